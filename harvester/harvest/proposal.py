@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
-from connectors.files import FilesConnector
 from harvester.errors import HarvesterError
 from harvester.harvest.statements import Defaults
 from harvester.records import Catalog, Pull, Script, Scripts, Statements
+from harvester_connectors.files.connector import FilesConnector
 
 _STANDARD_INPUT = "-"
 

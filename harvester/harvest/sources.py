@@ -47,7 +47,7 @@ def open_sources(config: Config) -> dict[str, Connector]:
 
 
 def _files(request: HarvestRequest, dialect: str | None) -> Source:
-    from connectors.files import FilesConnector
+    from harvester_connectors.files.connector import FilesConnector
 
     connector = FilesConnector.of_arguments(request.paths, request.catalogs)
     return Source(None, connector, request.system, dialect, request.database, request.schema)

@@ -4,9 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from connectors.bigquery import BigQueryConnector
 from harvester.errors import HarvesterError, SourceError
 from harvester.records import Cursor, Notice
+from harvester_connectors.bigquery import BigQueryConnector
 from tests.support.warehouses import at, job, pull, sample, statements, table_id
 
 INSERT = "insert into d.t (a) select a from d.u"

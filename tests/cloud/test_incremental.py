@@ -7,10 +7,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from connectors.bigquery import BigQueryConnector
-from connectors.snowflake import SnowflakeConnector
 from harvester.errors import SourceError
 from harvester.records import Cursor, Pull
+from harvester_connectors.bigquery import BigQueryConnector
+from harvester_connectors.snowflake import SnowflakeConnector
 from tests.support.cli import HARVESTER
 from tests.support.warehouses import Project, at, job, pull, query, statements
 

@@ -1,8 +1,8 @@
 import pyarrow as pa
 import pytest
 
-from connectors.pulling.scope import Scope
-from connectors.settings import Settings
+from harvester_connectors.polling.scope import Scope
+from harvester_connectors.settings import Settings
 
 
 def kept(settings, **row):

@@ -91,8 +91,8 @@ def test_ddl_with_no_text_becomes_sql(read, row, text):
 
 
 def test_a_swap_is_one_statement_even_across_batches(read, monkeypatch):
-    monkeypatch.setattr("connectors.reading.decoding.CHUNK_BYTES", 300)
-    monkeypatch.setattr("connectors.pulling.pages.BATCH_BYTES", 1)
+    monkeypatch.setattr("harvester_connectors.files.decoding.CHUNK_BYTES", 300)
+    monkeypatch.setattr("harvester_connectors.polling.pages.BATCH_BYTES", 1)
     swap = read(ddl("ALTER", swapTargetName="DB.S.U"), ddl("ALTER", "DB.S.U", swapTargetName="DB.S.T"))
     assert swap["q"]["text"] == 'ALTER TABLE "DB"."S"."T" SWAP WITH "DB"."S"."U"'
 

@@ -5,10 +5,10 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from connectors.snowflake import SnowflakeConnector
-from connectors.snowflake.catalog import SHOW_LIMIT
 from harvester.errors import HarvesterError, SourceError
 from harvester.records import Catalog, Notice
+from harvester_connectors.snowflake import SnowflakeConnector
+from harvester_connectors.snowflake.catalog import SHOW_LIMIT
 from tests.support.warehouses import access, at, pull, query, statements, written
 
 INSERT = "insert into t (a) select a from u"

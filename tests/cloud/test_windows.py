@@ -4,8 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from connectors.pulling.windows import Timing, Walk
 from harvester.records import Pull
+from harvester_connectors.polling.windows import Timing, Walk
 
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
 NOON = datetime(2026, 6, 15, 12, tzinfo=UTC)

@@ -1,7 +1,7 @@
 import pytest
 
-from connectors.safe_yaml import MAX_BYTES, MAX_DEPTH, load_yaml, parse_yaml
 from harvester.errors import HarvesterError
+from harvester.settings import MAX_BYTES, MAX_DEPTH, load_yaml, parse_yaml
 
 
 def test_only_plain_numbers_and_booleans_stop_being_text():

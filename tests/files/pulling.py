@@ -5,8 +5,8 @@ import os
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from connectors.files import FilesConnector
 from harvester.records import Catalog, Cursor, Notice, Pull, Scripts, Statements
+from harvester_connectors.files.connector import FilesConnector
 
 
 @dataclass

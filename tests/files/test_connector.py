@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from connectors.files import FilesConnector
 from harvester.errors import HarvesterError
 from harvester.records import Catalog, Cursor, Pull, Scripts, Statements
+from harvester_connectors.files.connector import FilesConnector
 from tests.files.forms import as_csv, as_lines, zipped
 from tests.files.pulling import configured, named, pull, save
 

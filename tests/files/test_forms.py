@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from connectors.reading import decoding
 from harvester.records import Catalog
+from harvester_connectors.files import decoding
 from tests.files.forms import ENCODINGS, TABLE_FORMS
 from tests.files.pulling import named, save
 

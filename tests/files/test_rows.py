@@ -9,9 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from connectors.reading import decoding, input_file, open_files
 from harvester.errors import HarvesterError
 from harvester.records import Statements
+from harvester_connectors.files import decoding, input_file
+from harvester_connectors.files.input_file import open_files
 from tests.files.forms import as_csv, as_lines, as_parquet, zipped
 from tests.files.pulling import named, save
 

@@ -2,8 +2,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from connectors.reading import decoding
 from harvester.errors import HarvesterError
+from harvester_connectors.files import decoding
 from tests.files.forms import as_csv, as_parquet
 from tests.files.pulling import configured, named, save
 

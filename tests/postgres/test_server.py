@@ -8,7 +8,7 @@ from itertools import count
 import psycopg
 import pytest
 
-from connectors.postgres import PostgresConnector
+from harvester_connectors.postgres import PostgresConnector
 from tests.files.pulling import pull, save
 from tests.support.cli import cli, sql
 from tests.support.postgres import running_postgres

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import yaml
 
-from connectors.files import FilesConnector
 from harvester.records import Pull, Statements
+from harvester_connectors.files.connector import FilesConnector
 from tests.support.cli import cli, sql
 
 SAMPLES = Path(__file__).parents[1] / "cloud" / "samples"

@@ -5,10 +5,10 @@ from datetime import datetime
 
 import pyarrow as pa
 
-from connectors.openlineage.naming import OWN_NAMESPACE
 from harvester.lake.sql_files import load_queries
 from harvester.lake.transaction import Transaction
 from harvester.lineage.text.mask import mask
+from harvester.namespaces import OWN_NAMESPACE
 from harvester.records import DECLARED_EDGES, Declarations, Label, with_all_columns
 
 _LABEL_FIELDS = ("kind", "system", "pattern", "value")

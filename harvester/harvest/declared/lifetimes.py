@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from connectors.openlineage.naming import OWN_NAMESPACE
 from harvester.config import Config
 from harvester.harvest.declared.ends import End, Ends, Given
 from harvester.harvest.declared.known import Known, name_parts
 from harvester.harvest.declared.same import join_systems, shares_locations
 from harvester.lake.sql_files import literal, load_queries
 from harvester.lake.transaction import Transaction
+from harvester.namespaces import OWN_NAMESPACE
 from harvester.records import Notice, table_name
 
 DECLARED = "(declared)"  # the `system` of the rows that are made here

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from connectors.openlineage.naming import default_namespace
 from harvester.config import Config
+from harvester.namespaces import default_namespace
 
 _URL_SERVER = re.compile(r"postgres(?:ql)?://(?:[^/]*@)?([\w.-]+(?::\d+)?)(?:[/?][^@]*)?")
 _KEYWORD = re.compile(r"(\w+)\s*=\s*('(?:[^'\\]|\\.)*'|\S+)")

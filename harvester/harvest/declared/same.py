@@ -7,10 +7,10 @@ from typing import NamedTuple
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from connectors.declared.names import split_system
-from connectors.openlineage.naming import is_location
 from harvester.harvest.declared.known import Columns, Known, Node, location_key, name_parts
 from harvester.lake.sql_files import load_queries
+from harvester.names import split_system
+from harvester.namespaces import is_location
 from harvester.records import Notice, table_name
 
 _TEXTS = ("source_system", "source_table", "source_column", "target_system", "target_table", "target_column")

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from connectors.files.scripts import stable_name
 from harvester.config import Config
 from harvester.harvest.preview import preview, system_of
 from harvester.harvest.proposal import Proposal
@@ -25,6 +24,7 @@ from harvester.questions.gaps import Gap, gaps_downstream, gaps_in_reads
 from harvester.questions.names import known_tables
 from harvester.questions.readers import recent_spans
 from harvester.questions.record import Record
+from harvester_connectors.files.scripts import stable_name
 
 
 class Check(Record, frozen=True):

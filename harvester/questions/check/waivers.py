@@ -7,9 +7,9 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from connectors.safe_yaml import load_yaml
 from harvester.errors import HarvesterError
 from harvester.questions.check.findings import Finding, matches
+from harvester.settings import load_yaml
 from harvester.times import parse_time
 
 RULES = ("still_used", "still_read", "forbidden_tag", "contract", "not_understood")

@@ -1,5 +1,0 @@
-"""BigQuery: INFORMATION_SCHEMA pulled live, and exports of JOBS and of Cloud Audit Logs."""
-
-from connectors.bigquery.connector import BigQueryConnector
-
-__all__ = ["BigQueryConnector"]

@@ -1,1 +1,0 @@
-"""lineage.yaml: the edges that no log shows."""

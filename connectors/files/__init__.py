@@ -1,5 +1,0 @@
-"""Exports, SQL files and catalogs on disk."""
-
-from connectors.files.connector import FilesConnector
-
-__all__ = ["FilesConnector"]

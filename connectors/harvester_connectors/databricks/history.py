@@ -1,0 +1,27 @@
+"""system.query.history."""
+
+from collections.abc import Iterator
+
+from harvester.records import Batch, Statements
+from harvester_connectors.files.engine import query, sql_beside
+from harvester_connectors.files.formats import Reading
+from harvester_connectors.files.input_file import InputFile
+
+_TIMES = ("start_time", "end_time")
+_COLUMNS = (
+    *("statement_id", "statement_text", "session_id", "executed_by"),
+    *("execution_status", "error_message", "written_rows", *_TIMES),
+)
+
+
+def recognises(file: InputFile) -> bool:
+    return file.has("statement_id", "statement_text") and (
+        file.has("executed_by") or file.has("execution_status")
+    )
+
+
+def read(file: InputFile, reading: Reading) -> Iterator[Batch]:
+    sql = sql_beside(__file__)
+    for rows in file.rows(_COLUMNS, _TIMES, after_line=reading.place.get("line", 0)):
+        yield Statements(query(sql, rows), "databricks")
+    reading.place["line"] = file.last_line

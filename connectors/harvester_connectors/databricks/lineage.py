@@ -1,0 +1,39 @@
+"""system.access.column_lineage, as the warehouse's own record of each statement."""
+
+from collections.abc import Iterator, Sequence
+
+import pyarrow as pa
+
+from harvester.records import Batch, Statements
+from harvester_connectors.files.engine import query, sql_beside
+from harvester_connectors.files.formats import Reading
+from harvester_connectors.files.input_file import InputFile
+
+_COLUMNS = (
+    *(
+        "event_time",
+        "statement_id",
+        "created_by",
+        "entity_type",
+        "entity_id",
+        "entity_run_id",
+        "direct_access",
+    ),
+    *(f"{end}_{part}" for end in ("source", "target") for part in ("table_full_name", "column_name", "path")),
+)
+
+
+def recognises(file: InputFile) -> bool:
+    return file.has("source_table_full_name", "source_column_name", "target_table_full_name")
+
+
+def read(file: InputFile, reading: Reading) -> Iterator[Batch]:
+    return read_together([file], reading)
+
+
+def read_together(files: Sequence[InputFile], reading: Reading) -> Iterator[Batch]:
+    """One statement's rows may lie anywhere in an export, and in any of its parts."""
+    batches = [rows for file in files for rows in file.rows(_COLUMNS, times=("event_time",))]
+    if batches:
+        sql = sql_beside(__file__)
+        yield Statements(query(sql, pa.concat_tables(batches)), "databricks")

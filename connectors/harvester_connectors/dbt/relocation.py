@@ -1,0 +1,91 @@
+"""A manifest that CI compiled into a schema of its own, under the names that production uses."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+
+import pyarrow as pa
+
+from harvester.records import CATALOG, Catalog, table_name
+from harvester_connectors.dbt.manifest import Manifest, Node, config_of
+from harvester_connectors.polling.names import split_name
+
+_PARTS = ("database", "schema", "table")
+_BACKTICKED = ("bigquery", "databricks", "spark", "hive", "mysql", "starrocks", "doris")
+
+
+def relocate(manifest: Manifest, deployed: Mapping[str, str]) -> Manifest:
+    """`deployed` has production's table for each unique_id that it knows."""
+    relations = {key: sql_name(table, manifest.dialect) for key, table in _tables(manifest, deployed).items()}
+    nodes = dict(manifest.nodes)
+    for key, relation in relations.items():
+        node = nodes[key]
+        renames = {
+            manifest.relation(manifest.nodes[read]): relations[read] for read in (key, *manifest.reads(node))
+        }
+        compiled = {
+            name: _renamed(node[name], renames)
+            for name in ("compiled_code", "compiled_sql")
+            if node.get(name)
+        }
+        nodes[key] = {**node, **compiled, "relation_name": relation}
+    return replace(manifest, nodes=nodes)
+
+
+def relocated_catalog(catalog: Catalog, manifest: Manifest, moved: Manifest) -> Catalog:
+    """CI's catalog, for sources and seeds. Its models are left out: it shows them as already changed."""
+    if catalog.rows is None:
+        return catalog
+    models = {manifest.table(node).lower() for _, node in manifest.tables("model", "snapshot")}
+    inputs = manifest.tables("source", "seed")
+    names = {manifest.table(node).lower(): moved.table(moved.nodes[key]) for key, node in inputs}
+    rows = []
+    for row in catalog.rows.to_pylist():
+        name = table_name(*(row.get(part) for part in _PARTS)).lower()
+        if name in names:
+            row |= dict(zip(_PARTS, [None, None, *split_name(names[name])][-3:], strict=True))
+        if name not in models:
+            rows.append(row)
+    return replace(catalog, rows=pa.Table.from_pylist(rows, CATALOG))
+
+
+def sql_name(table: str, dialect: str | None) -> str:
+    quote = "`" if dialect in _BACKTICKED else '"'
+    return ".".join(quote + part.replace(quote, quote * 2) + quote for part in split_name(table))
+
+
+def _tables(manifest: Manifest, deployed: Mapping[str, str]) -> dict[str, str]:
+    built = dict(manifest.tables("model", "snapshot", "seed"))
+    homes: dict[object, Counter[tuple[str, ...]]] = defaultdict(Counter)
+    for key in sorted(built.keys() & deployed.keys()):
+        for kin in _kinship(manifest, built[key]):
+            homes[kin][tuple(split_name(deployed[key])[:-1])] += 1
+    tables = {key: deployed.get(key) or manifest.table(node) for key, node in manifest.tables("source")}
+    for key, node in built.items():
+        *home, last = split_name(manifest.table(node))
+        if key in deployed:
+            *home, old_last = split_name(deployed[key])
+            last = last if _is_renamed(node, old_last, last) else old_last
+        elif siblings := next((homes[kin] for kin in _kinship(manifest, node) if kin in homes), None):
+            home = list(siblings.most_common(1)[0][0])
+        tables[key] = table_name(*home, last)
+    return tables
+
+
+def _kinship(manifest: Manifest, node: Node) -> list[object]:
+    """A new model goes where its closest kin went. CI may put in one schema what production keeps apart."""
+    compiled_into = tuple(split_name(manifest.table(node))[:-1])
+    return [(compiled_into, config_of(node).get("schema")), compiled_into]
+
+
+def _is_renamed(node: Node, old: str, new: str) -> bool:
+    """Some projects decorate aliases in CI. A real change leaves the name that the model asks for."""
+    asked = str(config_of(node).get("alias") or node.get("name") or "")
+    return new.lower() == asked.lower() != old.lower()
+
+
+def _renamed(sql: str, renames: Mapping[str, str]) -> str:
+    """`ref` and `source` render a relation's name letter for letter."""
+    names = "|".join(map(re.escape, sorted(renames, key=len, reverse=True)))
+    return re.sub(rf"(?<![\w$.])(?:{names})(?![\w$])", lambda found: renames[found[0]], sql)

@@ -1,0 +1,54 @@
+"""An export of INFORMATION_SCHEMA.COLUMNS, or of a view like it."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from harvester.records import Batch, Catalog, Notice
+from harvester_connectors.files.engine import query, sql_beside
+from harvester_connectors.files.formats import Reading
+from harvester_connectors.files.input_file import InputFile
+from harvester_connectors.files.rows import LINE, UNREADABLE
+
+_NAMES = {
+    "column": "column_name column col_name attname field_name",
+    "table": "table_name table relname relation_name object_name",
+    "schema": "table_schema schema_name schema table_schem nspname dataset_id dataset",
+    "database": "table_catalog database_name database catalog_name catalog table_cat table_database db_name "
+    "project_id project",
+    "position": "ordinal_position position column_position attnum column_index ordinal",
+    "data_type": "full_data_type data_type type column_type type_name",
+    "kind": "table_type",
+    "owner": "table_owner",
+    "deleted": "deleted",
+    "hidden": "is_hidden",
+    "system_defined": "is_system_defined",
+}
+_COLUMNS = {column: names.split() for column, names in _NAMES.items()}
+_LOG_NAMES = ("query", "query_text", "sql", "statement")
+
+
+def recognises(file: InputFile) -> bool:
+    named = all(any(file.has(name) for name in _COLUMNS[column]) for column in ("table", "column"))
+    return named and not any(file.has(name) for name in _LOG_NAMES)
+
+
+def read(file: InputFile, reading: Reading) -> Iterator[Batch]:
+    """One batch, since a table's rows may lie anywhere in the file."""
+    batches = list(file.rows(_COLUMNS, verbatim=("table", "column")))
+    if not batches:
+        yield Notice(f"{file.name} lists no columns.", "Export it as a role that can see the tables.")
+        return
+    rows = pa.concat_tables(batches)
+    broken = pc.or_(
+        pc.is_valid(rows[UNREADABLE]), pc.or_(pc.is_null(rows["table"]), pc.is_null(rows["column"]))
+    )
+    if lines := rows[LINE].filter(broken).to_pylist():
+        yield Notice(
+            f"{file.name}: {len(lines)} of its rows cannot be read, the first being row {lines[0]}.",
+            "Export the catalog again: a table may be missing columns.",
+            reason="unreadable_row",
+        )
+    sql = sql_beside(__file__)
+    yield Catalog(rows=query(sql, rows.filter(pc.invert(broken))))

@@ -1,0 +1,191 @@
+"""The source of `type: files`, which also reads the files named on the command line."""
+
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import pyarrow.compute as pc
+
+from harvester.errors import HarvesterError
+from harvester.records import Batch, Catalog, Cursor, Finding, Notice, Pull, Script, Scripts, Statements
+from harvester_connectors.files import scripts
+from harvester_connectors.files.finding import Found
+from harvester_connectors.files.formats import Reading
+from harvester_connectors.files.input_file import InputFile, open_files
+from harvester_connectors.files.progress import Progress
+from harvester_connectors.files.survey import Input, Survey
+from harvester_connectors.files.zones import AMBIGUOUS_ZONES, find_zone
+from harvester_connectors.settings import Settings
+
+LOG_KEYS = ("paths", "log_line_prefix", "search_path", "timezone")
+_GROWING_SECONDS = 60
+
+
+class FilesConnector:
+    dialect: str | None = None
+    needs_a_file = False
+
+    def __init__(self, settings: Mapping[str, Any]) -> None:
+        checked = Settings(settings, (*LOG_KEYS, "catalog", "date_order"), "a source of files")
+        self._given = [
+            (path, key == "catalog") for key in ("catalog", "paths") for path in checked.texts(key)
+        ]
+        self._prefix = checked.text("log_line_prefix")
+        self._search_path = checked.texts("search_path")
+        self._date_order = checked.text("date_order")
+        self._configured = True
+        zone = checked.text("timezone")
+        self._zone = find_zone(zone) if zone else None
+        if not self._given:
+            raise HarvesterError("A source of files has no `paths`.", "List its files, folders or patterns.")
+        if any("://" in path for path, _ in self._given):  # not shown, since it may hold a password
+            raise HarvesterError("Files cannot be read from a URL.", "Copy them to a folder, and name that.")
+        if self._date_order not in (None, "dmy", "mdy"):
+            raise HarvesterError("`date_order` must be dmy or mdy.", "Correct the configuration.")
+        if zone and not self._zone:
+            raise HarvesterError("`timezone` names no time zone.", "Use a name such as Europe/Paris.")
+
+    @classmethod
+    def of_arguments(
+        cls, paths: Sequence[str | Path], catalogs: Sequence[str | Path] = ()
+    ) -> "FilesConnector":
+        """For files named on the command line, where finding nothing to read is a mistake."""
+        connector = cls({"paths": list(paths), "catalog": list(catalogs)})
+        connector._configured = False
+        return connector
+
+    def pull(self, request: Pull) -> Iterator[Batch]:
+        cursor = {} if _is_bounded(request) else request.cursor
+        progress = Progress(cursor.get("files", {}))
+        survey = self._survey(self._given, progress)
+        inputs = survey.inputs()
+        if self.needs_a_file and survey.found_nothing:
+            raise HarvesterError(survey.notices[0].message, survey.notices[0].remedy)
+        reading = Reading(
+            request, self._prefix, self._search_path, carried=deepcopy(cursor.get("carried", {}))
+        )
+        joined: dict[Any, list[InputFile]] = {}
+        for item in inputs:
+            if hasattr(item.format, "read_together"):
+                joined.setdefault(item.format, []).append(item.file)
+            elif item.format is not scripts:
+                try:
+                    yield from self._read(item, reading, progress)
+                except HarvesterError as error:
+                    survey.set_aside(item.found, error)
+            elif item.as_catalog:
+                yield Catalog(ddl=item.file.text())
+        for kind, files in joined.items():
+            yield from _in_period(kind.read_together(files, reading), request)
+        yield from _scripts(inputs, reading)
+        yield from survey.notices
+        yield from _assumed_zones(inputs)
+        if not _is_bounded(request):
+            yield Cursor({"files": progress.marks, "carried": reading.carried})
+
+    def plan(self, request: Pull) -> Iterator[str]:
+        survey = self._survey(
+            self._given, Progress({} if _is_bounded(request) else request.cursor.get("files", {}))
+        )
+        yield from (f"-- read {item.file.name} as {item.kind}" for item in survey.inputs())
+        yield from (f"-- {notice.message}" for notice in survey.notices)
+
+    def diagnose(self) -> Iterator[Finding]:
+        for given in self._given:
+            try:
+                survey = self._survey([given], Progress({}))
+            except HarvesterError as error:
+                yield Finding(given[0], False, error.cause, error.remedy)
+                continue
+            yield from (
+                Finding(given[0], False, said.message, said.remedy) for said in survey.notices if said.failed
+            )
+            if inputs := survey.inputs():
+                kinds = ", ".join(sorted({item.kind for item in inputs}))
+                changed = datetime.fromtimestamp(max(item.status.st_mtime for item in inputs), UTC)
+                count = "1 file" if len(inputs) == 1 else f"{len(inputs)} files"
+                yield Finding(given[0], True, f"{count} ({kinds}), last changed {changed:%Y-%m-%d %H:%M} UTC")
+            elif not survey.notices[0].failed:
+                yield Finding(given[0], False, survey.notices[0].message, survey.notices[0].remedy)
+
+    def _survey(self, given: Iterable[tuple[str, bool]], progress: Progress) -> Survey:
+        survey = Survey(self._open, progress, self._configured)
+        for path, as_catalog in given:
+            survey.add(path, as_catalog)
+        return survey
+
+    def _open(self, found: Found) -> list[InputFile]:
+        return open_files(found.path, self._date_order, self._zone)
+
+    def _read(self, item: Input, reading: Reading, progress: Progress) -> Iterator[Batch]:
+        path = item.found.path
+        is_alone = item.file.name == str(path)  # and not one of an archive's files
+        age = reading.request.now.timestamp() - item.status.st_mtime
+        reading.place = progress.place_in(path, item.status) if is_alone else {}
+        item.file.growing = self._configured and is_alone and abs(age) < _GROWING_SECONDS
+        batches = item.format.read(item.file, reading)
+        if item.as_catalog:
+            batches = _without_statements(batches, item.file)
+        only_statements = yield from _in_period(batches, reading.request)
+        item.file.release()
+        if item.file.held_back:
+            message = f"{item.file.name} ends in the middle of a row, and seems to be still being written."
+            yield Notice(message, "The next harvest will read that row.", reason="unreadable_row")
+        if is_alone:
+            # Other inputs replace their last version, and a notice lasts only while it is repeated.
+            progress.note(
+                path, item.status, reading.place, finished=only_statements and not item.file.held_back
+            )
+
+
+def _is_bounded(request: Pull) -> bool:
+    """A pull of a period reads whole files and leaves rows out, so it has no use for the cursor."""
+    return request.since is not None or request.until is not None
+
+
+def _in_period(batches: Iterable[Batch], request: Pull) -> Generator[Batch, None, bool]:
+    """Statements go by their start, and stay if they have none. Returns whether all were statements."""
+    only_statements = True
+    for batch in batches:
+        if not isinstance(batch, Statements):
+            only_statements = False
+            yield batch
+            continue
+        rows = batch.rows
+        names = [name for name in ("started_at", "ended_at") if name in rows.column_names]
+        for bound, within in ((request.since, pc.greater_equal), (request.until, pc.less)):
+            if bound and names:
+                rows = rows.filter(
+                    within(pc.coalesce(*(rows[name] for name in names)), bound).fill_null(True)
+                )
+        if len(rows):
+            yield replace(batch, rows=rows)
+    return only_statements
+
+
+def _without_statements(batches: Iterable[Batch], file: InputFile) -> Iterator[Batch]:
+    for batch in batches:
+        if isinstance(batch, Statements):
+            raise HarvesterError(f"{file.name} is a log, not a catalog.", "Give it as a file to harvest.")
+        yield batch
+
+
+def _scripts(inputs: list[Input], reading: Reading) -> Iterator[Scripts]:
+    """A folder's SQL is one input, so that a file which is deleted from it stops counting."""
+    groups: dict[str, list[Script]] = {}
+    for item in inputs:
+        if item.format is scripts and not item.as_catalog:
+            group = groups.setdefault(scripts.stable_name(item.found.group or item.found.path), [])
+            group += [script for batch in scripts.read(item.file, reading) for script in batch.scripts]
+    return (Scripts(name, group) for name, group in groups.items())
+
+
+def _assumed_zones(inputs: list[Input]) -> Iterator[Notice]:
+    for zone in sorted({zone for item in inputs for zone in item.file.times.assumed_zones}):
+        yield Notice(
+            f"Times in {zone} were read as {AMBIGUOUS_ZONES[zone]} time; other zones have the same letters.",
+            "If that is wrong, set `timezone` on the source, such as Asia/Shanghai.",
+        )

@@ -1,0 +1,238 @@
+"""One file of input, whatever it was saved as."""
+
+import json
+import re
+from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import replace
+from datetime import tzinfo
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any, Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from harvester.errors import HarvesterError
+from harvester_connectors.files import decoding, json_rows
+from harvester_connectors.files.decoding import MEGABYTE
+from harvester_connectors.files.delimited import DelimitedReader
+from harvester_connectors.files.layout import Layout, find_layout
+from harvester_connectors.files.names import Wanted, normalise, spelling_key
+from harvester_connectors.files.parquet import parquet_header, parquet_rows
+from harvester_connectors.files.rows import LINE, UNREADABLE, RawRows, tidy, unreadable_id
+from harvester_connectors.files.sql_text import named_as_sql, starts_as_sql
+from harvester_connectors.files.times import TimeReader
+from harvester_connectors.files.unpacking import Opener, UnknownKindError, reporting_damage, unpack
+
+LARGEST_DOCUMENT = 512 * MEGABYTE
+_HEAD_BYTES = MEGABYTE // 4
+_NO_TIME = ["NA", "-", "0", "nil", "none"]
+
+
+def open_files(
+    path: str | Path, date_order: str | None = None, zone: tzinfo | None = None
+) -> list["InputFile"]:
+    """The file at `path`, or the files in it if it is an archive."""
+    return [InputFile(Path(path), name, opener, date_order, zone) for name, opener in unpack(Path(path))]
+
+
+class InputFile:
+    """Holds nothing open. Each way of reading starts from the top, and may raise `HarvesterError`."""
+
+    def __init__(
+        self, path: Path, name: str, opener: Opener, date_order: str | None, zone: tzinfo | None
+    ) -> None:
+        self.path = path
+        self.name = name  # for messages: the path, and the member of an archive
+        self.times = TimeReader(name, self._all_times, date_order, zone)
+        self.growing = False  # set by its reader: it is being written, so a last row that is cut can wait
+        self.held_back = False  # such a row was left for the next reading
+        self.last_line = 0  # once `rows` is done: the `after_line` that reads on from there
+        self._opener = opener
+        self._ends_with_line_end = False
+        self._time_columns: Wanted = {}
+
+    @cached_property
+    def container(self) -> Literal["parquet", "json", "text", "binary"]:
+        with reporting_damage(self.name), self._opener() as stream:
+            if re.match(rb"PAR1[\x00-\x1f]", stream.read(5)):
+                return "parquet"
+        if len(re.findall(r"[\x00-\x08\x0e-\x19]", self.head[:1000])) * 50 > max(100, len(self.head[:1000])):
+            return "binary"
+        return "json" if json_rows.looks_like_json(self.head) else "text"
+
+    @cached_property
+    def head(self) -> str:
+        """The first 256 KB as text."""
+        with closing(self._chunks(_HEAD_BYTES)) as chunks:
+            return next(chunks, b"").decode()
+
+    @cached_property
+    def is_sql(self) -> bool:
+        """By its first statement, or by its name unless its first line is plainly a header."""
+        if self.container != "text":
+            return False
+        if starts_as_sql(self.name, self.head):
+            return True
+        return named_as_sql(self.name) and not re.match(r"\w+([,;\t|]\w+)+\n", self.head)
+
+    @cached_property
+    def layout(self) -> Layout | None:
+        """The delimiter and the header, if it is text with a row that could be one."""
+        return find_layout(self.head) if self.container == "text" and not self.is_sql else None
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        """Normalised names: a header's, or the keys of the first objects of JSON."""
+        header: Sequence[str] = self.layout.header if self.layout else ()
+        if self.container == "parquet":
+            header = parquet_header(self._opener, self.name)
+        elif self.container == "json":
+            header = self._first_keys()
+        return tuple(dict.fromkeys(filter(None, map(normalise, header))))
+
+    def has(self, *names: str) -> bool:
+        """Whether it has all these columns."""
+        return set(map(spelling_key, names)) <= set(map(spelling_key, self.columns))
+
+    def rows(
+        self,
+        columns: Sequence[str] | Wanted,
+        times: Collection[str] = (),
+        verbatim: Collection[str] = (),
+        after_line: int = 0,
+        untrimmed: Collection[str] = (),
+    ) -> Iterator[pa.Table]:
+        """Batches of `columns`, with `LINE` and `UNREADABLE`. Name first the column that a row must have.
+
+        A mapping gives each column the names that it may go by, best first. A column that the file lacks
+        is null. Values are text, and nested ones JSON; those in `times` are timestamps. Empty cells and
+        spellings of NULL are null, but `verbatim` columns keep the latter. A row that is broken, or has a
+        time that cannot be read, has an id in `UNREADABLE`. CSV cells lose their padding unless `untrimmed`.
+        """
+        wanted = columns if isinstance(columns, Mapping) else {name: (name,) for name in columns}
+        self._time_columns = {name: wanted[name] for name in times}
+        self.last_line = after_line
+        is_settled = True
+        for raw in self._raw_rows(wanted, after_line, untrimmed):
+            if raw.cut and self.growing:
+                self.held_back = True
+                raw = replace(raw, broken=dict(list(raw.broken.items())[:-1]))
+            rows = tidy(raw, wanted, verbatim, Path(self.name).name)
+            if len(rows) and rows[LINE][0].as_py() <= after_line:
+                rows = rows.filter(pc.greater(rows[LINE], after_line))
+            if len(rows):
+                for name in times:
+                    rows = self._with_time(rows, name)
+                self.last_line = rows[LINE][-1].as_py()
+                is_settled = not rows[UNREADABLE][-1].is_valid
+                yield rows
+        if not (is_settled and self._ends_with_line_end):
+            self.last_line = max(0, self.last_line - 1)  # the row may yet grow
+
+    def blocks(self) -> Iterator[bytes]:
+        """All of it as UTF-8, in pieces that end at a line's end, which is always `\\n`."""
+        return decoding.whole_lines(self._chunks(), self.name)
+
+    def text(self) -> str:
+        pieces, size = [], 0
+        for chunk in self._chunks():
+            pieces.append(chunk.decode())
+            if (size := size + len(chunk)) > LARGEST_DOCUMENT:
+                raise HarvesterError(
+                    f"{self.name} is one document of more than {LARGEST_DOCUMENT // MEGABYTE} MB.",
+                    "Split it, or export rows as JSON Lines, which may be of any size.",
+                )
+        return "".join(pieces)
+
+    @cached_property
+    def document(self) -> Any:
+        """All of it as one JSON value."""
+        try:
+            return json.loads(json_rows.without_remarks(self.text()), strict=False)
+        except json.JSONDecodeError as error:
+            raise UnknownKindError(
+                self.name, f"is not valid JSON at line {error.lineno} ({error.msg}).", "Export it again."
+            ) from None
+        except (RecursionError, ValueError):
+            raise HarvesterError(
+                f"{self.name} has JSON that nests too deeply, or a number of thousands of digits.",
+                "Export it again.",
+            ) from None
+
+    def release(self) -> None:
+        """Give up what was kept to tell its kind: a folder may hold thousands of files."""
+        vars(self).pop("head", None)
+
+    def _chunks(self, size: int | None = None) -> Generator[bytes, None, None]:
+        with reporting_damage(self.name), self._opener() as stream:
+            for chunk in decoding.utf8_chunks(stream, size or decoding.CHUNK_BYTES):
+                self._ends_with_line_end = chunk.endswith(b"\n")
+                yield chunk
+
+    def _raw_rows(
+        self, wanted: Wanted, after_line: int = 0, untrimmed: Collection[str] = ()
+    ) -> Iterator[RawRows]:
+        if self.container == "parquet":
+            return parquet_rows(self._opener, wanted, self.name)
+        if self.container == "json":
+            return (json_rows.extract(objects, wanted) for objects in self._objects(after_line))
+        return (
+            DelimitedReader(self.layout, wanted, self.name, untrimmed).read(self.blocks())
+            if self.layout
+            else iter(())
+        )
+
+    def _objects(self, after_line: int = 0, size: int | None = None) -> Iterator[json_rows.Objects]:
+        if self._is_json_lines:
+            return json_rows.objects_by_line(decoding.whole_lines(self._chunks(size), self.name), after_line)
+        if self._is_one_object:
+            return json_rows.objects_in_list(json_rows.wrapped_rows(self.document) or [self.document])
+        return json_rows.objects_in_stream(self._chunks(size), self.name)
+
+    @cached_property
+    def _is_json_lines(self) -> bool:
+        if "\n" in self.head or len(self.head) < _HEAD_BYTES // 4:
+            return json_rows.one_a_line(self.head)
+        with closing(self._chunks()) as chunks:  # the first row is longer than the head
+            return json_rows.one_a_line(next(chunks).decode())
+
+    @cached_property
+    def _is_one_object(self) -> bool:
+        if self._is_json_lines or not json_rows.without_remarks(self.head).lstrip().startswith("{"):
+            return False
+        return not json_rows.has_second_object(self.head) and not json_rows.has_second_object(self.text())
+
+    def _first_keys(self) -> list[str]:
+        if self._is_one_object and not json_rows.wrapped_rows(self.document):
+            return list(self.document)
+        for objects in islice(self._objects(size=_HEAD_BYTES), 8):
+            if keys := json_rows.sifted(objects)[1]:
+                return keys
+        return []
+
+    def _all_times(self) -> Iterator[pa.Array]:
+        for raw in self._raw_rows(self._time_columns) if self._time_columns else ():
+            yield from raw.columns.values()
+
+    def _with_time(self, rows: pa.Table, name: str) -> pa.Table:
+        texts = rows[name]
+        parsed = self.times.parse(texts)
+        rows = rows.set_column(rows.column_names.index(name), name, parsed)
+        if parsed.null_count == texts.null_count:
+            return rows
+        stated = pc.and_(pc.is_valid(texts), pc.invert(pc.is_in(texts, value_set=pa.array(_NO_TIME))))
+        failed = pc.and_(stated, pc.is_null(parsed)).combine_chunks()
+        values, lines = texts.filter(failed).to_pylist(), rows[LINE].filter(failed).to_pylist()
+        if values and not self.last_line and parsed.null_count == len(parsed):
+            # It may be SQL from a shifted column, whose literals a message must not show.
+            shown = f" `{values[0]}`" if re.fullmatch(r"[\w :./,+-]{1,40}", values[0]) else ""
+            raise HarvesterError(
+                f"{self.name}, row {lines[0]}: the time{shown} cannot be read, nor can those after it.",
+                "Export times as YYYY-MM-DD HH:MM:SS, with a zone unless they are UTC.",
+            )
+        ids = [unreadable_id(Path(self.name).name, *row) for row in zip(lines, values, strict=True)]
+        marked = pc.replace_with_mask(rows[UNREADABLE].combine_chunks(), failed, pa.array(ids, pa.string()))
+        return rows.set_column(rows.column_names.index(UNREADABLE), UNREADABLE, marked)

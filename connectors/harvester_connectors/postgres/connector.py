@@ -1,0 +1,167 @@
+"""The source of `type: postgres`: statements from the log or pg_stat_statements, and the catalog."""
+
+from collections.abc import Generator, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from harvester.errors import HarvesterError, SourceError
+from harvester.records import CATALOG, Batch, Catalog, Cursor, Finding, Notice, Pull, Statements
+from harvester_connectors.files.connector import LOG_KEYS, FilesConnector
+from harvester_connectors.polling.scope import Scope
+from harvester_connectors.postgres import statistics
+from harvester_connectors.postgres.diagnosis import logging_findings
+from harvester_connectors.postgres.own_queries import queries
+from harvester_connectors.postgres.search_path import ServerDefaults, resolve_search_path
+from harvester_connectors.postgres.server import Server
+from harvester_connectors.settings import Settings
+
+_TIMEOUT_SECONDS = 120
+
+
+class _Logs(FilesConnector):
+    needs_a_file = True  # a running server always has a log, so finding none is not an empty success
+
+
+class PostgresConnector:
+    dialect: str | None = "postgres"
+
+    def __init__(self, settings: Mapping[str, Any]) -> None:
+        checked = Settings(
+            settings, (*LOG_KEYS, "dsn", "timeout", "include", "exclude"), "a PostgreSQL source"
+        )
+        dsn = checked.text("dsn")
+        self._server = None if dsn is None else Server(dsn, checked.number("timeout", _TIMEOUT_SECONDS))
+        self._scope = Scope.of(checked)
+        self._search_path = checked.texts("search_path")
+        self._logs = None
+        if checked.texts("paths"):
+            self._logs = _Logs({key: settings[key] for key in LOG_KEYS if key in settings})
+        if not self._server and not self._logs:
+            raise HarvesterError(
+                "A PostgreSQL source has neither `paths` nor `dsn`.",
+                "Give `paths` for the server's log, `dsn` for its catalog, or both.",
+            )
+
+    def pull(self, request: Pull) -> Iterator[Batch]:
+        # Kept in the cursor, so that names resolve the same on a night when the server is down.
+        defaults = ServerDefaults(**request.cursor.get("defaults", {}))
+        if self._server:
+            try:
+                defaults = yield from self._catalog(self._server)
+            except SourceError as error:
+                if not self._logs:
+                    raise
+                yield Notice(error.cause, error.remedy, reason="catalog_unreadable", failed=True)
+        for batch in self._history(request):
+            if isinstance(batch, Statements):
+                yield replace(batch, rows=self._within_scope(self._with_defaults(batch.rows, defaults)))
+            elif isinstance(batch, Cursor):
+                yield Cursor(
+                    {**batch.value, "defaults": {"database": defaults.database, "paths": defaults.paths}}
+                )
+            else:
+                yield batch
+
+    def plan(self, request: Pull) -> Iterator[str]:
+        if self._server:
+            sql = queries()
+            yield from (sql[name] for name in ("prepare_session", "databases", "search_paths"))
+            yield f"-- in each database\n{sql['catalog']}"
+            if not self._logs:
+                yield from (sql[name] for name in ("statistics_schema", "statistics"))
+        if self._logs:
+            yield from self._logs.plan(request)
+
+    def diagnose(self) -> Iterator[Finding]:
+        if self._logs:
+            yield from self._logs.diagnose()
+        if not self._server:
+            return
+        try:
+            with self._server.session() as session:
+                databases = self._chosen(session.ask("databases"))
+                settings = session.ask("logging")[0]
+        except HarvesterError as error:
+            yield Finding("connection", False, error.cause, error.remedy)
+            return
+        yield Finding("connection", True, "made")
+        for database in databases:
+            subject = f"catalog of {database['name']}"
+            try:
+                rows = self._columns(self._server, database)
+                tables = len(rows.group_by(["schema", "table"]).aggregate([]))
+                yield Finding(subject, True, f"readable, {tables} tables and views")
+            except SourceError as error:
+                yield Finding(subject, False, error.cause, error.remedy)
+        yield from logging_findings(settings) if self._logs else [statistics.diagnose(self._server)]
+
+    def _catalog(self, server: Server) -> Generator[Batch, None, ServerDefaults]:
+        with server.session() as session:
+            databases = session.ask("databases")
+            paths = [[row["database"], row["role"], row["path"]] for row in session.ask("search_paths")]
+        chosen = self._chosen(databases)
+        listed = []
+        for database in chosen:
+            try:
+                listed.append(self._columns(server, database))
+            except SourceError as error:
+                message = f"The catalog of the database {database['name']} was not read. {error.cause}"
+                yield Notice(message, error.remedy, reason="catalog_unreadable", failed=True)
+        if listed:
+            complete = len(listed) == len(chosen)
+            yield Catalog(pa.concat_tables(listed), None, databases[0]["now"], complete, dialect=self.dialect)
+        elif not chosen:
+            yield Notice("No database of the server is within `include` and `exclude`.", "Check their names.")
+        return ServerDefaults(databases[0]["current"] if databases else None, paths)
+
+    def _chosen(self, databases: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        return [database for database in databases if self._scope.allows(database["name"])]
+
+    def _columns(self, server: Server, database: Mapping[str, Any]) -> pa.Table:
+        if not database["may_connect"]:
+            raise SourceError(
+                "The harvester's role may not connect to it.",
+                f"GRANT CONNECT ON DATABASE {database['quoted']} TO {database['role']}; or `exclude` it.",
+            )
+        with server.session(database["name"]) as session:
+            rows = session.ask("catalog")
+        schemas = {row["schema"] for row in rows}
+        kept = {schema for schema in schemas if self._scope.allows(database["name"], schema)}
+        return pa.Table.from_pylist([row for row in rows if row["schema"] in kept], CATALOG)
+
+    def _history(self, request: Pull) -> Iterator[Batch]:
+        """A log that cannot be read is a failure of this source, and must not stop the others."""
+        try:
+            if self._logs:
+                yield from self._logs.pull(request)
+            elif self._server:
+                yield from statistics.pull(self._server, request)
+        except HarvesterError as error:
+            if not self._server:
+                raise SourceError(error.cause, error.remedy) from error
+            yield Notice(error.cause, error.remedy, reason="history_unreadable", failed=True)
+            yield Cursor(request.cursor)
+
+    def _with_defaults(self, rows: pa.Table, defaults: ServerDefaults) -> pa.Table:
+        """What the log does not say: the default prefix has no database, and no log has the search path."""
+        if not {"database", "user_name", "schema"} <= set(rows.column_names):
+            return rows
+        databases = rows["database"].fill_null(defaults.database) if defaults.database else rows["database"]
+        pairs = pc.binary_join_element_wise(databases.fill_null(""), rows["user_name"].fill_null(""), "\0")
+        distinct = pc.unique(pairs)
+        paths = [
+            resolve_search_path(self._search_path or defaults.search_path(database, user), user)
+            for database, _, user in (pair.partition("\0") for pair in distinct.to_pylist())
+        ]
+        schemas = pa.array(paths, pa.string()).take(pc.index_in(pairs, distinct))
+        rest = rows.drop_columns(["database", "schema"])
+        return rest.append_column("database", databases).append_column("schema", schemas)
+
+    def _within_scope(self, rows: pa.Table) -> pa.Table:
+        if self._scope.databases and "database" in rows.column_names:  # no statement reaches another database
+            names = [name for name in pc.unique(rows["database"]).to_pylist() if self._scope.allows(name)]
+            rows = rows.filter(pc.is_in(rows["database"], pa.array(names, pa.string())))
+        return self._scope.statements(rows)

@@ -1,0 +1,107 @@
+"""Server logs as a file format. They need no connection."""
+
+import re
+from collections.abc import Iterator
+from types import ModuleType
+from typing import Any
+
+import pyarrow as pa
+
+from harvester.records import Batch, Notice, Statements
+from harvester_connectors.files.formats import Reading
+from harvester_connectors.files.input_file import InputFile
+from harvester_connectors.files.unpacking import UnknownKindError
+from harvester_connectors.postgres.logs import csvlog, jsonlog, stderr
+from harvester_connectors.postgres.logs.entries import TIME_PATTERN, Lines
+from harvester_connectors.postgres.logs.rows import Rows
+from harvester_connectors.postgres.logs.sessions import Sessions
+
+_EXPORT_AS_TEXT = "Export them with gcloud logging read --order=asc --format='value(timestamp,textPayload)'."
+_USE_THE_SERVERS = "Give the server's own log, in stderr, csvlog or jsonlog form."
+
+
+def recognises(file: InputFile) -> bool:
+    return _layout(file) is not None
+
+
+def starts_at(file: InputFile) -> str:
+    first = re.search(TIME_PATTERN, file.head)
+    return first[0] if first else ""
+
+
+def read(file: InputFile, reading: Reading) -> Iterator[Batch]:
+    layout = _layout(file)
+    assert layout is not None
+    name = layout.__name__.rpartition(".")[2]
+    after_line, state = _starting_point(file, reading.place, reading.carried.get(name))
+    lines = Lines(file, after_line)
+    rows = Rows(file, reading.search_path)
+    sessions = Sessions(rows, state)
+    unfinished = None
+    for entry in layout.entries(lines, reading.log_line_prefix):
+        if entry.cut:
+            unfinished = min(entry.line, unfinished or entry.line)
+        if not (entry.cut and file.growing):
+            sessions.follow(entry)
+        if rows.is_full:
+            yield Statements(rows.take(), "postgres")
+    yield Statements(rows.take(), "postgres")
+    end = _instant(file, sessions.time) or reading.place.get("end", 0)
+    reading.place = {"line": unfinished - 1 if unfinished else lines.count, "end": end}
+    file.held_back = bool(unfinished) and file.growing
+    if end >= reading.carried.get(name, {}).get("end", 0):
+        reading.carried[name] = {"end": end, **sessions.state()}
+    if not after_line:
+        yield from _notices(file, sessions)
+
+
+def _layout(file: InputFile) -> ModuleType | None:
+    if file.container == "json":
+        if "cloudsql.googleapis.com%2Fpostgres.log" in file.head and file.has("text_payload"):
+            raise UnknownKindError(file.name, "holds Cloud Logging's entries for Cloud SQL.", _EXPORT_AS_TEXT)
+        return jsonlog if jsonlog.recognises(file.head) else None
+    if file.container != "text":
+        return None
+    if csvlog.recognises(file.head):
+        return csvlog
+    if re.match(rf"{TIME_PATTERN} \[?\d+\]? (?:LOG|WARNING|ERROR|DEBUG|NOISE) ", file.head):
+        raise UnknownKindError(file.name, "is PgBouncer's log, which holds no statements.", _USE_THE_SERVERS)
+    if stderr.went_through_syslog(file.head):
+        raise UnknownKindError(
+            file.name,
+            "is a PostgreSQL log that went through syslog, which splits statements.",
+            _USE_THE_SERVERS,
+        )
+    return stderr if stderr.recognises(file) else None
+
+
+def _starting_point(
+    file: InputFile, place: dict[str, Any], carried: dict[str, Any] | None
+) -> tuple[int, dict[str, Any]]:
+    """The lines to skip, and the sessions that were open there.
+
+    Only the newest file's sessions are kept. They serve that file when it grows, and the file after it.
+    """
+    if not carried:
+        return 0, {}
+    if place:
+        return (place["line"], carried) if place["end"] == carried["end"] else (0, {})
+    follows = _instant(file, starts_at(file)) >= carried["end"]
+    return 0, {**carried, "time": ""} if follows else {}
+
+
+def _instant(file: InputFile, text: str) -> int:
+    return file.times.parse(pa.array([text or None], pa.string())).cast(pa.int64())[0].as_py() or 0
+
+
+def _notices(file: InputFile, sessions: Sessions) -> Iterator[Notice]:
+    if not sessions.logs_statements:
+        yield Notice(
+            f"{file.name} is a PostgreSQL log with no statements in it.",
+            "If some ran, set log_statement = 'all' and lc_messages = 'C' on the server.",
+        )
+    elif not sessions.names_processes:
+        yield Notice(
+            f"{file.name} does not say which process wrote each line, so sessions cannot be told apart.",
+            "Add %p or %c to log_line_prefix on the server, or give that setting on the source.",
+        )

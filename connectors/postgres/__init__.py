@@ -1,5 +1,0 @@
-"""PostgreSQL: its server logs, its catalog, and pg_stat_statements."""
-
-from connectors.postgres.connector import PostgresConnector
-
-__all__ = ["PostgresConnector"]
