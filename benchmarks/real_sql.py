@@ -20,7 +20,7 @@ import yaml
 from harvester import analyze
 from harvester.lineage.model import Column, Context, Doubt, Read, TableSchema, Write
 from harvester.lineage.resolve import resolve
-from harvester.lineage.text.split import split_script
+from harvester.scripts.split import split_script
 
 
 class Catalog(dict[str, TableSchema]):

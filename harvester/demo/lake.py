@@ -11,9 +11,9 @@ from harvester.harvest.request import HarvestRequest, Progress
 from harvester.harvest.run import harvest
 from harvester.lake.manifest import newest_manifest
 from harvester.lake.reader import Reader, open_reader
-from harvester.lake.sql_files import load_sql
 from harvester.lake.store import open_store
 from harvester.questions.coverage import tally
+from harvester.sql_files import load_sql
 
 _SYSTEM = "demo"
 

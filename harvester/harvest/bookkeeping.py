@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from harvester.harvest.facts import as_time, microseconds
 from harvester.harvest.intake import News
-from harvester.lake.sql_files import literal, load_queries
 from harvester.lake.transaction import Transaction
 from harvester.records import Label, Notice
 from harvester.replay.events import DAY
+from harvester.sql_files import literal, load_queries
 
 _COUNTED_AS = {
     "lineage": "with_lineage",

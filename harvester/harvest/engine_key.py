@@ -5,15 +5,17 @@ from hashlib import blake2b
 from importlib.metadata import version
 from pathlib import Path
 
-_MAKERS = ("lineage", "replay", "harvest/shapes")
+_PACKAGE = Path(__file__).parent.parent
+_MAKERS = ("names.py", "dialects", "scripts", "masking", "lineage", "replay")
 
 
 @cache
 def engine_key() -> str:
     """A digest of the code that fills them, so that no change to it can meet an outdated entry."""
-    package = Path(__file__).parent.parent
     digest = blake2b(version("sqlglot").encode(), digest_size=8)
-    for folder in _MAKERS:
-        for path in sorted((package / folder).rglob("*.py")):
+    for maker in (_PACKAGE / name for name in _MAKERS):
+        # A folder that has moved is read as a file, and so is an error.
+        paths = [path for path in maker.rglob("*") if path.suffix in (".py", ".sql", ".txt")] or [maker]
+        for path in sorted(paths):
             digest.update(path.read_bytes())
     return digest.hexdigest()

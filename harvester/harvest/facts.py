@@ -8,19 +8,20 @@ from typing import Any, NamedTuple
 import msgspec
 from duckdb import DuckDBPyConnection
 
+from harvester.dialects import rules
 from harvester.harvest.engine_key import engine_key
-from harvester.harvest.shapes.shaper import LOGIC_ID_LENGTH
 from harvester.harvest.systems import System
-from harvester.lake.sql_files import load_queries
-from harvester.lineage.dialects import rules
-from harvester.lineage.model import Column, Part, TableSchema
-from harvester.lineage.text.mask import logic_of
-from harvester.lineage.text.split import split_script
+from harvester.lineage.model import Column, TableSchema
+from harvester.masking.mask import logic_of
+from harvester.masking.shapes.shaper import LOGIC_ID_LENGTH
 from harvester.replay.analyses import digest
 from harvester.replay.events import DAY, Checkpoint, Listing, Marker, Retirement, Run, Shape
 from harvester.replay.registry import Baseline
 from harvester.replay.rewinding import rewound
 from harvester.replay.script import context_of
+from harvester.scripts.part import Part
+from harvester.scripts.split import split_script
+from harvester.sql_files import load_queries
 
 Scan = Callable[[str, str | None, datetime | None, datetime | None], str]
 ALWAYS, NEVER = -(2**62), 2**62

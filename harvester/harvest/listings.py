@@ -10,15 +10,15 @@ import pyarrow as pa
 from harvester.errors import HarvesterError
 from harvester.harvest.statements import Defaults, StatementIntake
 from harvester.harvest.systems import System
-from harvester.lake.sql_files import literal, load_queries
 from harvester.lake.transaction import Transaction
 from harvester.lineage.model import Column, TableSchema
 from harvester.lineage.names import split
-from harvester.lineage.text.outline import outline
-from harvester.lineage.text.split import split_statements
+from harvester.masking.outline import outline
 from harvester.records import CATALOG, Catalog, Notice, table_name, with_all_columns
 from harvester.replay.registry import BACKUP, SHARD
 from harvester.replay.script import context_of, tables_made_by
+from harvester.scripts.split import split_statements
+from harvester.sql_files import literal, load_queries
 
 _PARTS = ", ".join(
     f"""CASE WHEN '.' IN {part} THEN '"' || {part} || '"' ELSE nullif({part}, '') END"""

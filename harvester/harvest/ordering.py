@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from harvester.lineage.text.outline import outline
+from harvester.masking.outline import outline
 
 _Name = tuple[str, ...]
 

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from itertools import count
 
 from harvester.config import Config
+from harvester.dialects import canonical_dialect, rules
 from harvester.harvest.analysing import guarded
 from harvester.harvest.facts import ALWAYS, NEVER, Facts, microseconds, shape_of
 from harvester.harvest.listings import schemas_in
@@ -15,11 +16,9 @@ from harvester.harvest.scripts import statement_rows
 from harvester.harvest.systems import System, Systems
 from harvester.harvest.workers import Analyst
 from harvester.lake.reader import Reader
-from harvester.lake.sql_files import literal
-from harvester.lineage.dialects import canonical_dialect, rules
 from harvester.lineage.model import TableSchema
-from harvester.lineage.text.mask import mask
-from harvester.lineage.text.outline import outline
+from harvester.masking.mask import mask
+from harvester.masking.outline import outline
 from harvester.replay.analyses import Analyses, digest
 from harvester.replay.changes import Change
 from harvester.replay.engine import Replay
@@ -28,6 +27,7 @@ from harvester.replay.fold import Outcome
 from harvester.replay.registry import Baseline
 from harvester.replay.script import Edge, Gap, Lineage, edges_of, lineage_of
 from harvester.replay.tables import Table
+from harvester.sql_files import literal
 
 RESULT = "query result"  # with a number, the table that a plain query is taken to write
 _VERSION = "proposed"

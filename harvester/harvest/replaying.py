@@ -6,20 +6,20 @@ from datetime import datetime
 import msgspec
 import pyarrow as pa
 
+from harvester.dialects import rules
 from harvester.harvest.analysing import Forerunner, guarded
 from harvester.harvest.facts import ALWAYS, NEVER, Facts, as_time, in_order, microseconds
 from harvester.harvest.request import Progress
 from harvester.harvest.results import Results
 from harvester.harvest.systems import System
 from harvester.harvest.workers import Analyst
-from harvester.lake.sql_files import literal, load_queries
 from harvester.lake.transaction import Transaction
-from harvester.lineage.dialects import rules
 from harvester.replay.analyses import Analyses
 from harvester.replay.engine import Replay
 from harvester.replay.events import DAY, HOUR, Checkpoint
 from harvester.replay.reads import Then, readings
 from harvester.replay.registry import last_part
+from harvester.sql_files import literal, load_queries
 
 _USUAL_LATENESS = 4 * HOUR  # Snowflake's ACCESS_HISTORY lags by three
 _CHECKPOINTS_KEPT = 3

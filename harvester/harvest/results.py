@@ -7,7 +7,6 @@ import pyarrow as pa
 
 from harvester.harvest.engine_key import engine_key
 from harvester.harvest.facts import ALWAYS, as_time
-from harvester.lake.sql_files import literal, load_queries
 from harvester.lake.tables import tables
 from harvester.lake.transaction import Transaction
 from harvester.records import TIME
@@ -15,6 +14,7 @@ from harvester.replay.analyses import digest
 from harvester.replay.events import DAY
 from harvester.replay.fold import Outcome, Reading
 from harvester.replay.rows import COLUMNS, Row, Rows, settled_before
+from harvester.sql_files import literal, load_queries
 
 _ARROW = {"TIMESTAMPTZ": TIME, "BOOLEAN": pa.bool_(), "VARCHAR[]": pa.list_(pa.string()), "BLOB": pa.binary()}
 _BUFFERED_ROWS = 50_000

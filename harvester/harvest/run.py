@@ -19,7 +19,7 @@ from harvester.harvest.workers.child import GC_THRESHOLDS
 from harvester.lake.manifest import newest_manifest
 from harvester.lake.store import open_store
 from harvester.lake.transaction import CommitConflict, Transaction
-from harvester.lineage.text.mask import mask_message
+from harvester.masking.mask import mask_message
 from harvester.records import Batch, Cursor, Notice, Pull, Statements
 
 __all__ = ["HarvestRequest", "Summary", "harvest", "plan"]

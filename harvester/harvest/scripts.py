@@ -12,8 +12,8 @@ from harvester.harvest.ordering import builders_first
 from harvester.harvest.statements import Defaults, StatementIntake
 from harvester.harvest.systems import System
 from harvester.lake.transaction import Transaction
-from harvester.lineage.text.split import split_statements
 from harvester.records import STATEMENTS, Script, Scripts
+from harvester.scripts.split import split_statements
 
 _LATEST = """
 SELECT name, digest, writers FROM {documents}

@@ -5,9 +5,9 @@ from importlib.metadata import entry_points
 from typing import Any
 
 from harvester.config import Config
+from harvester.dialects import canonical_dialect
 from harvester.errors import HarvesterError
 from harvester.harvest.request import HarvestRequest
-from harvester.lineage.dialects import canonical_dialect
 from harvester.records import Connector
 
 _GROUP = "harvester.connectors"

@@ -7,12 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from harvester.harvest.engine_key import engine_key
-from harvester.harvest.shapes import Shaper
 from harvester.harvest.systems import System
-from harvester.lake.sql_files import literal, load_queries
 from harvester.lake.transaction import Transaction
+from harvester.masking.shapes import Shaper
 from harvester.records import STATEMENTS, with_all_columns
 from harvester.replay.script import context_of
+from harvester.sql_files import literal, load_queries
 
 # The parts of one statement are dated by its start or its end. Snowflake lets it run two days.
 _LONGEST_STATEMENT = timedelta(days=3)

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from harvester.config import Config
+from harvester.dialects import canonical_dialect, rules
 from harvester.errors import HarvesterError
-from harvester.lineage.dialects import canonical_dialect, rules
 from harvester.records import Notice
 
 GENERIC = "generic"

@@ -6,8 +6,8 @@ from itertools import chain
 import duckdb
 import pyarrow as pa
 
-from harvester.lake.sql_files import identifier
 from harvester.lake.tables import Layout, Table
+from harvester.sql_files import identifier
 
 Batches = Iterator[pa.RecordBatch]
 

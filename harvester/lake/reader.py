@@ -15,10 +15,10 @@ from harvester.errors import HarvesterError
 from harvester.lake.engine import Engine, explain_failure
 from harvester.lake.health import first_damage
 from harvester.lake.manifest import Manifest, local_files, require_manifest
-from harvester.lake.sql_files import in_utc, literal
 from harvester.lake.store import Store, open_store
 from harvester.lake.tables import tables
 from harvester.lake.views import definitions
+from harvester.sql_files import in_utc, literal
 
 if TYPE_CHECKING:
     from harvester.records import Label

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from harvester.lake.manifest import DataFile
-from harvester.lake.sql_files import in_utc, literal
 from harvester.lake.tables import Table
+from harvester.sql_files import in_utc, literal
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,10 +3,10 @@
 import re
 
 from harvester.lake.manifest import FORMAT
-from harvester.lake.sql_files import literal, load_sql
 from harvester.lake.store import Store
 from harvester.lake.tables import tables
 from harvester.lake.views import definitions
+from harvester.sql_files import literal, load_sql
 
 LAKE_SQL = "lake.sql"
 

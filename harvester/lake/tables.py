@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from harvester.lake.sql_files import identifier, literal, load_sql
+from harvester.sql_files import identifier, literal, load_sql
 
 
 @dataclass(frozen=True, slots=True)

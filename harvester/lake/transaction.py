@@ -18,9 +18,9 @@ from harvester.lake.manifest import FORMAT, DataFile, Manifest, local_files, new
 from harvester.lake.merging import crowded_tiers, open_days
 from harvester.lake.parquet import write_files
 from harvester.lake.scope import Scope
-from harvester.lake.sql_files import identifier, in_utc, literal
 from harvester.lake.store import Store
 from harvester.lake.tables import Table, tables
+from harvester.sql_files import identifier, in_utc, literal
 from harvester.version import VERSION
 
 __all__ = ["CommitConflict", "Transaction"]

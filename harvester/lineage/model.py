@@ -148,10 +148,3 @@ class Execute(_Effect, frozen=True):
 Effect = (
     Create | Write | Read | Drop | Undrop | Rename | CloneContainer | AlterColumn | Use | Prepare | Execute
 )
-
-
-class Part(NamedTuple):
-    """One plain statement of a script."""
-
-    sql: str
-    conditional: bool = False  # in a branch, loop or handler, so it may not have run

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from harvester.lineage.dialects import Rules
+from harvester.dialects import Rules
 from harvester.lineage.model import Context, Schemas, TableSchema
-from harvester.lineage.syntax.cursor import Name
+from harvester.lineage.parsing.tokens import Name
 
 _DECORATOR = re.compile(r"(?<=.)(\$\w+|@-?\d+(--?\d*)?)$")
 _NUMBERED = re.compile(r"_\d+$")  # PostgreSQL's pg_temp_7 is the session's pg_temp

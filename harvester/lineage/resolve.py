@@ -3,15 +3,15 @@
 import re
 import sys
 
-from harvester.lineage.dialects import Rules, rules
+from harvester.dialects import Rules, rules
 from harvester.lineage.model import Context, Doubt, Effect, Schemas
 from harvester.lineage.names import Names
+from harvester.lineage.parsing.tokens import cursor_over
 from harvester.lineage.query.queries import resolve_query
 from harvester.lineage.query.scope import Analysis, Scope
 from harvester.lineage.statements.dispatch import CHATTER, dispatch
+from harvester.lineage.statements.effects import Output
 from harvester.lineage.statements.fallback import fallback
-from harvester.lineage.statements.output import Output
-from harvester.lineage.syntax.cursor import cursor_over
 from harvester.lineage.unresolved import Unresolved
 
 LONGEST_TEXT = 4 * 1024 * 1024  # characters

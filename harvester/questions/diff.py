@@ -7,10 +7,10 @@ from datetime import datetime
 from typing import Any, TypeVar
 
 from harvester.lake.reader import Reader
-from harvester.lake.sql_files import load_queries
 from harvester.questions.edges import BEGINNING, END, Edge, Lifetime, Place, TableKey, lifetimes_into
 from harvester.questions.gaps import Gap, gaps_between
 from harvester.questions.record import Record
+from harvester.sql_files import load_queries
 
 E = TypeVar("E", bound=Edge)
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from msgspec.structs import astuple
 
 from harvester.lake.reader import Reader
-from harvester.lake.sql_files import load_queries
 from harvester.questions.record import Record
+from harvester.sql_files import load_queries
 
 TableKey = tuple[str, str]  # system and name
 BEGINNING = datetime(1, 1, 2, tzinfo=UTC)

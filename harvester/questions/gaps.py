@@ -5,11 +5,11 @@ from datetime import datetime
 from typing import Any
 
 from harvester.lake.reader import Reader
-from harvester.lake.sql_files import load_queries
 from harvester.lineage.reasons import REASONS
 from harvester.questions.edges import END, Place
 from harvester.questions.record import Record
 from harvester.questions.systems import log_periods
+from harvester.sql_files import load_queries
 
 
 class Gap(Record, frozen=True):

@@ -5,11 +5,11 @@ from typing import Any
 
 from harvester.errors import HarvesterError
 from harvester.lake.reader import Reader
-from harvester.lake.sql_files import load_queries
 from harvester.questions import labels
 from harvester.questions.edges import Link, Place, TableKey
 from harvester.questions.record import Record
 from harvester.questions.walk import walk_downstream, walk_upstream
+from harvester.sql_files import load_queries
 
 MOST_EDGES = 1_000_000
 

@@ -4,9 +4,9 @@ from collections.abc import Collection
 from typing import Any
 
 from harvester.lake.reader import Reader
-from harvester.lake.sql_files import load_queries
 from harvester.questions.edges import Place, TableKey
 from harvester.questions.spans import Span, ask_about
+from harvester.sql_files import load_queries
 
 
 def owners(reader: Reader, tables: Collection[TableKey]) -> dict[TableKey, str]:

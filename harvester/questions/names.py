@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from harvester.errors import HarvesterError
 from harvester.lake.reader import Reader
-from harvester.lake.sql_files import load_queries
 from harvester.questions.edges import Place, targets_of
+from harvester.sql_files import load_queries
 
 _LAST_PART = re.compile(r'(?:(.*)\.)?("[^"]+"|`[^`.]+`|[^.]+)', re.DOTALL)
 _LISTED = 12

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 from harvester.lake.reader import Reader
-from harvester.lake.sql_files import load_sql
 from harvester.questions.edges import BEGINNING, Place
 from harvester.questions.record import Record
 from harvester.questions.spans import Span, ask_about
 from harvester.questions.systems import log_periods
+from harvester.sql_files import load_sql
 
 RECENT = timedelta(days=30)
 

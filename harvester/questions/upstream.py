@@ -3,13 +3,13 @@
 from datetime import datetime
 
 from harvester.lake.reader import Reader
-from harvester.lake.sql_files import load_queries
 from harvester.questions.edges import Edge, Place
 from harvester.questions.gaps import Gap, gaps_upstream
 from harvester.questions.labels import declared_origins
 from harvester.questions.record import Record
 from harvester.questions.spans import Span, ask_about
 from harvester.questions.walk import Hop, Walk, walk_upstream
+from harvester.sql_files import load_queries
 
 
 class Origin(Record, frozen=True):

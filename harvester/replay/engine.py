@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from harvester.lineage.dialects import Rules
+from harvester.dialects import Rules
 from harvester.replay.analyses import Analyses
 from harvester.replay.binding import Binder
 from harvester.replay.events import Checkpoint, Marker, Run

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from harvester.lineage.model import Context, Part, TableSchema
+from harvester.lineage.model import Context, TableSchema
+from harvester.scripts.part import Part
 
 SECOND = 1_000_000
 MINUTE = 60 * SECOND

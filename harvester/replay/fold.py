@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from harvester.lineage.dialects import Rules
+from harvester.dialects import Rules
 from harvester.lineage.model import Doubt
 from harvester.replay import renames, writes
 from harvester.replay.actions import NOWHERE, Action, Alter, Deed, Fill, Look, Moves, Relist, Remove, Restore

@@ -2,7 +2,7 @@
 
 from msgspec import Struct, field
 
-from harvester.lineage.dialects import Rules
+from harvester.dialects import Rules
 from harvester.replay.actions import NOWHERE, PRIVATE, Life
 from harvester.replay.analyses import digest
 from harvester.replay.changes import Changes

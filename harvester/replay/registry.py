@@ -7,7 +7,7 @@ from functools import cached_property
 
 from msgspec import Struct, field
 
-from harvester.lineage.dialects import Rules
+from harvester.dialects import Rules
 from harvester.lineage.model import Context, TableSchema
 from harvester.replay.columns import Respelling
 from harvester.replay.events import DAY, UNDROP_WITHIN

@@ -3,16 +3,16 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from harvester.dialects import Rules, canonical_dialect, rules
 from harvester.lineage.compose import merge_flows
-from harvester.lineage.dialects import Rules, canonical_dialect, rules
 from harvester.lineage.model import Column, Context, TableSchema
-from harvester.lineage.text.split import split_script
 from harvester.replay.analyses import Analyses
 from harvester.replay.engine import Replay
 from harvester.replay.events import Run, Shape
 from harvester.replay.fold import Outcome
 from harvester.replay.registry import Baseline, Registry, RegistryState
 from harvester.replay.tables import Table
+from harvester.scripts.split import split_script
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from functools import lru_cache
 from msgspec import Struct, field
 
 from harvester.lineage.model import Context, TableSchema, Use
-from harvester.lineage.text.markers import bind_names
+from harvester.masking.markers import bind_names
 from harvester.replay.actions import PRIVATE
 from harvester.replay.registry import Registry
 

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import msgspec
 
-from harvester.lineage.dialects import Rules
+from harvester.dialects import Rules
 from harvester.replay.events import DAY, LOOKAHEAD, Checkpoint, Marker, Run, Step
 
 _CONTROL = re.compile(

@@ -6,9 +6,9 @@ import pytest
 from harvester.errors import HarvesterError
 from harvester.lake import tables as tables_module
 from harvester.lake.manifest import newest_manifest
-from harvester.lake.sql_files import literal, load_sql
 from harvester.lake.store import open_store
 from harvester.lake.transaction import CommitConflict, Transaction
+from harvester.sql_files import literal, load_sql
 
 START = datetime(2026, 3, 1, tzinfo=UTC)
 

@@ -4,8 +4,8 @@ import logging
 
 import pytest
 
+from harvester.dialects import canonical_dialect
 from harvester.errors import HarvesterError
-from harvester.lineage.dialects import canonical_dialect
 from harvester.lineage.locations import location
 from harvester.lineage.model import (
     AlterColumn,

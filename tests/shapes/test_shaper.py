@@ -2,9 +2,9 @@ import duckdb
 import pyarrow as pa
 import pytest
 
-from harvester.harvest.shapes import Shaper
-from harvester.lineage.text.markers import bind_names
-from harvester.lineage.text.mask import MAX_TEXT_BYTES, mask
+from harvester.masking.markers import bind_names
+from harvester.masking.mask import MAX_TEXT_BYTES, mask
+from harvester.masking.shapes import Shaper
 from tests.support.texts import (
     DIALECTS,
     holds_secret,

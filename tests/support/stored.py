@@ -6,10 +6,10 @@ from pathlib import Path
 
 import duckdb
 
-from harvester.lake.sql_files import literal
 from harvester.lake.store import open_store
 from harvester.lake.tables import tables
 from harvester.lake.transaction import Transaction
+from harvester.sql_files import literal
 
 
 def commit_rows(lake, **rows):

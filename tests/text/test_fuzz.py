@@ -4,9 +4,9 @@ import random
 
 import pytest
 
-from harvester.lineage.text.mask import mask, mask_message
-from harvester.lineage.text.outline import outline
-from harvester.lineage.text.split import split_script, split_statements
+from harvester.masking.mask import mask, mask_message
+from harvester.masking.outline import outline
+from harvester.scripts.split import split_script, split_statements
 from tests.support.texts import DIALECTS, log_rows, masking_cases, new_shaper
 
 MARKS = "'\"`[]{}()(),,;;.:=-*/\\#@$?<>\n\t\r\x00\x01\x02\x06\x07é\u00a0ß\ufeff"

@@ -1,6 +1,6 @@
 import pytest
 
-from harvester.lineage.text.mask import mask, mask_message
+from harvester.masking.mask import mask, mask_message
 from tests.support.texts import CREDENTIALS, DIALECTS, ERRORS, holds_secret, plant, planted_statements
 
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from harvester.lineage.text.split import split_script, split_statements
+from harvester.scripts.split import split_script, split_statements
 
 
 def cases(name):

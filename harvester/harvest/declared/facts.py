@@ -5,11 +5,11 @@ from datetime import datetime
 
 import pyarrow as pa
 
-from harvester.lake.sql_files import load_queries
 from harvester.lake.transaction import Transaction
-from harvester.lineage.text.mask import mask
+from harvester.masking.mask import mask
 from harvester.namespaces import OWN_NAMESPACE
 from harvester.records import DECLARED_EDGES, Declarations, Label, with_all_columns
+from harvester.sql_files import load_queries
 
 _LABEL_FIELDS = ("kind", "system", "pattern", "value")
 

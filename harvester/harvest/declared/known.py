@@ -9,9 +9,9 @@ from typing import NamedTuple
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from harvester.lake.sql_files import load_queries
-from harvester.lineage.dialects import rules
+from harvester.dialects import rules
 from harvester.namespaces import is_location, plain_url
+from harvester.sql_files import load_queries
 
 _PART = re.compile(r'"([^"]*)"|`([^`.]*)`|\[([^\]]*)\]|([^."`]+)')
 _SHARD = re.compile(r"(?<=\D)20\d{6}$")

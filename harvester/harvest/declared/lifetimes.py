@@ -9,10 +9,10 @@ from harvester.config import Config
 from harvester.harvest.declared.ends import End, Ends, Given
 from harvester.harvest.declared.known import Known, name_parts
 from harvester.harvest.declared.same import join_systems, shares_locations
-from harvester.lake.sql_files import literal, load_queries
 from harvester.lake.transaction import Transaction
 from harvester.namespaces import OWN_NAMESPACE
 from harvester.records import Notice, table_name
+from harvester.sql_files import literal, load_queries
 
 DECLARED = "(declared)"  # the `system` of the rows that are made here
 _RESULTS = ("edges", "links", "doubts")

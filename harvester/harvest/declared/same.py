@@ -8,10 +8,10 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from harvester.harvest.declared.known import Columns, Known, Node, location_key, name_parts
-from harvester.lake.sql_files import load_queries
 from harvester.names import split_system
 from harvester.namespaces import is_location
 from harvester.records import Notice, table_name
+from harvester.sql_files import load_queries
 
 _TEXTS = ("source_system", "source_table", "source_column", "target_system", "target_table", "target_column")
 _PAIRS = pa.schema(dict.fromkeys(_TEXTS, pa.string()))

@@ -1,7 +1,7 @@
 """The views. One text serves our own readers and `lake.sql`; each first defines `store.*` and `as_of()`."""
 
-from harvester.lake.sql_files import literal, load_sql
 from harvester.lineage.reasons import REASONS
+from harvester.sql_files import literal, load_sql
 
 PUBLIC_VIEWS = (
     "column_edges",

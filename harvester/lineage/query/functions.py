@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from sqlglot import exp
 
+from harvester.lineage.parsing.repairs import BINDINGS
 from harvester.lineage.query import vocabulary as known
 from harvester.lineage.query.columns import Columns
 from harvester.lineage.query.expressions import (
@@ -35,7 +36,6 @@ from harvester.lineage.query.references import identifier_call, path_of, picked,
 from harvester.lineage.query.scope import Scope
 from harvester.lineage.query.values import Value, influence
 from harvester.lineage.query.windows import aggregate
-from harvester.lineage.syntax.repairs import BINDINGS
 
 Special = Callable[[str, list[exp.Expr], Scope], Value]
 

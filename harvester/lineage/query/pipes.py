@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 from sqlglot import exp
 
+from harvester.lineage.parsing.tokens import Cursor
+from harvester.lineage.parsing.trees import Pipeline
 from harvester.lineage.query.columns import Columns, Relation, concatenate
 from harvester.lineage.query.ctes import add_ctes
 from harvester.lineage.query.expressions import condition, evaluate
@@ -15,8 +17,6 @@ from harvester.lineage.query.sources import add_from, join, pivot_all
 from harvester.lineage.query.tables import opaque
 from harvester.lineage.query.values import doubt, tables_of
 from harvester.lineage.query.windows import keys
-from harvester.lineage.syntax.cursor import Cursor
-from harvester.lineage.syntax.trees import Pipeline
 from harvester.lineage.unresolved import Unresolved
 
 _SET_OPERATORS = {"UNION": exp.Union, "INTERSECT": exp.Intersect, "EXCEPT": exp.Except}

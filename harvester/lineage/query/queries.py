@@ -2,6 +2,7 @@
 
 from sqlglot import exp
 
+from harvester.lineage.parsing.trees import Pipeline
 from harvester.lineage.query import functions, operators, subqueries  # noqa: F401  (they register handlers)
 from harvester.lineage.query.columns import Columns, Relation
 from harvester.lineage.query.ctes import add_ctes
@@ -14,7 +15,6 @@ from harvester.lineage.query.select import order, select
 from harvester.lineage.query.set_operations import set_operation
 from harvester.lineage.query.sources import add_item
 from harvester.lineage.query.values import INPUT, Value
-from harvester.lineage.syntax.trees import Pipeline
 from harvester.lineage.unresolved import Unresolved
 
 _CONSTANTS = (exp.Literal, exp.Null, exp.Boolean)

@@ -4,12 +4,12 @@ import re
 
 from sqlglot import exp
 
+from harvester.lineage.parsing.tokens import parse_name
 from harvester.lineage.query.columns import Columns, concatenate
 from harvester.lineage.query.expressions import evaluate, evaluate_all, handles, listed, unwrapped
 from harvester.lineage.query.nested import element, field, fields_of, looked_up, struct
 from harvester.lineage.query.scope import PARAMETER, Named, Scope
 from harvester.lineage.query.values import Value, doubt, influence, influenced, links_of, tables_of
-from harvester.lineage.syntax.cursor import parse_name
 
 _PLACES = frozenset(map(str, range(100)))  # as they are spelled; a masked number is not
 

@@ -5,14 +5,14 @@ from typing import Any
 
 from sqlglot import exp
 
-from harvester.lineage.dialects import Rules
+from harvester.dialects import Rules
 from harvester.lineage.names import Names, variable_table
+from harvester.lineage.parsing.grammar import Grammar
+from harvester.lineage.parsing.trees import Trees
 from harvester.lineage.query.columns import Columns, Relation, Rest, ambiguous, concatenate, from_rests
 from harvester.lineage.query.nested import field, struct
 from harvester.lineage.query.tables import stored
 from harvester.lineage.query.values import INPUT, NO_LINKS, Link, Links, Value, doubt, tables_of
-from harvester.lineage.syntax.grammar import Grammar
-from harvester.lineage.syntax.trees import Trees
 from harvester.lineage.unresolved import Unresolved
 from harvester.lineage.wording import quote
 

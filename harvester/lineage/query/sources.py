@@ -3,6 +3,7 @@
 from sqlglot import exp
 
 from harvester.lineage.locations import MASKED, location
+from harvester.lineage.parsing.tokens import Name, parse_name
 from harvester.lineage.query.columns import Columns, Relation, concatenate
 from harvester.lineage.query.expressions import condition, evaluate
 from harvester.lineage.query.functions import is_method
@@ -13,7 +14,6 @@ from harvester.lineage.query.scope import Scope
 from harvester.lineage.query.table_functions import function_label, table_function, unnest, unnested
 from harvester.lineage.query.tables import files, opaque, stage_or_location, stored
 from harvester.lineage.query.values import DOUBT, Links, Value, doubt, influence, links_of, tables_of
-from harvester.lineage.syntax.cursor import Name, parse_name
 
 _FILE_ENDINGS = (".csv", ".tsv", ".parquet", ".json", ".jsonl", ".ndjson", ".gz", ".zst", ".xlsx")
 

@@ -3,6 +3,7 @@
 from sqlglot import exp
 
 from harvester.lineage.locations import location
+from harvester.lineage.parsing.tokens import parse_name
 from harvester.lineage.query import vocabulary as known
 from harvester.lineage.query.columns import NO_COLUMNS, Columns, Relation, concatenate
 from harvester.lineage.query.expressions import call, condition, evaluate, evaluate_all, unwrapped
@@ -11,7 +12,6 @@ from harvester.lineage.query.nested import either, element, fields_of, struct
 from harvester.lineage.query.scope import Scope
 from harvester.lineage.query.tables import files, opaque, stored
 from harvester.lineage.query.values import NO_LINKS, Value, doubt, influence, links_of, tables_of
-from harvester.lineage.syntax.cursor import parse_name
 
 _ELEMENT_COLUMNS = frozenset({"value", "col", ""})
 _DECLARED_COLUMNS = (exp.JSONColumnDef, exp.OpenJSONColumnDef, exp.ColumnDef)

@@ -2,7 +2,7 @@
 
 from sqlglot import exp
 
-from harvester.lineage.dialects.base import words
+from harvester.dialects.base import words
 from harvester.lineage.query.expressions import node_name
 
 # They give the value of one row, so nothing is aggregated.

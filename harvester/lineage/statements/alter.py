@@ -2,17 +2,17 @@
 
 from msgspec.structs import replace
 
-from harvester.lineage.dialects.base import words
+from harvester.dialects.base import words
 from harvester.lineage.locations import MASKED
 from harvester.lineage.model import AlterColumn, Column, Drop, Rename, TableSchema, Undrop, Write
 from harvester.lineage.names import join, split
+from harvester.lineage.parsing.tokens import Cursor, Name, parse_name
 from harvester.lineage.query.tables import stored
 from harvester.lineage.statements.create import container_name, redefine_view
 from harvester.lineage.statements.definitions import column_definition, data_type, formula, is_constraint
+from harvester.lineage.statements.effects import Output, Target
 from harvester.lineage.statements.generated import derive
-from harvester.lineage.statements.output import Output, Target
 from harvester.lineage.statements.placing import place_by_name
-from harvester.lineage.syntax.cursor import Cursor, Name, parse_name
 
 _MODIFIERS = (
     *("MATERIALIZED", "DYNAMIC", "EXTERNAL", "FOREIGN", "ICEBERG", "HYBRID", "EVENT", "SNAPSHOT"),

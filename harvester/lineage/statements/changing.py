@@ -2,8 +2,9 @@
 
 from sqlglot import exp
 
-from harvester.lineage.dialects.base import words
+from harvester.dialects.base import words
 from harvester.lineage.model import TableSchema
+from harvester.lineage.parsing.tokens import Cursor
 from harvester.lineage.query.columns import NO_COLUMNS, Columns, Relation, concatenate
 from harvester.lineage.query.expressions import condition, evaluate, unwrapped
 from harvester.lineage.query.queries import given, is_default
@@ -12,9 +13,8 @@ from harvester.lineage.query.scope import PARAMETER, Scope
 from harvester.lineage.query.select import Unnamed, project
 from harvester.lineage.query.tables import stored
 from harvester.lineage.query.values import NULL, PRESENT, Value, influenced
-from harvester.lineage.statements.output import Output, Target
+from harvester.lineage.statements.effects import Output, Target
 from harvester.lineage.statements.placing import place_columns
-from harvester.lineage.syntax.cursor import Cursor
 
 _AFTER_TARGET = words(
     """CROSS DEFAULT FROM FULL INNER JOIN LEFT LIMIT NATURAL OUTPUT OVERRIDING PARTITION RETURNING

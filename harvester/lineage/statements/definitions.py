@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from harvester.lineage.dialects.base import words
+from harvester.dialects.base import words
 from harvester.lineage.model import Column
-from harvester.lineage.statements.output import Output
-from harvester.lineage.syntax.cursor import Cursor
+from harvester.lineage.parsing.tokens import Cursor
+from harvester.lineage.statements.effects import Output
 
 GENERATED = " GENERATED"  # ends the type of a column that an INSERT by position passes over
 _AFTER_TYPE = words(

@@ -2,18 +2,18 @@
 
 from collections.abc import Callable, Iterator
 
-from harvester.lineage.dialects.base import words
+from harvester.dialects.base import words
+from harvester.dialects.lexicon import lexicon_of
 from harvester.lineage.model import Context, Doubt, Execute, Prepare, Write
+from harvester.lineage.parsing.tokens import Cursor, cursor_over
 from harvester.lineage.query.columns import Relation
 from harvester.lineage.query.ctes import define, reading_order
 from harvester.lineage.statements import alter, create, insert, loads, merge, selects, update, variables
-from harvester.lineage.statements.output import Output
-from harvester.lineage.syntax.cursor import Cursor, cursor_over
-from harvester.lineage.text.held import is_plain_write
-from harvester.lineage.text.lexer import string_literal
-from harvester.lineage.text.lexicon import lexicon_of
-from harvester.lineage.text.split import split_script
+from harvester.lineage.statements.effects import Output
 from harvester.lineage.unresolved import Unresolved
+from harvester.scripts.held import is_plain_write
+from harvester.scripts.lexer import string_literal
+from harvester.scripts.split import split_script
 
 # Statements that change no data and no schema that we keep.
 CHATTER = words(

@@ -2,11 +2,11 @@
 
 import re
 
-from harvester.lineage.dialects import Rules
+from harvester.dialects import Rules
 from harvester.lineage.model import Column, Context, Create, Doubt, Effect, Flow, Read, Write
 from harvester.lineage.names import Names, variable_table
 from harvester.lineage.statements.dispatch import CHATTER, QUERIES
-from harvester.lineage.text.outline import outline
+from harvester.masking.outline import outline
 
 _TEMPORARY = re.compile(r"\s*CREATE\s+(?:\w+\s+){0,3}?(?:TEMP|TEMPORARY|VOLATILE)\s", re.IGNORECASE)
 _ASSIGNED = re.compile(r"\s*(?:SET|DECLARE)\s+@?(\w+)\b", re.IGNORECASE)

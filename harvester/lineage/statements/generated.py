@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 
 from harvester.lineage.model import TableSchema, Write
+from harvester.lineage.parsing.tokens import Cursor
 from harvester.lineage.query.expressions import evaluate
 from harvester.lineage.query.tables import stored
 from harvester.lineage.query.values import Value, doubt
 from harvester.lineage.statements.definitions import formula, is_constraint
-from harvester.lineage.statements.output import Output, Target
-from harvester.lineage.syntax.cursor import Cursor
+from harvester.lineage.statements.effects import Output, Target
 from harvester.lineage.unresolved import Unresolved
 
 

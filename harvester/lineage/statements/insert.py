@@ -1,6 +1,7 @@
 """INSERT: by position, list or name; overwrites; upserts; and into several tables at once."""
 
 from harvester.lineage.locations import location
+from harvester.lineage.parsing.tokens import Cursor
 from harvester.lineage.query.columns import NO_COLUMNS, Columns, Relation
 from harvester.lineage.query.expressions import condition, evaluate
 from harvester.lineage.query.nested import either
@@ -10,11 +11,10 @@ from harvester.lineage.query.sources import add_from
 from harvester.lineage.query.tables import opaque
 from harvester.lineage.query.values import NULL, Link, Value, influence
 from harvester.lineage.statements import changing
+from harvester.lineage.statements.effects import Output, Target
 from harvester.lineage.statements.loads import option_strings
-from harvester.lineage.statements.output import Output, Target
 from harvester.lineage.statements.placing import is_short, place_agreeing, place_by_name, place_columns
 from harvester.lineage.statements.selects import unload
-from harvester.lineage.syntax.cursor import Cursor
 from harvester.lineage.unresolved import Unresolved
 
 _BODY_STARTS = frozenset({"SELECT", "WITH", "VALUES", "VALUE", "FROM", "TABLE", "EXEC", "EXECUTE", "DEFAULT"})

@@ -3,15 +3,15 @@
 from harvester.lineage.locations import location
 from harvester.lineage.model import Create, Doubt, TableSchema, Write
 from harvester.lineage.names import join, split
+from harvester.lineage.parsing.tokens import Cursor, cursor_over
 from harvester.lineage.query.columns import Columns, Relation
 from harvester.lineage.query.select import project
 from harvester.lineage.query.tables import files, loaded, stage_or_location, stored
 from harvester.lineage.query.values import Value
 from harvester.lineage.statements.definitions import column_definitions
-from harvester.lineage.statements.output import Output, Target
+from harvester.lineage.statements.effects import Output, Target
 from harvester.lineage.statements.placing import place_columns
 from harvester.lineage.statements.selects import unload
-from harvester.lineage.syntax.cursor import Cursor, cursor_over
 from harvester.lineage.unresolved import Unresolved
 
 

@@ -1,5 +1,6 @@
 """MERGE. Each branch sees only the tables that have a row in it."""
 
+from harvester.lineage.parsing.tokens import Cursor
 from harvester.lineage.query.columns import Columns, Relation
 from harvester.lineage.query.expressions import condition
 from harvester.lineage.query.references import expand
@@ -8,9 +9,8 @@ from harvester.lineage.query.select import project
 from harvester.lineage.query.sources import add_from
 from harvester.lineage.query.values import Value, influence
 from harvester.lineage.statements import changing
-from harvester.lineage.statements.output import Output, Target
+from harvester.lineage.statements.effects import Output, Target
 from harvester.lineage.statements.placing import place_by_name, place_columns
-from harvester.lineage.syntax.cursor import Cursor
 from harvester.lineage.unresolved import Unresolved
 
 _CHANGE_CLAUSES = ("KEYS", "WHERE", "IGNORE", "APPLY", "SEQUENCE", "COLUMNS", "STORED", "TRACK")

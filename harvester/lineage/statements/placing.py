@@ -6,7 +6,7 @@ from harvester.lineage.query.columns import Columns
 from harvester.lineage.query.select import Unnamed
 from harvester.lineage.query.values import DIRECT, Value, doubt, tables_of
 from harvester.lineage.statements.definitions import GENERATED
-from harvester.lineage.statements.output import Target
+from harvester.lineage.statements.effects import Target
 
 
 def place_columns(

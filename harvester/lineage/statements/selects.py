@@ -5,11 +5,11 @@ from sqlglot import exp
 
 from harvester.lineage.locations import location
 from harvester.lineage.model import Column, Context, Create, TableSchema
+from harvester.lineage.parsing.tokens import Cursor
 from harvester.lineage.query.columns import Columns, Relation
 from harvester.lineage.query.expressions import conjuncts
-from harvester.lineage.statements.output import Output, Target
+from harvester.lineage.statements.effects import Output, Target
 from harvester.lineage.statements.variables import assign
-from harvester.lineage.syntax.cursor import Cursor
 
 _AFTER_INTO = frozenset({"FROM", "WHERE", "UNION", "ORDER BY", "LIMIT", "FOR"})
 

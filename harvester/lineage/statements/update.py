@@ -1,6 +1,7 @@
 """UPDATE, DELETE and TRUNCATE."""
 
 from harvester.lineage.model import TableSchema, Write
+from harvester.lineage.parsing.tokens import Cursor
 from harvester.lineage.query.columns import NO_COLUMNS, Relation
 from harvester.lineage.query.expressions import condition
 from harvester.lineage.query.scope import Scope
@@ -9,8 +10,7 @@ from harvester.lineage.query.sources import add_from
 from harvester.lineage.query.tables import stored
 from harvester.lineage.query.values import PRESENT, tables_of
 from harvester.lineage.statements import changing
-from harvester.lineage.statements.output import Output, Target
-from harvester.lineage.syntax.cursor import Cursor
+from harvester.lineage.statements.effects import Output, Target
 from harvester.lineage.unresolved import Unresolved
 
 _TAIL = frozenset({"WHERE", "RETURNING", "ORDER BY", "LIMIT", "OPTION"})

@@ -4,15 +4,15 @@ import re
 
 from harvester.lineage.model import Column, Create, TableSchema, Use
 from harvester.lineage.names import variable_table
+from harvester.lineage.parsing.tokens import Cursor, parse_name
 from harvester.lineage.query.columns import Columns, Relation
 from harvester.lineage.query.expressions import evaluate
 from harvester.lineage.query.scope import OF_ELEMENTS, PARAMETER
 from harvester.lineage.query.select import Unnamed
 from harvester.lineage.query.values import NULL, Value
 from harvester.lineage.statements.definitions import column_definitions
-from harvester.lineage.statements.output import Output, Target
-from harvester.lineage.syntax.cursor import Cursor, parse_name
-from harvester.lineage.text.held import is_plain_write
+from harvester.lineage.statements.effects import Output, Target
+from harvester.scripts.held import is_plain_write
 
 _QUOTED_NAME = re.compile(r"""'[\w$."]+'""")
 _UNSET = Column("value", "NULL")

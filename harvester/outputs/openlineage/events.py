@@ -11,8 +11,8 @@ from harvester.config import Config
 from harvester.harvest.declared.known import Node
 from harvester.harvest.declared.namespaces import connected_namespaces
 from harvester.lake.reader import Reader
-from harvester.lake.sql_files import load_queries
 from harvester.namespaces import OWN_NAMESPACE, dataset_of, default_namespace, node_of
+from harvester.sql_files import load_queries
 from harvester.version import VERSION
 
 Json = dict[str, Any]

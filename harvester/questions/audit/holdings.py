@@ -10,11 +10,11 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from harvester.lake.reader import Reader
-from harvester.lake.sql_files import load_queries
 from harvester.questions.edges import BEGINNING, END, Lifetime, Place, TableKey, lifetimes_out_of
 from harvester.questions.rhythm import attempts
 from harvester.questions.statements import statements_of
 from harvester.questions.steps import Frontier, step_down
+from harvester.sql_files import load_queries
 
 # From the form that gives away most to the one that gives away least.
 FORMS = ("identity", "transformation", "aggregation")

@@ -5,8 +5,8 @@ from dataclasses import replace
 from harvester.errors import HarvesterError
 from harvester.harvest.proposal import Proposal
 from harvester.lake.reader import Reader
-from harvester.lake.sql_files import load_queries
 from harvester.records import Script
+from harvester.sql_files import load_queries
 from harvester_connectors.dbt.manifest import Manifest, parent_keys
 from harvester_connectors.dbt.models import Model, drop_statement, scripts_of
 from harvester_connectors.dbt.relocation import relocate, relocated_catalog, sql_name

@@ -9,11 +9,11 @@ from harvester.errors import HarvesterError
 from harvester.harvest.proposal import Proposal
 from harvester.harvest.statements import Defaults
 from harvester.harvest.systems import System
-from harvester.lineage.text.outline import outline
-from harvester.lineage.text.split import split_script
+from harvester.masking.outline import outline
 from harvester.questions.check.outcome import Outcome
 from harvester.questions.edges import Place
 from harvester.questions.upstream import is_location
+from harvester.scripts.split import split_script
 
 _SETS_DEFAULTS = re.compile(r"\s*(use\b|set\b.*search_path)", re.IGNORECASE | re.DOTALL)
 _TEMPORARY = re.compile(r"\bcreate\b[\w\s]*?\b(temp|temporary|volatile)\s+(table|view)\b", re.IGNORECASE)

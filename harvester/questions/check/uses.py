@@ -4,9 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+from harvester.dialects import rules
 from harvester.harvest.proposal import Proposal
 from harvester.lake.reader import Reader
-from harvester.lineage.dialects import rules
 from harvester.phrases import few
 from harvester.questions.check.findings import Finding
 from harvester.questions.check.outcome import Outcome

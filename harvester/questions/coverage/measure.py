@@ -5,8 +5,8 @@ from typing import Any
 
 from harvester.errors import HarvesterError
 from harvester.lake.reader import Reader
-from harvester.lake.sql_files import load_queries, load_sql
 from harvester.questions.coverage.answer import ColumnState, Coverage, OtherGap, Remedy, Share, Tally
+from harvester.sql_files import load_queries, load_sql
 
 
 def coverage(reader: Reader, *, columns: bool = True) -> Coverage:

@@ -4,11 +4,11 @@ from itertools import starmap
 
 from msgspec.structs import replace
 
+from harvester.dialects import rules
 from harvester.lake.reader import Reader
-from harvester.lake.sql_files import load_sql
-from harvester.lineage.dialects import rules
 from harvester.questions.report.answer import Break, Dependant
 from harvester.questions.report.queries import rows
+from harvester.sql_files import load_sql
 
 
 def breaks(reader: Reader) -> list[Break]:

@@ -3,11 +3,11 @@
 from msgspec.structs import replace
 
 from harvester.lake.reader import Reader
-from harvester.lake.sql_files import load_sql
 from harvester.questions.edges import Place
 from harvester.questions.personal import is_personal
 from harvester.questions.report.answer import Orphan, Orphans, UntaggedCopy
 from harvester.questions.report.queries import rows
+from harvester.sql_files import load_sql
 
 
 def orphans(reader: Reader) -> Orphans:

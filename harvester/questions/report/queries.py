@@ -3,7 +3,7 @@
 from typing import Any
 
 from harvester.lake.reader import Reader
-from harvester.lake.sql_files import load_queries
+from harvester.sql_files import load_queries
 
 
 def rows(reader: Reader, name: str, **values: object) -> list[tuple[Any, ...]]:

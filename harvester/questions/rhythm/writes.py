@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from harvester.lake.reader import Reader
-from harvester.lake.sql_files import load_sql
 from harvester.questions.record import Record
+from harvester.sql_files import load_sql
 
 HISTORY = timedelta(days=29)  # four weeks and a margin
 

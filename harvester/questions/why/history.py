@@ -9,7 +9,6 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from harvester.lake.reader import Reader
-from harvester.lake.sql_files import load_queries
 from harvester.questions.edges import Lifetime, Place, TableKey, lifetimes_into
 from harvester.questions.kinds import views_among
 from harvester.questions.rhythm import Attempt, Beat, Volume, attempts, beats, volumes
@@ -17,6 +16,7 @@ from harvester.questions.rhythm.writes import HISTORY
 from harvester.questions.statements import Statement, statements_of
 from harvester.questions.steps import Frontier
 from harvester.questions.systems import log_periods
+from harvester.sql_files import load_queries
 
 LOOKBACK = timedelta(days=7)
 _SLOW_LOOKBACK = timedelta(days=35)  # for what monthly tables have only just taken in

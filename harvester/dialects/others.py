@@ -1,0 +1,73 @@
+"""Dialects that are supported in their everyday forms."""
+
+from dataclasses import replace
+
+from harvester.dialects.base import UNIT_FIRST, Rules, keyword_at, words
+
+TRINO = Rules(
+    "trino",
+    quoting_keeps_case=False,
+    lateral_aliases=False,
+    alias_first=words("order"),
+    row_references="none",
+    bare_variables=False,
+    pseudo_columns=words("$path $file_size $file_modified_time $partition $bucket"),
+    niladic=words("current_catalog current_schema localtime localtimestamp"),
+    values_column=("_col{}", 0),
+    keyword_arguments=keyword_at(1, "NORMALIZE", 2),
+    unnest_spreads_rows=True,
+)
+PRESTO = replace(TRINO, name="presto")
+ATHENA = replace(TRINO, name="athena", grammar="trino")
+
+MYSQL = Rules(
+    "mysql",
+    case="kept",
+    has_schemas=False,
+    database_means_schema=True,
+    declared_columns_by_name=True,
+    lateral_aliases=False,
+    row_references="none",
+    niladic=words("utc_date utc_time utc_timestamp localtime localtimestamp"),
+    unnamed_column="{text}",
+    values_column=("column_{}", 0),
+    keyword_arguments=keyword_at(0, "TIMESTAMPADD TIMESTAMPDIFF", 3) | keyword_at(0, "GET_FORMAT", 2),
+    lambdas=False,
+    select_into_creates=False,
+    rename_stays_in_schema=False,
+)
+
+TSQL = Rules(
+    "tsql",
+    case="kept",
+    default_schema="dbo",
+    entry_schema="dbo",
+    bare_use="database",
+    lateral_aliases=False,
+    row_references="none",
+    bare_variables=False,
+    niladic=words("user system_user session_user $action"),
+    keyword_arguments=UNIT_FIRST | keyword_at(0, "DATEDIFF_BIG DATE_BUCKET", 3, 4),
+    lambdas=False,
+    implicit_recursion=True,
+    unpivot_values_first=True,
+    methods=words("EXIST NODES QUERY VALUE"),  # of XML
+    update_names_alias=True,
+    select_assigns=True,
+    skips_generated_columns=True,
+    skips_computed_columns=True,
+    execute_calls=True,
+    transactional_ddl=True,
+)
+
+ORACLE = Rules(
+    "oracle",
+    intersect_binds_tighter=False,
+    case="upper",
+    lateral_aliases=False,
+    row_references="none",
+    niladic=words("rownum sysdate systimestamp user"),
+    pseudo_columns=words("rowid"),
+    implicit_recursion=True,
+    select_into_creates=False,
+)

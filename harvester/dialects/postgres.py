@@ -1,0 +1,58 @@
+"""PostgreSQL, and the two dialects that grew from it."""
+
+from dataclasses import replace
+
+from harvester.dialects.base import UNIT_FIRST, Rules, keyword_at, words
+
+POSTGRES = Rules(
+    "postgres",
+    default_schema="public",
+    temp_schema="pg_temp",
+    shared_schemas=words("pg_temp"),
+    system_prefix="pg_",
+    lateral_aliases=False,
+    pseudo_columns=words("ctid xmin xmax cmin cmax tableoid"),
+    niladic=words("user session_user current_role current_schema current_catalog localtime localtimestamp"),
+    unnamed_column="{function}",
+    casts_keep_names=True,
+    keyword_arguments=keyword_at(1, "NORMALIZE", 2),
+    lambdas=False,
+    transactional_ddl=True,
+    error_aborts_transaction=True,
+    views_follow_renames=True,
+)
+
+REDSHIFT = replace(
+    POSTGRES,
+    name="redshift",
+    quoting_keeps_case=False,
+    lateral_aliases=True,
+    row_references="none",
+    pseudo_columns=words("$path $size $spectrum_oid insertxid deletexid oid"),
+    niladic=POSTGRES.niladic | words("current_user_id current_aws_account current_namespace"),
+    keyword_arguments=UNIT_FIRST,
+    paths_in_from=True,
+    exclude_ends_list=True,
+)
+
+DUCKDB = Rules(
+    "duckdb",
+    case="kept",
+    default_schema="main",
+    temp_schema="temp.main",
+    quoted_files=True,
+    alias_first=words("order"),
+    bare_variables=False,
+    pseudo_columns=words("rowid"),
+    niladic=POSTGRES.niladic,
+    unnamed_column="{text}",
+    values_column=("col{}", 0),
+    keyword_arguments={},
+    method_calls=True,
+    columns_expressions=True,
+    using_keys_first=False,
+    implicit_lateral=True,
+    skips_computed_columns=True,
+    transactional_ddl=True,
+    error_aborts_transaction=True,
+)

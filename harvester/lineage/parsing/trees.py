@@ -1,0 +1,113 @@
+"""Has sqlglot parse a stretch of tokens."""
+
+from dataclasses import dataclass
+
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+from sqlglot.tokenizer_core import Token, TokenType
+
+from harvester.lineage.parsing.repairs import keyword, repaired
+from harvester.lineage.parsing.tokens import Cursor
+from harvester.lineage.unresolved import Unresolved
+
+_PIPELINE = "|>"  # starts the name of the table that stands for a pipeline
+_AFTER_FROM = frozenset({"LATERAL", "WHERE", "GROUP BY", "HAVING", "ORDER BY", "SORT BY", "LIMIT"})
+_SELECT_FROM = [keyword("SELECT"), Token.number(1), keyword("FROM")]
+
+
+@dataclass(frozen=True, slots=True)
+class Pipeline:
+    """A query in pipe syntax. sqlglot knows few of the operators, and loses aliases in those."""
+
+    start: Cursor
+    operators: list[Cursor]
+
+
+class Trees:
+    def __init__(self) -> None:
+        self.pipelines: dict[str, Pipeline] = {}
+
+    def query(self, cursor: Cursor) -> exp.Expr:
+        if cursor.sees("TABLE") and cursor.word(1) != "(" and cursor.find("|>") is None:
+            rest = Cursor(cursor.statement, cursor.at + 1, cursor.end)
+            return self._parse(rest, [keyword("SELECT"), keyword("*"), keyword("FROM")], [])
+        return self._parse(cursor, [], [])
+
+    def query_without(self, cursor: Cursor, start: int, end: int) -> exp.Expr:
+        """Parse a query but for some of its tokens."""
+        statement = cursor.statement
+        return self._parse(Cursor(statement, end, cursor.end), statement.tokens[cursor.at : start], [])
+
+    def query_from(self, select: Cursor, source: Cursor) -> exp.Expr:
+        """Parse a SELECT whose FROM clause stands elsewhere."""
+        items = select.until(_AFTER_FROM)
+        return self._parse(source, items.tokens(), select.tokens())
+
+    def expression(self, cursor: Cursor) -> exp.Expr:
+        if (column := _plain_column(cursor)) is not None:
+            return column
+        tree = self._parse(cursor, [*_SELECT_FROM[:2], keyword("WHERE")], [])
+        if type(tree) is not exp.Select:
+            raise Unresolved(detail="an expression was expected")
+        found: exp.Expr = tree.args["where"].this
+        return found
+
+    def select(self, cursor: Cursor) -> exp.Expr:
+        """Parse what follows the word SELECT."""
+        return self._parse(cursor, [keyword("SELECT")], [])
+
+    def sources(self, cursor: Cursor) -> exp.Expr:
+        """Parse what follows the word FROM, as a SELECT."""
+        return self._parse(cursor, _SELECT_FROM, [])
+
+    def clause(self, cursor: Cursor) -> exp.Expr:
+        """Parse what follows a table, as a SELECT."""
+        return self._parse(cursor, [*_SELECT_FROM, Token.var("_")], [])
+
+    def _parse(self, cursor: Cursor, before: list[Token], after: list[Token]) -> exp.Expr:
+        statement = cursor.statement
+        tokens = self._without_pipelines(cursor) if "|>" in statement.sql else cursor.tokens()
+        tokens = before + tokens + after
+        parser = statement.grammar.parser
+        # Backtracking can be exponential, and nothing can interrupt compiled code.
+        parser.max_nodes = 100_000 + 50 * len(tokens)
+        try:
+            try:
+                trees = parser.parse(tokens, statement.sql)
+            except SqlglotError:
+                if (mended := repaired(tokens)) is None:
+                    raise
+                trees = parser.parse(mended, statement.sql)
+        except SqlglotError as error:
+            if "Maximum number of AST nodes" in str(error):
+                raise Unresolved("too_complex", "parsing it would take too long") from error
+            raise Unresolved(detail="it could not be parsed") from error
+        if len(trees) != 1 or trees[0] is None:
+            raise Unresolved(detail="one query was expected")
+        return trees[0]
+
+    def _without_pipelines(self, cursor: Cursor) -> list[Token]:
+        tokens, closers = cursor.statement.tokens, cursor.statement.closers
+        kept: list[Token] = []
+        at = cursor.at
+        if cursor.find("|>") is not None:
+            start, *operators = cursor.copy().split("|>")
+            name = f"{_PIPELINE}{cursor.at}"
+            self.pipelines[name] = Pipeline(start, operators)
+            return [keyword("SELECT"), keyword("*"), keyword("FROM"), Token(TokenType.IDENTIFIER, name)]
+        while at < cursor.end:
+            kept.append(tokens[at])
+            if at in closers:
+                kept += self._without_pipelines(Cursor(cursor.statement, at + 1, closers[at]))
+            at = closers.get(at, at + 1)
+        return kept
+
+
+def _plain_column(cursor: Cursor) -> exp.Expr | None:
+    """Most values in a MERGE are `alias.column`, which is not worth starting the parser for."""
+    if cursor.end - cursor.at != 3 or cursor.word(1) != "." or not cursor.is_name():
+        return None
+    table, _, column = [
+        exp.Identifier(this=t.text, quoted=t.token_type is TokenType.IDENTIFIER) for t in cursor.tokens()
+    ]
+    return exp.Column(this=column, table=table)

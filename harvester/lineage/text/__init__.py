@@ -1,1 +1,0 @@
-"""SQL as text: splitting, masking and outlining it without a parser, so that broken text works too."""

@@ -1,0 +1,115 @@
+"""Which constants count as part of a statement's logic, and which lists of them are one constant."""
+
+from collections.abc import Iterator
+
+from harvester.dialects.lexicon import Lexicon
+from harvester.masking.frames import Item, Statement
+from harvester.masking.skeleton import GENERATED
+from harvester.masking.stream import STRING, Stream, is_literal, is_name
+from harvester.scripts.words import DATE_PARTS, TYPES
+
+
+def columns_in(stream: Stream, start: int, end: int, lexicon: Lexicon) -> Iterator[str]:
+    """The names in an expression that may be columns or variables."""
+    keys = stream.keys
+    for index in range(start, end):
+        key = keys[index]
+        if not is_name(key):
+            continue
+        before, after = keys[index - 1], keys[index + 1]
+        if after in ("(", "=>") or after[:1] == STRING or before in ("AS", "::", "COLLATE"):
+            continue
+        if is_literal(before) or before in (")", "END") or (key[0] == "$" and lexicon.psql):
+            continue  # an alias, a unit or a parameter
+        if key in TYPES and (before in TYPES or before in ("WITH", "AT", "<")):
+            continue
+        if key in DATE_PARTS and (keys[index - 2] == "EXTRACT" or _in_date_function(keys, start, index)):
+            continue
+        yield key
+
+
+def _in_date_function(keys: list[str], start: int, index: int) -> bool:
+    calls = (keys[place] for place in range(max(start, index - 30), index) if keys[place + 1] == "(")
+    return any("DATE" in call or "TIME" in call for call in calls)
+
+
+def counting(stream: Stream, statement: Statement, lexicon: Lexicon) -> set[int]:
+    """The constants of the written expressions that also read another table's column."""
+    keys = stream.keys
+    names = [("".join(keys[table.start : table.end]), table) for table in statement.tables]
+    own = {name for name, table in names if table.written and GENERATED not in name}
+    if all(table.written or name in own for name, table in names):
+        return set()
+    qualifiers = {
+        alias
+        for name, table in names
+        if table.written
+        for alias in (name, name.rpartition(".")[2], keys[table.end + (keys[table.end] == "AS")])
+    }
+    counted: set[int] = set()
+    named: dict[str, list[int]] = {}  # `1.1 AS rate`, for a later `amount * rate`
+    for item in statement.items:
+        if _reads_another_table(stream, item, qualifiers, lexicon):
+            counted.update(item.constants)
+        elif not item.assigns and is_name(keys[item.end - 1]):
+            named.setdefault(keys[item.end - 1], []).extend(item.constants)
+    if named:
+        counted.update(_used_in_arithmetic(keys, statement, named))
+    return counted
+
+
+def _reads_another_table(stream: Stream, item: Item, own: set[str], lexicon: Lexicon) -> bool:
+    keys, start = stream.keys, item.start
+    if keys[start + 1] == "=" and (item.assigns or lexicon.scripting == "batches"):
+        start += 2
+    columns = columns_in(stream, start, item.end, lexicon)
+    if not item.assigns:
+        return any(columns) or "COUNT" in keys[start : item.end]
+    return any(column != keys[item.start] and column.rpartition(".")[0] not in own for column in columns)
+
+
+def _used_in_arithmetic(keys: list[str], statement: Statement, named: dict[str, list[int]]) -> Iterator[int]:
+    """Named constants that are later combined with a column, outside any filter."""
+    filtering = False
+    for index in range(statement.start + 1, statement.end - 1):
+        key = keys[index]
+        if key in ("SELECT", "SET", "WHERE", "ON", "HAVING", "QUALIFY"):
+            filtering = key not in ("SELECT", "SET")
+        elif key in ("*", "/", "+", "-", "||") and not filtering:
+            sides = [keys[index - 1].rpartition(".")[2], keys[index + 1].rpartition(".")[2]]
+            for name, other in (sides, sides[::-1]):
+                if name in named and (is_name(other) or other in ("(", ")")):
+                    yield from named.pop(name)
+
+
+def repeats(stream: Stream, statement: Statement, counted: set[int], lexicon: Lexicon) -> Iterator[range]:
+    """The tokens that only make a list of constants, or VALUES, longer."""
+    keys = stream.keys
+
+    def constant(start: int, end: int) -> bool:
+        return (
+            counted.isdisjoint(range(start, end))
+            and "SELECT" not in keys[start:end]
+            and not any(columns_in(stream, start, end, lexicon))
+        )
+
+    for start, end in statement.lists:
+        if constant(start, end):
+            yield range(_first_comma(keys, start, end), end)
+    kept = None  # the end of a row of constants that stands for those after it
+    for start, end in statement.rows:
+        follows = kept == start - 2 and keys[start - 1] == ","
+        if not (follows or keys[end + 1] == ",") or not constant(start, end):
+            continue
+        if follows:
+            yield range(start - 1, end + 1)
+        kept = end
+
+
+def _first_comma(keys: list[str], start: int, end: int) -> int:
+    depth = 0
+    for index in range(start + 1, end):
+        depth += (keys[index] in "([{") - (keys[index] in ")]}")
+        if not depth and keys[index] == ",":
+            return index
+    return end

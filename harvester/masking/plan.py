@@ -1,0 +1,188 @@
+"""From a skeleton to a plan: the fixed text of its template, and the holes that need a literal's value."""
+
+import re
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from harvester.dialects.lexicon import Lexicon
+from harvester.masking import constants, leaks
+from harvester.masking.clauses import Scan
+from harvester.masking.credentials import SECRET_NAME, clean_location
+from harvester.masking.holes import MASKED_BITS, MASKED_NUMBER, MASKED_STEP, MASKED_STRING, Use
+from harvester.masking.roles import role_of
+from harvester.masking.skeleton import GENERATED, OPEN
+from harvester.masking.stream import (
+    NUMBER,
+    QUOTE_CLOSE,
+    QUOTE_OPEN,
+    Stream,
+    is_literal,
+    is_name,
+    slot_of,
+    without_further_rows,
+)
+
+_INSIDE_QUOTES = re.compile(r"(?<=\x07.)[^\x08]*(?=.\x08)")
+_ENDS_OPERAND = (")", "]", "}", "END", "NULL", "CURRENT_DATE", "CURRENT_TIMESTAMP", "SYSDATE")
+
+
+class Hole(NamedTuple):
+    slot: int  # or which generated part
+    use: Use | None
+    masked: str = ""  # what it shows unless its use, `counts` or `kept` says more
+    counts: bool = False
+    kept: bool = False
+    is_list: bool = False
+
+
+class Plan(Struct, frozen=True, array_like=True, gc=False):
+    """It holds no literal, so it may be stored."""
+
+    role: str
+    pieces: tuple[str, ...]  # the text around the holes
+    holes: tuple[Hole, ...]
+    # For each generated part, where it stands: in a table's name (t), a qualifier (q) or another name (x).
+    generated: str = ""
+    private: bool = False  # the skeleton itself held a secret, so not even its hash may be stored
+
+
+def plan_of(skeleton: str, lexicon: Lexicon, written: bool = False, keep_literals: bool = False) -> Plan:
+    """`written` says that the rows of a plain query go to a table."""
+    if not keep_literals:
+        skeleton = without_further_rows(skeleton)
+    return _Planner(skeleton, lexicon, keep_literals).plan(written)
+
+
+class _Planner:
+    def __init__(self, skeleton: str, lexicon: Lexicon, keep_literals: bool) -> None:
+        self._skeleton = skeleton
+        self._lexicon = lexicon
+        self._keep_literals = keep_literals
+        self._stream = Stream(skeleton)
+        self._scan = Scan(self._stream, lexicon)
+        self._texts = self._stream.texts
+        self._gaps = [gap and " " for gap in self._stream.gaps[: len(self._texts)]]
+        self._holes: list[Hole] = []
+        self._private = False
+
+    def plan(self, written: bool) -> Plan:
+        scan, stream = self._scan, self._stream
+        role = role_of(scan)
+        counted = set(scan.in_views)
+        for statement in scan.statements:
+            if statement.items and (statement.writes or written):
+                counted |= constants.counting(stream, statement, self._lexicon)
+        generated = self._mark_generated() if GENERATED in self._skeleton else ""
+        self._hide_leaks(counted)
+        if not self._keep_literals:
+            for statement in scan.statements:
+                if statement.lists or statement.rows:
+                    for tokens in constants.repeats(stream, statement, counted, self._lexicon):
+                        self._remove(tokens)
+        for index, use in scan.uses.items():
+            if is_literal(self._texts[index]):
+                self._mask(index, use, index in counted)
+        pieces = self._text().split(OPEN)
+        holes = tuple(self._holes[int(number)] for number in pieces[1::2])
+        return Plan(role, tuple(pieces[::2]), holes, generated, self._private)
+
+    def _text(self) -> str:
+        parts = [""] * (2 * len(self._texts))
+        parts[::2], parts[1::2] = self._gaps, self._texts
+        text = "".join(parts).strip(" ;")
+        if QUOTE_OPEN in text:
+            text = text.replace(QUOTE_OPEN, "").replace(QUOTE_CLOSE, "")
+        return text + " '?" if self._stream.cut else text
+
+    def _hole(self, hole: Hole) -> str:
+        self._holes.append(hole)
+        return f"{OPEN}{len(self._holes) - 1}{OPEN}"
+
+    def _remove(self, tokens: range) -> None:
+        self._texts[tokens.start : tokens.stop] = self._gaps[tokens.start : tokens.stop] = [""] * len(tokens)
+
+    def _hide_leaks(self, counted: set[int]) -> None:
+        scan, stream = self._scan, self._stream
+        astray = leaks.astray_from(stream, list(scan.uses))
+        if astray is not None:
+            self._private = stream.cut = True
+            counted.clear()
+            scan.in_queries.clear()
+            scan.uses.update({index: None for index in scan.uses if index > astray})
+            for index in leaks.doubtful_words(stream, astray, scan.statements):
+                self._texts[index] = "_"
+        for statement in scan.statements:
+            for secret in leaks.unquoted_secrets(stream, statement):
+                self._remove(secret)
+                self._private, self._gaps[secret.start], self._texts[secret.start] = True, " ", MASKED_STRING
+            if data := leaks.copied_data(stream, statement):
+                self._private = True
+                self._remove(data)
+                break
+        if "://" in self._skeleton:
+            for index, key in enumerate(stream.keys):
+                if "://" in key and self._texts[index] != "_":
+                    self._private = True
+                    self._texts[index] = _INSIDE_QUOTES.sub(
+                        lambda url: clean_location(url[0]), self._texts[index]
+                    )
+
+    def _mask(self, index: int, use: Use | None, counts: bool) -> None:
+        keys = self._stream.keys
+        key, before = keys[index], keys[index - 1]
+        kept = self._keep_literals and self._may_keep(index)
+        if key[0] == NUMBER:
+            masked = MASKED_NUMBER
+            if before in ("-", "+") and not (counts or kept) and _starts_operand(keys[index - 2]):
+                self._texts[index - 1], self._gaps[index - 1], self._gaps[index] = (
+                    "",
+                    "",
+                    self._sign_gap(index),
+                )
+        elif use is Use.STEP:
+            masked = MASKED_STEP
+        else:
+            masked = MASKED_BITS if before in ("X", "B") and not self._gaps[index] else MASKED_STRING
+        if counts or kept or use not in (None, Use.INTERVAL, Use.STEP):
+            slot = slot_of(key)
+            masked = self._hole(Hole(slot, use, masked, counts, kept, slot in self._stream.lists))
+        if not self._gaps[index] and masked == MASKED_NUMBER and before[-1:].isalpha():
+            self._gaps[index] = " "  # as in `select.5`
+        self._texts[index] = masked
+
+    def _sign_gap(self, index: int) -> str:
+        """The space before a number whose sign goes. `then-1` needs one."""
+        return " " if self._stream.gaps[index - 1] or self._stream.keys[index - 2].isalpha() else ""
+
+    def _may_keep(self, index: int) -> bool:
+        call = self._scan.in_queries.get(index)
+        if call is None:
+            return False
+        keys = self._stream.keys
+        near = (call, keys[index - 1], keys[index - 2] if not is_name(keys[index - 1]) else "")
+        return not any(SECRET_NAME.search(key) for key in near)
+
+    def _mark_generated(self) -> str:
+        last_parts = {table.end - 1 for statement in self._scan.statements for table in statement.tables}
+        has_markers = "__gen" in self._skeleton.lower()
+        places: list[str] = []
+        for index, text in enumerate(self._texts):
+            if GENERATED not in text:
+                continue
+            first, *pieces = text.split(GENERATED)
+            # What a part is, by the number of dots after it.
+            meanings = {} if has_markers or "://" in text else {0: "t"} if index in last_parts else {1: "q"}
+            dots = text.count(".", len(first)) + (self._stream.keys[index + 1] == ".")
+            marked = [first]
+            for piece in pieces:
+                marked += self._hole(Hole(len(places), Use.GENERATED)), piece
+                places.append(meanings.get(dots, "x"))
+                dots -= piece.count(".")
+            self._texts[index] = "".join(marked)
+        return "".join(places)
+
+
+def _starts_operand(before: str) -> bool:
+    """Whether a sign after this token belongs to the number."""
+    return not (is_name(before) or is_literal(before) or before in _ENDS_OPERAND or before[:1].isdigit())

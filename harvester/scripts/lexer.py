@@ -1,0 +1,159 @@
+"""Tokens with their places in the text. Any text has tokens, and finding them takes linear time."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+from harvester.dialects.lexicon import LOCATION_REST, NUMBER, Lexicon, quoted_rest
+
+_COMMENT_EDGE = re.compile(r"/\*|\*/")
+_LINE = re.compile(r"[^\r\n]+")
+_ESCAPE = re.compile(r"\\(.)|''|\"\"", re.S)
+_ESCAPED = {"n": "\n", "r": "\r", "t": "\t"}
+_STRING_START = re.compile(r"([A-Za-z]*)('''|\"\"\"|'|\"|\$[^$]*\$)")
+_LETTER = r"[^\x00-\x40\[-^`{-\x7f]"  # also `_` and all that is not ASCII
+_TAG = rf"\$(?:{_LETTER}(?:{_LETTER}|[0-9])*)?\$"
+
+
+class Token(NamedTuple):
+    # word, name (quoted), string, number, location, mark, comment, command (psql's), or cut (unclosed)
+    kind: str
+    text: str
+    start: int
+    end: int
+
+    @property
+    def key(self) -> str:
+        """What to compare with a keyword or a mark."""
+        return self.text.upper() if self.kind == "word" else self.text if self.kind == "mark" else ""
+
+
+def _strings(lexicon: Lexicon) -> Iterator[str]:
+    if lexicon.escape_strings:
+        yield r"\b[eE]'" + quoted_rest("'", backslash=True)
+    if lexicon.raw_strings:
+        yield r"\b[rR](?:'[^']*'|\"[^\"]*\")"
+    if lexicon.q_strings:
+        yield r"\b[nN]?[qQ]'(?:\[.*?\]|\(.*?\)|\{.*?\}|<.*?>|(?P<q>[^\[({<]).*?(?P=q))'"
+    if lexicon.dollar_quotes != "none":
+        yield rf"\B(?P<tag>{_dollar_start(lexicon)}).*?(?P=tag)"
+    for quote in lexicon.string_quotes:
+        if lexicon.triple_quotes:
+            yield rf"{quote * 3}(?:[^{quote}\\]++|\\.|{quote}(?!{quote * 2}))*+{quote * 3}"
+        yield (f"(?!{quote * 3})" if lexicon.triple_quotes else "") + quote + lexicon.string_rest(quote)
+
+
+def _dollar_start(lexicon: Lexicon) -> str:
+    return _TAG if lexicon.dollar_quotes == "tagged" else r"\$\$"
+
+
+def opening_quote(lexicon: Lexicon) -> str:
+    """The pattern for the start of any string or quoted name."""
+    starts = [re.escape(quote) for quote in lexicon.string_quotes + lexicon.name_quotes]
+    starts += [r"\b[eE]'"] * lexicon.escape_strings
+    starts += [r"\b[rR]['\"]"] * lexicon.raw_strings
+    starts += [r"\b[nN]?[qQ]'"] * lexicon.q_strings
+    starts += [r"\B" + _dollar_start(lexicon)] * (lexicon.dollar_quotes != "none")
+    return "|".join(starts)
+
+
+@cache
+def _opaque(lexicon: Lexicon) -> str:
+    """The tokens inside which a semicolon or a keyword means nothing."""
+    comments = "|".join(lexicon.line_comments)
+    return (
+        rf"(?P<comment>(?:{comments})[^\r\n]*|/\*)"
+        + r"|(?P<command>\\)"
+        + f"|(?P<string>{'|'.join(_strings(lexicon))})"
+        + f"|(?P<name>{lexicon.quoted_name})"
+        + f"|(?P<cut>(?:{opening_quote(lexicon)}).*)"
+        + f"|(?P<location>(?:{lexicon.location_start}){LOCATION_REST})"
+    )
+
+
+@cache
+def _any_token(lexicon: Lexicon) -> re.Pattern[str]:
+    word = rf"[@#]{{0,2}}{_LETTER}(?:{_LETTER}|[0-9$])*"
+    return re.compile(
+        rf"{_opaque(lexicon)}|(?P<word>{word})|(?P<number>{NUMBER})|(?P<mark>:=|::|=>|<<|>>|\|\||\S)",
+        re.S | re.A,
+    )
+
+
+@cache
+def _opaque_or_semicolon(lexicon: Lexicon) -> re.Pattern[str]:
+    # The look-ahead turns most characters away in one step.
+    first = r"(?=[-;'\"`\[/#$\\:@]|[eErRqQnN][qQ]?['\"])"
+    return re.compile(f"{first}(?:{_opaque(lexicon)}|(?P<mark>;))", re.S | re.A)
+
+
+def _token(match: re.Match[str], lexicon: Lexicon) -> Token:
+    text, kind, (start, end) = match.string, match.lastgroup or "", match.span()
+    if match[0] == "/*":
+        end = _comment_end(text, end, lexicon.nested_comments)
+    elif kind == "command":
+        starts_line = not text[max(0, start - 80) : start].rpartition("\n")[2].strip()
+        line = _LINE.match(text, start) if lexicon.psql or starts_line else None
+        kind, end = (kind, line.end()) if line else ("word", end)
+    return Token(kind, text[start:end], start, end)
+
+
+def _comment_end(text: str, position: int, nested: bool) -> int:
+    if not nested:
+        end = text.find("*/", position)
+        return len(text) if end < 0 else end + 2
+    depth = 1
+    for edge in _COMMENT_EDGE.finditer(text, position):
+        depth += 1 if edge[0] == "/*" else -1
+        if not depth:
+            return edge.end()
+    return len(text)
+
+
+def token_at(text: str, position: int, lexicon: Lexicon) -> Token:
+    """The first token from `position` on, comments included. At the end of the text its kind is empty."""
+    match = _any_token(lexicon).search(text, position)
+    return _token(match, lexicon) if match else Token("", "", len(text), len(text))
+
+
+def tokens(text: str, lexicon: Lexicon, position: int = 0) -> Iterator[Token]:
+    """The tokens that mean something to the server."""
+    while (token := token_at(text, position, lexicon)).kind:
+        position = token.end
+        if token.kind not in ("comment", "command"):
+            yield token
+
+
+def opaque_tokens(text: str, lexicon: Lexicon, position: int = 0) -> Iterator[Token]:
+    """Only semicolons, and what could hide one. This is several times quicker than `tokens`."""
+    search = _opaque_or_semicolon(lexicon).search
+    while match := search(text, position):
+        token = _token(match, lexicon)
+        position = token.end
+        yield token
+
+
+def string_value(literal: str, lexicon: Lexicon) -> str:
+    """What a string literal says."""
+    start = _STRING_START.match(literal)
+    if not start:
+        return literal
+    prefix, quote = start[1].lower(), start[2]
+    if len(quote) == 3 and quote[0] != "$" and not lexicon.triple_quotes:
+        quote = quote[0]
+    body = literal[len(prefix) + len(quote) : -len(quote)]
+    if "q" in prefix:
+        return body[1:-1]
+    if quote[0] == "$" or "r" in prefix:
+        return body
+    doubled = "" if lexicon.triple_quotes else quote * 2
+    if not (lexicon.backslash or prefix == "e"):
+        return body.replace(doubled, quote)
+    return _ESCAPE.sub(lambda m: _ESCAPED.get(m[1], m[1]) or (quote if m[0] == doubled else m[0]), body)
+
+
+def string_literal(value: str, lexicon: Lexicon) -> str:
+    if lexicon.backslash:
+        return "'" + value.replace("\\", "\\\\").replace("'", "\\'") + "'"
+    return "'" + value.replace("'", "''") + "'"

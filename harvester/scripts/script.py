@@ -1,0 +1,290 @@
+"""One walk over a script, which finds where its top-level statements end and what plain ones they hold."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from harvester.dialects.lexicon import Lexicon
+from harvester.scripts import procedural
+from harvester.scripts.batches import statement_end
+from harvester.scripts.lexer import Token, opaque_tokens, token_at, tokens
+from harvester.scripts.part import Part
+from harvester.scripts.versioned import uncommented
+from harvester.scripts.words import MODIFIERS, ROUTINES, VERBS, words
+
+AFTER_BEGIN_TRANSACTION = words(
+    "; transaction tran work isolation read name deferrable deferred immediate exclusive distributed"
+) | {""}
+_LABELLED = words("begin loop while repeat for")
+_CLOSED = words("if loop while repeat for case try catch")
+_SENDS_QUERY = re.compile(r"\\(?:g|gx|gset|gexec|crosstabview|watch)\b")
+_COPY_DATA = re.compile(r"(?:\\copy|copy)\b.*\bfrom\s+stdin\b", re.I | re.S)
+_NEXT_LINE = re.compile(r"[ \t\r]*\n\s*+(?!--|/\*)(\w*)(.?)")
+_COPY_DATA_END = re.compile(r"^\\\.\s*?$", re.M)
+
+
+@dataclass(slots=True)
+class _Block:
+    opener: str
+    conditional: bool
+
+
+class ScriptWalk:
+    def __init__(self, text: str, lexicon: Lexicon) -> None:
+        self._text = uncommented(text, lexicon)
+        self._lexicon = lexicon
+        self._batches = lexicon.scripting == "batches"
+        self._position = 0
+        self._end = 0  # of the last statement, without its semicolon
+        self._blocks: list[_Block] = []
+        self._parts: list[Part] = []
+        self._guarded = False  # by T-SQL's IF, ELSE or WHILE, which govern one statement
+        self._may_have_returned = False
+        self._delimiter = ";"
+
+    def statements(self) -> Iterator[tuple[str, list[Part]]]:
+        """Each top-level statement, with its parts."""
+        while (head := self._peek()).kind:
+            if self._skip_client_line(head):
+                continue
+            self._parts = []
+            routine = self._statement(head)
+            if sql := self._text[head.start : self._end].rstrip():
+                yield sql, [Part(sql)] if routine else self._parts
+
+    def _statement(self, head: Token) -> bool:
+        """Move past one top-level statement, and say whether it defines a routine."""
+        if self._delimiter != ";":
+            return self._delimited(head)
+        routine = self._is_routine(head)
+        if routine:
+            self._routine_head(head)
+        else:
+            self._step(head)
+        while (head := self._peek()).kind and self._goes_on(head):
+            self._step(head)
+        if routine:
+            self._may_have_returned = False
+        return routine
+
+    def _goes_on(self, head: Token) -> bool:
+        if self._batches and head.key == "GO":
+            self._blocks.clear()
+            return False
+        return bool(self._blocks) or self._guarded or (self._batches and head.key == "ELSE")
+
+    def _peek(self) -> Token:
+        while (token := token_at(self._text, self._position, self._lexicon)).kind in ("comment", "command"):
+            self._position = token.end
+            if token.kind == "command":
+                self._skip_copy_data(token.text)
+        return token
+
+    def _take(self) -> Token:
+        token = self._peek()
+        self._position = self._end = token.end
+        return token
+
+    def _ahead(self, count: int) -> list[str]:
+        keys = [
+            token.key or "?" for token in islice(tokens(self._text, self._lexicon, self._position), count)
+        ]
+        return keys + [""] * (count - len(keys))
+
+    def _skip_client_line(self, head: Token) -> bool:
+        if head.key == "DELIMITER":
+            line = self._text[head.end : head.end + 80].split(maxsplit=1)
+            self._delimiter = line[0] if line else ";"
+            self._position = (
+                self._text.find(self._delimiter, head.end) + len(self._delimiter) if line else head.end
+            )
+        elif head.key == "GO" and self._batches:
+            self._position = head.end
+            if self._peek().kind == "number":
+                self._take()
+        elif head.key in (";", "/"):
+            self._position = head.end
+        else:
+            return False
+        return True
+
+    def _skip_copy_data(self, sql: str) -> None:
+        if not _COPY_DATA.match(sql):
+            return
+        line = _NEXT_LINE.match(self._text, self._position)
+        if line and (line[1].upper() not in VERBS or line[2] == "\t"):  # a log has the statement alone
+            end = _COPY_DATA_END.search(self._text, self._position)
+            self._position = end.end() if end else len(self._text)
+
+    def _delimited(self, head: Token) -> bool:
+        """A statement after MySQL's DELIMITER."""
+        routine, position = self._is_routine(head), head.start
+        self._end = self._position = len(self._text)
+        for token in tokens(self._text, self._lexicon, position):
+            inside = token.text.find(self._delimiter) if token.kind == "word" else -1
+            if inside >= 0 or self._text.startswith(self._delimiter, token.start):
+                self._end = token.start + max(inside, 0)
+                self._position = self._end + len(self._delimiter)
+                break
+        self._parts = [Part(self._text[head.start : self._end].rstrip())]
+        return routine
+
+    def _is_routine(self, head: Token) -> bool:
+        if head.key not in ("CREATE", "ALTER"):
+            return False
+        keys = self._ahead(3)[1:]
+        if keys[0] in MODIFIERS or keys[0] == "DEFINER":
+            keys = self._ahead(12)[1:]
+        if "DEFINER" in keys[:3]:
+            return not ROUTINES.isdisjoint(keys)
+        kind, following = [*(key for key in keys if key not in MODIFIERS), "", ""][:2]
+        return kind in ROUTINES or (kind, following) == ("TABLE", "FUNCTION")
+
+    def _routine_head(self, head: Token) -> None:
+        """Move past the definition, or into its body if that is a block."""
+        if self._lexicon.batch_end:
+            end = re.compile(self._lexicon.batch_end, re.I | re.M).search(self._text, head.end)
+            self._position = self._end = end.start() if end else len(self._text)
+            return
+        depth = 0
+        while (token := self._peek()).kind and token.key != ";":
+            self._take()
+            depth += (token.key == "(") - (token.key == ")")
+            if not depth and token.key in ("BEGIN", "DECLARE"):
+                self._open(token.key)
+                return
+        self._position = token.end
+
+    @property
+    def _conditional(self) -> bool:
+        return self._guarded or self._may_have_returned or bool(self._blocks and self._blocks[-1].conditional)
+
+    def _open(self, opener: str, conditional: bool = False) -> None:
+        self._blocks.append(_Block(opener, conditional or self._conditional))
+        self._guarded = False
+
+    def _emit(self, statements: list[str]) -> None:
+        self._parts += [Part(sql, self._conditional) for sql in statements if sql]
+
+    def _step(self, head: Token) -> None:
+        """Move past one plain statement, or one piece of control flow."""
+        key = head.key
+        declaring = bool(self._blocks) and self._blocks[-1].opener == "DECLARE"
+        if key == ";":
+            self._position = head.end
+        elif key == "BEGIN" and self._begins_block():
+            self._begin(declaring)
+        elif key == "DECLARE" and self._lexicon.scripting == "sections":
+            self._take()
+            if not declaring:
+                self._open(key)
+        elif declaring and (key not in VERBS or self._ahead(2)[1] in procedural.TYPE_STARTS):
+            self._emit(procedural.declaration(self._plain(head), self._lexicon))
+        elif declaring:  # no BEGIN came, so it was a lone DECLARE
+            self._blocks.pop()
+        elif key == "END" and self._blocks:
+            self._close()
+        elif not (self._control_flow(key) or self._label(head)):
+            self._simple(head)
+
+    def _begins_block(self) -> bool:
+        return self._lexicon.scripting != "bodies" and self._ahead(2)[1] not in AFTER_BEGIN_TRANSACTION
+
+    def _begin(self, declaring: bool) -> None:
+        self._take()
+        if declaring:
+            self._blocks.pop()
+        self._open("BEGIN", self._peek().key == "CATCH")
+        while self._peek().key in ("NOT", "ATOMIC", "TRY", "CATCH"):
+            self._take()
+
+    def _close(self) -> None:
+        self._take()
+        self._blocks.pop()
+        if self._peek().key in (("TRY", "CATCH") if self._batches else _CLOSED):
+            self._take()
+        if not self._batches and self._ahead(2)[1] in (";", "") and self._peek().key not in (";", "END"):
+            self._take()  # a label
+
+    def _label(self, head: Token) -> bool:
+        if head.key in VERBS:
+            return False
+        _, second, third = self._ahead(3)
+        length = 3 if third == ">>" else 2 if second == ":" and (third in _LABELLED or self._batches) else 0
+        for _ in range(length):
+            self._take()
+        return bool(length)
+
+    def _control_flow(self, key: str) -> bool:
+        if self._batches:
+            return self._guard(key)
+        if key in ("IF", "CASE"):
+            self._emit(procedural.queries_in(self._header("THEN"), self._lexicon))
+            self._open(key, conditional=True)
+        elif key in ("WHILE", "FOR", "FOREACH"):
+            self._emit(procedural.loop_header(key, self._header("DO", "LOOP"), self._lexicon))
+            self._open(key, conditional=True)
+        elif key in ("LOOP", "REPEAT"):
+            self._take()
+            self._open(key, conditional=True)
+        elif self._blocks and key in ("ELSE", "EXCEPTION"):
+            self._take()
+            self._blocks[-1].conditional = True
+        elif self._blocks and key in ("ELSEIF", "ELSIF", "WHEN"):
+            self._emit(procedural.queries_in(self._header("THEN"), self._lexicon))
+        elif self._blocks and key == "UNTIL":
+            self._emit(procedural.queries_in(self._header("END"), self._lexicon))
+            if self._text[self._end - 3 : self._end].upper() == "END":
+                self._position = self._end - 3
+        else:
+            return False
+        return True
+
+    def _guard(self, key: str) -> bool:
+        if key not in ("IF", "WHILE", "ELSE"):
+            return False
+        head = self._take()
+        if key != "ELSE":
+            self._position = self._end = statement_end(self._text, head, self._lexicon)
+            self._emit(procedural.queries_in(self._text[head.end : self._end], self._lexicon))
+        self._guarded = True
+        return True
+
+    def _header(self, *stops: str) -> str:
+        """The text between this keyword and its THEN, DO or LOOP."""
+        start, depth = self._take().end, 0
+        while (token := self._take()).kind and token.key != ";":
+            if not depth and token.key in stops:
+                break
+            depth += (token.key in ("(", "CASE")) - (token.key in (")", "END"))
+        return self._text[start : token.start]
+
+    def _simple(self, head: Token) -> None:
+        sql = self._plain(head)
+        if self._blocks or self._guarded or head.key in ("LET", "RETURN"):
+            self._emit(procedural.in_block(sql, self._lexicon))
+            self._may_have_returned |= head.key == "RETURN" and self._conditional
+        else:
+            self._emit([sql])
+        self._guarded = False
+        if head.key == "COPY":
+            self._skip_copy_data(sql)
+
+    def _plain(self, head: Token) -> str:
+        if self._batches:
+            self._position = self._end = statement_end(self._text, head, self._lexicon)
+            if self._peek().key == ";":
+                self._position = self._peek().end
+            return self._text[head.start : self._end].rstrip()
+        self._position = self._end = len(self._text)
+        for token in opaque_tokens(self._text, self._lexicon, head.start):
+            if token.kind == "mark" or (token.kind == "command" and _SENDS_QUERY.match(token.text)):
+                self._end, self._position = token.start, token.end
+                break
+        return self._text[head.start : self._end].rstrip()
+
+
+def body_lexicon(lexicon: Lexicon) -> Lexicon:
+    """The rules inside a DO block."""
+    return replace(lexicon, scripting="sections") if lexicon.psql else lexicon
