@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from benchmarks import make_log
 from harvester import Lake
-from harvester.replay.script import context_of, tables_made_by
+from harvester.replay.standalone import context_of, tables_made_by
 from harvester.scripts.split import split_statements
 
 _HEADER = ["TABLE_CATALOG", "TABLE_SCHEMA", "TABLE_NAME", "COLUMN_NAME", "ORDINAL_POSITION"]

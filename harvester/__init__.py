@@ -7,12 +7,12 @@ from harvester.errors import HarvesterError
 
 if TYPE_CHECKING:
     from harvester.api import Lake
-    from harvester.replay.script import analyze
+    from harvester.preview.analyze import analyze
 
 __all__ = ["HarvesterError", "Lake", "analyze"]
 
 # Loaded on first use, so that `harvester --help` imports no engine.
-_HOMES = {"Lake": "harvester.api", "analyze": "harvester.replay.script"}
+_HOMES = {"Lake": "harvester.api", "analyze": "harvester.preview.analyze"}
 
 
 def __getattr__(name: str) -> Any:

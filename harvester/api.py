@@ -195,8 +195,8 @@ class Lake:
         snapshot: int | None = None,
     ) -> "Check":
         """What the SQL in some files or folders would change and break. Nothing is stored."""
-        from harvester.harvest.proposal import read_proposal
         from harvester.harvest.statements import Defaults
+        from harvester.preview.proposal import read_proposal
         from harvester.questions.check import check, read_waivers
 
         waived = [] if waivers is None else read_waivers(Path(waivers))

@@ -9,12 +9,11 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from harvester.errors import HarvesterError
-from harvester.names import split_system
+from harvester.names import split_system, stable_name
 from harvester.records import DECLARED_EDGES, Batch, Declarations, Label
 from harvester.settings import YamlList, YamlMap, parse_yaml
 from harvester_connectors.files.formats import Reading
 from harvester_connectors.files.input_file import InputFile
-from harvester_connectors.files.scripts import stable_name
 from harvester_connectors.transforms import KINDS
 
 _MOST_EDGES = 1_000_000

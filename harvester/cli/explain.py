@@ -34,13 +34,13 @@ def explain(
     """
     from contextlib import ExitStack
 
-    from harvester.harvest.preview import RESULT, preview
-    from harvester.harvest.proposal import read_proposal
     from harvester.harvest.statements import Defaults
     from harvester.lake.manifest import newest_manifest
     from harvester.lake.reader import open_reader
     from harvester.lake.store import open_store
     from harvester.outputs.explanation import print_explanation
+    from harvester.preview.in_lake import RESULT, preview
+    from harvester.preview.proposal import read_proposal
 
     settings = load_config(config, needs=())
     proposal = read_proposal(paths, catalog or ())

@@ -8,9 +8,9 @@ from pydantic import AfterValidator, Field, PrivateAttr
 
 from harvester.config import DEFAULT_LAKE
 from harvester.config.check import CheckRules
+from harvester.config.integrations import OpenLineage, SameAs
 from harvester.config.operation import DEFAULT_TARGET, Destinations, Schedule
 from harvester.config.section import Name, Names, Section
-from harvester.config.stack import OpenLineage, SameAs
 
 if TYPE_CHECKING:
     from harvester.records import Label

@@ -10,8 +10,8 @@ import msgspec
 from harvester.harvest.workers import Analyst, Failure
 from harvester.lineage.model import Schemas, TableSchema
 from harvester.replay.analyses import Analyses, Analysis, Task, analyse, encode
+from harvester.replay.catalog import Registry, by_last_part
 from harvester.replay.events import Shape
-from harvester.replay.registry import Registry, by_last_part
 from harvester.replay.transactions import CONTROL_VERBS, verb_of
 
 _WORD = re.compile(r"[\w$*]+")

@@ -15,10 +15,10 @@ from harvester.lineage.model import Column, TableSchema
 from harvester.masking.mask import logic_of
 from harvester.masking.shapes.shaper import LOGIC_ID_LENGTH
 from harvester.replay.analyses import digest
+from harvester.replay.catalog import Baseline
 from harvester.replay.events import DAY, Checkpoint, Listing, Marker, Retirement, Run, Shape
-from harvester.replay.registry import Baseline
 from harvester.replay.rewinding import rewound
-from harvester.replay.script import context_of
+from harvester.replay.standalone import context_of
 from harvester.scripts.part import Part
 from harvester.scripts.split import split_script
 from harvester.sql_files import load_queries

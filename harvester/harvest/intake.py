@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TypeVar
 
+from harvester import declared
 from harvester.config import Config
-from harvester.harvest import declared
 from harvester.harvest.listings import take_catalogs
 from harvester.harvest.scripts import take_scripts
 from harvester.harvest.sources import Source

@@ -15,8 +15,8 @@ from harvester.lineage.model import Column, TableSchema
 from harvester.lineage.names import split
 from harvester.masking.outline import outline
 from harvester.records import CATALOG, Catalog, Notice, table_name, with_all_columns
-from harvester.replay.registry import BACKUP, SHARD
-from harvester.replay.script import context_of, tables_made_by
+from harvester.replay.catalog import BACKUP, SHARD
+from harvester.replay.standalone import context_of, tables_made_by
 from harvester.scripts.split import split_statements
 from harvester.sql_files import literal, load_queries
 

@@ -15,10 +15,10 @@ from harvester.harvest.systems import System
 from harvester.harvest.workers import Analyst
 from harvester.lake.transaction import Transaction
 from harvester.replay.analyses import Analyses
-from harvester.replay.engine import Replay
+from harvester.replay.catalog import last_part
 from harvester.replay.events import DAY, HOUR, Checkpoint
+from harvester.replay.pipeline import Replay
 from harvester.replay.reads import Then, readings
-from harvester.replay.registry import last_part
 from harvester.sql_files import literal, load_queries
 
 _USUAL_LATENESS = 4 * HOUR  # Snowflake's ACCESS_HISTORY lags by three

@@ -6,9 +6,10 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
 
+from harvester import declared
 from harvester.config import Config
 from harvester.errors import HarvesterError, SourceError
-from harvester.harvest import bookkeeping, declared
+from harvester.harvest import bookkeeping
 from harvester.harvest.intake import Intake
 from harvester.harvest.replaying import replay_system
 from harvester.harvest.request import HarvestRequest, Progress, Summary

@@ -11,7 +11,7 @@ from harvester.harvest.systems import System
 from harvester.lake.transaction import Transaction
 from harvester.masking.shapes import Shaper
 from harvester.records import STATEMENTS, with_all_columns
-from harvester.replay.script import context_of
+from harvester.replay.standalone import context_of
 from harvester.sql_files import literal, load_queries
 
 # The parts of one statement are dated by its start or its end. Snowflake lets it run two days.

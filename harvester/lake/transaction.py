@@ -17,7 +17,7 @@ from harvester.lake.health import first_damage
 from harvester.lake.manifest import FORMAT, DataFile, Manifest, local_files, newest_manifest, require_files
 from harvester.lake.merging import crowded_tiers, open_days
 from harvester.lake.parquet import write_files
-from harvester.lake.scope import Scope
+from harvester.lake.partition import Scope
 from harvester.lake.store import Store
 from harvester.lake.tables import Table, tables
 from harvester.sql_files import identifier, in_utc, literal

@@ -9,7 +9,7 @@ from harvester.outputs.safe_text import safe_line
 from harvester.outputs.tables import Format, write_csv, write_json
 from harvester.outputs.terminal import note, say
 from harvester.phrases import counted
-from harvester.replay.script import Edge, Gap, Lineage
+from harvester.preview.analyze import Edge, Gap, Lineage
 
 _WIDEST_PADDING = 60
 

@@ -19,11 +19,11 @@ from harvester.replay.actions import (
     Remove,
 )
 from harvester.replay.analyses import Analyses, Task, digest
+from harvester.replay.catalog import Baseline, Registry, RegistryState
 from harvester.replay.events import DAY, Checkpoint, Listing, Marker, Retirement, Step
 from harvester.replay.evidence import is_location, with_record
-from harvester.replay.flows import tables_looked_at, tables_read
-from harvester.replay.registry import Baseline, Registry, RegistryState
 from harvester.replay.sessions import Scope, Session
+from harvester.replay.table_lineage import tables_looked_at, tables_read
 from harvester.replay.transactions import CONTROL_VERBS
 
 SESSION_IDLE = 3 * DAY

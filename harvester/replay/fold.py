@@ -12,7 +12,10 @@ from harvester.replay import renames, writes
 from harvester.replay.actions import NOWHERE, Action, Alter, Deed, Fill, Look, Moves, Relist, Remove, Restore
 from harvester.replay.analyses import digest
 from harvester.replay.events import DAY, Checkpoint, Retirement, Run, Step
-from harvester.replay.flows import (
+from harvester.replay.graph import Graph, GraphState
+from harvester.replay.history import Moment
+from harvester.replay.rows import Rows
+from harvester.replay.table_lineage import (
     Columns,
     Content,
     as_declared,
@@ -22,9 +25,6 @@ from harvester.replay.flows import (
     with_spellings,
     without_self,
 )
-from harvester.replay.graph import Graph, GraphState
-from harvester.replay.history import Moment
-from harvester.replay.rows import Rows
 from harvester.replay.tables import DBT_MODELS, GENERATED, PIPE, Share, Sighting
 
 # A catalog rewrites a view's SQL. Where the log gave the definition lately, the log's text is the better one.

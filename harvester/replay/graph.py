@@ -7,8 +7,8 @@ from harvester.replay.actions import NOWHERE, PRIVATE, Life
 from harvester.replay.analyses import digest
 from harvester.replay.changes import Changes
 from harvester.replay.events import UNDROP_WITHIN
-from harvester.replay.flows import Content, Sources, tables_read
 from harvester.replay.history import GRACE, Moment, TableHistory, identity
+from harvester.replay.table_lineage import Content, Sources, tables_read
 from harvester.replay.tables import Shares, Table
 
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from harvester.lineage.model import Read, TableSchema
 from harvester.replay.analyses import Analyses, Task
+from harvester.replay.catalog import Registry
 from harvester.replay.events import Shape
 from harvester.replay.evidence import with_record
-from harvester.replay.flows import Content, columns_through, tables_looked_at
 from harvester.replay.fold import Reading
 from harvester.replay.graph import Graph
-from harvester.replay.registry import Registry
+from harvester.replay.table_lineage import Content, columns_through, tables_looked_at
 
 
 class Then:

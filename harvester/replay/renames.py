@@ -4,7 +4,9 @@ from collections.abc import Callable
 from functools import partial
 
 from harvester.replay.actions import PRIVATE, Alter, Move, Relist
-from harvester.replay.flows import (
+from harvester.replay.graph import Graph
+from harvester.replay.history import Moment
+from harvester.replay.table_lineage import (
     Content,
     renamed_column,
     renamed_source_column,
@@ -13,8 +15,6 @@ from harvester.replay.flows import (
     with_spellings,
     without_column,
 )
-from harvester.replay.graph import Graph
-from harvester.replay.history import Moment
 from harvester.replay.tables import Shares, Table, inherit
 
 

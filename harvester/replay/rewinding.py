@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 
 from harvester.lineage.model import AlterColumn, Column, Context, TableSchema
 from harvester.lineage.resolve import resolve
+from harvester.replay.catalog import Baseline, Registry, RegistryState
 from harvester.replay.columns import altered, spelling
 from harvester.replay.events import Shape
-from harvester.replay.registry import Baseline, Registry, RegistryState
 from harvester.replay.transactions import verb_of
 
 # Its success does not show that it changed anything.

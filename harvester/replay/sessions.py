@@ -7,7 +7,7 @@ from msgspec import Struct, field
 from harvester.lineage.model import Context, TableSchema, Use
 from harvester.masking.markers import bind_names
 from harvester.replay.actions import PRIVATE
-from harvester.replay.registry import Registry
+from harvester.replay.catalog import Registry
 
 _Defaults = tuple[str | None, tuple[str, ...]]
 

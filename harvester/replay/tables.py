@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from harvester.lineage.compose import merge_flows
 from harvester.lineage.model import Flow
 from harvester.replay.events import HOUR, SECOND
-from harvester.replay.flows import (
+from harvester.replay.table_lineage import (
     Content,
     is_copy,
     is_unresolved,

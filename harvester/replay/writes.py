@@ -2,9 +2,9 @@
 
 from harvester.replay.actions import NOWHERE, PRIVATE, Fill, Life, Remove, Restore
 from harvester.replay.events import UNDROP_WITHIN, Retirement
-from harvester.replay.flows import is_unresolved
 from harvester.replay.graph import Graph
 from harvester.replay.history import Moment
+from harvester.replay.table_lineage import is_unresolved
 from harvester.replay.tables import GENERATED, PIPE, Share, Shares, Table, earlier_runs, inherit
 
 _UNRESOLVED = "?"  # ends the key of such a share, so that it stands beside the statement's last good run

@@ -1,7 +1,7 @@
 import pyarrow as pa
 import pytest
 
-from harvester_connectors.polling.scope import Scope
+from harvester_connectors.polling.source_filter import Scope
 from harvester_connectors.settings import Settings
 
 

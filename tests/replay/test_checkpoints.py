@@ -12,9 +12,9 @@ from harvester.dialects import rules
 from harvester.harvest.facts import in_order, microseconds
 from harvester.lineage.model import Column, Context, TableSchema
 from harvester.replay.analyses import Analyses
-from harvester.replay.engine import Replay
+from harvester.replay.catalog import Baseline
 from harvester.replay.events import DAY, Checkpoint, Run, Shape
-from harvester.replay.registry import Baseline
+from harvester.replay.pipeline import Replay
 from harvester.replay.rows import COLUMNS, settled_before
 from harvester.scripts.part import Part
 from tests.support.lakes import Warehouse

@@ -19,7 +19,7 @@ from harvester_connectors.bigquery.tables import Table
 from harvester_connectors.polling.catalogs import Listed, catalog_rows, tags_of, whole
 from harvester_connectors.polling.logs import DeniedError
 from harvester_connectors.polling.pages import with_columns
-from harvester_connectors.polling.scope import Scope
+from harvester_connectors.polling.source_filter import Scope
 
 VIEWS = ("TABLES", "COLUMNS", "VIEWS", "TABLE_OPTIONS", "COLUMN_FIELD_PATHS", "TABLE_STORAGE")
 

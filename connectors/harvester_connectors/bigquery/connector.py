@@ -12,7 +12,7 @@ from harvester_connectors.bigquery import catalog, log
 from harvester_connectors.bigquery.client import Client, Limits, NotFoundError
 from harvester_connectors.bigquery.places import Place
 from harvester_connectors.polling.logs import DeniedError, pull_logs, start_walk
-from harvester_connectors.polling.scope import Scope
+from harvester_connectors.polling.source_filter import Scope
 from harvester_connectors.polling.windows import BEGINNING
 from harvester_connectors.settings import Settings
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from harvester.errors import SourceError
 from harvester.records import Batch, Cursor, Notice, Pull, Statements
-from harvester_connectors.polling.scope import Scope
+from harvester_connectors.polling.source_filter import Scope
 from harvester_connectors.polling.windows import Timing, Walk, Window
 
 

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from harvester.errors import HarvesterError, SourceError
 from harvester.records import CATALOG, Batch, Catalog, Cursor, Finding, Notice, Pull, Statements
 from harvester_connectors.files.connector import LOG_KEYS, FilesConnector
-from harvester_connectors.polling.scope import Scope
+from harvester_connectors.polling.source_filter import Scope
 from harvester_connectors.postgres import statistics
 from harvester_connectors.postgres.diagnosis import logging_findings
 from harvester_connectors.postgres.own_queries import queries

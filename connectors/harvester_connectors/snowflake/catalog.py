@@ -14,7 +14,7 @@ from harvester.records import Batch, Catalog, Notice, Script, Scripts, table_nam
 from harvester_connectors.polling.catalogs import Listed, catalog_rows, from_milliseconds, tags_of, whole
 from harvester_connectors.polling.logs import DeniedError
 from harvester_connectors.polling.pages import with_columns
-from harvester_connectors.polling.scope import Scope
+from harvester_connectors.polling.source_filter import Scope
 from harvester_connectors.snowflake.columns import read_view
 from harvester_connectors.snowflake.ddl import quoted
 from harvester_connectors.snowflake.session import Session, UnknownNameError, statement

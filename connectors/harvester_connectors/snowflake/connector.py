@@ -6,7 +6,7 @@ from typing import Any
 from harvester.errors import HarvesterError, SourceError
 from harvester.records import Batch, Finding, Pull
 from harvester_connectors.polling.logs import pull_logs, start_walk
-from harvester_connectors.polling.scope import Scope
+from harvester_connectors.polling.source_filter import Scope
 from harvester_connectors.settings import Settings
 from harvester_connectors.snowflake import catalog, doctor, log
 from harvester_connectors.snowflake.session import as_sent, open_session

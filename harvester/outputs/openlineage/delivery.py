@@ -9,9 +9,9 @@ from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 from harvester.config import Config
-from harvester.config.stack import OpenLineage
+from harvester.config.integrations import OpenLineage
+from harvester.declared.known import Node
 from harvester.errors import HarvesterError
-from harvester.harvest.declared.known import Node
 from harvester.lake.manifest import newest_manifest
 from harvester.lake.reader import Reader
 from harvester.lake.store import open_store

@@ -7,11 +7,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from harvester.config import Config
-from harvester.harvest.preview import preview, system_of
-from harvester.harvest.proposal import Proposal
 from harvester.lake.reader import Reader
+from harvester.names import stable_name
+from harvester.preview.dbt import as_deployed
+from harvester.preview.in_lake import preview, system_of
+from harvester.preview.proposal import Proposal
 from harvester.questions.check.cautions import left_unwritten, maybe_used, new_types
-from harvester.questions.check.dbt import as_deployed
 from harvester.questions.check.findings import Finding
 from harvester.questions.check.naming import KnownNames
 from harvester.questions.check.outcome import Outcome
@@ -24,7 +25,6 @@ from harvester.questions.gaps import Gap, gaps_downstream, gaps_in_reads
 from harvester.questions.names import known_tables
 from harvester.questions.readers import recent_spans
 from harvester.questions.record import Record
-from harvester_connectors.files.scripts import stable_name
 
 
 class Check(Record, frozen=True):

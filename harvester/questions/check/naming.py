@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from harvester.errors import HarvesterError
-from harvester.harvest.proposal import Proposal
 from harvester.harvest.statements import Defaults
 from harvester.harvest.systems import System
 from harvester.masking.outline import outline
+from harvester.preview.proposal import Proposal
 from harvester.questions.check.outcome import Outcome
 from harvester.questions.edges import Place
 from harvester.questions.upstream import is_location

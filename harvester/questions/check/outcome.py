@@ -3,11 +3,11 @@
 from collections.abc import Collection
 from dataclasses import astuple
 
-from harvester.harvest.preview import Preview
 from harvester.lake.reader import Reader
 from harvester.lineage.model import TableSchema
+from harvester.preview import analyze as script
+from harvester.preview.in_lake import Preview
 from harvester.questions.edges import CurrentEdges, Edge, Link, Place
-from harvester.replay import script
 
 _REMOVALS = ("table_dropped", "table_renamed", "column_dropped", "column_renamed")
 

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from harvester.dialects import rules
-from harvester.harvest.proposal import Proposal
 from harvester.lake.reader import Reader
 from harvester.phrases import few
+from harvester.preview.proposal import Proposal
 from harvester.questions.check.findings import Finding
 from harvester.questions.check.outcome import Outcome
 from harvester.questions.edges import Edge, Place, edges_out_of

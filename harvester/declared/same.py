@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from harvester.harvest.declared.known import Columns, Known, Node, location_key, name_parts
+from harvester.declared.known import Columns, Known, Node, location_key, name_parts
 from harvester.names import split_system
 from harvester.namespaces import is_location
 from harvester.records import Notice, table_name

@@ -11,7 +11,6 @@ from harvester.dialects import canonical_dialect, rules
 from harvester.harvest.analysing import guarded
 from harvester.harvest.facts import ALWAYS, NEVER, Facts, microseconds, shape_of
 from harvester.harvest.listings import schemas_in
-from harvester.harvest.proposal import Proposal
 from harvester.harvest.scripts import statement_rows
 from harvester.harvest.systems import System, Systems
 from harvester.harvest.workers import Analyst
@@ -19,13 +18,14 @@ from harvester.lake.reader import Reader
 from harvester.lineage.model import TableSchema
 from harvester.masking.mask import mask
 from harvester.masking.outline import outline
+from harvester.preview.analyze import Edge, Gap, Lineage, edges_of, lineage_of
+from harvester.preview.proposal import Proposal
 from harvester.replay.analyses import Analyses, digest
+from harvester.replay.catalog import Baseline
 from harvester.replay.changes import Change
-from harvester.replay.engine import Replay
 from harvester.replay.events import HOUR, Retirement, Run
 from harvester.replay.fold import Outcome
-from harvester.replay.registry import Baseline
-from harvester.replay.script import Edge, Gap, Lineage, edges_of, lineage_of
+from harvester.replay.pipeline import Replay
 from harvester.replay.tables import Table
 from harvester.sql_files import literal
 

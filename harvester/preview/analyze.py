@@ -5,14 +5,11 @@ from dataclasses import dataclass
 
 from harvester.dialects import Rules, canonical_dialect, rules
 from harvester.lineage.compose import merge_flows
-from harvester.lineage.model import Column, Context, TableSchema
-from harvester.replay.analyses import Analyses
-from harvester.replay.engine import Replay
-from harvester.replay.events import Run, Shape
+from harvester.lineage.model import Column, TableSchema
+from harvester.replay.catalog import Baseline, Registry, RegistryState
 from harvester.replay.fold import Outcome
-from harvester.replay.registry import Baseline, Registry, RegistryState
+from harvester.replay.standalone import context_of, replay_alone
 from harvester.replay.tables import Table
-from harvester.scripts.split import split_script
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +52,7 @@ def analyze(
     """
     schemas = {table: _schema(table, columns) for table, columns in (tables or {}).items()}
     context = context_of(canonical_dialect(dialect or ""), database, schema)
-    replay, outcomes = _replay(sql, context, _shards_folded(schemas, rules(context.dialect)))
+    replay, outcomes = replay_alone(sql, context, _shards_folded(schemas, rules(context.dialect)))
     shown = {name: table for name, table in replay.graph.state.tables.items() if not table.hidden}
     return lineage_of(shown, outcomes)
 
@@ -69,35 +66,6 @@ def _shards_folded(schemas: dict[str, TableSchema], dialect: Rules) -> dict[str,
     return {
         family: schemas.get(family, schemas[name])._replace(name=family) for name, family in families.items()
     }
-
-
-def tables_made_by(ddl: str, context: Context) -> list[tuple[TableSchema, str]]:
-    """Each table that is left after the statements, with its kind."""
-    replay, _ = _replay(ddl, context, {})
-    tables = replay.graph.state.tables
-    known = (schema for schema in replay.registry.state.known.values() if schema)
-    return [(schema, tables.get(schema.name, Table()).kind) for schema in known]
-
-
-def _replay(sql: str, context: Context, schemas: Mapping[str, TableSchema]) -> tuple[Replay, list[Outcome]]:
-    dialect = rules(context.dialect)
-    replay = Replay(dialect, Baseline.of(dialect, schemas), Analyses(), dialect.shards_by_date)
-    shape = Shape("", context, tuple(split_script(sql, context.dialect)))
-    return replay, list(replay.run([Run(0, "", shape, origin="script")]))
-
-
-def context_of(dialect: str, database: str | None, schema: str | None) -> Context:
-    """Defaults as a log or a user gives them. A name in just one letter case is taken as unquoted."""
-
-    def stored(name: str) -> str:
-        name = name.strip()
-        if len(name) > 2 and name[0] == name[-1] == '"':
-            return name[1:-1]
-        is_plain = name.replace("$", "_").isidentifier() and (name.islower() or name.isupper())
-        return rules(dialect).fold(name) if is_plain else name
-
-    path = tuple(stored(part) for part in (schema or "").split(",") if part.strip())
-    return Context(dialect, stored(database) if database else None, path)
 
 
 def _schema(table: str, columns: Iterable[str]) -> TableSchema:

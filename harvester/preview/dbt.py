@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from harvester.errors import HarvesterError
-from harvester.harvest.proposal import Proposal
 from harvester.lake.reader import Reader
+from harvester.preview.proposal import Proposal
 from harvester.records import Script
 from harvester.sql_files import load_queries
 from harvester_connectors.dbt.manifest import Manifest, parent_keys

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from harvester.dialects import Rules
 from harvester.replay.analyses import Analyses
 from harvester.replay.binding import Binder
+from harvester.replay.catalog import Baseline
 from harvester.replay.events import Checkpoint, Marker, Run
 from harvester.replay.fold import Fold, Outcome
-from harvester.replay.lives import Lives
-from harvester.replay.registry import Baseline
 from harvester.replay.rows import Rows
+from harvester.replay.scratch import Lives
 from harvester.replay.transactions import Transactions
 
 

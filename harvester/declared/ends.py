@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from harvester.config import Config
-from harvester.harvest.declared.known import Columns, Known, Node, location_key, name_parts
-from harvester.harvest.declared.namespaces import connected_namespaces
+from harvester.declared.known import Columns, Known, Node, location_key, name_parts
+from harvester.declared.namespaces import connected_namespaces
 from harvester.namespaces import dialects_of, is_location, location_root, plain_namespace
 from harvester.records import table_name
 

@@ -6,9 +6,9 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from harvester.config import Config
-from harvester.harvest.declared.ends import End, Ends, Given
-from harvester.harvest.declared.known import Known, name_parts
-from harvester.harvest.declared.same import join_systems, shares_locations
+from harvester.declared.ends import End, Ends, Given
+from harvester.declared.known import Known, name_parts
+from harvester.declared.same import join_systems, shares_locations
 from harvester.lake.transaction import Transaction
 from harvester.namespaces import OWN_NAMESPACE
 from harvester.records import Notice, table_name

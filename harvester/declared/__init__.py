@@ -1,6 +1,6 @@
 """Lineage that a person or a tool states. It is kept apart from the replay, so that no log erases it."""
 
-from harvester.harvest.declared.facts import stage
-from harvester.harvest.declared.lifetimes import publish
+from harvester.declared.facts import stage
+from harvester.declared.lifetimes import publish
 
 __all__ = ["publish", "stage"]
