@@ -18,7 +18,7 @@ import sqlglot
 import yaml
 
 from harvester import analyze
-from harvester.lineage.model import Column, Context, Doubt, Read, TableSchema, Write
+from harvester.lineage.model import Column, Context, Gap, Read, TableSchema, Write
 from harvester.lineage.resolve import resolve
 from harvester.scripts.split import split_script
 
@@ -80,15 +80,15 @@ def measure(samples: list[Sample], catalog: Catalog, show: bool) -> None:
             sqlglot.parse(sql, context.dialect)
         resolving, parsing = resolving + middle - start, parsing + time.process_time() - middle
         writes = [effect for effect in effects if isinstance(effect, Write)]
-        doubts: set[Doubt] = {doubt for write in writes for doubt in write.doubts}
-        read = {flow.source_table for write in writes for flow in write.flows if flow.source_table}
+        gaps: set[Gap] = {gap for write in writes for gap in write.gaps}
+        read = {edge.source_table for write in writes for edge in write.edges if edge.source_table}
         read |= {table for effect in effects if isinstance(effect, Read) for table, _ in effect.columns}
-        unseen = any(doubt.reason in ("not_compiled", "sources_unknown") for doubt in doubts)
+        unseen = any(gap.reason in ("not_compiled", "sources_unknown") for gap in gaps)
         known = not unseen and all(catalog.find(table) for table in read)
-        counts.update(all=1, clean=not doubts, known=known, known_clean=known and not doubts)
-        counts.update({doubt.reason for doubt in doubts})
-        if show and doubts and known:
-            print(label, sorted({(doubt.reason, doubt.detail) for doubt in doubts})[:3])
+        counts.update(all=1, clean=not gaps, known=known, known_clean=known and not gaps)
+        counts.update({gap.reason for gap in gaps})
+        if show and gaps and known:
+            print(label, sorted({(gap.reason, gap.detail) for gap in gaps})[:3])
     print(f"{counts['clean']}/{counts['all']} statements have no gap")
     print(f"{counts['known_clean']}/{counts['known']} of those whose sources all have a known schema")
     print(f"{counts['not_compiled']} are Jinja templates; {counts['sources_unknown']} read a table function")

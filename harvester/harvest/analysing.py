@@ -7,10 +7,10 @@ from functools import cached_property, lru_cache
 
 import msgspec
 
-from harvester.harvest.workers import Analyst, Failure
+from harvester.harvest.workers import Failure, WorkerPool
 from harvester.lineage.model import Schemas, TableSchema
 from harvester.replay.analyses import Analyses, Analysis, Task, analyse, encode
-from harvester.replay.catalog import Registry, by_last_part
+from harvester.replay.catalog import Catalog, by_last_part
 from harvester.replay.events import Shape
 from harvester.replay.transactions import CONTROL_VERBS, verb_of
 
@@ -37,9 +37,9 @@ def _analyse_packed(task: Task) -> bytes:
     return encode(analyse(task))
 
 
-def guarded(analyst: Analyst) -> Callable[[Task], Analysis]:
+def guarded(pool: WorkerPool) -> Callable[[Task], Analysis]:
     def run(task: Task) -> Analysis:
-        result = analyst.run_one(analyse, task, len(task.sql))
+        result = pool.run_one(analyse, task, len(task.sql))
         return _given_up(task) if isinstance(result, Failure) else result
 
     return run
@@ -51,33 +51,33 @@ def _given_up(task: Task) -> Analysis:
     return found._replace(context=task.context, lookups=())
 
 
-class Forerunner:
+class Prefetch:
     """Analyses shapes ahead of the replay, against the schemas that they will probably meet.
 
     The replay checks each result against the real schemas, so a wrong guess costs time and nothing else.
     """
 
-    def __init__(self, analyst: Analyst, analyses: Analyses, registry: Registry) -> None:
-        self._analyst, self._analyses, self._registry = analyst, analyses, registry
+    def __init__(self, pool: WorkerPool, analyses: Analyses, catalog: Catalog) -> None:
+        self._pool, self._analyses, self._catalog = pool, analyses, catalog
 
     @cached_property
     def _names(self) -> dict[str, list[str]]:
-        return by_last_part(self._registry.names())
+        return by_last_part(self._catalog.names())
 
     def analyse(self, shapes: Iterable[tuple[Shape, Schemas]]) -> None:
         new = [
-            (shape.shape_id, Task(str(index), part.sql, self._registry.settled(shape.context), schemas))
+            (shape.shape_id, Task(str(index), part.sql, self._catalog.settled(shape.context), schemas))
             for shape, schemas in {shape.shape_id: (shape, schemas) for shape, schemas in shapes}.values()
             if shape.shape_id not in self._analyses
             for index, part in enumerate(shape.parts)
             if verb_of(part.sql) not in CONTROL_VERBS
         ]
         weights = [len(task.sql) for _, task in new]
-        if not self._analyst.fans_out(weights):
+        if not self._pool.fans_out(weights):
             return
         tasks: Sequence[Task] = [task._replace(schemas=self._excerpt(task)) for _, task in new]
         for (shape_id, task), result in zip(
-            new, self._analyst.run(_analyse_packed, tasks, weights), strict=True
+            new, self._pool.run(_analyse_packed, tasks, weights), strict=True
         ):
             self._analyses.add(shape_id, encode(_given_up(task)) if isinstance(result, Failure) else result)
 

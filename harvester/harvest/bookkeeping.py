@@ -7,7 +7,7 @@ from datetime import datetime
 import pyarrow as pa
 
 from harvester.harvest.facts import as_time, microseconds
-from harvester.harvest.intake import News
+from harvester.harvest.intake import ChangedSystem
 from harvester.lake.transaction import Transaction
 from harvester.records import Label, Notice
 from harvester.replay.events import DAY
@@ -57,7 +57,7 @@ def _store_set(
         txn.append(table, f"SELECT *, {literal(owner[1])} AS {owner[0]}{extra} FROM added")
 
 
-def count_outcomes(txn: Transaction, news: Iterable[News], first_position: int) -> Counter[str]:
+def count_outcomes(txn: Transaction, news: Iterable[ChangedSystem], first_position: int) -> Counter[str]:
     """Of the runs that this commit adds."""
     counts: Counter[str] = Counter()
     for item in news:

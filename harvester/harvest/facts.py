@@ -15,8 +15,8 @@ from harvester.lineage.model import Column, TableSchema
 from harvester.masking.mask import logic_of
 from harvester.masking.shapes.shaper import LOGIC_ID_LENGTH
 from harvester.replay.analyses import digest
-from harvester.replay.catalog import Baseline
-from harvester.replay.events import DAY, Checkpoint, Listing, Marker, Retirement, Run, Shape
+from harvester.replay.catalog import FirstCatalog
+from harvester.replay.events import DAY, Checkpoint, Listing, LoggedQuery, Marker, ScriptReplaced, Shape
 from harvester.replay.rewinding import rewound
 from harvester.replay.standalone import context_of
 from harvester.scripts.part import Part
@@ -28,7 +28,7 @@ ALWAYS, NEVER = -(2**62), 2**62
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _PAGE = 20_000
 _SHARED = ("shapes", "records", "analyses")
-_RANK = {Checkpoint: 0, Listing: 1, Run: 2, Retirement: 3}
+_RANK = {Checkpoint: 0, Listing: 1, LoggedQuery: 2, ScriptReplaced: 3}
 
 
 class PlainRead(NamedTuple):
@@ -77,7 +77,7 @@ def shape_of(row: Sequence[Any], is_plain_read: bool = False) -> Shape:
     return Shape(shape_id, context, tuple(parts) or (Part(template),))
 
 
-def in_order(*streams: Iterable[Run | Marker]) -> Iterator[Run | Marker]:
+def in_order(*streams: Iterable[LoggedQuery | Marker]) -> Iterator[LoggedQuery | Marker]:
     return heapq.merge(*streams, key=lambda event: (event.at, _RANK[type(event)]))
 
 
@@ -88,9 +88,9 @@ class Facts:
         self._db, self._scan, self._system, self._until = db, scan, system, until
         self._queries = load_queries(__file__, "facts.sql")
         self._since = ALWAYS
-        self._baseline = self._read_baseline()
+        self._first_catalog = self._read_first_catalog()
         # A checkpoint holds only for the past that it was made from.
-        past = f"+{digest(self._baseline.rewound).hex()}" if self._baseline.rewound else ""
+        past = f"+{digest(self._first_catalog.rewound).hex()}" if self._first_catalog.rewound else ""
         self.cache_key = f"{engine_key()}{'+shards' if system.shards else ''}{past}"
 
     def __getitem__(self, table: str) -> str:
@@ -104,19 +104,23 @@ class Facts:
     def _ask(self, name: str, **values: object) -> list[tuple[Any, ...]]:
         return self._db.execute(self._queries[name].format_map(self), values).fetchall()
 
-    def baseline(self) -> Baseline:
-        return self._baseline
+    def first_catalog(self) -> FirstCatalog:
+        return self._first_catalog
 
-    def _read_baseline(self) -> Baseline:
+    def _read_first_catalog(self) -> FirstCatalog:
         listed = dict(self._ask("baseline"))
-        baseline = Baseline(rules(self._system.dialect), listed, lambda name: _schema(name, listed[name]))
+        first_catalog = FirstCatalog(
+            rules(self._system.dialect), listed, lambda name: _schema(name, listed[name])
+        )
         if listed and (alters := {row[0]: row for row in self._ask("column_alters")}):
             listed_at = dict(self._ask("listed_at"))
             runs = self._scan("runs", self._system.name, None, as_time(max(listed_at.values(), default=0)))
             query = self._queries["times_of"].format(runs=runs)
             ran = sorted(self._db.execute(query, {"shapes": ",".join(alters)}).fetchall())
-            baseline.rewound = rewound(baseline, listed_at, [(shape_of(alters[key]), at) for key, at in ran])
-        return baseline
+            first_catalog.rewound = rewound(
+                first_catalog, listed_at, [(shape_of(alters[key]), at) for key, at in ran]
+            )
+        return first_catalog
 
     def checkpoints(self, until: int) -> Iterator[Checkpoint]:
         """The newest first."""
@@ -133,22 +137,22 @@ class Facts:
         self._ask("shapes_in_window")
         self._ask("window")
         self._ask("sessions", open=open_sessions)
-        for step in ("parents", "routed", "sequence"):
-            self._ask(step)
+        for statement in ("parents", "routed", "sequence"):
+            self._ask(statement)
         return {row[0]: shape_of(row) for row in self._ask("sequence_shapes")}
 
-    def events(self, shapes: dict[str, Shape]) -> Iterator[Run | Marker]:
+    def events(self, shapes: dict[str, Shape]) -> Iterator[LoggedQuery | Marker]:
         period = {"since": self._since, "until": self._until}
-        retirements = [
-            Retirement(at, frozenset(writers)) for at, writers in self._ask("retirements", **period)
+        replacements = [
+            ScriptReplaced(at, frozenset(writers)) for at, writers in self._ask("retirements", **period)
         ]
-        return in_order(self._runs(shapes), _listings(self._ask("listings", **period)), retirements)
+        return in_order(self._runs(shapes), _listings(self._ask("listings", **period)), replacements)
 
-    def _runs(self, shapes: dict[str, Shape]) -> Iterator[Run]:
+    def _runs(self, shapes: dict[str, Shape]) -> Iterator[LoggedQuery]:
         [(count,)] = self._db.execute("SELECT count(*) FROM sequence").fetchall()
         for start in range(0, count, _PAGE):
             for at, query_id, shape_id, *rest in self._ask("sequence_page", start=start, stop=start + _PAGE):
-                yield Run(at, query_id, shapes[shape_id], *rest)
+                yield LoggedQuery(at, query_id, shapes[shape_id], *rest)
 
     def plain_reads(self) -> Iterator[list[PlainRead]]:
         """In pages."""
@@ -166,10 +170,10 @@ def _schema(name: str, columns: str) -> TableSchema:
     )
 
 
-def _listings(rows: list[tuple[Any, ...]]) -> Iterator[Listing | Retirement]:
+def _listings(rows: list[tuple[Any, ...]]) -> Iterator[Listing | ScriptReplaced]:
     for at, table, dropped, kind, dated, lag, columns, previous in rows:
         if kind == "pipe":
-            yield Retirement(at, frozenset({table}))
+            yield ScriptReplaced(at, frozenset({table}))
         else:
             schema = None if dropped else _schema(table, columns)
             yield Listing(at, table, schema, _schema(table, previous) if previous else None, dated, lag)

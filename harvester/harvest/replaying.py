@@ -7,18 +7,18 @@ import msgspec
 import pyarrow as pa
 
 from harvester.dialects import rules
-from harvester.harvest.analysing import Forerunner, guarded
+from harvester.harvest.analysing import Prefetch, guarded
 from harvester.harvest.facts import ALWAYS, NEVER, Facts, as_time, in_order, microseconds
 from harvester.harvest.request import Progress
 from harvester.harvest.results import Results
 from harvester.harvest.systems import System
-from harvester.harvest.workers import Analyst
+from harvester.harvest.workers import WorkerPool
 from harvester.lake.transaction import Transaction
 from harvester.replay.analyses import Analyses
 from harvester.replay.catalog import last_part
 from harvester.replay.events import DAY, HOUR, Checkpoint
 from harvester.replay.pipeline import Replay
-from harvester.replay.reads import Then, readings
+from harvester.replay.reads import CatalogAt, readings
 from harvester.sql_files import literal, load_queries
 
 _USUAL_LATENESS = 4 * HOUR  # Snowflake's ACCESS_HISTORY lags by three
@@ -31,23 +31,23 @@ def replay_system(
     system: System,
     earliest_change: datetime,
     first_listed: Collection[str],
-    analyst: Analyst,
+    pool: WorkerPool,
     progress: Progress,
 ) -> None:
     facts = Facts(txn.db, txn.scan, system)
     start = _usable_checkpoint(facts, microseconds(earliest_change), first_listed)
     since = start.at if start else ALWAYS
     log_to = _store_period(txn, system, since)
-    analyses = Analyses(guarded(analyst))
-    replay = Replay(rules(system.dialect), facts.baseline(), analyses, system.shards, start)
+    analyses = Analyses(guarded(pool))
+    replay = Replay(rules(system.dialect), facts.first_catalog(), analyses, system.shards, start)
     results = Results(txn, system.name, since)
 
     shapes = facts.route(since, replay.binder.sessions)
     analyses.load(facts.analyses(shapes.values()))
-    Forerunner(analyst, analyses, replay.registry).analyse(
-        (s, Then(replay.registry, NEVER)) for s in shapes.values()
+    Prefetch(pool, analyses, replay.catalog).analyse(
+        (s, CatalogAt(replay.catalog, NEVER)) for s in shapes.values()
     )
-    replay.registry.missed.clear()
+    replay.catalog.missed.clear()
     checkpoints = _due(log_to, since)
     for count, outcome in enumerate(replay.run(in_order(facts.events(shapes), checkpoints)), 1):
         results.add_outcome(outcome)
@@ -55,21 +55,21 @@ def replay_system(
             progress(f"{system.name}: replayed {count:,} writes")
     results.add_analyses(analyses.drain())
 
-    _resolve_reads(facts, replay, analyses, analyst, results, lambda text: progress(f"{system.name}: {text}"))
+    _resolve_reads(facts, replay, analyses, pool, results, lambda text: progress(f"{system.name}: {text}"))
     results.store(replay.rows())
-    _store_checkpoints(txn, system, facts.cache_key, start, checkpoints, replay.registry.missed)
+    _store_checkpoints(txn, system, facts.cache_key, start, checkpoints, replay.catalog.missed)
 
 
 def _resolve_reads(
-    facts: Facts, replay: Replay, analyses: Analyses, analyst: Analyst, results: Results, progress: Progress
+    facts: Facts, replay: Replay, analyses: Analyses, pool: WorkerPool, results: Results, progress: Progress
 ) -> None:
-    registry, done = replay.registry, 0
-    forerunner = Forerunner(analyst, analyses, registry)
+    catalog, done = replay.catalog, 0
+    prefetch = Prefetch(pool, analyses, catalog)
     for page in facts.plain_reads():
         analyses.load(facts.analyses(read.shape for read in page))
-        forerunner.analyse((read.shape, Then(registry, read.first)) for read in page)
+        prefetch.analyse((read.shape, CatalogAt(catalog, read.first)) for read in page)
         for record_id, record, first, last, shape_id, shape in page:
-            for start, end, reading in readings(shape, record, first, last, registry, replay.graph, analyses):
+            for start, end, reading in readings(shape, record, first, last, catalog, replay.graph, analyses):
                 span = (ALWAYS if start == first else start, NEVER if end > last else end)
                 results.add_span(shape_id, record_id, *span, reading)
         results.add_analyses(analyses.drain())

@@ -65,12 +65,12 @@ class Results:
         )
 
     def _reading_id(self, reading: Reading) -> str | None:
-        if not (reading.columns or reading.doubts):
+        if not (reading.columns or reading.gaps):
             return None
         if reading not in self._reading_ids:
             rows: list[Row] = [(table, column, None, None) for table, column in reading.columns]
             rows += [
-                (table, None, d.reason, d.detail) for d in reading.doubts for table in d.sources or (None,)
+                (table, None, d.reason, d.detail) for d in reading.gaps for table in d.sources or (None,)
             ]
             reading_id = self._reading_ids[reading] = digest(sorted(map(repr, rows))).hex()
             self._readings.add([(reading_id, *row) for row in rows])

@@ -15,7 +15,7 @@ from harvester.harvest.replaying import replay_system
 from harvester.harvest.request import HarvestRequest, Progress, Summary
 from harvester.harvest.sources import Source, sources_of
 from harvester.harvest.systems import Systems
-from harvester.harvest.workers import Analyst
+from harvester.harvest.workers import WorkerPool
 from harvester.harvest.workers.child import GC_THRESHOLDS
 from harvester.lake.manifest import newest_manifest
 from harvester.lake.store import open_store
@@ -31,15 +31,13 @@ _ATTEMPTS = 5
 def harvest(config: Config, request: HarvestRequest, progress: Progress | None = None) -> Summary:
     sources, summary = sources_of(config, request), Summary()
     analysis = config.analysis
-    analyst = Analyst(request.workers or analysis.workers, analysis.time_limit, analysis.dask_scheduler)
+    pool = WorkerPool(request.workers or analysis.workers, analysis.time_limit, analysis.dask_scheduler)
     attempts_left = _ATTEMPTS
-    with analyst, _rare_collections():
+    with pool, _rare_collections():
         while True:
             try:
                 with Transaction(open_store(request.lake), config.memory_limit) as txn:
-                    _Harvest(txn, config, request, analyst, summary, progress or (lambda _: None)).run(
-                        sources
-                    )
+                    _Harvest(txn, config, request, pool, summary, progress or (lambda _: None)).run(sources)
                 return summary
             except CommitConflict:
                 # Another harvest committed first. Starting again from its snapshot loses and doubles nothing.
@@ -77,12 +75,12 @@ class _Harvest:
         txn: Transaction,
         config: Config,
         request: HarvestRequest,
-        analyst: Analyst,
+        pool: WorkerPool,
         summary: Summary,
         progress: Progress,
     ) -> None:
         self._txn, self._config, self._request = txn, config, request
-        self._analyst, self._summary, self._progress = analyst, summary, progress
+        self._pool, self._summary, self._progress = pool, summary, progress
         known = txn.db.execute(f"SELECT system, dialect FROM {txn.scan('systems')}").fetchall()
         self._systems = Systems(dict(known), config, any(file.table == "runs" for file in txn.files))
         self._states: dict[str, dict[str, Any]] = {
@@ -145,7 +143,7 @@ class _Harvest:
         txn, intake, summary = self._txn, self._intake, self._summary
         intake.store()
         for news in intake.news.values():
-            replay_system(txn, news.system, news.earliest, news.first_listed, self._analyst, self._progress)
+            replay_system(txn, news.system, news.earliest, news.first_listed, self._pool, self._progress)
         if self._config.file:
             bookkeeping.store_labels(txn, self._config.labels())
         notices = declared.publish(txn, self._config)

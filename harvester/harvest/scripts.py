@@ -60,10 +60,10 @@ def take_scripts(
     scripts = list({script.writer: script for given in inputs for script in given.scripts}.values())
     shaped = intake.shape(statement_rows(scripts, system.dialect, version), system, defaults)
     contents: dict[str, list[object]] = {}
-    for writer, *content in zip(
+    for writer, *lineage in zip(
         *shaped.select(["writer", "shape_id", "names"]).to_pydict().values(), strict=True
     ):
-        contents.setdefault(writer, []).append(content)
+        contents.setdefault(writer, []).append(lineage)
     latest = txn.db.execute(_LATEST.format(documents=txn.scan("documents", system.name))).fetchall()
     documents = [_document(given, contents, now) for given in inputs]
     new = [document for document in documents if not _is_in_force(document, latest)]
@@ -76,7 +76,7 @@ def take_scripts(
     for origin, writers in (("declared", changed & declared), ("script", changed - declared)):
         if writers:
             intake.add(shaped.filter(pc.is_in(shaped["writer"], pa.array(writers))), system, origin)
-    return sum(len(content) for writer, content in contents.items() if writer not in changed), True
+    return sum(len(lineage) for writer, lineage in contents.items() if writer not in changed), True
 
 
 def _document(given: Scripts, contents: dict[str, list[object]], now: datetime) -> dict[str, Any]:

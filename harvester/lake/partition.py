@@ -9,7 +9,7 @@ from harvester.sql_files import in_utc, literal
 
 
 @dataclass(frozen=True, slots=True)
-class Scope:
+class Partition:
     """In a table with no `system` column, a system's rows are those that were written in its name."""
 
     table: Table

@@ -17,7 +17,7 @@ from harvester.lake.health import first_damage
 from harvester.lake.manifest import FORMAT, DataFile, Manifest, local_files, newest_manifest, require_files
 from harvester.lake.merging import crowded_tiers, open_days
 from harvester.lake.parquet import write_files
-from harvester.lake.partition import Scope
+from harvester.lake.partition import Partition
 from harvester.lake.store import Store
 from harvester.lake.tables import Table, tables
 from harvester.sql_files import identifier, in_utc, literal
@@ -60,8 +60,9 @@ class Transaction:
         until: datetime | None = None,
     ) -> str:
         """A subquery for the rows as they are now, with `since <= effective_at < until`."""
-        scope = Scope(tables()[table], system, since, until)
-        return f"({self._select(scope.table, filter(scope.touches, self.files))} WHERE {scope.condition})"
+        partition = Partition(tables()[table], system, since, until)
+        rows = self._select(partition.table, filter(partition.touches, self.files))
+        return f"({rows} WHERE {partition.condition})"
 
     def append(self, table: str, select_sql: str, system: str | None = None) -> None:
         """`system` fills that column if the query lacks it."""
@@ -71,36 +72,39 @@ class Transaction:
         self, table: str, select_sql: str, system: str | None = None, since: datetime | None = None
     ) -> None:
         """Replace a system's rows (or every system's) from `since` on (or all of them)."""
-        scope = Scope(tables()[table], system, since)
-        old = list(filter(scope.touches, self.files))
-        mixed = self._select(scope.table, (file for file in old if not scope.covers(file)))
-        rows = self._typed(scope.table, select_sql, system)
+        partition = Partition(tables()[table], system, since)
+        old = list(filter(partition.touches, self.files))
+        mixed = self._select(partition.table, (file for file in old if not partition.covers(file)))
+        rows = self._typed(partition.table, select_sql, system)
         self._swap(
-            scope.table, old, f"{rows} UNION ALL {mixed} WHERE ({scope.condition}) IS NOT TRUE", system
+            partition.table,
+            old,
+            f"{rows} UNION ALL {mixed} WHERE ({partition.condition}) IS NOT TRUE",
+            system,
         )
 
     def upsert(self, table: str, select_sql: str, system: str | None, key: str | Sequence[str]) -> None:
         """Replace all rows that have one of the new rows' keys. Only files that hold one are rewritten."""
-        scope = Scope(tables()[table], system)
+        partition = Partition(tables()[table], system)
         names = [key] if isinstance(key, str) else key
         same = " AND ".join(f"old.{name} IS NOT DISTINCT FROM new.{name}" for name in map(identifier, names))
-        with self._held("_upserted", self._typed(scope.table, select_sql, system)) as new:
-            hit = f"{scope.condition} AND EXISTS (FROM {new} AS new WHERE {same})"
-            old = self._holding(scope.table, filter(scope.touches, self.files), hit)
-            kept = f"{self._select(scope.table, old)} WHERE ({hit}) IS NOT TRUE"
-            self._swap(scope.table, old, f"SELECT * FROM {new} UNION ALL {kept}", system)
+        with self._held("_upserted", self._typed(partition.table, select_sql, system)) as new:
+            hit = f"{partition.condition} AND EXISTS (FROM {new} AS new WHERE {same})"
+            old = self._holding(partition.table, filter(partition.touches, self.files), hit)
+            kept = f"{self._select(partition.table, old)} WHERE ({hit}) IS NOT TRUE"
+            self._swap(partition.table, old, f"SELECT * FROM {new} UNION ALL {kept}", system)
 
     def delete(
         self, table: str, condition: str, system: str | None = None, until: datetime | None = None
     ) -> int:
         """Remove the rows that meet a condition, in which the table is `old`. Gives their number."""
-        scope = Scope(tables()[table], system, None, until)
-        hit = f"{scope.condition} AND ({condition})"
-        old = self._holding(scope.table, filter(scope.touches, self.files), hit)
+        partition = Partition(tables()[table], system, None, until)
+        hit = f"{partition.condition} AND ({condition})"
+        old = self._holding(partition.table, filter(partition.touches, self.files), hit)
         before = sum(file.rows for file in self.files)
         for file in old:
-            kept = f"{self._select(scope.table, [file])} WHERE ({hit}) IS NOT TRUE"
-            self._swap(scope.table, [file], kept, file.system)
+            kept = f"{self._select(partition.table, [file])} WHERE ({hit}) IS NOT TRUE"
+            self._swap(partition.table, [file], kept, file.system)
         return before - sum(file.rows for file in self.files)
 
     def merge(self, files: Sequence[DataFile]) -> None:

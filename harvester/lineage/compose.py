@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from harvester.lineage.model import Flow
+from harvester.lineage.model import Edge
 from harvester.lineage.wording import alternatives, quote, shorten
 
 _STRENGTH = {"identity": 0, "transformation": 1, None: 2, "aggregation": 3}
@@ -13,12 +13,12 @@ _TERM = re.compile(rf"{_STRING}|(?<![.:\w])({_NAME})(?:\.({_NAME}))?(?![\w$(])")
 _NESTING = re.compile(rf"{_STRING}|[()\[\] ]")
 
 
-def compose(outer: Flow, inner: Flow) -> Flow | None:
+def compose(outer: Edge, inner: Edge) -> Edge | None:
     """The flow that passes through a table which `inner` wrote and `outer` reads."""
     if inner.kind in ("constant", "input"):
         if outer.kind != "direct" or (outer.source_column is None and inner.column is not None):
             return None
-        return Flow(None, None, outer.column, inner.kind, evidence=outer.evidence)
+        return Edge(None, None, outer.column, inner.kind, evidence=outer.evidence)
     if inner.kind == "indirect" and (inner.column is None or outer.kind == "direct"):
         column = outer.column if inner.column is not None else None
         return inner._replace(column=column, evidence=outer.evidence)
@@ -28,7 +28,7 @@ def compose(outer: Flow, inner: Flow) -> Flow | None:
     if outer.source_column is None:  # count(*) takes no column's value, whatever the table holds
         return outer._replace(source_table=inner.source_table)
     expression = inner.expression if inner.kind == "indirect" else _inline(outer, inner)
-    return Flow(
+    return Edge(
         inner.source_table,
         inner.source_column,
         outer.column,
@@ -39,7 +39,7 @@ def compose(outer: Flow, inner: Flow) -> Flow | None:
     )
 
 
-def _inline(outer: Flow, inner: Flow) -> str | None:
+def _inline(outer: Edge, inner: Edge) -> str | None:
     if outer.expression is None:
         return inner.expression
     replacement = inner.expression or (inner.source_column and quote(inner.source_column))
@@ -65,10 +65,10 @@ def _inline(outer: Flow, inner: Flow) -> str | None:
     return shorten(_TERM.sub(replace, outer.expression))
 
 
-def requalified(flow: Flow, tables: dict[str, str | None]) -> Flow:
+def requalified(edge: Edge, tables: dict[str, str | None]) -> Edge:
     """Where the expression names one of these tables, it names its stand-in, or none."""
-    if not flow.expression or "." not in flow.expression:
-        return flow
+    if not edge.expression or "." not in edge.expression:
+        return edge
     prefixes = {
         old.rpartition(".")[2]: f"{new.rpartition('.')[2]}." if new else "" for old, new in tables.items()
     }
@@ -76,7 +76,7 @@ def requalified(flow: Flow, tables: dict[str, str | None]) -> Flow:
     def replace(term: re.Match[str]) -> str:
         return prefixes[term[1]] + term[2] if term[2] and term[1] in prefixes else term[0]
 
-    return flow._replace(expression=_TERM.sub(replace, flow.expression))
+    return edge._replace(expression=_TERM.sub(replace, edge.expression))
 
 
 def _is_atom(text: str) -> bool:
@@ -88,17 +88,17 @@ def _is_atom(text: str) -> bool:
     return True
 
 
-def merge_flows(flows: Iterable[Flow]) -> frozenset[Flow]:
+def merge_edges(edges: Iterable[Edge]) -> frozenset[Edge]:
     """One flow for each value of the first five fields."""
-    groups: dict[tuple[str | None, ...], list[Flow]] = {}
-    for flow in flows:
-        groups.setdefault(flow[:5], []).append(flow)
+    groups: dict[tuple[str | None, ...], list[Edge]] = {}
+    for edge in edges:
+        groups.setdefault(edge[:5], []).append(edge)
     return frozenset(group[0] if len(group) == 1 else _merge(group) for group in groups.values())
 
 
-def _merge(group: list[Flow]) -> Flow:
-    texts = {text for flow in group if flow.expression for text in _separate(flow.expression)}
-    evidence = {flow.evidence for flow in group}
+def _merge(group: list[Edge]) -> Edge:
+    texts = {text for edge in group if edge.expression for text in _separate(edge.expression)}
+    evidence = {edge.evidence for edge in group}
     return group[0]._replace(
         expression=alternatives(texts),
         evidence="both" if {"parsed", "warehouse"} <= evidence else min(evidence),

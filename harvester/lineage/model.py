@@ -38,7 +38,7 @@ class Context(NamedTuple):
     problem: str | None = None  # the text is not to be trusted: find its target, and give this gap
 
 
-class Flow(NamedTuple):
+class Edge(NamedTuple):
     """An edge into the table of the `Write` that holds it. One for each value of the first five fields."""
 
     source_table: str | None
@@ -50,7 +50,7 @@ class Flow(NamedTuple):
     evidence: Evidence = "parsed"
 
 
-class Doubt(NamedTuple):
+class Gap(NamedTuple):
     """A gap in the `Write` or `Read` that holds it."""
 
     reason: str
@@ -78,8 +78,8 @@ class Create(_Effect, frozen=True):
 
 class Write(_Effect, frozen=True):
     table: str | None  # None if a statement may write, but its target cannot be found
-    flows: frozenset[Flow] = frozenset()
-    doubts: frozenset[Doubt] = frozenset()
+    edges: frozenset[Edge] = frozenset()
+    gaps: frozenset[Gap] = frozenset()
     replaces: bool = False  # TRUNCATE, OVERWRITE, an unconditional DELETE; not set after a `Create`
     lasting: bool = False  # a view's, dynamic table's or pipe's definition: never stale, and reads nothing
     overwrites: tuple[str, ...] = ()  # columns that an unconditional UPDATE sets
@@ -91,7 +91,7 @@ class Read(_Effect, frozen=True):
     """The columns that a statement read, also where it writes. A column is None where unknown."""
 
     columns: frozenset[tuple[str, str | None]]
-    doubts: frozenset[Doubt] = frozenset()
+    gaps: frozenset[Gap] = frozenset()
 
 
 class Drop(_Effect, frozen=True):

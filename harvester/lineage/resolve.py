@@ -4,13 +4,13 @@ import re
 import sys
 
 from harvester.dialects import Rules, rules
-from harvester.lineage.model import Context, Doubt, Effect, Schemas
+from harvester.lineage.model import Context, Effect, Gap, Schemas
 from harvester.lineage.names import Names
-from harvester.lineage.parsing.tokens import cursor_over
+from harvester.lineage.parsing.tokens import tokens_over
 from harvester.lineage.query.queries import resolve_query
 from harvester.lineage.query.scope import Analysis, Scope
 from harvester.lineage.statements.dispatch import CHATTER, dispatch
-from harvester.lineage.statements.effects import Output
+from harvester.lineage.statements.effects import EffectBuilder
 from harvester.lineage.statements.fallback import fallback
 from harvester.lineage.unresolved import Unresolved
 
@@ -27,13 +27,13 @@ def resolve(sql: str, context: Context, schemas: Schemas) -> tuple[Effect, ...]:
     try:
         return _effects(sql, context, dialect, names)
     except Unresolved as unresolved:
-        gap = Doubt(unresolved.reason, unresolved.detail)
+        gap = Gap(unresolved.reason, unresolved.detail)
         if gap.reason == "not_understood" and _TEMPLATE.search(sql):
-            gap = Doubt("not_compiled")
+            gap = Gap("not_compiled")
     except (RecursionError, MemoryError):
-        gap = Doubt("too_complex", "it is nested too deep")
+        gap = Gap("too_complex", "it is nested too deep")
     except Exception as error:  # a tree of a form that no rule foresaw
-        gap = Doubt("not_understood", f"it could not be resolved ({type(error).__name__})")
+        gap = Gap("not_understood", f"it could not be resolved ({type(error).__name__})")
     return fallback(sql, gap, context, dialect, names)
 
 
@@ -47,10 +47,10 @@ def _effects(sql: str, context: Context, dialect: Rules, names: Names) -> tuple[
         return ()
     if sys.getrecursionlimit() < _FRAMES:
         sys.setrecursionlimit(_FRAMES)
-    cursor = cursor_over(sql, dialect)
-    if not cursor and context.destination:
+    tokens = tokens_over(sql, dialect)
+    if not tokens and context.destination:
         raise Unresolved("text_hidden")
-    output = Output(Scope(Analysis(dialect, names, cursor.statement.grammar, resolve_query)))
-    cursor.statement.held = output.analysis.held
-    dispatch(cursor, output, context)
-    return output.finish()
+    builder = EffectBuilder(Scope(Analysis(dialect, names, tokens.statement.grammar, resolve_query)))
+    tokens.statement.held = builder.analysis.held
+    dispatch(tokens, builder, context)
+    return builder.finish()

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from harvester.dialects import Rules, canonical_dialect, rules
-from harvester.lineage.compose import merge_flows
+from harvester.lineage.compose import merge_edges
 from harvester.lineage.model import Column, TableSchema
-from harvester.replay.catalog import Baseline, Registry, RegistryState
+from harvester.replay.catalog import Catalog, CatalogState, FirstCatalog
 from harvester.replay.fold import Outcome
 from harvester.replay.standalone import context_of, replay_alone
 from harvester.replay.tables import Table
@@ -61,8 +61,8 @@ def _shards_folded(schemas: dict[str, TableSchema], dialect: Rules) -> dict[str,
     """As in a harvested catalog, the newest shard describes its family."""
     if not dialect.shards_by_date:
         return schemas
-    registry = Registry(Baseline.of(dialect, schemas), RegistryState(), shards=True)
-    families = {name: registry.family(name) or name for name in sorted(schemas)}
+    catalog = Catalog(FirstCatalog.of(dialect, schemas), CatalogState(), shards=True)
+    families = {name: catalog.family(name) or name for name in sorted(schemas)}
     return {
         family: schemas.get(family, schemas[name])._replace(name=family) for name, family in families.items()
     }
@@ -75,16 +75,16 @@ def _schema(table: str, columns: Iterable[str]) -> TableSchema:
 
 def lineage_of(tables: Mapping[str, Table], outcomes: Sequence[Outcome]) -> Lineage:
     gaps = {
-        Gap(name or None, doubt.column, doubt.reason, doubt.detail)
+        Gap(name or None, gap.column, gap.reason, gap.detail)
         for name, table in tables.items()
-        for share in table.shares.values()
-        for doubt in share.content.doubts
+        for contribution in table.contributions.values()
+        for gap in contribution.lineage.gaps
     }
     gaps |= {
-        Gap(doubt.sources[0] if doubt.sources else None, None, doubt.reason, doubt.detail)
+        Gap(gap.sources[0] if gap.sources else None, None, gap.reason, gap.detail)
         for outcome in outcomes
-        for doubt in outcome.reading.doubts
-        if not any((gap.reason, gap.detail) == (doubt.reason, doubt.detail) for gap in gaps)
+        for gap in outcome.reading.gaps
+        if not any((known.reason, known.detail) == (gap.reason, gap.detail) for known in gaps)
     }
     reads = {read for outcome in outcomes for read in outcome.reading.columns}
     return Lineage(
@@ -100,9 +100,11 @@ def edges_of(tables: Mapping[str, Table]) -> list[Edge]:
 
 def _edges(tables: Mapping[str, Table]) -> Iterator[Edge]:
     for name, table in tables.items():
-        for flow in merge_flows(flow for share in table.shares.values() for flow in share.content.flows):
-            if flow.source_table:
-                yield Edge(flow.source_table, flow.source_column, name, *flow[2:])
+        for edge in merge_edges(
+            edge for contribution in table.contributions.values() for edge in contribution.lineage.edges
+        ):
+            if edge.source_table:
+                yield Edge(edge.source_table, edge.source_column, name, *edge[2:])
 
 
 def _edge_order(edge: Edge) -> tuple[str | bool, ...]:

@@ -13,7 +13,7 @@ from harvester.harvest.facts import ALWAYS, NEVER, Facts, microseconds, shape_of
 from harvester.harvest.listings import schemas_in
 from harvester.harvest.scripts import statement_rows
 from harvester.harvest.systems import System, Systems
-from harvester.harvest.workers import Analyst
+from harvester.harvest.workers import WorkerPool
 from harvester.lake.reader import Reader
 from harvester.lineage.model import TableSchema
 from harvester.masking.mask import mask
@@ -21,9 +21,9 @@ from harvester.masking.outline import outline
 from harvester.preview.analyze import Edge, Gap, Lineage, edges_of, lineage_of
 from harvester.preview.proposal import Proposal
 from harvester.replay.analyses import Analyses, digest
-from harvester.replay.catalog import Baseline
+from harvester.replay.catalog import FirstCatalog
 from harvester.replay.changes import Change
-from harvester.replay.events import HOUR, Retirement, Run
+from harvester.replay.events import HOUR, LoggedQuery, ScriptReplaced
 from harvester.replay.fold import Outcome
 from harvester.replay.pipeline import Replay
 from harvester.replay.tables import Table
@@ -56,18 +56,24 @@ def preview(reader: Reader | None, proposal: Proposal, config: Config) -> Previe
     tables = {
         t.name: t for catalog in proposal.catalogs for t in schemas_in(catalog, chosen, proposal.defaults)
     }
-    with Analyst(1, config.analysis.time_limit, None) as analyst:
-        analyses = Analyses(guarded(analyst))
+    with WorkerPool(1, config.analysis.time_limit, None) as pool:
+        analyses = Analyses(guarded(pool))
         replay, now = _present(reader, chosen, analyses, tables)
-        before = {name: Table(dict(table.shares)) for name, table in _shown(replay).items()}
+        before = {name: Table(dict(table.contributions)) for name, table in _shown(replay).items()}
         at = now + 2 * HOUR  # so that the proposal is no part of the log's last rebuild
         writers = frozenset({*proposal.retired, *(script.writer for script in proposal.scripts)})
-        outcomes = list(replay.run([*_runs(proposal, chosen, at), Retirement(at, writers)]))
+        outcomes = list(replay.run([*_runs(proposal, chosen, at), ScriptReplaced(at, writers)]))
     after = _shown(replay)
     own = {
-        name: Table(shares)
+        name: Table(contributions)
         for name, table in after.items()
-        if (shares := {key: share for key, share in table.shares.items() if share.seen.at == at})
+        if (
+            contributions := {
+                key: contribution
+                for key, contribution in table.contributions.items()
+                if contribution.last_run.at == at
+            }
+        )
     }
     touched = [name for name in before | after if _contents(before.get(name)) != _contents(after.get(name))]
     return Preview(
@@ -77,25 +83,25 @@ def preview(reader: Reader | None, proposal: Proposal, config: Config) -> Previe
         frozenset(target for outcome in outcomes for target in outcome.targets),
         edges_of({name: before[name] for name in touched if name in before}),
         edges_of({name: after[name] for name in touched if name in after}),
-        replay.registry.changed_at(at),
+        replay.catalog.changed_at(at),
         [c for changes in replay.graph.state.changes.by_table.values() for c in changes if c.moment.at == at],
     )
 
 
 def _gap_writers(tables: dict[str, Table], outcomes: list[Outcome]) -> dict[Gap, list[str]]:
     """Each script is judged alone, so that one's gap cannot stand for another's of the same kind."""
-    shares: dict[str, dict[str, Table]] = defaultdict(lambda: defaultdict(Table))
+    contributions: dict[str, dict[str, Table]] = defaultdict(lambda: defaultdict(Table))
     for name, table in tables.items():
-        for key, share in table.shares.items():
-            if share.content.doubts:
-                shares[share.seen.writer or ""][name].shares[key] = share
+        for key, contribution in table.contributions.items():
+            if contribution.lineage.gaps:
+                contributions[contribution.last_run.writer or ""][name].contributions[key] = contribution
     doubtful = defaultdict(list)
     for outcome in outcomes:
-        if outcome.reading.doubts:
+        if outcome.reading.gaps:
             doubtful[outcome.run.writer or ""].append(outcome)
     writers = defaultdict(list)
-    for writer in sorted(shares.keys() | doubtful.keys()):
-        for gap in lineage_of(shares[writer], doubtful[writer]).gaps:
+    for writer in sorted(contributions.keys() | doubtful.keys()):
+        for gap in lineage_of(contributions[writer], doubtful[writer]).gaps:
             writers[gap].append(writer)
     return dict(writers)
 
@@ -105,7 +111,7 @@ def _shown(replay: Replay) -> dict[str, Table]:
 
 
 def _contents(table: Table | None) -> set[object]:
-    return {share.content for share in table.shares.values()} if table else set()
+    return {contribution.lineage for contribution in table.contributions.values()} if table else set()
 
 
 def _present(
@@ -114,18 +120,18 @@ def _present(
     """The replay at the end of what the lake knows, and a time after all of that."""
     dialect, now = rules(system.dialect), microseconds(datetime.now(UTC))
     if reader is None:
-        return Replay(dialect, Baseline.of(dialect, tables), analyses, system.shards), now
+        return Replay(dialect, FirstCatalog.of(dialect, tables), analyses, system.shards), now
     until = microseconds(reader.as_of) if reader.as_of else NEVER
     facts = Facts(reader.db, _scan, system, until)
     start = next(facts.checkpoints(until), None)
-    replay = Replay(dialect, facts.baseline(), analyses, system.shards, start)
+    replay = Replay(dialect, facts.first_catalog(), analyses, system.shards, start)
     shapes = facts.route(start.at if start else ALWAYS, replay.binder.sessions)
     analyses.load(facts.analyses(shapes.values()))
     now = max(
         [now if until == NEVER else until, *(outcome.run.at for outcome in replay.run(facts.events(shapes)))]
     )
     for name, table in tables.items():
-        replay.registry.put(name, table, now)
+        replay.catalog.put(name, table, now)
     return replay, now
 
 
@@ -135,7 +141,7 @@ def _scan(table: str, system: str | None, since: datetime | None, until: datetim
     return f"(SELECT * FROM store.{table} WHERE {' AND '.join(conditions) or 'true'})"
 
 
-def _runs(proposal: Proposal, system: System, at: int) -> Iterator[Run]:
+def _runs(proposal: Proposal, system: System, at: int) -> Iterator[LoggedQuery]:
     defaults, results = proposal.defaults, count(1)
     for row in statement_rows(proposal.scripts, system.dialect, _VERSION).to_pylist():
         destination, text = row["destination"], row["text"]
@@ -146,7 +152,7 @@ def _runs(proposal: Proposal, system: System, at: int) -> Iterator[Run]:
         context = (row["database"] or defaults.database, row["schema"] or defaults.schema)
         key = (system.dialect, *context, destination, None, row["hints"], row["problem"], template)
         shape = shape_of((digest(key).hex(), *key))
-        yield Run(
+        yield LoggedQuery(
             at,
             row["query_id"],
             shape,

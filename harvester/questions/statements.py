@@ -59,7 +59,7 @@ class Statement:
 
         effects = resolve(self.template, Context(self.dialect), _NoSchemas())
         writes = [effect for effect in effects if isinstance(effect, Write)]
-        named = [part.column for write in writes for parts in (write.flows, write.doubts) for part in parts]
+        named = [part.column for write in writes for parts in (write.edges, write.gaps) for part in parts]
         return frozenset(column.lower() for column in named if column) or None
 
     @cached_property

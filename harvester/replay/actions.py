@@ -1,10 +1,10 @@
-"""What a step does to tables, by their stored names."""
+"""What a statement does to tables, by their stored names."""
 
 from dataclasses import dataclass, field
 
 from harvester.lineage.model import AlterColumn, Create, Read, TableSchema, Write
 from harvester.replay.columns import Respelling
-from harvester.replay.events import Listing, Step
+from harvester.replay.events import Listing, Statement
 
 # A temporary table's name starts with this, then its session.
 PRIVATE = "\x00"
@@ -21,7 +21,7 @@ class Life:
 
 
 @dataclass(slots=True)
-class Fill:
+class BoundWrite:
     table: str
     create: Create | None = None
     write: Write | None = None
@@ -34,13 +34,13 @@ class Fill:
 
 
 @dataclass(slots=True)
-class Look:
+class BoundRead:
     read: Read
     sources: dict[str, str]
 
 
 @dataclass(slots=True)
-class Remove:
+class BoundDrop:
     table: str
     old: TableSchema | None
     cascade: bool = False
@@ -48,7 +48,7 @@ class Remove:
 
 
 @dataclass(slots=True)
-class Restore:
+class BoundUndrop:
     table: str
     new: TableSchema | None
 
@@ -64,14 +64,14 @@ class Move:
 
 
 @dataclass(slots=True)
-class Moves:
+class BoundRename:
     """One for a rename; two, at once, for a swap."""
 
     moves: tuple[Move, ...]
 
 
 @dataclass(slots=True)
-class Alter:
+class BoundAlter:
     table: str
     change: AlterColumn
     old: TableSchema | None
@@ -79,19 +79,19 @@ class Alter:
 
 
 @dataclass(slots=True)
-class Relist:
+class BoundListing:
     listing: Listing
     old: TableSchema | None
 
 
-Action = Fill | Look | Remove | Restore | Moves | Alter | Relist
+Action = BoundWrite | BoundRead | BoundDrop | BoundUndrop | BoundRename | BoundAlter | BoundListing
 
 
 @dataclass(slots=True)
-class Deed:
-    """A step with its actions. There is no step where a catalog or the clock is the cause."""
+class BoundStatement:
+    """A statement with its actions. There is no statement where a catalog or the clock is the cause."""
 
     at: int
-    step: Step | None
+    statement: Statement | None
     actions: list[Action]
     took_effect: bool = True

@@ -21,7 +21,7 @@ _BACKUP = re.compile(BACKUP)
 _SOME_SHARDS = re.compile(r"^(.*_)(?:19|20)\d{0,6}\*$")
 
 
-class RegistryState(Struct):
+class CatalogState(Struct):
     known: dict[str, TableSchema | None] = field(default_factory=dict)  # by key; None if dropped
     mentioned: set[str] = field(default_factory=set)  # read or written by a write, whether known or not
     schemas: set[str] = field(default_factory=set)  # in lower case: those that DDL has put a table in
@@ -44,7 +44,7 @@ def _schema_of(name: str) -> str:
     return name.rpartition(".")[0].lower()
 
 
-class Baseline:
+class FirstCatalog:
     """The first catalog that lists each table. It stands for all earlier time, where no DDL is logged."""
 
     def __init__(self, rules: Rules, names: Iterable[str], load: Callable[[str], TableSchema]) -> None:
@@ -59,7 +59,7 @@ class Baseline:
         self._folded = {self.key(rules.fold(name)): name for name in self.names.values()}
 
     @classmethod
-    def of(cls, rules: Rules, tables: Mapping[str, TableSchema]) -> "Baseline":
+    def of(cls, rules: Rules, tables: Mapping[str, TableSchema]) -> "FirstCatalog":
         return cls(rules, tables, tables.__getitem__)
 
     @cached_property
@@ -106,12 +106,12 @@ class Baseline:
         return self._loaded[spelling]
 
 
-class Registry:
-    def __init__(self, baseline: Baseline, state: RegistryState, shards: bool) -> None:
-        self.baseline = baseline
+class Catalog:
+    def __init__(self, first_catalog: FirstCatalog, state: CatalogState, shards: bool) -> None:
+        self.first_catalog = first_catalog
         self.state = state
         self.shards = shards
-        self._key = baseline.key
+        self._key = first_catalog.key
         self.now = 0
         # When each last part of a name was first looked for in vain. A listing of it changes that past.
         self.missed: dict[str, int] = {}
@@ -122,7 +122,7 @@ class Registry:
         """The name under which the table is stored."""
         if known := self.state.known.get(self._key(name)):
             return known.name
-        if listed := self.baseline.spelling(name):
+        if listed := self.first_catalog.spelling(name):
             return listed
         return (self.shards and self.family(name)) or name
 
@@ -140,8 +140,8 @@ class Registry:
         key = self._key(name)
         if key in self.state.known:
             return self.state.known[key]
-        listed = self.baseline.names.get(key)
-        return self.baseline.schema(listed) if listed else None
+        listed = self.first_catalog.names.get(key)
+        return self.first_catalog.schema(listed) if listed else None
 
     def find(self, name: str) -> TableSchema | None:
         if known := self.state.known.get(self._key(name)):
@@ -161,7 +161,11 @@ class Registry:
 
         def exists(entry: str) -> bool:
             schema = (prefix + entry[:-1]).lower()
-            return not entry.endswith("?") or schema in self.state.schemas or schema in self.baseline.schemas
+            return (
+                not entry.endswith("?")
+                or schema in self.state.schemas
+                or schema in self.first_catalog.schemas
+            )
 
         return context._replace(
             search_path=tuple(e.removesuffix("?") for e in context.search_path if exists(e))
@@ -178,7 +182,9 @@ class Registry:
     def is_as_first_listed(self, name: str) -> bool:
         key = self._key(name)
         return (
-            key in self.baseline.names and key not in self.state.known and name not in self.baseline.rewound
+            key in self.first_catalog.names
+            and key not in self.state.known
+            and name not in self.first_catalog.rewound
         )
 
     def changed_since(self, name: str, at: int) -> bool:
@@ -196,7 +202,7 @@ class Registry:
             self.state.logged_at[key] = at
         if schema is None:
             self.state.mentioned.discard(name)
-        if schema is None and key not in self.baseline.names:
+        if schema is None and key not in self.first_catalog.names:
             self.state.known.pop(key, None)
         else:
             self.state.known[key] = schema
@@ -209,7 +215,7 @@ class Registry:
 
     def names(self) -> set[str]:
         """Of all tables whose columns are known."""
-        listed = (name for key, name in self.baseline.names.items() if key not in self.state.known)
+        listed = (name for key, name in self.first_catalog.names.items() if key not in self.state.known)
         return {schema.name for schema in self.state.known.values() if schema}.union(listed)
 
     def inside(self, container: str) -> list[str]:

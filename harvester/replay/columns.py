@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from harvester.lineage.model import AlterColumn, Column, Create, Flow, TableSchema
+from harvester.lineage.model import AlterColumn, Column, Create, Edge, TableSchema
 
 Respelling = tuple[tuple[str, str], ...]  # each column's name as a statement gives it, and as it is stored
 
@@ -58,7 +58,7 @@ def _place_after(columns: list[Column], name: str | None, after: str) -> None:
         columns.insert(place, columns.pop([column.name for column in columns].index(name or "")))
 
 
-def with_written(schema: TableSchema, flows: frozenset[Flow]) -> TableSchema:
+def with_written(schema: TableSchema, edges: frozenset[Edge]) -> TableSchema:
     known = {column.name.lower() for column in schema.columns}
-    new = sorted({flow.column for flow in flows if flow.column and flow.column.lower() not in known})
+    new = sorted({edge.column for edge in edges if edge.column and edge.column.lower() not in known})
     return schema._replace(columns=schema.columns + tuple(map(Column, new)))

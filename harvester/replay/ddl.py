@@ -3,150 +3,164 @@
 from msgspec.structs import replace
 
 from harvester.lineage import model
-from harvester.lineage.model import Doubt, Flow, TableSchema
+from harvester.lineage.model import Edge, Gap, TableSchema
 from harvester.replay import columns
-from harvester.replay.actions import PRIVATE, Action, Alter, Fill, Life, Move, Moves, Remove, Restore
-from harvester.replay.events import Step
-from harvester.replay.sessions import Scope
+from harvester.replay.actions import (
+    PRIVATE,
+    Action,
+    BoundAlter,
+    BoundDrop,
+    BoundRename,
+    BoundUndrop,
+    BoundWrite,
+    Life,
+    Move,
+)
+from harvester.replay.events import Statement
+from harvester.replay.sessions import NameResolver
 
 
-def is_whole(table: str, step: Step) -> bool:
+def is_whole(table: str, statement: Statement) -> bool:
     """Whether replacing or dropping it ends what was there: not for one shard, nor in a branch."""
-    return not table.endswith("*") and not step.run.shape.parts[step.index].conditional
+    return not table.endswith("*") and not statement.run.shape.parts[statement.index].conditional
 
 
-def create(effect: model.Create, fill: Fill | None, step: Step, scope: Scope) -> list[Action]:
+def create(
+    effect: model.Create, fill: BoundWrite | None, statement: Statement, names: NameResolver
+) -> list[Action]:
     """`fill` is the same statement's write to the table."""
-    table = _name_for(effect, step, scope)
-    is_new_temporary = effect.temporary and table != scope.stored(effect.table)
-    old = None if is_new_temporary else scope.find(effect.table)
+    table = _name_for(effect, statement, names)
+    is_new_temporary = effect.temporary and table != names.stored(effect.table)
+    old = None if is_new_temporary else names.find(effect.table)
     exists = bool(effect.if_absent and old)
-    if exists and (effect.temporary or scope.registry.is_logged(table)) and not table.endswith("*"):
+    if exists and (effect.temporary or names.catalog.is_logged(table)) and not table.endswith("*"):
         return []
     if effect.temporary:
-        scope.registry.excuse(table.rpartition(PRIVATE)[2])
+        names.catalog.excuse(table.rpartition(PRIVATE)[2])
     if effect.until_commit:
-        scope.session.until_commit.append(table)
-    fill = fill or Fill(table)
-    fill.table, fill.create, fill.replaces = table, effect, is_whole(table, step)
+        names.session.until_commit.append(table)
+    fill = fill or BoundWrite(table)
+    fill.table, fill.create, fill.replaces = table, effect, is_whole(table, statement)
     fill.life = Life(hidden=effect.temporary or effect.expires)
-    fill.respelling = scope.registry.baseline.respelling(table)
+    fill.respelling = names.catalog.first_catalog.respelling(table)
     if fill.respelling:
         effect = replace(effect, columns=columns.respelled(effect.columns, fill.respelling))
     if exists:
         fill.old = fill.new = old
     else:
-        fill.new = columns.created(scope.bound(effect.table), effect, None if effect.temporary else old)
-        fill.old = scope.put(table, fill.new, step.at)
+        fill.new = columns.created(names.bound(effect.table), effect, None if effect.temporary else old)
+        fill.old = names.put(table, fill.new, statement.at)
     return [fill]
 
 
-def _name_for(effect: model.Create, step: Step, scope: Scope) -> str:
-    name = scope.bound(effect.table)
+def _name_for(effect: model.Create, statement: Statement, names: NameResolver) -> str:
+    name = names.bound(effect.table)
     if effect.temporary:
-        return scope.private(name)
-    table = scope.stored(name)
+        return names.private(name)
+    table = names.stored(name)
     if table.startswith(PRIVATE):
-        scope.put(table, None, step.at)
-        table = scope.stored(name)
-    if table.endswith("*") and (
-        effect.expires or (effect.kind == "clone" and not scope.registry.find(table))
-    ):
+        names.put(table, None, statement.at)
+        table = names.stored(name)
+    if table.endswith("*") and (effect.expires or (effect.kind == "clone" and not names.catalog.find(table))):
         return name  # dated, but scratch or a backup, and so no shard
     return table
 
 
-def drop(effect: model.Drop, step: Step, scope: Scope) -> list[Action]:
-    registry = scope.registry
-    tables = registry.inside(scope.bound(effect.name)) if effect.container else [scope.stored(effect.name)]
+def drop(effect: model.Drop, statement: Statement, names: NameResolver) -> list[Action]:
+    catalog = names.catalog
+    tables = catalog.inside(names.bound(effect.name)) if effect.container else [names.stored(effect.name)]
     actions: list[Action] = []
     for table in tables:
-        if effect.container or is_whole(table, step):
-            is_mentioned = table in registry.state.mentioned
-            old = scope.put(table, None, step.at)
+        if effect.container or is_whole(table, statement):
+            is_mentioned = table in catalog.state.mentioned
+            old = names.put(table, None, statement.at)
             # Generated names would pile up for months, and nobody undrops one.
-            if (old or is_mentioned) and not table.startswith(PRIVATE) and not step.run.names:
-                registry.state.dropped[table] = (step.at, old)
-            actions.append(Remove(table, old, effect.cascade, is_mentioned))
+            if (old or is_mentioned) and not table.startswith(PRIVATE) and not statement.run.names:
+                catalog.state.dropped[table] = (statement.at, old)
+            actions.append(BoundDrop(table, old, effect.cascade, is_mentioned))
     return actions
 
 
-def end_transaction(step: Step, scope: Scope) -> list[Action]:
-    tables, scope.session.until_commit = scope.session.until_commit, []
-    return [Remove(table, scope.put(table, None, step.at)) for table in tables]
+def end_transaction(statement: Statement, names: NameResolver) -> list[Action]:
+    tables, names.session.until_commit = names.session.until_commit, []
+    return [BoundDrop(table, names.put(table, None, statement.at)) for table in tables]
 
 
-def undrop(effect: model.Undrop, step: Step, scope: Scope) -> list[Action]:
-    dropped = scope.registry.state.dropped
+def undrop(effect: model.Undrop, statement: Statement, names: NameResolver) -> list[Action]:
+    dropped = names.catalog.state.dropped
     if effect.container:
-        prefix = scope.bound(effect.name).lower() + "."
+        prefix = names.bound(effect.name).lower() + "."
         inside = {table: at for table, (at, _) in dropped.items() if table.lower().startswith(prefix)}
         latest = max(inside.values(), default=None)
         tables = sorted(table for table, at in inside.items() if at == latest)
     else:
-        tables = [scope.stored(effect.name)]
+        tables = [names.stored(effect.name)]
     actions: list[Action] = []
     for table in tables:
         _, schema = dropped.pop(table, (0, None))
         if schema:
-            scope.put(table, schema, step.at)
-        actions.append(Restore(table, schema))
+            names.put(table, schema, statement.at)
+        actions.append(BoundUndrop(table, schema))
     return actions
 
 
-def rename(effect: model.Rename, step: Step, scope: Scope) -> list[Action]:
-    name, to, registry = scope.bound(effect.name), scope.bound(effect.to), scope.registry
+def rename(effect: model.Rename, statement: Statement, names: NameResolver) -> list[Action]:
+    name, to, catalog = names.bound(effect.name), names.bound(effect.to), names.catalog
     if not effect.container:
-        table = scope.stored(name)
-        target = scope.private(to) if table.startswith(PRIVATE) and not effect.swap else scope.stored(to)
-        return [_move(table, to if target.endswith("*") else target, effect.swap, step, scope)]
-    suffixes = {table[len(name) :] for table in registry.inside(name)}
-    others = {table[len(to) :] for table in registry.inside(to)} if effect.swap else set()
+        table = names.stored(name)
+        target = names.private(to) if table.startswith(PRIVATE) and not effect.swap else names.stored(to)
+        return [_move(table, to if target.endswith("*") else target, effect.swap, statement, names)]
+    suffixes = {table[len(name) :] for table in catalog.inside(name)}
+    others = {table[len(to) :] for table in catalog.inside(to)} if effect.swap else set()
     moves = [(name + suffix, to + suffix, suffix in others) for suffix in sorted(suffixes)]
     moves += [(to + suffix, name + suffix, False) for suffix in sorted(others - suffixes)]
-    return [_move(registry.name(old), registry.name(new), swap, step, scope) for old, new, swap in moves]
+    return [_move(catalog.name(old), catalog.name(new), swap, statement, names) for old, new, swap in moves]
 
 
-def _move(table: str, to: str, swap: bool, step: Step, scope: Scope) -> Moves:
+def _move(table: str, to: str, swap: bool, statement: Statement, names: NameResolver) -> BoundRename:
     pairs = [(table, to), (to, table)] if swap else [(table, to)]
-    moves = [Move(old, new, scope.put(old, None, step.at), swap, Life(PRIVATE in new)) for old, new in pairs]
+    moves = [
+        Move(old, new, names.put(old, None, statement.at), swap, Life(PRIVATE in new)) for old, new in pairs
+    ]
     for move in moves:
-        move.respelling = scope.registry.baseline.respelling(move.to)
+        move.respelling = names.catalog.first_catalog.respelling(move.to)
         if move.schema:
             move.schema = move.schema._replace(
                 columns=columns.respelled(move.schema.columns, move.respelling)
             )
-        scope.put(move.to, move.schema and move.schema._replace(name=move.to.rpartition(PRIVATE)[2]), step.at)
+        names.put(
+            move.to, move.schema and move.schema._replace(name=move.to.rpartition(PRIVATE)[2]), statement.at
+        )
         if not move.to.startswith(PRIVATE):
-            scope.registry.state.mentioned.add(move.to)
-    return Moves(tuple(moves))
+            names.catalog.state.mentioned.add(move.to)
+    return BoundRename(tuple(moves))
 
 
-def clone(effect: model.CloneContainer, step: Step, scope: Scope) -> list[Action]:
-    name, source, registry = scope.bound(effect.name), scope.bound(effect.source), scope.registry
+def clone(effect: model.CloneContainer, statement: Statement, names: NameResolver) -> list[Action]:
+    name, source, catalog = names.bound(effect.name), names.bound(effect.source), names.catalog
     actions: list[Action] = []
-    for table in registry.inside(source):
-        schema = registry.find(table) or TableSchema(table, (), complete=False)
-        copy = registry.name(name + table[len(source) :])
-        flows = {Flow(table, column.name, column.name, "direct", "identity") for column in schema.columns}
-        doubts = set()
+    for table in catalog.inside(source):
+        schema = catalog.find(table) or TableSchema(table, (), complete=False)
+        copy = catalog.name(name + table[len(source) :])
+        edges = {Edge(table, column.name, column.name, "direct", "identity") for column in schema.columns}
+        gaps = set()
         if not schema.complete:
-            flows.add(Flow(table, None, None, "direct"))
-            doubts.add(Doubt("schema_unknown", f"the columns of {table} are not known", sources=(table,)))
+            edges.add(Edge(table, None, None, "direct"))
+            gaps.add(Gap("schema_unknown", f"the columns of {table} are not known", sources=(table,)))
         made = model.Create(copy, schema.columns, schema.complete, "clone")
-        write = model.Write(copy, frozenset(flows), frozenset(doubts))
+        write = model.Write(copy, frozenset(edges), frozenset(gaps))
         actions.append(
-            Fill(copy, made, write, {table: table}, True, scope.put(copy, schema, step.at), schema)
+            BoundWrite(copy, made, write, {table: table}, True, names.put(copy, schema, statement.at), schema)
         )
     return actions
 
 
-def alter(effect: model.AlterColumn, step: Step, scope: Scope) -> list[Action]:
-    table, old = scope.stored(effect.table), scope.find(effect.table)
-    listed = dict(scope.registry.baseline.respelling(table))
+def alter(effect: model.AlterColumn, statement: Statement, names: NameResolver) -> list[Action]:
+    table, old = names.stored(effect.table), names.find(effect.table)
+    listed = dict(names.catalog.first_catalog.respelling(table))
     to = listed.get(effect.to or "", effect.to) if effect.action == "rename" else effect.to
     change = replace(effect, column=columns.spelling(old, listed.get(effect.column, effect.column)), to=to)
     if old:
-        new = columns.altered(old._replace(name=scope.bound(old.name)), change)
-        scope.put(table, scope.registry.baseline.caught_up(new), step.at)
-    return [Alter(table, change, old)]
+        new = columns.altered(old._replace(name=names.bound(old.name)), change)
+        names.put(table, names.catalog.first_catalog.caught_up(new), statement.at)
+    return [BoundAlter(table, change, old)]

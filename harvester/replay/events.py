@@ -23,7 +23,7 @@ class Shape:
     parts: tuple[Part, ...]
 
 
-class Run(NamedTuple):
+class LoggedQuery(NamedTuple):
     """One row of a log."""
 
     at: int
@@ -52,7 +52,7 @@ class Listing(NamedTuple):
     lag: int = 0  # it may describe any time this long before `at`
 
 
-class Retirement(NamedTuple):
+class ScriptReplaced(NamedTuple):
     """An input with no times has a new version: what its writers did before it ends."""
 
     at: int
@@ -68,10 +68,10 @@ class Checkpoint:
 
 
 @dataclass(slots=True)
-class Step:
+class Statement:
     """One plain statement of a run."""
 
-    run: Run
+    run: LoggedQuery
     index: int
     verb: str
     undone: bool = False
@@ -83,4 +83,4 @@ class Step:
         return self.run.at
 
 
-Marker = Listing | Retirement | Checkpoint
+Marker = Listing | ScriptReplaced | Checkpoint

@@ -7,9 +7,9 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from harvester.lineage.model import Column, Create, Doubt, Effect, Flow, Read, Write
+from harvester.lineage.model import Column, Create, Edge, Effect, Gap, Read, Write
 
-# A record has no filters or joins, so it settles only the doubts about where a value comes from.
+# A record has no filters or joins, so it settles only the gaps about where a value comes from.
 _SETTLED_BY_A_RECORD = frozenset({"schema_unknown", "ambiguous_column", "unknown_column"})
 
 _Reads = set[tuple[str, str | None]]
@@ -44,7 +44,7 @@ def with_record(effects: tuple[Effect, ...], record: str, stored: Callable[[str]
         if not recorded.table:
             if recorded.partial and not effects:
                 sources = tuple(sorted({table for table, _ in reads})) or None
-                merged.append(Write(None, doubts=frozenset({Doubt("text_hidden", sources=sources)})))
+                merged.append(Write(None, gaps=frozenset({Gap("text_hidden", sources=sources)})))
         elif (index := _write_for(merged, recorded, stored)) is not None:
             merged[index : index + 1] = _joined(merged, index, recorded, reads, stored)
     if reads:
@@ -63,7 +63,7 @@ def _write_for(effects: list[Effect], recorded: _RecordedWrite, stored: Callable
     is_unseen = recorded.partial and not effects
     if index is not None or not (recorded.edges or is_unseen) or (targets and is_location(recorded.table)):
         return index
-    effects.append(Write(recorded.table, doubts=frozenset({Doubt("text_hidden")} if is_unseen else ())))
+    effects.append(Write(recorded.table, gaps=frozenset({Gap("text_hidden")} if is_unseen else ())))
     return len(effects) - 1
 
 
@@ -72,15 +72,15 @@ def _joined(
 ) -> list[Effect]:
     write = effects[index]
     assert isinstance(write, Write)
-    table, edges = write.table or recorded.table, [edge for edge in recorded.edges or () if edge[0]]
-    covered = [column for _, source_column, column in edges if source_column and column]
+    table, pairs = write.table or recorded.table, [pair for pair in recorded.edges or () if pair[0]]
+    covered = [column for _, source_column, column in pairs if source_column and column]
     settled = set() if recorded.partial or not covered else set(_SETTLED_BY_A_RECORD)
-    if settled and reads <= {edge[:2] for edge in edges}:
+    if settled and reads <= {pair[:2] for pair in pairs}:
         settled |= {"text_hidden", "dynamic_sql"}  # it read nothing that could have been a filter or join key
     names = {None, *map(str.lower, covered)}
-    answered = {d for d in write.doubts if d.reason in settled and (d.column and d.column.lower()) in names}
-    flows = _merge(_without_candidates(write.flows, answered), edges, stored)
-    joined = replace(write, table=table, flows=flows, doubts=write.doubts - answered)
+    answered = {d for d in write.gaps if d.reason in settled and (d.column and d.column.lower()) in names}
+    edges = _merge(_without_candidates(write.edges, answered), pairs, stored)
+    joined = replace(write, table=table, edges=edges, gaps=write.gaps - answered)
     if (
         recorded.replaces
         and covered
@@ -91,40 +91,40 @@ def _joined(
     return [joined]
 
 
-def _without_candidates(flows: frozenset[Flow], answered: set[Doubt]) -> frozenset[Flow]:
+def _without_candidates(edges: frozenset[Edge], answered: set[Gap]) -> frozenset[Edge]:
     """A doubt links each table that its value might come from. The record has said which one it does."""
-    links = {(table, None, doubt.column, "direct") for doubt in answered for table in doubt.sources or ()}
-    return frozenset(flow for flow in flows if flow[:4] not in links)
+    links = {(table, None, gap.column, "direct") for gap in answered for table in gap.sources or ()}
+    return frozenset(edge for edge in edges if edge[:4] not in links)
 
 
 def is_location(name: str) -> bool:
     return name.startswith("@") or "://" in name
 
 
-def _merge(flows: frozenset[Flow], edges: list[_Edge], stored: Callable[[str], str]) -> frozenset[Flow]:
+def _merge(edges: frozenset[Edge], pairs: list[_Edge], stored: Callable[[str], str]) -> frozenset[Edge]:
     def key(table: str | None, source_column: str | None, column: str | None) -> tuple[str, str, str]:
         # The two spell a location differently, and a statement has only one.
         name = "@" if is_location(table or "") else stored(table or "")
         return name, (source_column or "").lower(), (column or "").lower()
 
-    recorded = {key(*edge): edge for edge in edges}
+    recorded = {key(*pair): pair for pair in pairs}
     whole_tables = {name for name, source_column, _ in recorded if not source_column}
     by_column = {name for name, source_column, _ in recorded if source_column}
     merged, parsed = set(), set()
-    for flow in flows:
-        found = key(*flow[:3])
+    for edge in edges:
+        found = key(*edge[:3])
         parsed.add(found)
-        is_direct = flow.kind == "direct"
-        if flow.source_table and (found in recorded or (is_direct and found[0] in whole_tables)):
-            merged.add(flow._replace(evidence="both"))
+        is_direct = edge.kind == "direct"
+        if edge.source_table and (found in recorded or (is_direct and found[0] in whole_tables)):
+            merged.add(edge._replace(evidence="both"))
         elif not is_direct or found[1:] != ("", "") or found[0] not in by_column:
-            merged.add(flow)
+            merged.add(edge)
     parsed_tables = {name for name, _, _ in parsed}
     for found, (table, source_column, column) in recorded.items():
         if found not in parsed and (source_column or found[0] not in parsed_tables):
-            merged.add(Flow(table, source_column, column, "direct", evidence="warehouse"))
+            merged.add(Edge(table, source_column, column, "direct", evidence="warehouse"))
             if found[0] == "@":
-                merged.add(Flow(None, None, column, "input", evidence="warehouse"))
+                merged.add(Edge(None, None, column, "input", evidence="warehouse"))
     return frozenset(merged)
 
 

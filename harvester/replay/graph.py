@@ -8,8 +8,8 @@ from harvester.replay.analyses import digest
 from harvester.replay.changes import Changes
 from harvester.replay.events import UNDROP_WITHIN
 from harvester.replay.history import GRACE, Moment, TableHistory, identity
-from harvester.replay.table_lineage import Content, Sources, tables_read
-from harvester.replay.tables import Shares, Table
+from harvester.replay.table_lineage import Sources, TableLineage, tables_read
+from harvester.replay.tables import Contributions, Table
 
 
 class GraphState(Struct):
@@ -17,7 +17,7 @@ class GraphState(Struct):
     histories: dict[str, TableHistory] = field(default_factory=dict)
     changes: Changes = field(default_factory=Changes)
     # What a name last held, and when: for a rebuild from a copy of itself, and for UNDROP.
-    emptied: dict[str, tuple[int, Shares]] = field(default_factory=dict)
+    emptied: dict[str, tuple[int, Contributions]] = field(default_factory=dict)
     dropped: dict[str, tuple[int, Table]] = field(default_factory=dict)
 
 
@@ -28,16 +28,16 @@ class Graph:
         self.tables = state.tables
         self.changes = state.changes
         # The scratch tables of this replay, for reads from other sessions: from, to, content.
-        self.scratch: dict[str, list[tuple[int, int, Content]]] = {}
+        self.scratch: dict[str, list[tuple[int, int, TableLineage]]] = {}
         self._ever_read_by: dict[str, set[str]] | None = None  # built at the first rename
 
     def sources(self, names: dict[str, str], own: str | None = None) -> Sources:
         """What the names of a statement stand for, where that is not just themselves."""
-        sources: list[tuple[str, str | Content]] = []
+        sources: list[tuple[str, str | TableLineage]] = []
         for name, stored in names.items():
             table = self.tables.get(stored)
             if table and table.hidden and stored != own:
-                sources.append((name, table.content(stored)))
+                sources.append((name, table.lineage(stored)))
             elif stored != name:
                 sources.append((name, stored))
         return tuple(sources)
@@ -52,7 +52,7 @@ class Graph:
         if self._ever_read_by is None:
             self._ever_read_by = {}
             for reader, table in self.tables.items():
-                self._index(reader, table.shares)
+                self._index(reader, table.contributions)
         readers = self._ever_read_by.get(name, set())
         readers -= {reader for reader in readers if not self.tables.get(reader, Table()).reads(name)}
         return sorted(readers)
@@ -62,20 +62,22 @@ class Graph:
         readers = self.readers(name) if self._rules.views_follow_renames else ()
         return [reader for reader in readers if self.tables[reader].is_view]
 
-    def _index(self, reader: str, shares: Shares) -> None:
+    def _index(self, reader: str, contributions: Contributions) -> None:
         if self._ever_read_by is not None:
-            for share in shares.values():
-                for name in tables_read(*share.content):
+            for contribution in contributions.values():
+                for name in tables_read(*contribution.lineage):
                     self._ever_read_by.setdefault(name, set()).add(reader)
 
-    def set_shares(self, name: str, shares: Shares, moment: Moment, rebuilt: bool = False) -> None:
+    def set_contributions(
+        self, name: str, contributions: Contributions, moment: Moment, rebuilt: bool = False
+    ) -> None:
         table = self.tables[name]
         if not table.hidden:
-            self._show(name, table.shares, shares, moment, rebuilt)
-        table.shares = shares
-        self._index(name, shares)
+            self._show(name, table.contributions, contributions, moment, rebuilt)
+        table.contributions = contributions
+        self._index(name, contributions)
 
-    def _show(self, name: str, was: Shares, now: Shares, moment: Moment, rebuilt: bool) -> None:
+    def _show(self, name: str, was: Contributions, now: Contributions, moment: Moment, rebuilt: bool) -> None:
         history = self.state.histories.get(name)
         if history is None:
             if not now:
@@ -86,10 +88,10 @@ class Graph:
         if _essence(was) != _essence(now):
             history.update(was, now, moment)
 
-    def earlier_shares(self, name: str, at: int) -> Shares:
+    def earlier_contributions(self, name: str, at: int) -> Contributions:
         """What the name held before it was lately emptied, dropped or renamed away."""
-        emptied_at, shares = self.state.emptied.pop(name, (at, {}))
-        return shares if at - emptied_at <= GRACE else {}
+        emptied_at, contributions = self.state.emptied.pop(name, (at, {}))
+        return contributions if at - emptied_at <= GRACE else {}
 
     def vacate(self, name: str, moment: Moment) -> Table | None:
         table = self.tables.pop(name, None)
@@ -99,18 +101,18 @@ class Graph:
         self.changes.end_life(name, moment.at)
         if table and table.hidden:
             born = life.valid_from if life else moment.at
-            self.scratch.setdefault(name, []).append((born, moment.at, table.content(name)))
-        elif table and table.shares:
-            self.state.emptied[name] = (moment.at, table.shares)
-            self._show(name, table.shares, {}, moment, rebuilt=True)
+            self.scratch.setdefault(name, []).append((born, moment.at, table.lineage(name)))
+        elif table and table.contributions:
+            self.state.emptied[name] = (moment.at, table.contributions)
+            self._show(name, table.contributions, {}, moment, rebuilt=True)
         return table
 
     def arrive(self, name: str, table: Table, life: Life, moment: Moment) -> None:
         """A table takes a free name, with all that it holds."""
-        shares, table.shares = table.shares, {}
+        contributions, table.contributions = table.contributions, {}
         table.hidden, table.becomes = life.hidden, life.becomes
         self.tables[name] = table
-        self.set_shares(name, shares, moment)
+        self.set_contributions(name, contributions, moment)
         if not name.startswith(PRIVATE):
             self.changes.begin_life(name, table.kind, table.hidden, moment.at)
         if not table.hidden:
@@ -120,9 +122,13 @@ class Graph:
 
     def note_definition(self, name: str, moment: Moment) -> None:
         table = self.tables[name]
-        flows = {identity(flow) for share in table.shares.values() for flow in share.content.flows}
-        if not table.hidden and flows:
-            self.changes.define(name, digest(sorted(map(str, flows))), moment)
+        edges = {
+            identity(edge)
+            for contribution in table.contributions.values()
+            for edge in contribution.lineage.edges
+        }
+        if not table.hidden and edges:
+            self.changes.define(name, digest(sorted(map(str, edges))), moment)
 
     def forget(self, now: int) -> None:
         state = self.state
@@ -131,5 +137,5 @@ class Graph:
         state.histories = {name: old for name, old in state.histories.items() if not old.is_empty()}
 
 
-def _essence(shares: Shares) -> list[tuple[Content, bool]]:
-    return [(share.content, share.lasting) for share in shares.values()]
+def _essence(contributions: Contributions) -> list[tuple[TableLineage, bool]]:
+    return [(contribution.lineage, contribution.lasting) for contribution in contributions.values()]

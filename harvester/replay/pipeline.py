@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from harvester.dialects import Rules
 from harvester.replay.analyses import Analyses
 from harvester.replay.binding import Binder
-from harvester.replay.catalog import Baseline
-from harvester.replay.events import Checkpoint, Marker, Run
+from harvester.replay.catalog import FirstCatalog
+from harvester.replay.events import Checkpoint, LoggedQuery, Marker
 from harvester.replay.fold import Fold, Outcome
 from harvester.replay.rows import Rows
-from harvester.replay.scratch import Lives
+from harvester.replay.scratch import ScratchTables
 from harvester.replay.transactions import Transactions
 
 
@@ -17,22 +17,22 @@ class Replay:
     def __init__(
         self,
         rules: Rules,
-        baseline: Baseline,
+        first_catalog: FirstCatalog,
         analyses: Analyses,
         shards: bool,
         start: Checkpoint | None = None,
     ) -> None:
         states = start.states if start else {}
         self._transactions = Transactions(rules, states)
-        self.binder = Binder(baseline, analyses, shards, states)
+        self.binder = Binder(first_catalog, analyses, shards, states)
         self._fold = Fold(rules, states)
-        self.registry = self.binder.registry
+        self.catalog = self.binder.catalog
         self.graph = self._fold.graph
 
-    def run(self, events: Iterable[Run | Marker]) -> Iterator[Outcome]:
-        steps = self._transactions.steps(events)
-        deeds = self.binder.deeds(steps)
-        return self._fold.outcomes(Lives().judged(deeds))
+    def run(self, events: Iterable[LoggedQuery | Marker]) -> Iterator[Outcome]:
+        statements = self._transactions.statements(events)
+        bind = self.binder.bind(statements)
+        return self._fold.outcomes(ScratchTables().judged(bind))
 
     def rows(self) -> Rows:
         """All lifetimes, but for those that were settled before the checkpoint that it started from."""

@@ -4,24 +4,24 @@ from collections.abc import Iterator
 
 from harvester.lineage.model import Read, TableSchema
 from harvester.replay.analyses import Analyses, Task
-from harvester.replay.catalog import Registry
+from harvester.replay.catalog import Catalog
 from harvester.replay.events import Shape
 from harvester.replay.evidence import with_record
 from harvester.replay.fold import Reading
 from harvester.replay.graph import Graph
-from harvester.replay.table_lineage import Content, columns_through, tables_looked_at
+from harvester.replay.table_lineage import TableLineage, columns_through, tables_looked_at
 
 
-class Then:
+class CatalogAt:
     """The schemas at one time of a finished replay, and how long those that were asked for stayed so."""
 
-    def __init__(self, registry: Registry, at: int) -> None:
-        self._registry = registry
+    def __init__(self, catalog: Catalog, at: int) -> None:
+        self._catalog = catalog
         self._at = at
         self.until: int | None = None
 
     def find(self, name: str) -> TableSchema | None:
-        schema, changed_at = self._registry.find_then(name, self._at)
+        schema, changed_at = self._catalog.find_then(name, self._at)
         if changed_at is not None and (self.until is None or changed_at < self.until):
             self.until = changed_at
         return schema
@@ -32,40 +32,40 @@ def readings(
     record: str | None,
     first: int,
     last: int,
-    registry: Registry,
+    catalog: Catalog,
     graph: Graph,
     analyses: Analyses,
 ) -> Iterator[tuple[int, int, Reading]]:
     """What the shape read from when until when, for the runs from `first` to `last`."""
     at = first
     while at <= last:
-        then = Then(registry, at)
+        then = CatalogAt(catalog, at)
         sql = shape.parts[0].sql if shape.parts else ""
-        effects = analyses.effects(shape.shape_id, Task("0", sql, registry.settled(shape.context), then))
+        effects = analyses.effects(shape.shape_id, Task("0", sql, catalog.settled(shape.context), then))
         if record:
-            effects = with_record(effects, record, registry.name)
+            effects = with_record(effects, record, catalog.name)
         read = next((effect for effect in effects if isinstance(effect, Read)), Read(frozenset()))
-        sources = tuple(_stand_ins(tables_looked_at(read.columns), at, registry, graph))
+        sources = tuple(_stand_ins(tables_looked_at(read.columns), at, catalog, graph))
         until = then.until or last + 1
         yield (
             at,
             until,
-            Reading(columns_through(read.columns, sources) if sources else read.columns, read.doubts),
+            Reading(columns_through(read.columns, sources) if sources else read.columns, read.gaps),
         )
         at = until
 
 
 def _stand_ins(
-    names: tuple[str, ...], at: int, registry: Registry, graph: Graph
-) -> Iterator[tuple[str, str | Content]]:
+    names: tuple[str, ...], at: int, catalog: Catalog, graph: Graph
+) -> Iterator[tuple[str, str | TableLineage]]:
     for name in names:
-        stored = registry.name(name)
+        stored = catalog.name(name)
         lives = graph.scratch.get(stored, ())
-        content = next((content for born, died, content in lives if born <= at < died), None)
+        lineage = next((lineage for born, died, lineage in lives if born <= at < died), None)
         table = graph.state.tables.get(stored)
-        if content is None and table and table.hidden:
-            content = table.content(stored)
-        if content is not None:
-            yield name, content
+        if lineage is None and table and table.hidden:
+            lineage = table.lineage(stored)
+        if lineage is not None:
+            yield name, lineage
         elif stored != name:
             yield name, stored

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from functools import partial
 
-from harvester.replay.actions import PRIVATE, Alter, Move, Relist
+from harvester.replay.actions import PRIVATE, BoundAlter, BoundListing, Move
 from harvester.replay.graph import Graph
 from harvester.replay.history import Moment
 from harvester.replay.table_lineage import (
-    Content,
+    TableLineage,
     renamed_column,
     renamed_source_column,
     tables_read,
@@ -15,19 +15,23 @@ from harvester.replay.table_lineage import (
     with_spellings,
     without_column,
 )
-from harvester.replay.tables import Shares, Table, inherit
+from harvester.replay.tables import Contributions, Table, inherit
 
 
 def move(graph: Graph, moves: tuple[Move, ...], moment: Moment) -> None:
-    """Each step is done for all tables before the next, since a swap moves two at once."""
+    """Each statement is done for all tables before the next, since a swap moves two at once."""
     moving = [(move, _depart(graph, move, moment)) for move in moves]
     for move, table in moving:
         graph.vacate(move.to, moment)
         if table.reads(move.to):
-            table.shares = inherit(move.to, graph.earlier_shares(move.to, moment.at), table.shares)
-        table.shares = _rewritten(table.shares, partial(_renamed, names={move.table: move.to}))
+            table.contributions = inherit(
+                move.to, graph.earlier_contributions(move.to, moment.at), table.contributions
+            )
+        table.contributions = _rewritten(table.contributions, partial(_renamed, names={move.table: move.to}))
         if move.respelling:
-            table.shares = _rewritten(table.shares, partial(with_spellings, respelling=move.respelling))
+            table.contributions = _rewritten(
+                table.contributions, partial(with_spellings, respelling=move.respelling)
+            )
     followed: dict[str, dict[str, str]] = {}
     for move, table in moving:
         graph.arrive(move.to, table, move.life, moment)
@@ -54,12 +58,12 @@ def _depart(graph: Graph, move: Move, moment: Moment) -> Table:
 def _keep_first_seen(graph: Graph, old_name: str | None, name: str) -> None:
     histories = graph.state.histories
     if old_name is not None and old_name in histories and name in histories:
-        for flow, span in histories[name].flows.open.items():
-            if earlier := histories[old_name].flows.resting.get(flow):
-                span.first_seen = min(span.first_seen, earlier.first_seen)
+        for edge, lifetime in histories[name].edges.open.items():
+            if earlier := histories[old_name].edges.resting.get(edge):
+                lifetime.first_seen = min(lifetime.first_seen, earlier.first_seen)
 
 
-def alter(graph: Graph, action: Alter, moment: Moment) -> None:
+def alter(graph: Graph, action: BoundAlter, moment: Moment) -> None:
     name, change = action.table, action.change
     to = change.to if change.action == "rename" else None
     if change.action == "drop":
@@ -74,7 +78,7 @@ def alter(graph: Graph, action: Alter, moment: Moment) -> None:
         graph.changes.alter(name, change, action.old, moment)
 
 
-def relist(graph: Graph, action: Relist, moment: Moment) -> None:
+def relist(graph: Graph, action: BoundListing, moment: Moment) -> None:
     listing = action.listing
     if graph.shown_name(listing.table) != listing.table:
         return
@@ -87,28 +91,31 @@ def relist(graph: Graph, action: Relist, moment: Moment) -> None:
 def _drop_column(graph: Graph, name: str, column: str, moment: Moment) -> None:
     if table := graph.tables.get(name):
         _rewrite(
-            graph, name, partial(without_column, table=name, column=column, old=table.content(name)), moment
+            graph, name, partial(without_column, table=name, column=column, old=table.lineage(name)), moment
         )
 
 
-def _rewrite(graph: Graph, name: str, change: Callable[[Content], Content], moment: Moment) -> None:
+def _rewrite(graph: Graph, name: str, change: Callable[[TableLineage], TableLineage], moment: Moment) -> None:
     """Rename something in a table's edges. They are the same edges, first seen when they were."""
     if name not in graph.tables:
         return
     history = graph.state.histories.get(name)
-    spans = history.flows.open if history else {}
-    earlier = list(spans.items())
-    graph.set_shares(name, _rewritten(graph.tables[name].shares, change), moment)
-    successors = {flow[:5]: span for flow, span in spans.items()}
-    for flow, span in earlier:
-        for renamed in change(Content(frozenset({flow}))).flows if flow not in spans else ():
+    lifetimes = history.edges.open if history else {}
+    earlier = list(lifetimes.items())
+    graph.set_contributions(name, _rewritten(graph.tables[name].contributions, change), moment)
+    successors = {edge[:5]: lifetime for edge, lifetime in lifetimes.items()}
+    for edge, lifetime in earlier:
+        for renamed in change(TableLineage(frozenset({edge}))).edges if edge not in lifetimes else ():
             if successor := successors.get(renamed[:5]):
-                successor.first_seen = min(successor.first_seen, span.first_seen)
+                successor.first_seen = min(successor.first_seen, lifetime.first_seen)
 
 
-def _renamed(content: Content, names: dict[str, str]) -> Content:
-    return through(content, tuple(names.items())) if names.keys() & tables_read(*content) else content
+def _renamed(lineage: TableLineage, names: dict[str, str]) -> TableLineage:
+    return through(lineage, tuple(names.items())) if names.keys() & tables_read(*lineage) else lineage
 
 
-def _rewritten(shares: Shares, change: Callable[[Content], Content]) -> Shares:
-    return {key: share._replace(content=change(share.content)) for key, share in shares.items()}
+def _rewritten(contributions: Contributions, change: Callable[[TableLineage], TableLineage]) -> Contributions:
+    return {
+        key: contribution._replace(lineage=change(contribution.lineage))
+        for key, contribution in contributions.items()
+    }

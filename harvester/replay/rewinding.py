@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from harvester.lineage.model import AlterColumn, Column, Context, TableSchema
 from harvester.lineage.resolve import resolve
-from harvester.replay.catalog import Baseline, Registry, RegistryState
+from harvester.replay.catalog import Catalog, CatalogState, FirstCatalog
 from harvester.replay.columns import altered, spelling
 from harvester.replay.events import Shape
 from harvester.replay.transactions import verb_of
@@ -15,31 +15,31 @@ _IF_NEEDED = re.compile(r"\b(?:add|drop|column)\s+if\b", re.IGNORECASE)
 
 
 def rewound(
-    baseline: Baseline, listed_at: Mapping[str, int], alters: Iterable[tuple[Shape, list[int]]]
+    first_catalog: FirstCatalog, listed_at: Mapping[str, int], alters: Iterable[tuple[Shape, list[int]]]
 ) -> dict[str, TableSchema]:
     """The tables that were different before these shapes ran, at these times."""
-    registry = Registry(baseline, RegistryState(), shards=False)
+    catalog = Catalog(first_catalog, CatalogState(), shards=False)
     found: dict[str, list[tuple[int, AlterColumn]]] = {}
     for shape, times in alters:
-        for change in _changes(shape, registry.settled(shape.context), registry):
-            table = registry.name(change.table)
+        for change in _changes(shape, catalog.settled(shape.context), catalog):
+            table = catalog.name(change.table)
             if table in listed_at:
                 found.setdefault(table, []).extend((at, change) for at in times if at < listed_at[table])
     tables = {}
     for table, changes in sorted(found.items()):
-        listed = baseline.listed(table)
+        listed = first_catalog.listed(table)
         earlier = _before(listed, [change for _, change in sorted(changes, key=lambda entry: entry[0])])
         if earlier and dict(earlier.columns).keys() != dict(listed.columns).keys():
             tables[table] = earlier
     return tables
 
 
-def _changes(shape: Shape, context: Context, registry: Registry) -> list[AlterColumn]:
+def _changes(shape: Shape, context: Context, catalog: Catalog) -> list[AlterColumn]:
     return [
         effect
         for part in shape.parts
         if verb_of(part.sql) == "alter" and not part.conditional and not _IF_NEEDED.search(part.sql)
-        for effect in resolve(part.sql, context, registry)
+        for effect in resolve(part.sql, context, catalog)
         if isinstance(effect, AlterColumn) and effect.action != "retype"
     ]
 

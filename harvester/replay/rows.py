@@ -3,22 +3,22 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from harvester.lineage.model import Doubt, Flow
+from harvester.lineage.model import Edge, Gap
 from harvester.replay.analyses import digest
 from harvester.replay.changes import Change, TableLife
 from harvester.replay.graph import GraphState
-from harvester.replay.history import GRACE, Span, doubt_holders, flow_holders, latest
-from harvester.replay.tables import Shares, Sighting
+from harvester.replay.history import GRACE, Lifetime, edge_holders, gap_holders, latest
+from harvester.replay.tables import Contributions, LastRun
 
 Row = tuple[Any, ...]
-_SIGHTING = "last_seen query_id user_name writer"
+_LAST_RUN = "last_seen query_id user_name writer"
 COLUMNS = {
     table: names.split()
     for table, names in {
         "edges": "target_table source_table source_column target_column kind transform expression evidence "
-        f"lasting first_seen valid_from valid_to opened_by closed_by activity_id {_SIGHTING}",
-        "activity": f"activity_id {_SIGHTING}",
-        "doubts": f"table_name reason detail column_name sources lasting valid_from valid_to {_SIGHTING}",
+        f"lasting first_seen valid_from valid_to opened_by closed_by activity_id {_LAST_RUN}",
+        "activity": f"activity_id {_LAST_RUN}",
+        "doubts": f"table_name reason detail column_name sources lasting valid_from valid_to {_LAST_RUN}",
         "changes": "table_name column_name change before after changed_at query_id user_name undone_at",
         "lives": "table_name kind scratch valid_from valid_to columns",
     }.items()
@@ -35,28 +35,30 @@ def settled_before(checkpoint: int) -> int:
 class Rows:
     edges: list[Row] = field(default_factory=list)
     activity: list[Row] = field(default_factory=list)
-    doubts: list[Row] = field(default_factory=list)
+    gaps: list[Row] = field(default_factory=list)
     changes: list[Row] = field(default_factory=list)
     lives: list[Row] = field(default_factory=list)
 
     def take_settled(self, state: GraphState, now: int) -> None:
         before = settled_before(now)
         for name, history in state.histories.items():
-            flows, doubts = history.take_settled(before)
-            self.edges += [_edge(name, flow, span, None) for flow, span in flows]
-            self.doubts += [_doubt(name, doubt, span, span.seen) for doubt, span in doubts]
+            edges, gaps = history.take_settled(before)
+            self.edges += [_edge(name, edge, lifetime, None) for edge, lifetime in edges]
+            self.gaps += [_gap(name, gap, lifetime, lifetime.last_run) for gap, lifetime in gaps]
         self._add_changes(*state.changes.take_settled(before))
 
     def add_rest(self, state: GraphState) -> None:
         for name, history in state.histories.items():
-            self.edges += [_edge(name, flow, span, None) for flow, span in history.flows.ended()]
-            self.doubts += [_doubt(name, doubt, span, span.seen) for doubt, span in history.doubts.ended()]
-            if history.flows.open or history.doubts.open:
-                shares = state.tables[name].shares
-                self._add_current_edges(name, history.flows.open, shares)
-                holders = doubt_holders(shares)
-                self.doubts += [
-                    _doubt(name, d, span, latest(holders[d])) for d, span in history.doubts.open.items()
+            self.edges += [_edge(name, edge, lifetime, None) for edge, lifetime in history.edges.ended()]
+            self.gaps += [
+                _gap(name, gap, lifetime, lifetime.last_run) for gap, lifetime in history.gaps.ended()
+            ]
+            if history.edges.open or history.gaps.open:
+                contributions = state.tables[name].contributions
+                self._add_current_edges(name, history.edges.open, contributions)
+                holders = gap_holders(contributions)
+                self.gaps += [
+                    _gap(name, d, lifetime, latest(holders[d])) for d, lifetime in history.gaps.open.items()
                 ]
         changes = state.changes
         self._add_changes(
@@ -64,19 +66,21 @@ class Rows:
             [*changes.lived, *changes.living.values()],
         )
 
-    def _add_current_edges(self, name: str, spans: dict[Flow, Span], shares: Shares) -> None:
-        """Edges held by the same shares have one row of activity, whose id lasts from run to run."""
-        if len(shares) == 1:
-            groups = {tuple(shares): list(spans)}
+    def _add_current_edges(
+        self, name: str, lifetimes: dict[Edge, Lifetime], contributions: Contributions
+    ) -> None:
+        """Edges held by the same contributions have one row of activity, whose id lasts from run to run."""
+        if len(contributions) == 1:
+            groups = {tuple(contributions): list(lifetimes)}
         else:
-            keys = {id(share): key for key, share in shares.items()}
+            keys = {id(contribution): key for key, contribution in contributions.items()}
             groups = {}
-            for flow, holders in flow_holders(shares).items():
-                groups.setdefault(tuple(keys[id(share)] for share in holders), []).append(flow)
-        for holding, flows in groups.items():
+            for edge, holders in edge_holders(contributions).items():
+                groups.setdefault(tuple(keys[id(contribution)] for contribution in holders), []).append(edge)
+        for holding, edges in groups.items():
             activity_id = digest((name, sorted(holding))).hex()
-            self.activity.append((activity_id, *latest([shares[key] for key in holding])))
-            self.edges += [_edge(name, flow, spans[flow], activity_id) for flow in flows]
+            self.activity.append((activity_id, *latest([contributions[key] for key in holding])))
+            self.edges += [_edge(name, edge, lifetimes[edge], activity_id) for edge in edges]
 
     def _add_changes(self, changes: list[Change], lives: list[TableLife]) -> None:
         self.changes += [
@@ -95,21 +99,28 @@ class Rows:
         ]
 
 
-def _edge(table: str, flow: Flow, span: Span, activity_id: str | None) -> Row:
+def _edge(table: str, edge: Edge, lifetime: Lifetime, activity_id: str | None) -> Row:
     return (
         table,
-        *flow[:6],
-        span.evidence,
-        span.lasting,
-        span.first_seen,
-        span.valid_from,
-        span.valid_to,
-        span.opened_by,
-        span.closed_by,
+        *edge[:6],
+        lifetime.evidence,
+        lifetime.lasting,
+        lifetime.first_seen,
+        lifetime.valid_from,
+        lifetime.valid_to,
+        lifetime.opened_by,
+        lifetime.closed_by,
         activity_id,
-        *(span.seen or _UNSEEN),
+        *(lifetime.last_run or _UNSEEN),
     )
 
 
-def _doubt(table: str, doubt: Doubt, span: Span, seen: Sighting | None) -> Row:
-    return (table or None, *doubt, span.lasting, span.valid_from, span.valid_to, *(seen or _UNSEEN))
+def _gap(table: str, gap: Gap, lifetime: Lifetime, last_run: LastRun | None) -> Row:
+    return (
+        table or None,
+        *gap,
+        lifetime.lasting,
+        lifetime.valid_from,
+        lifetime.valid_to,
+        *(last_run or _UNSEEN),
+    )

@@ -5,8 +5,17 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Literal, NamedTuple
 
-from harvester.replay.actions import PRIVATE, Alter, Deed, Fill, Life, Moves, Remove, Restore
-from harvester.replay.events import HOUR, LOOKAHEAD, MINUTE, SECOND, Checkpoint, Retirement, Run
+from harvester.replay.actions import (
+    PRIVATE,
+    BoundAlter,
+    BoundDrop,
+    BoundRename,
+    BoundStatement,
+    BoundUndrop,
+    BoundWrite,
+    Life,
+)
+from harvester.replay.events import HOUR, LOOKAHEAD, MINUTE, SECOND, Checkpoint, LoggedQuery, ScriptReplaced
 
 SCRATCH_LIFE = HOUR
 _AT_ONCE = 10 * SECOND
@@ -21,28 +30,28 @@ class _Touch(NamedTuple):
     order: int
     what: _What
     at: int
-    run: Run | None
+    run: LoggedQuery | None
     other: str = ""  # the reader, or the new name
 
 
-def _touches(deed: Deed) -> Iterator[tuple[str, _What, str]]:
-    for action in deed.actions:
-        if isinstance(action, Fill):
+def _touches(bound: BoundStatement) -> Iterator[tuple[str, _What, str]]:
+    for action in bound.actions:
+        if isinstance(action, BoundWrite):
             use: _What = "viewed" if action.write and action.write.lasting else "used"
             yield from (
                 (source, use, action.table) for source in action.sources.values() if source != action.table
             )
             yield action.table, "made" if action.create and action.replaces else "filled", ""
-        elif isinstance(action, Remove):
+        elif isinstance(action, BoundDrop):
             yield action.table, "dropped", ""
-        elif isinstance(action, Restore):
+        elif isinstance(action, BoundUndrop):
             yield action.table, "restored", ""
-        elif isinstance(action, Moves):
+        elif isinstance(action, BoundRename):
             for move in action.moves:
                 yield move.table, "swapped" if len(action.moves) > 1 else "left", move.to
             if len(action.moves) == 1:
                 yield action.moves[0].to, "took", ""
-        elif isinstance(action, Alter) and action.change.action in ("add", "rename"):
+        elif isinstance(action, BoundAlter) and action.change.action in ("add", "rename"):
             change = action.change
             column = change.column if change.action == "add" else change.to or ""
             yield _column_key(action.table, column), "took", ""
@@ -52,22 +61,22 @@ def _column_key(table: str, column: str) -> str:
     return f"{table}{PRIVATE}{column.lower()}"
 
 
-class Lives:
-    """Holds deeds back until their future is known. It has no state to save: it only looks ahead."""
+class ScratchTables:
+    """Holds statements back until their future is known. It has no state to save: it only looks ahead."""
 
     def __init__(self) -> None:
         self._future: dict[str, deque[_Touch]] = {}
 
     def judged(
-        self, items: Iterable[Deed | Retirement | Checkpoint]
-    ) -> Iterator[Deed | Retirement | Checkpoint]:
-        held: deque[tuple[Deed | Retirement | Checkpoint, int, list[str]]] = deque()
+        self, items: Iterable[BoundStatement | ScriptReplaced | Checkpoint]
+    ) -> Iterator[BoundStatement | ScriptReplaced | Checkpoint]:
+        held: deque[tuple[BoundStatement | ScriptReplaced | Checkpoint, int, list[str]]] = deque()
         for order, item in enumerate(items):
             while held and held[0][0].at < item.at - LOOKAHEAD:
                 yield self._release(*held.popleft())
             names = []
-            if isinstance(item, Deed) and item.took_effect:
-                run = item.step.run if item.step else None
+            if isinstance(item, BoundStatement) and item.took_effect:
+                run = item.statement.run if item.statement else None
                 for name, what, other in _touches(item):
                     if not name.startswith(PRIVATE):
                         self._future.setdefault(name, deque()).append(
@@ -79,24 +88,24 @@ class Lives:
             yield self._release(*entry)
 
     def _release(
-        self, item: Deed | Retirement | Checkpoint, order: int, names: list[str]
-    ) -> Deed | Retirement | Checkpoint:
+        self, item: BoundStatement | ScriptReplaced | Checkpoint, order: int, names: list[str]
+    ) -> BoundStatement | ScriptReplaced | Checkpoint:
         for name in names:
             future = self._future[name]
             future.popleft()
             if not future:
                 del self._future[name]
-        if isinstance(item, Deed) and item.step and item.took_effect:
+        if isinstance(item, BoundStatement) and item.statement and item.took_effect:
             for action in item.actions:
-                if isinstance(action, Fill) and action.create and action.table in self._future:
-                    self._judge(action.life, action.table, _Touch(order, "made", item.at, item.step.run))
-                elif isinstance(action, Moves):
+                if isinstance(action, BoundWrite) and action.create and action.table in self._future:
+                    self._judge(action.life, action.table, _Touch(order, "made", item.at, item.statement.run))
+                elif isinstance(action, BoundRename):
                     for move in action.moves:
                         move.name_is_retaken |= any(
                             t.what in ("made", "took") for t in self._after(move.table, order)
                         )
-                        self._judge(move.life, move.to, _Touch(order, "took", item.at, item.step.run))
-                elif isinstance(action, Alter):
+                        self._judge(move.life, move.to, _Touch(order, "took", item.at, item.statement.run))
+                elif isinstance(action, BoundAlter):
                     # The same ALTER may pass the name on, so its own touches count too.
                     key = _column_key(action.table, action.change.column)
                     action.name_is_retaken = key in self._future or key in names

@@ -7,7 +7,7 @@ from msgspec import Struct, field
 from harvester.lineage.model import Context, TableSchema, Use
 from harvester.masking.markers import bind_names
 from harvester.replay.actions import PRIVATE
-from harvester.replay.catalog import Registry
+from harvester.replay.catalog import Catalog
 
 _Defaults = tuple[str | None, tuple[str, ...]]
 
@@ -48,15 +48,13 @@ def _bound(name: str, *parts: str) -> str:
     return bind_names(name, parts)
 
 
-class Scope:
+class NameResolver:
     """Names as one run sees them: generated parts filled in, and its temporary tables first."""
 
-    __slots__ = ("_names", "registry", "session", "session_key")
+    __slots__ = ("_names", "catalog", "session", "session_key")
 
-    def __init__(
-        self, registry: Registry, session_key: str, session: Session, names: list[str] | None
-    ) -> None:
-        self.registry = registry
+    def __init__(self, catalog: Catalog, session_key: str, session: Session, names: list[str] | None) -> None:
+        self.catalog = catalog
         self._names = names
         self.session_key = session_key
         self.session = session
@@ -67,7 +65,9 @@ class Scope:
     def find(self, name: str) -> TableSchema | None:
         bound = self.bound(name)
         temporary = self.session.temporary
-        found = (temporary and temporary.get(self.registry.baseline.key(bound))) or self.registry.find(bound)
+        found = (temporary and temporary.get(self.catalog.first_catalog.key(bound))) or self.catalog.find(
+            bound
+        )
         if found and bound != name:
             # The analysis serves every run of the shape, so it must not see this run's name.
             return TableSchema(name, found.columns, found.complete)
@@ -75,17 +75,17 @@ class Scope:
 
     def stored(self, name: str) -> str:
         bound = self.bound(name)
-        if self.session.temporary and self.registry.baseline.key(bound) in self.session.temporary:
+        if self.session.temporary and self.catalog.first_catalog.key(bound) in self.session.temporary:
             return self.private(bound)
-        return self.registry.name(bound)
+        return self.catalog.name(bound)
 
     def private(self, name: str) -> str:
-        return f"{PRIVATE}{self.session_key}{PRIVATE}{self.registry.baseline.key(name)}"
+        return f"{PRIVATE}{self.session_key}{PRIVATE}{self.catalog.first_catalog.key(name)}"
 
     def put(self, stored: str, schema: TableSchema | None, at: int) -> TableSchema | None:
         """Give a table a new schema, or none. Returns the old one."""
         if not stored.startswith(PRIVATE):
-            return self.registry.put(stored, schema and schema._replace(name=stored), at)
+            return self.catalog.put(stored, schema and schema._replace(name=stored), at)
         key = stored.rpartition(PRIVATE)[2]
         old = self.session.temporary.pop(key, None)
         if schema:

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from harvester.dialects import rules
 from harvester.lineage.model import Context, TableSchema
 from harvester.replay.analyses import Analyses
-from harvester.replay.catalog import Baseline
-from harvester.replay.events import Run, Shape
+from harvester.replay.catalog import FirstCatalog
+from harvester.replay.events import LoggedQuery, Shape
 from harvester.replay.fold import Outcome
 from harvester.replay.pipeline import Replay
 from harvester.replay.tables import Table
@@ -17,7 +17,7 @@ def tables_made_by(ddl: str, context: Context) -> list[tuple[TableSchema, str]]:
     """Each table that is left after the statements, with its kind."""
     replay, _ = replay_alone(ddl, context, {})
     tables = replay.graph.state.tables
-    known = (schema for schema in replay.registry.state.known.values() if schema)
+    known = (schema for schema in replay.catalog.state.known.values() if schema)
     return [(schema, tables.get(schema.name, Table()).kind) for schema in known]
 
 
@@ -25,9 +25,9 @@ def replay_alone(
     sql: str, context: Context, schemas: Mapping[str, TableSchema]
 ) -> tuple[Replay, list[Outcome]]:
     dialect = rules(context.dialect)
-    replay = Replay(dialect, Baseline.of(dialect, schemas), Analyses(), dialect.shards_by_date)
+    replay = Replay(dialect, FirstCatalog.of(dialect, schemas), Analyses(), dialect.shards_by_date)
     shape = Shape("", context, tuple(split_script(sql, context.dialect)))
-    return replay, list(replay.run([Run(0, "", shape, origin="script")]))
+    return replay, list(replay.run([LoggedQuery(0, "", shape, origin="script")]))
 
 
 def context_of(dialect: str, database: str | None, schema: str | None) -> Context:

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from msgspec import Struct, field
 
-from harvester.lineage.compose import merge_flows
-from harvester.lineage.model import Flow
+from harvester.lineage.compose import merge_edges
+from harvester.lineage.model import Edge
 from harvester.replay.events import HOUR, SECOND
 from harvester.replay.table_lineage import (
-    Content,
+    TableLineage,
     is_copy,
     is_unresolved,
     pass_through,
@@ -21,22 +21,22 @@ from harvester.replay.table_lineage import (
 
 _SAME_RUN_FOR_SURE = 30 * SECOND
 DBT_MODELS = ("model.", "snapshot.")
-PIPE = "pipe"  # the verb of a share that goes on feeding a table, however often that is emptied
+PIPE = "pipe"  # the verb of a contribution that goes on feeding a table, however often that is emptied
 GENERATED = "generated"  # that of generated columns, which last until the table is made anew
 
 
-class Sighting(NamedTuple):
+class LastRun(NamedTuple):
     at: int
     query_id: str
     user_name: str | None
     writer: str | None
 
 
-class Share(NamedTuple):
+class Contribution(NamedTuple):
     """What one statement contributes."""
 
-    content: Content
-    seen: Sighting
+    lineage: TableLineage
+    last_run: LastRun
     verb: str
     session: str
     run_id: str | None
@@ -46,11 +46,11 @@ class Share(NamedTuple):
     started_at: int | None = None
 
 
-Shares = dict[str, Share]  # by writer and shape, the latest last
+Contributions = dict[str, Contribution]  # by writer and shape, the latest last
 
 
 class Table(Struct):
-    shares: Shares = field(default_factory=dict)
+    contributions: Contributions = field(default_factory=dict)
     kind: str = "table"
     hidden: bool = False
     becomes: str | None = None
@@ -63,68 +63,82 @@ class Table(Struct):
         return self.kind in ("view", "materialized_view")
 
     def reads(self, name: str) -> bool:
-        return any(name in tables_read(*share.content) for share in self.shares.values())
+        return any(name in tables_read(*contribution.lineage) for contribution in self.contributions.values())
 
-    def content(self, name: str) -> Content:
-        shares = sorted(self.shares.values(), key=lambda share: share.verb == GENERATED)
-        return _flattened(name, tuple((share.content, share.overwrites) for share in shares))
+    def lineage(self, name: str) -> TableLineage:
+        contributions = sorted(
+            self.contributions.values(), key=lambda contribution: contribution.verb == GENERATED
+        )
+        return _flattened(
+            name, tuple((contribution.lineage, contribution.overwrites) for contribution in contributions)
+        )
 
-    def with_verb(self, verb: str) -> Shares:
-        return {key: share for key, share in self.shares.items() if share.verb == verb}
+    def with_verb(self, verb: str) -> Contributions:
+        return {
+            key: contribution for key, contribution in self.contributions.items() if contribution.verb == verb
+        }
 
 
 @lru_cache(maxsize=4096)
-def _flattened(name: str, writes: tuple[tuple[Content, tuple[str, ...]], ...]) -> Content:
+def _flattened(name: str, writes: tuple[tuple[TableLineage, tuple[str, ...]], ...]) -> TableLineage:
     """All writes as one, with what the table read from itself traced to the earlier ones."""
-    total = Content()
-    for content, overwrites in writes:
-        if name in tables_read(*content):
-            content = through(content, ((name, total),))
+    total = TableLineage()
+    for lineage, overwrites in writes:
+        if name in tables_read(*lineage):
+            lineage = through(lineage, ((name, total),))
         for column in overwrites:
             total = renamed_column(total, column, None)
-        total = total.joined(content) if total.flows or total.doubts else content
+        total = total.joined(lineage) if total.edges or total.gaps else lineage
     return total
 
 
-def earlier_runs(shares: Shares, new: Share) -> list[str]:
-    """The shares of a writer that its new statement supersedes."""
-    if not new.seen.writer:
-        return _with_other_constants(shares, new)
-    own = {key: share for key, share in shares.items() if share.seen.writer == new.seen.writer}
+def earlier_runs(contributions: Contributions, new: Contribution) -> list[str]:
+    """The contributions of a writer that its new statement supersedes."""
+    if not new.last_run.writer:
+        return _with_other_constants(contributions, new)
+    own = {
+        key: contribution
+        for key, contribution in contributions.items()
+        if contribution.last_run.writer == new.last_run.writer
+    }
     if not own:
         return []
-    if is_unresolved(new.content):
-        own = {key: share for key, share in own.items() if is_unresolved(share.content)}
+    if is_unresolved(new.lineage):
+        own = {key: contribution for key, contribution in own.items() if is_unresolved(contribution.lineage)}
     if new.run_id:
-        return [key for key, share in own.items() if share.run_id != new.run_id]
-    ended = [share for share in own.values() if not _is_same_run(share, new)]
+        return [key for key, contribution in own.items() if contribution.run_id != new.run_id]
+    ended = [contribution for contribution in own.values() if not _is_same_run(contribution, new)]
     if not ended:
         return []
     # The new run may show itself only at its second statement, as in dbt's DELETE and INSERT.
-    is_new_session = all(share.session != new.session for share in ended)
-    return [key for key, share in own.items() if not (is_new_session and share.session == new.session)]
-
-
-def _with_other_constants(shares: Shares, new: Share) -> list[str]:
-    """A statement whose constants were edited is the same writer. Within an hour, both may be one job's."""
-    flows, before = new.content.flows, new.seen.at - HOUR
+    is_new_session = all(contribution.session != new.session for contribution in ended)
     return [
         key
-        for key, old in shares.items()
-        if (old.seen.writer, old.verb, len(old.content.flows)) == (None, new.verb, len(flows))
-        and old.seen.at <= before
-        and old.content.flows != flows
-        and without_constants(old.content.flows) == without_constants(flows)
+        for key, contribution in own.items()
+        if not (is_new_session and contribution.session == new.session)
     ]
 
 
-def _is_same_run(old: Share, new: Share) -> bool:
+def _with_other_constants(contributions: Contributions, new: Contribution) -> list[str]:
+    """A statement whose constants were edited is the same writer. Within an hour, both may be one job's."""
+    edges, before = new.lineage.edges, new.last_run.at - HOUR
+    return [
+        key
+        for key, old in contributions.items()
+        if (old.last_run.writer, old.verb, len(old.lineage.edges)) == (None, new.verb, len(edges))
+        and old.last_run.at <= before
+        and old.lineage.edges != edges
+        and without_constants(old.lineage.edges) == without_constants(edges)
+    ]
+
+
+def _is_same_run(old: Contribution, new: Contribution) -> bool:
     """The log does not say where a run starts. One seldom repeats a verb on a table, or changes session."""
-    elapsed = (new.started_at or new.seen.at) - old.seen.at
+    elapsed = (new.started_at or new.last_run.at) - old.last_run.at
     if old.run_id or elapsed > HOUR:
         return False
     is_repeat = old.verb == new.verb
-    if (new.seen.writer or "").startswith(DBT_MODELS) and {old.verb, new.verb} <= {
+    if (new.last_run.writer or "").startswith(DBT_MODELS) and {old.verb, new.verb} <= {
         "create",
         "insert",
         "merge",
@@ -138,60 +152,60 @@ def _is_same_run(old: Share, new: Share) -> bool:
     return old.session == new.session or elapsed < 10 * _SAME_RUN_FOR_SURE
 
 
-def _reads_tables(share: Share) -> bool:
-    return bool(share.content.doubts or tables_read(*share.content))
+def _reads_tables(contribution: Contribution) -> bool:
+    return bool(contribution.lineage.gaps or tables_read(*contribution.lineage))
 
 
-def inherit(name: str, old: Shares, new: Shares) -> Shares:
-    """The shares of a table that was rebuilt from the old holder of its name."""
+def inherit(name: str, old: Contributions, new: Contributions) -> Contributions:
+    """The contributions of a table that was rebuilt from the old holder of its name."""
     reading = [
-        flow
-        for share in new.values()
-        if name in tables_read(*share.content)
-        for flow in share.content.flows
-        if flow.source_table == name and flow.kind == "direct"
+        edge
+        for contribution in new.values()
+        if name in tables_read(*contribution.lineage)
+        for edge in contribution.lineage.edges
+        if edge.source_table == name and edge.kind == "direct"
     ]
     if not reading:
         return new
     if new.keys() <= old.keys():
         # The same rebuild again has been applied already: its expressions must not nest deeper each run.
-        reading = [_as_copy(flow) if flow.source_column == flow.column else flow for flow in reading]
-    shares: Shares = {}
-    for key, share in old.items():
-        content = _inherited(reading, share.content)
-        if content.flows or content.doubts:
-            shares[key] = share._replace(content=content, overwrites=())
-    traced = {flow.column for share in shares.values() for flow in share.content.flows}
-    for key, share in new.items():
-        rest = frozenset(flow for flow in share.content.flows if not _is_replaced(flow, name, traced))
-        content = Content(rest, share.content.doubts)
-        shares[key] = share._replace(
-            content=content.joined(shares.pop(key).content) if key in shares else content
+        reading = [_as_copy(edge) if edge.source_column == edge.column else edge for edge in reading]
+    contributions: Contributions = {}
+    for key, contribution in old.items():
+        lineage = _inherited(reading, contribution.lineage)
+        if lineage.edges or lineage.gaps:
+            contributions[key] = contribution._replace(lineage=lineage, overwrites=())
+    traced = {edge.column for contribution in contributions.values() for edge in contribution.lineage.edges}
+    for key, contribution in new.items():
+        rest = frozenset(edge for edge in contribution.lineage.edges if not _is_replaced(edge, name, traced))
+        lineage = TableLineage(rest, contribution.lineage.gaps)
+        contributions[key] = contribution._replace(
+            lineage=lineage.joined(contributions.pop(key).lineage) if key in contributions else lineage
         )
-    return shares
+    return contributions
 
 
-def _as_copy(flow: Flow) -> Flow:
-    return flow._replace(transform="identity", expression=None)
+def _as_copy(edge: Edge) -> Edge:
+    return edge._replace(transform="identity", expression=None)
 
 
-def _is_replaced(flow: Flow, name: str, traced: set[str | None]) -> bool:
+def _is_replaced(edge: Edge, name: str, traced: set[str | None]) -> bool:
     """A flow from the old table stays only where it says something that nothing else does."""
-    if flow.source_table != name or flow.kind != "direct":
+    if edge.source_table != name or edge.kind != "direct":
         return False
-    return is_copy(flow) or (flow.column in traced and flow.source_column is not None)
+    return is_copy(edge) or (edge.column in traced and edge.source_column is not None)
 
 
-def _inherited(reading: list[Flow], old: Content) -> Content:
-    if any(flow.source_column is None and flow.column is None for flow in reading):
+def _inherited(reading: list[Edge], old: TableLineage) -> TableLineage:
+    if any(edge.source_column is None and edge.column is None for edge in reading):
         return old  # a star over columns that we do not know
-    written = {flow.column.lower() for flow in old.flows if flow.column}
-    whole = {flow for flow in old.flows if flow.column is None and flow.kind != "indirect"}
-    reading = [flow for flow in reading if flow.source_column]
+    written = {edge.column.lower() for edge in old.edges if edge.column}
+    whole = {edge for edge in old.edges if edge.column is None and edge.kind != "indirect"}
+    reading = [edge for edge in reading if edge.source_column]
     known = [
-        flow._replace(evidence="both") for flow in reading if (flow.source_column or "").lower() in written
+        edge._replace(evidence="both") for edge in reading if (edge.source_column or "").lower() in written
     ]
-    if not known and not whole and not old.doubts:
-        return Content()
-    flows = pass_through(known, old).flows | whole
-    return Content(merge_flows(flows), pass_through(reading, old).doubts)
+    if not known and not whole and not old.gaps:
+        return TableLineage()
+    edges = pass_through(known, old).edges | whole
+    return TableLineage(merge_edges(edges), pass_through(reading, old).gaps)

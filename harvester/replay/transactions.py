@@ -1,4 +1,4 @@
-"""Stage 1: split runs into steps, and mark those that were rolled back."""
+"""Stage 1: split runs into statements, and mark those that were rolled back."""
 
 import re
 from collections import deque
@@ -9,7 +9,7 @@ from functools import lru_cache
 import msgspec
 
 from harvester.dialects import Rules
-from harvester.replay.events import DAY, LOOKAHEAD, Checkpoint, Marker, Run, Step
+from harvester.replay.events import DAY, LOOKAHEAD, Checkpoint, LoggedQuery, Marker, Statement
 
 _CONTROL = re.compile(
     r"""\s*(?:
@@ -47,7 +47,7 @@ def _savepoint_name(sql: str) -> str:
 class _Transaction:
     last_at: int
     aborted: bool = False
-    steps: list[Step] = field(default_factory=list)
+    statements: list[Statement] = field(default_factory=list)
     savepoints: dict[str, int] = field(default_factory=dict)
 
 
@@ -59,33 +59,33 @@ class Transactions:
         saved = msgspec.msgpack.decode(states.get("transactions", b"\x80"), type=dict[str, tuple[int, bool]])
         self._open = {session: _Transaction(*values) for session, values in saved.items()}
         # With autocommit off there is no BEGIN, and only the id ties a statement to its ROLLBACK.
-        self._by_id: dict[str, deque[Step]] = {}
+        self._by_id: dict[str, deque[Statement]] = {}
 
-    def steps(self, events: Iterable[Run | Marker]) -> Iterator[Step | Marker]:
-        held: deque[Step | Marker] = deque()
+    def statements(self, events: Iterable[LoggedQuery | Marker]) -> Iterator[Statement | Marker]:
+        held: deque[Statement | Marker] = deque()
         for event in events:
             while held and held[0].at < event.at - LOOKAHEAD:
                 yield self._release(held.popleft())
-            if isinstance(event, Run):
+            if isinstance(event, LoggedQuery):
                 for index, part in enumerate(event.shape.parts):
-                    step = Step(event, index, verb_of(part.sql))
-                    self._follow(step)
-                    held.append(step)
+                    statement = Statement(event, index, verb_of(part.sql))
+                    self._follow(statement)
+                    held.append(statement)
             else:
                 if isinstance(event, Checkpoint):
                     self._save(event)
                 held.append(event)
         yield from map(self._release, held)
 
-    def _release(self, item: Step | Marker) -> Step | Marker:
-        if not isinstance(item, Step):
+    def _release(self, item: Statement | Marker) -> Statement | Marker:
+        if not isinstance(item, Statement):
             return item
         item.undone |= item.awaits_commit
         if key := item.run.transaction_id:
-            steps = self._by_id.get(key)
-            if steps and steps[0] is item:
-                steps.popleft()
-                if not steps:
+            statements = self._by_id.get(key)
+            if statements and statements[0] is item:
+                statements.popleft()
+                if not statements:
                     del self._by_id[key]
         return item
 
@@ -95,60 +95,63 @@ class Transactions:
             {session: (open_.last_at, open_.aborted) for session, open_ in self._open.items()}
         )
 
-    def _follow(self, step: Step) -> None:
-        run = step.run
+    def _follow(self, statement: Statement) -> None:
+        run = statement.run
         current = self._open.get(run.session)
         if current and current.last_at < run.at - DAY:
             del self._open[run.session]
             current = None
-        step.in_transaction = current is not None
-        if step.verb in CONTROL_VERBS:
-            if not run.shape.parts[step.index].conditional or step.verb == "commit":
-                self._control(step, current)
+        statement.in_transaction = current is not None
+        if statement.verb in CONTROL_VERBS:
+            if not run.shape.parts[statement.index].conditional or statement.verb == "commit":
+                self._control(statement, current)
         elif run.status == "failed":
             if current and self._rules.error_aborts_transaction:
                 current.aborted = True
-        elif step.verb in _DDL and not self._rules.transactional_ddl:
+        elif statement.verb in _DDL and not self._rules.transactional_ddl:
             self._open.pop(run.session, None)
         else:
             if current:
-                current.steps.append(step)
+                current.statements.append(statement)
                 # A client that hangs up inside a transaction leaves no line in PostgreSQL's log.
-                step.awaits_commit = self._rules.error_aborts_transaction and run.origin == "log"
+                statement.awaits_commit = self._rules.error_aborts_transaction and run.origin == "log"
             if run.transaction_id:
-                step.awaits_commit |= self._rules.logs_every_commit
-                self._by_id.setdefault(run.transaction_id, deque()).append(step)
+                statement.awaits_commit |= self._rules.logs_every_commit
+                self._by_id.setdefault(run.transaction_id, deque()).append(statement)
 
-    def _control(self, step: Step, current: _Transaction | None) -> None:
-        run = step.run
+    def _control(self, statement: Statement, current: _Transaction | None) -> None:
+        run = statement.run
         failed = run.status == "failed"
-        if step.verb == "begin":
+        if statement.verb == "begin":
             if not current and not failed:
                 self._open[run.session] = _Transaction(run.at)
-        elif step.verb in ("commit", "rollback"):
-            self._end(step, current)
+        elif statement.verb in ("commit", "rollback"):
+            self._end(statement, current)
         elif current and not failed:
-            name = _savepoint_name(run.shape.parts[step.index].sql)
-            if step.verb == "savepoint":
-                current.savepoints[name] = len(current.steps)
+            name = _savepoint_name(run.shape.parts[statement.index].sql)
+            if statement.verb == "savepoint":
+                current.savepoints[name] = len(current.statements)
             else:
                 # A savepoint that we do not hold was set before the checkpoint, so before all of these.
-                _undo(current.steps[current.savepoints.get(name, 0) :], run.at)
+                _undo(current.statements[current.savepoints.get(name, 0) :], run.at)
                 current.aborted = False
 
-    def _end(self, step: Step, current: _Transaction | None) -> None:
-        run = step.run
+    def _end(self, statement: Statement, current: _Transaction | None) -> None:
+        run = statement.run
         self._open.pop(run.session, None)
-        steps = [*(current.steps if current else ()), *self._by_id.get(run.transaction_id or "", ())]
-        if step.verb == "rollback" or run.status == "failed" or (current and current.aborted):
-            _undo(steps, run.at)
-        for ended in steps:
+        statements = [
+            *(current.statements if current else ()),
+            *self._by_id.get(run.transaction_id or "", ()),
+        ]
+        if statement.verb == "rollback" or run.status == "failed" or (current and current.aborted):
+            _undo(statements, run.at)
+        for ended in statements:
             ended.awaits_commit = False
-        if _CHAINED.search(run.shape.parts[step.index].sql):
+        if _CHAINED.search(run.shape.parts[statement.index].sql):
             self._open[run.session] = _Transaction(run.at)
 
 
-def _undo(steps: Iterable[Step], now: int) -> None:
-    for step in steps:
-        if step.at >= now - LOOKAHEAD:
-            step.undone = True
+def _undo(statements: Iterable[Statement], now: int) -> None:
+    for statement in statements:
+        if statement.at >= now - LOOKAHEAD:
+            statement.undone = True

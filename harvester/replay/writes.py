@@ -1,19 +1,23 @@
 """What writing, emptying and dropping a table do to its edges. docs/time.md has the rules."""
 
-from harvester.replay.actions import NOWHERE, PRIVATE, Fill, Life, Remove, Restore
-from harvester.replay.events import UNDROP_WITHIN, Retirement
+from harvester.replay.actions import NOWHERE, PRIVATE, BoundDrop, BoundUndrop, BoundWrite, Life
+from harvester.replay.events import UNDROP_WITHIN, ScriptReplaced
 from harvester.replay.graph import Graph
 from harvester.replay.history import Moment
 from harvester.replay.table_lineage import is_unresolved
-from harvester.replay.tables import GENERATED, PIPE, Share, Shares, Table, earlier_runs, inherit
+from harvester.replay.tables import GENERATED, PIPE, Contribution, Contributions, Table, earlier_runs, inherit
 
-_UNRESOLVED = "?"  # ends the key of such a share, so that it stands beside the statement's last good run
+_UNRESOLVED = (
+    "?"  # ends the key of such a contribution, so that it stands beside the statement's last good run
+)
 
 
-def fill(graph: Graph, action: Fill, key: str, share: Share | None, moment: Moment) -> None:
+def fill(
+    graph: Graph, action: BoundWrite, key: str, contribution: Contribution | None, moment: Moment
+) -> None:
     name, create = action.table, action.create
     table = graph.tables.get(name)
-    if create and create.if_absent and table and table.shares and not name.endswith("*"):
+    if create and create.if_absent and table and table.contributions and not name.endswith("*"):
         return
     if table is None or (create and action.replaces and (table.hidden or action.life.hidden)):
         if table:
@@ -26,58 +30,75 @@ def fill(graph: Graph, action: Fill, key: str, share: Share | None, moment: Mome
             graph.changes.begin_life(name, table.kind, table.hidden, moment.at)
     if not table.hidden and (create or name in graph.changes.by_table):
         graph.changes.appear(name, action.old, action.new, moment)
-    if share and not (share.content.flows or share.content.doubts):
-        share = None
+    if contribution and not (contribution.lineage.edges or contribution.lineage.gaps):
+        contribution = None
     if action.replaces:
-        _replace(graph, name, key, share, moment, {} if create else table.with_verb(GENERATED))
-    elif share and share.verb == GENERATED:
-        graph.set_shares(name, table.shares | {key: share}, moment)
-    elif share:
-        _add(graph, name, key, share, moment)
+        _replace(graph, name, key, contribution, moment, {} if create else table.with_verb(GENERATED))
+    elif contribution and contribution.verb == GENERATED:
+        graph.set_contributions(name, table.contributions | {key: contribution}, moment)
+    elif contribution:
+        _add(graph, name, key, contribution, moment)
     if create and action.write and action.write.lasting:
         graph.note_definition(name, moment)
 
 
 def _replace(
-    graph: Graph, name: str, key: str, share: Share | None, moment: Moment, generated: Shares
+    graph: Graph,
+    name: str,
+    key: str,
+    contribution: Contribution | None,
+    moment: Moment,
+    generated: Contributions,
 ) -> None:
     table = graph.tables[name]
     pipes = table.with_verb(PIPE)
-    had_content = len(table.shares) > len(pipes) + len(generated)
-    new = inherit(name, graph.earlier_shares(name, moment.at) | table.shares, {key: share}) if share else {}
-    if had_content and not new and not table.hidden:
-        graph.state.emptied[name] = (moment.at, table.shares)
-    graph.set_shares(name, pipes | new | generated, moment, rebuilt=had_content)
+    had_lineage = len(table.contributions) > len(pipes) + len(generated)
+    new = (
+        inherit(name, graph.earlier_contributions(name, moment.at) | table.contributions, {key: contribution})
+        if contribution
+        else {}
+    )
+    if had_lineage and not new and not table.hidden:
+        graph.state.emptied[name] = (moment.at, table.contributions)
+    graph.set_contributions(name, pipes | new | generated, moment, rebuilt=had_lineage)
 
 
-def _add(graph: Graph, name: str, key: str, share: Share, moment: Moment) -> None:
+def _add(graph: Graph, name: str, key: str, contribution: Contribution, moment: Moment) -> None:
     table = graph.tables[name]
     if generated := table.with_verb(GENERATED):  # no write supersedes them, and their place means nothing
-        written = {key: old for key, old in table.shares.items() if key not in generated}
+        written = {key: old for key, old in table.contributions.items() if key not in generated}
         table = Table(written, hidden=table.hidden)
     unresolved_key = key + _UNRESOLVED
-    new = {unresolved_key if is_unresolved(share.content) else key: share}
-    if not table.shares and not table.hidden and (earlier := graph.earlier_shares(name, moment.at)):
+    new = {unresolved_key if is_unresolved(contribution.lineage) else key: contribution}
+    if (
+        not table.contributions
+        and not table.hidden
+        and (earlier := graph.earlier_contributions(name, moment.at))
+    ):
         new = inherit(name, earlier, new)  # it may be reloading from a copy of itself
-    superseded = {unresolved_key, *new, *(() if table.hidden else earlier_runs(table.shares, share))}
-    kept = {key: old for key, old in table.shares.items() if key not in superseded}
-    rebuilt = bool(table.shares) and not kept
+    superseded = {
+        unresolved_key,
+        *new,
+        *(() if table.hidden else earlier_runs(table.contributions, contribution)),
+    }
+    kept = {key: old for key, old in table.contributions.items() if key not in superseded}
+    rebuilt = bool(table.contributions) and not kept
     # A dump repeats one INSERT thousands of times. Order matters only to a table that reads itself.
-    repeated = {key for key, old in kept.items() if old == share}
+    repeated = {key for key, old in kept.items() if old == contribution}
     if repeated and not table.reads(name):
         kept = {key: old for key, old in kept.items() if key not in repeated}
-    graph.set_shares(name, generated | kept | new, moment, rebuilt=rebuilt)
+    graph.set_contributions(name, generated | kept | new, moment, rebuilt=rebuilt)
 
 
-def writer_resolved(graph: Graph, share: Share, moment: Moment) -> None:
+def writer_resolved(graph: Graph, contribution: Contribution, moment: Moment) -> None:
     """Its earlier runs whose very target was unknown are no longer a gap."""
     nowhere = graph.tables.get(NOWHERE)
-    if nowhere and (superseded := earlier_runs(nowhere.shares, share)):
-        kept = {key: old for key, old in nowhere.shares.items() if key not in superseded}
-        graph.set_shares(NOWHERE, kept, moment)
+    if nowhere and (superseded := earlier_runs(nowhere.contributions, contribution)):
+        kept = {key: old for key, old in nowhere.contributions.items() if key not in superseded}
+        graph.set_contributions(NOWHERE, kept, moment)
 
 
-def remove(graph: Graph, action: Remove, moment: Moment) -> None:
+def remove(graph: Graph, action: BoundDrop, moment: Moment) -> None:
     name = action.table
     table = graph.vacate(name, moment)
     if name.startswith(PRIVATE):
@@ -91,36 +112,43 @@ def remove(graph: Graph, action: Remove, moment: Moment) -> None:
         if table:
             graph.state.dropped[name] = (moment.at, table)
     for view in views if action.cascade else ():
-        remove(graph, Remove(view, None, cascade=True), moment)
+        remove(graph, BoundDrop(view, None, cascade=True), moment)
 
 
-def restore(graph: Graph, action: Restore, moment: Moment) -> None:
+def restore(graph: Graph, action: BoundUndrop, moment: Moment) -> None:
     dropped_at, table = graph.state.dropped.pop(action.table, (moment.at, Table()))
     graph.vacate(action.table, moment)
     graph.arrive(action.table, table if moment.at - dropped_at <= UNDROP_WITHIN else Table(), Life(), moment)
     graph.changes.appear(action.table, None, action.new, moment)
 
 
-def retire(graph: Graph, retirement: Retirement) -> None:
+def retire(graph: Graph, replaced: ScriptReplaced) -> None:
     """A writer whose new version could not be understood keeps its edges."""
 
-    def is_retired(share: Share) -> bool:
-        is_older = share.origin != "log" and share.seen.at < retirement.at
-        return is_older and share.seen.writer in retirement.writers
+    def is_retired(contribution: Contribution) -> bool:
+        is_older = contribution.origin != "log" and contribution.last_run.at < replaced.at
+        return is_older and contribution.last_run.writer in replaced.writers
 
     def unresolved_writers(table: Table) -> set[str | None]:
-        latest = (share for share in table.shares.values() if share.seen.at == retirement.at)
-        return {share.seen.writer for share in latest if is_unresolved(share.content)}
+        latest = (
+            contribution
+            for contribution in table.contributions.values()
+            if contribution.last_run.at == replaced.at
+        )
+        return {
+            contribution.last_run.writer for contribution in latest if is_unresolved(contribution.lineage)
+        }
 
     lost = unresolved_writers(graph.tables.get(NOWHERE, Table()))
     for name, table in graph.tables.items():
-        if any(map(is_retired, table.shares.values())):
+        if any(map(is_retired, table.contributions.values())):
             spared = lost | unresolved_writers(table)
             kept = {
-                key: share
-                for key, share in table.shares.items()
-                if not is_retired(share) or (share.seen.writer in spared and not is_unresolved(share.content))
+                key: contribution
+                for key, contribution in table.contributions.items()
+                if not is_retired(contribution)
+                or (contribution.last_run.writer in spared and not is_unresolved(contribution.lineage))
             }
-            graph.set_shares(name, kept, Moment(retirement.at, None, None))
+            graph.set_contributions(name, kept, Moment(replaced.at, None, None))
             if history := graph.state.histories.get(name):
                 history.begin_rebuild()

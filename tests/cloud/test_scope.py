@@ -1,13 +1,15 @@
 import pyarrow as pa
 import pytest
 
-from harvester_connectors.polling.source_filter import Scope
+from harvester_connectors.polling.source_filter import SourceFilter
 from harvester_connectors.settings import Settings
 
 
 def kept(settings, **row):
-    scope = Scope.of(Settings(settings, ("include", "exclude"), "a test"))
-    return len(scope.statements(pa.Table.from_pylist([{"database": "DEV", "schema": "S"} | row]))) == 1
+    source_filter = SourceFilter.of(Settings(settings, ("include", "exclude"), "a test"))
+    return (
+        len(source_filter.statements(pa.Table.from_pylist([{"database": "DEV", "schema": "S"} | row]))) == 1
+    )
 
 
 @pytest.mark.parametrize(

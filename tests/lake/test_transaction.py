@@ -25,8 +25,8 @@ def hours(first, last, label="q"):
     )
 
 
-def ids(txn, table, **scope):
-    query = f"SELECT query_id FROM {txn.scan(table, **scope)} ORDER BY effective_at, system"
+def ids(txn, table, **partition):
+    query = f"SELECT query_id FROM {txn.scan(table, **partition)} ORDER BY effective_at, system"
     return [query_id for (query_id,) in txn.db.execute(query).fetchall()]
 
 

@@ -13,9 +13,9 @@ from harvester.lineage.model import (
     Column,
     Context,
     Create,
-    Doubt,
     Drop,
-    Flow,
+    Edge,
+    Gap,
     Read,
     Rename,
     TableSchema,
@@ -62,7 +62,7 @@ def only(kind, sql, dialect="postgres", **context):
 )
 def test_what_replaces_a_tables_contents(dialect, sql, replaces):
     write = only(Write, sql, dialect)
-    assert (write.table, write.replaces, write.doubts) == ("d.s.t", replaces, frozenset())
+    assert (write.table, write.replaces, write.gaps) == ("d.s.t", replaces, frozenset())
 
 
 @pytest.mark.parametrize(
@@ -120,11 +120,11 @@ def test_a_table_that_expires_within_a_day(interval, expires):
 
 
 def test_constants_and_inputs():
-    assert only(Write, "INSERT INTO t SELECT now(), $1").flows == {
-        Flow(None, None, "a", "constant"),
-        Flow(None, None, "b", "input"),
+    assert only(Write, "INSERT INTO t SELECT now(), $1").edges == {
+        Edge(None, None, "a", "constant"),
+        Edge(None, None, "b", "input"),
     }
-    assert {flow.kind for flow in only(Write, "INSERT INTO t VALUES (1, now())").flows} == {"input"}
+    assert {edge.kind for edge in only(Write, "INSERT INTO t VALUES (1, now())").edges} == {"input"}
 
 
 def test_only_an_unconditional_update_overwrites():
@@ -143,29 +143,29 @@ def test_a_views_definition_reads_nothing():
 
 
 def test_reading_the_system_catalog_is_no_gap():
-    assert not only(Read, "SELECT proname FROM pg_proc JOIN pg_namespace n ON pronamespace = n.oid").doubts
+    assert not only(Read, "SELECT proname FROM pg_proc JOIN pg_namespace n ON pronamespace = n.oid").gaps
 
 
 def test_a_destination_is_written_by_name():
     write = only(Write, "SELECT a AS b FROM t", "bigquery", destination="d.s.u")
-    assert write == Write("d.s.u", frozenset({Flow("d.s.t", "a", "b", "direct", "identity")}))
+    assert write == Write("d.s.u", frozenset({Edge("d.s.t", "a", "b", "direct", "identity")}))
 
 
 def test_untrusted_text_gives_only_the_hinted_tables():
     write = only(Write, "INSERT INTO u SELECT a, b FROM t", problem="text_cut_off", hints=("d.s.t",))
-    assert write.flows == {Flow("d.s.t", None, None, "direct")}
-    assert write.doubts == {Doubt("text_cut_off", sources=("d.s.t",))}
+    assert write.edges == {Edge("d.s.t", None, None, "direct")}
+    assert write.gaps == {Gap("text_cut_off", sources=("d.s.t",))}
 
 
 def test_a_masked_name_is_a_gap():
     write = only(Write, "INSERT INTO u SELECT * FROM IDENTIFIER('?')", "snowflake")
-    assert [doubt.reason for doubt in write.doubts] == ["dynamic_sql"]
+    assert [gap.reason for gap in write.gaps] == ["dynamic_sql"]
 
 
 def test_a_failure_tells_no_literal(caplog):
     with caplog.at_level(logging.DEBUG):
         found = effects("INSERT INTO u SELECT 'hunter2' FROM t WHERE WHERE")
-    assert found[0].doubts
+    assert found[0].gaps
     assert "hunter2" not in f"{found}{caplog.text}"
 
 

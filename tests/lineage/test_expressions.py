@@ -3,8 +3,8 @@
 import pytest
 
 from harvester import analyze
-from harvester.lineage.compose import compose, merge_flows
-from harvester.lineage.model import Flow
+from harvester.lineage.compose import compose, merge_edges
+from harvester.lineage.model import Edge
 
 TABLES = {"t": ["a", "b", "c"], "u": ["a", "x"]}
 
@@ -89,7 +89,7 @@ def test_changed_logic_shows(dialect, before, after):
 
 
 def direct(source, column, transform="identity", expression=None, table="work"):
-    return Flow(table, source, column, "direct", transform, expression)
+    return Edge(table, source, column, "direct", transform, expression)
 
 
 def test_compose_puts_the_inner_expression_in_its_place():
@@ -100,20 +100,20 @@ def test_compose_puts_the_inner_expression_in_its_place():
 
 
 def test_compose_keeps_what_only_decides_indirect():
-    deciding = Flow("t", "a", "band", "indirect", "conditional", "a > 1")
+    deciding = Edge("t", "a", "band", "indirect", "conditional", "a > 1")
     assert compose(direct("band", "tier"), deciding) == deciding._replace(column="tier")
-    filtering = Flow("work", "band", None, "indirect", "filter", "band = 1")
-    assert compose(filtering, direct("a", "band", table="t")) == Flow(
+    filtering = Edge("work", "band", None, "indirect", "filter", "band = 1")
+    assert compose(filtering, direct("a", "band", table="t")) == Edge(
         "t", "a", None, "indirect", "filter", "a = 1"
     )
-    assert compose(filtering, Flow(None, None, "band", "constant")) is None
+    assert compose(filtering, Edge(None, None, "band", "constant")) is None
 
 
 def test_merging_twice_is_merging_once():
-    flows = [direct("a", "v", "transformation", text) for text in ("a || '; '", "a + 1")]
-    merged = merge_flows(flows)
+    edges = [direct("a", "v", "transformation", text) for text in ("a || '; '", "a + 1")]
+    merged = merge_edges(edges)
     assert merged == {direct("a", "v", "transformation", "a + 1; a || '; '")}
-    assert merge_flows([*merged, *flows]) == merged
+    assert merge_edges([*merged, *edges]) == merged
 
 
 def test_a_variable_is_shown_by_its_name_or_its_value():

@@ -24,7 +24,7 @@ def written(query):
 
 
 def direct(write):
-    return {(flow.source_column, flow.column) for flow in write.flows if flow.kind == "direct"}
+    return {(edge.source_column, edge.column) for edge in write.edges if edge.kind == "direct"}
 
 
 def chain(step, start="t", length=500):
@@ -62,8 +62,8 @@ def test_a_thousand_union_branches():
 def test_five_hundred_ctes_that_may_each_read_the_last_twice(step, start):
     write = written(chain(step, start))
     assert direct(write) == {("a", "a")}
-    assert not write.doubts
-    assert all(len(flow.expression or "") <= LONGEST for flow in write.flows)
+    assert not write.gaps
+    assert all(len(edge.expression or "") <= LONGEST for edge in write.edges)
 
 
 def test_a_hundred_nested_subqueries():
@@ -92,8 +92,8 @@ def test_a_long_run_of_casts():
 )
 def test_past_a_limit_the_target_gets_a_gap(query):
     write = written(query)
-    assert {doubt.reason for doubt in write.doubts} == {"too_complex"}
-    assert not write.flows
+    assert {gap.reason for gap in write.gaps} == {"too_complex"}
+    assert not write.edges
 
 
 def test_a_script_may_repeat_a_write_thousands_of_times():

@@ -12,8 +12,8 @@ from harvester.dialects import rules
 from harvester.harvest.facts import in_order, microseconds
 from harvester.lineage.model import Column, Context, TableSchema
 from harvester.replay.analyses import Analyses
-from harvester.replay.catalog import Baseline
-from harvester.replay.events import DAY, Checkpoint, Run, Shape
+from harvester.replay.catalog import FirstCatalog
+from harvester.replay.events import DAY, Checkpoint, LoggedQuery, Shape
 from harvester.replay.pipeline import Replay
 from harvester.replay.rows import COLUMNS, settled_before
 from harvester.scripts.part import Part
@@ -28,11 +28,11 @@ def as_run(row, dialect):
     sql, node = row["query"], re.search(r"model\.\w+", row["query"])
     shape = Shape(sql, Context(dialect, "DB", ("PUBLIC",)), (Part(sql),))
     at = microseconds(datetime.fromisoformat(row["timestamp"]))
-    return Run(at, row["query_id"], shape, at, session=row["session_id"], writer=node and node[0])
+    return LoggedQuery(at, row["query_id"], shape, at, session=row["session_id"], writer=node and node[0])
 
 
 def replayed(dialect, runs, start=None, checkpoints=()):
-    replay = Replay(rules(dialect), Baseline.of(rules(dialect), TABLES), ANALYSES, False, start)
+    replay = Replay(rules(dialect), FirstCatalog.of(rules(dialect), TABLES), ANALYSES, False, start)
     outcomes = {
         o.run.query_id: (o.outcome, o.targets, o.reading) for o in replay.run(in_order(runs, checkpoints))
     }

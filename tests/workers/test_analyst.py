@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from harvester.harvest.workers import Analyst, Failure
+from harvester.harvest.workers import Failure, WorkerPool
 from harvester.harvest.workers.cores import usable_cores
 from tests.support.worker_tasks import perform
 
@@ -31,13 +31,13 @@ def is_gone(pid):
 
 
 def test_few_tasks_stay_in_this_process():
-    with Analyst(4, 60, None) as analyst:
-        assert analyst.run(perform, [1, 2], [10, 10]) == [(1, os.getpid()), (2, os.getpid())]
+    with WorkerPool(4, 60, None) as pool:
+        assert pool.run(perform, [1, 2], [10, 10]) == [(1, os.getpid()), (2, os.getpid())]
 
 
 def test_many_tasks_fan_out_and_keep_their_order():
-    with Analyst(2, 60, None) as analyst:
-        results = analyst.run(perform, range(200), [5000] * 200)
+    with WorkerPool(2, 60, None) as pool:
+        results = pool.run(perform, range(200), [5000] * 200)
     tasks, pids = zip(*results, strict=True)
     assert tasks == tuple(range(200))
     assert os.getpid() not in pids
@@ -46,16 +46,16 @@ def test_many_tasks_fan_out_and_keep_their_order():
 
 def test_a_task_that_hangs_or_kills_its_worker_fails_alone():
     tasks = [1, "die", 2, "spin in C", "print", "raise", 3]
-    with Analyst(2, 1, None) as analyst:
-        results = analyst.run(perform, tasks, [1] * 6 + [HEAVY])
+    with WorkerPool(2, 1, None) as pool:
+        results = pool.run(perform, tasks, [1] * 6 + [HEAVY])
     outcomes = [result.reason if isinstance(result, Failure) else result[0] for result in results]
     assert outcomes == [1, "crashed", 2, "time_limit", "print", "crashed", 3]
 
 
 def test_a_worker_killed_from_outside_costs_no_result(tmp_path):
     gate = tmp_path / "gate"
-    with Analyst(2, 60, None) as analyst, ThreadPoolExecutor(1) as thread:
-        running = thread.submit(analyst.run, perform, [gate, 2], [HEAVY, HEAVY])
+    with WorkerPool(2, 60, None) as pool, ThreadPoolExecutor(1) as thread:
+        running = thread.submit(pool.run, perform, [gate, 2], [HEAVY, HEAVY])
         wait_until(gate.exists)
         os.kill(int(gate.read_text().split()[0]), signal.SIGKILL)
         gate.with_suffix(".done").touch()
@@ -65,8 +65,8 @@ def test_a_worker_killed_from_outside_costs_no_result(tmp_path):
 @pytest.mark.parametrize("on_main_thread", [True, False])
 def test_the_time_limit_holds_in_this_process(on_main_thread):
     def work():
-        with Analyst(1, 0.2, None) as analyst:
-            return [analyst.run_one(perform, task, 1) for task in ("spin", 1)]
+        with WorkerPool(1, 0.2, None) as pool:
+            return [pool.run_one(perform, task, 1) for task in ("spin", 1)]
 
     with ThreadPoolExecutor(1) as thread:
         results = work() if on_main_thread else thread.submit(work).result()

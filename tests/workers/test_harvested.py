@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from distributed import LocalCluster
 
-from harvester.harvest.workers import Analyst, Failure
+from harvester.harvest.workers import Failure, WorkerPool
 from tests.support.cli import HARVESTER
 from tests.support.dask_plugins import DiesOnce
 from tests.support.lakes import Warehouse
@@ -50,8 +50,8 @@ def test_worker_processes_give_the_same_lake(tmp_path, in_one_process):
 
 
 def test_a_task_that_hangs_or_dies_on_a_cluster_fails_alone(cluster):
-    with Analyst(None, 1, cluster.scheduler_address) as analyst:
-        hung, died, (task, pid) = analyst.run(perform, ["spin in C", "die", 1], [1, 1, 1])
+    with WorkerPool(None, 1, cluster.scheduler_address) as pool:
+        hung, died, (task, pid) = pool.run(perform, ["spin in C", "die", 1], [1, 1, 1])
     assert (hung, died, task) == (Failure("time_limit"), Failure("crashed"), 1)
     assert pid != os.getpid()
 

@@ -19,7 +19,7 @@ from harvester_connectors.bigquery.tables import Table
 from harvester_connectors.polling.catalogs import Listed, catalog_rows, tags_of, whole
 from harvester_connectors.polling.logs import DeniedError
 from harvester_connectors.polling.pages import with_columns
-from harvester_connectors.polling.source_filter import Scope
+from harvester_connectors.polling.source_filter import SourceFilter
 
 VIEWS = ("TABLES", "COLUMNS", "VIEWS", "TABLE_OPTIONS", "COLUMN_FIELD_PATHS", "TABLE_STORAGE")
 
@@ -42,9 +42,9 @@ _LEGACY_TABLE = re.compile(r"\[(?:([\w.:-]+)[:.])?(\w+)\.([^\]$@]+)[^\]]*\]")
 class CatalogReader:
     """Reads what it may. Each view that it cannot read is a gap, and the history is pulled all the same."""
 
-    def __init__(self, client: Client, scope: Scope) -> None:
+    def __init__(self, client: Client, source_filter: SourceFilter) -> None:
         self._client = client
-        self._scope = scope
+        self._source_filter = source_filter
         self._tables: dict[str, Listed] = {}
         self._columns: list[pa.Table] = []
         self._column_tags: dict[tuple[str, str], list[str]] = defaultdict(list)
@@ -74,7 +74,7 @@ class CatalogReader:
         created = {}
         for row in rows:
             table = Table(*(row[part] for part in _KEY))
-            if not table.is_hidden and self._scope.allows(table.project, table.dataset):
+            if not table.is_hidden and self._source_filter.allows(table.project, table.dataset):
                 self._tables[_key(row)] = _listed(row)
                 created[_key(row)] = row["creation_time"]
         for key, row in self._details(place, "VIEWS"):
@@ -131,7 +131,7 @@ class CatalogReader:
             del self._tables[key]  # a scratch table
 
 
-def other_regions(client: Client, places: Sequence[Place], scope: Scope) -> Iterator[Notice]:
+def other_regions(client: Client, places: Sequence[Place], source_filter: SourceFilter) -> Iterator[Notice]:
     """A warning for each region in which a project has datasets, but which is not harvested."""
     for project in dict.fromkeys(place.project for place in places):
         try:
@@ -139,7 +139,9 @@ def other_regions(client: Client, places: Sequence[Place], scope: Scope) -> Iter
         except SourceError as error:
             yield Notice(f"{error.cause} Datasets in other regions may go unseen.", error.remedy)
             continue
-        regions = {region for name, region in datasets.items() if region and scope.allows(project, name)}
+        regions = {
+            region for name, region in datasets.items() if region and source_filter.allows(project, name)
+        }
         for region in sorted(regions - {place.region for place in places}):
             yield Notice(
                 f"Project {project} has datasets in the region {region}, which is not harvested.",

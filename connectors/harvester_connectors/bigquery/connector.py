@@ -12,7 +12,7 @@ from harvester_connectors.bigquery import catalog, log
 from harvester_connectors.bigquery.client import Client, Limits, NotFoundError
 from harvester_connectors.bigquery.places import Place
 from harvester_connectors.polling.logs import DeniedError, pull_logs, start_walk
-from harvester_connectors.polling.source_filter import Scope
+from harvester_connectors.polling.source_filter import SourceFilter
 from harvester_connectors.polling.windows import BEGINNING
 from harvester_connectors.settings import Settings
 
@@ -36,7 +36,7 @@ class BigQueryConnector:
             dict.fromkeys(Place.checked(project, region) for project in projects for region in regions)
         )
         self._connection = {"project": projects[0], **checked.mapping("connection")}
-        self._scope = Scope.of(checked)
+        self._source_filter = SourceFilter.of(checked)
         self._limits = Limits(
             int(checked.number("maximum_bytes_billed", _MAXIMUM_BYTES_BILLED)),
             checked.number("timeout", _TIMEOUT_SECONDS),
@@ -44,9 +44,11 @@ class BigQueryConnector:
 
     def pull(self, request: Pull) -> Iterator[Batch]:
         with self._connect() as client:
-            yield from catalog.CatalogReader(client, self._scope).read(self._places, request.now)
-            yield from catalog.other_regions(client, self._places, self._scope)
-            yield from pull_logs([log.Jobs(client, place) for place in self._places], request, self._scope)
+            yield from catalog.CatalogReader(client, self._source_filter).read(self._places, request.now)
+            yield from catalog.other_regions(client, self._places, self._source_filter)
+            yield from pull_logs(
+                [log.Jobs(client, place) for place in self._places], request, self._source_filter
+            )
 
     def plan(self, request: Pull) -> Iterator[str]:
         with self._connect() as client:
@@ -61,7 +63,7 @@ class BigQueryConnector:
             with self._connect() as client:
                 for place in self._places:
                     yield from (_finding(client, place, view) for view in ("JOBS", *catalog.VIEWS))
-                for notice in catalog.other_regions(client, self._places, self._scope):
+                for notice in catalog.other_regions(client, self._places, self._source_filter):
                     yield Finding("regions", True, notice.message, notice.remedy)
         except SourceError as error:
             yield Finding("login", False, error.cause, error.remedy)

@@ -10,6 +10,7 @@ from typing import Any
 import pyarrow.compute as pc
 
 from harvester.errors import HarvesterError
+from harvester.names import stable_name
 from harvester.records import Batch, Catalog, Cursor, Finding, Notice, Pull, Script, Scripts, Statements
 from harvester_connectors.files import scripts
 from harvester_connectors.files.finding import Found
@@ -178,7 +179,7 @@ def _scripts(inputs: list[Input], reading: Reading) -> Iterator[Scripts]:
     groups: dict[str, list[Script]] = {}
     for item in inputs:
         if item.format is scripts and not item.as_catalog:
-            group = groups.setdefault(scripts.stable_name(item.found.group or item.found.path), [])
+            group = groups.setdefault(stable_name(item.found.group or item.found.path), [])
             group += [script for batch in scripts.read(item.file, reading) for script in batch.scripts]
     return (Scripts(name, group) for name, group in groups.items())
 

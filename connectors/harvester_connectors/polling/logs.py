@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from harvester.errors import SourceError
 from harvester.records import Batch, Cursor, Notice, Pull, Statements
-from harvester_connectors.polling.source_filter import Scope
+from harvester_connectors.polling.source_filter import SourceFilter
 from harvester_connectors.polling.windows import Timing, Walk, Window
 
 
@@ -42,9 +42,9 @@ class Log(Protocol):
         """What there is to say once it has been read."""
 
 
-def pull_logs(logs: Sequence[Log], request: Pull, scope: Scope) -> Iterator[Batch]:
+def pull_logs(logs: Sequence[Log], request: Pull, source_filter: SourceFilter) -> Iterator[Batch]:
     """A log that fails keeps its cursor and the others go on. The source fails when all of them have."""
-    return _Puller(logs, request, scope).pull()
+    return _Puller(logs, request, source_filter).pull()
 
 
 def start_walk(name: str, timing: Timing, request: Pull) -> Walk:
@@ -52,9 +52,9 @@ def start_walk(name: str, timing: Timing, request: Pull) -> Walk:
 
 
 class _Puller:
-    def __init__(self, logs: Sequence[Log], request: Pull, scope: Scope) -> None:
+    def __init__(self, logs: Sequence[Log], request: Pull, source_filter: SourceFilter) -> None:
         self._logs = logs
-        self._scope = scope
+        self._source_filter = source_filter
         self._walks = {log.name: start_walk(log.name, log.timing, request) for log in logs}
         self._cursor: dict[str, Any] = dict(request.cursor)
         self._silent = set(self._walks)
@@ -112,7 +112,7 @@ class _Puller:
                 self._uncommitted = False
             newest.append(page.newest)
             unfinished.append(page.unfinished)
-            if len(statements := self._scope.statements(page.statements)):
+            if len(statements := self._source_filter.statements(page.statements)):
                 yield Statements(statements)
         walk.advance(max(filter(None, newest), default=None), min(filter(None, unfinished), default=None))
         if newest:

@@ -49,7 +49,7 @@ class Patterns:
 
 
 @dataclass(frozen=True, slots=True)
-class Scope:
+class SourceFilter:
     """The part of a source that is harvested."""
 
     databases: Patterns = Patterns()
@@ -57,7 +57,7 @@ class Scope:
     users: Patterns = Patterns()
 
     @classmethod
-    def of(cls, settings: Settings) -> "Scope":
+    def of(cls, settings: Settings) -> "SourceFilter":
         kinds = ("databases", "schemas", "users")
         include, exclude = settings.section("include", kinds), settings.section("exclude", kinds)
         return cls(*(Patterns(include.texts(kind), exclude.texts(kind)) for kind in kinds))

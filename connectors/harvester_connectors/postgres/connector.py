@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from harvester.errors import HarvesterError, SourceError
 from harvester.records import CATALOG, Batch, Catalog, Cursor, Finding, Notice, Pull, Statements
 from harvester_connectors.files.connector import LOG_KEYS, FilesConnector
-from harvester_connectors.polling.source_filter import Scope
+from harvester_connectors.polling.source_filter import SourceFilter
 from harvester_connectors.postgres import statistics
 from harvester_connectors.postgres.diagnosis import logging_findings
 from harvester_connectors.postgres.own_queries import queries
@@ -34,7 +34,7 @@ class PostgresConnector:
         )
         dsn = checked.text("dsn")
         self._server = None if dsn is None else Server(dsn, checked.number("timeout", _TIMEOUT_SECONDS))
-        self._scope = Scope.of(checked)
+        self._source_filter = SourceFilter.of(checked)
         self._search_path = checked.texts("search_path")
         self._logs = None
         if checked.texts("paths"):
@@ -118,7 +118,7 @@ class PostgresConnector:
         return ServerDefaults(databases[0]["current"] if databases else None, paths)
 
     def _chosen(self, databases: list[dict[str, Any]]) -> list[dict[str, Any]]:
-        return [database for database in databases if self._scope.allows(database["name"])]
+        return [database for database in databases if self._source_filter.allows(database["name"])]
 
     def _columns(self, server: Server, database: Mapping[str, Any]) -> pa.Table:
         if not database["may_connect"]:
@@ -129,7 +129,7 @@ class PostgresConnector:
         with server.session(database["name"]) as session:
             rows = session.ask("catalog")
         schemas = {row["schema"] for row in rows}
-        kept = {schema for schema in schemas if self._scope.allows(database["name"], schema)}
+        kept = {schema for schema in schemas if self._source_filter.allows(database["name"], schema)}
         return pa.Table.from_pylist([row for row in rows if row["schema"] in kept], CATALOG)
 
     def _history(self, request: Pull) -> Iterator[Batch]:
@@ -161,7 +161,11 @@ class PostgresConnector:
         return rest.append_column("database", databases).append_column("schema", schemas)
 
     def _within_scope(self, rows: pa.Table) -> pa.Table:
-        if self._scope.databases and "database" in rows.column_names:  # no statement reaches another database
-            names = [name for name in pc.unique(rows["database"]).to_pylist() if self._scope.allows(name)]
+        if (
+            self._source_filter.databases and "database" in rows.column_names
+        ):  # no statement reaches another database
+            names = [
+                name for name in pc.unique(rows["database"]).to_pylist() if self._source_filter.allows(name)
+            ]
             rows = rows.filter(pc.is_in(rows["database"], pa.array(names, pa.string())))
-        return self._scope.statements(rows)
+        return self._source_filter.statements(rows)

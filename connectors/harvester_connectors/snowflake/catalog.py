@@ -14,7 +14,7 @@ from harvester.records import Batch, Catalog, Notice, Script, Scripts, table_nam
 from harvester_connectors.polling.catalogs import Listed, catalog_rows, from_milliseconds, tags_of, whole
 from harvester_connectors.polling.logs import DeniedError
 from harvester_connectors.polling.pages import with_columns
-from harvester_connectors.polling.source_filter import Scope
+from harvester_connectors.polling.source_filter import SourceFilter
 from harvester_connectors.snowflake.columns import read_view
 from harvester_connectors.snowflake.ddl import quoted
 from harvester_connectors.snowflake.session import Session, UnknownNameError, statement
@@ -47,9 +47,9 @@ class Dependency(NamedTuple):
 class CatalogReader:
     """Reads what it may. Each view that it cannot read is a gap, and the history is pulled all the same."""
 
-    def __init__(self, session: Session, scope: Scope) -> None:
+    def __init__(self, session: Session, source_filter: SourceFilter) -> None:
         self._session = session
-        self._scope = scope
+        self._source_filter = source_filter
         self._failures: dict[str, SourceError] = {}
 
     def read(self, now: datetime) -> Iterator[Batch]:
@@ -97,7 +97,7 @@ class CatalogReader:
                 last_altered=from_milliseconds(row["last_altered"]),
             )
             for name, row in newest.items()
-            if self._scope.allows(*name[:2])
+            if self._source_filter.allows(*name[:2])
         }
 
     def _columns(self) -> pa.Table:
@@ -166,13 +166,15 @@ class CatalogReader:
             for row in self._rows("PIPES")
         )
         return {
-            quoted(*_name(pipe)): pipe for pipe in pipes if self._scope.allows(pipe.database, pipe.schema)
+            quoted(*_name(pipe)): pipe
+            for pipe in pipes
+            if self._source_filter.allows(pipe.database, pipe.schema)
         }
 
     def _dependencies(self) -> Iterator[Dependency]:
         for row in sorted(self._rows("OBJECT_DEPENDENCIES"), key=str):
             found = Dependency(*_end(row, "referencing"), *_end(row, "referenced"))
-            if all(found.name + found.source) and self._scope.allows(*found.name[:2]):
+            if all(found.name + found.source) and self._source_filter.allows(*found.name[:2]):
                 yield found
 
 

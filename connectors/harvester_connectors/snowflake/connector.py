@@ -6,7 +6,7 @@ from typing import Any
 from harvester.errors import HarvesterError, SourceError
 from harvester.records import Batch, Finding, Pull
 from harvester_connectors.polling.logs import pull_logs, start_walk
-from harvester_connectors.polling.source_filter import Scope
+from harvester_connectors.polling.source_filter import SourceFilter
 from harvester_connectors.settings import Settings
 from harvester_connectors.snowflake import catalog, doctor, log
 from harvester_connectors.snowflake.session import as_sent, open_session
@@ -18,7 +18,7 @@ class SnowflakeConnector:
     def __init__(self, settings: Mapping[str, Any]) -> None:
         checked = Settings(settings, ("connection", "include", "exclude"), "a Snowflake source")
         self._connection = checked.mapping("connection")
-        self._scope = Scope.of(checked)
+        self._source_filter = SourceFilter.of(checked)
         if not self._connection:
             raise HarvesterError(
                 "A Snowflake source has no `connection`.",
@@ -28,8 +28,8 @@ class SnowflakeConnector:
     def pull(self, request: Pull) -> Iterator[Batch]:
         with open_session(self._connection) as session:
             history = log.History(session)
-            yield from catalog.CatalogReader(session, self._scope).read(request.now)
-            yield from pull_logs([history], request, self._scope)
+            yield from catalog.CatalogReader(session, self._source_filter).read(request.now)
+            yield from pull_logs([history], request, self._source_filter)
 
     def plan(self, request: Pull) -> Iterator[str]:
         """Needs no connection."""

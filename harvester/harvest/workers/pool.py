@@ -19,7 +19,7 @@ _PER_TASK = 100
 _LARGEST_CHUNK = 200_000
 
 
-class Analyst:
+class WorkerPool:
     def __init__(self, workers: int | None, time_limit: float, scheduler: str | None) -> None:
         self._asked_for_workers = workers is not None
         self._most_workers = workers or usable_cores()

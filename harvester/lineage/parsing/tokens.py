@@ -28,7 +28,7 @@ _QUERY_STARTS = frozenset({"SELECT", "WITH", "VALUES", "FROM", "TABLE", "PIVOT",
 Name = list[tuple[str, bool]]  # each part, and whether it was quoted
 
 
-class Cursor:
+class Tokens:
     """A stretch of a statement's tokens, consumed from its start. It is true while any remain."""
 
     __slots__ = ("at", "end", "statement")
@@ -41,8 +41,8 @@ class Cursor:
     def __bool__(self) -> bool:
         return self.at < self.end
 
-    def copy(self) -> "Cursor":
-        return Cursor(self.statement, self.at, self.end)
+    def copy(self) -> "Tokens":
+        return Tokens(self.statement, self.at, self.end)
 
     def tokens(self) -> list[Token]:
         return self.statement.tokens[self.at : self.end]
@@ -87,13 +87,13 @@ class Cursor:
         self.at += 1
         return self.statement.tokens[self.at - 1].text
 
-    def group(self) -> "Cursor":
+    def group(self) -> "Tokens":
         """Consume a bracket, and give what is in it."""
         if not self or self.at not in self.statement.closers:
             raise Unresolved(detail="a bracket was expected")
         start = self.at
         self.skip()
-        return Cursor(self.statement, start + 1, self.at - 1)
+        return Tokens(self.statement, start + 1, self.at - 1)
 
     def touching(self) -> str:
         """Consume tokens up to the next space, and give their text."""
@@ -102,7 +102,7 @@ class Cursor:
             if self.word() in ("(", ")"):
                 break
             self.at += 1
-        return Cursor(self.statement, start, self.at).text()
+        return Tokens(self.statement, start, self.at).text()
 
     def is_constant(self) -> bool:
         """Whether it holds only literals, brackets and commas."""
@@ -121,7 +121,7 @@ class Cursor:
         word = self.word(ahead)
         return word in _QUERY_STARTS and self.word(ahead + 1) not in (",", ")")
 
-    def until(self, words: Container[str]) -> "Cursor":
+    def until(self, words: Container[str]) -> "Tokens":
         """Consume up to the first of some words that is outside brackets and CASEs, or else everything."""
         start, cases = self.at, 0
         own, closers = self.statement.words, self.statement.closers
@@ -135,7 +135,7 @@ class Cursor:
                 self._skip_type()
                 continue
             self.at = closers.get(self.at, self.at) + 1
-        return Cursor(self.statement, start, min(self.at, self.end))
+        return Tokens(self.statement, start, min(self.at, self.end))
 
     def _is_inside_phrase(self, word: str) -> bool:
         before = self.word(-1)
@@ -152,18 +152,18 @@ class Cursor:
                 return
         self.at = start + 1  # it was a comparison
 
-    def rest(self) -> "Cursor":
+    def rest(self) -> "Tokens":
         rest = self.copy()
         self.at = self.end
         return rest
 
-    def split(self, separator: str = ",") -> Iterator["Cursor"]:
+    def split(self, separator: str = ",") -> Iterator["Tokens"]:
         while self:
             if piece := self.until((separator,)):
                 yield piece
             self.at += 1
 
-    def find(self, *words: str) -> "Cursor | None":
+    def find(self, *words: str) -> "Tokens | None":
         """What follows a phrase that is outside brackets. Nothing is consumed."""
         rest = self.copy()
         while rest:
@@ -174,7 +174,7 @@ class Cursor:
         return None
 
     def drop_last(self, *words: str) -> bool:
-        tail = Cursor(self.statement, self.end - len(words), self.end)
+        tail = Tokens(self.statement, self.end - len(words), self.end)
         if tail.at < self.at or not tail.sees(*words):
             return False
         self.end = tail.at
@@ -223,16 +223,16 @@ class Cursor:
         return parse_name("".join(filter(None, pieces)), self.statement.rules)
 
 
-def cursor_over(sql: str, rules: Rules) -> Cursor:
+def tokens_over(sql: str, rules: Rules) -> Tokens:
     statement = Statement(sql, rules)
-    return Cursor(statement, 0, len(statement.tokens))
+    return Tokens(statement, 0, len(statement.tokens))
 
 
 def parse_name(text: str, rules: Rules) -> Name:
     if MASKED.fullmatch(text):
         raise Unresolved("dynamic_sql", "a name is not in the stored text")
-    cursor = cursor_over(text, rules)
-    name = cursor.name()
-    if cursor:
+    tokens = tokens_over(text, rules)
+    name = tokens.name()
+    if tokens:
         raise Unresolved("dynamic_sql", "a name is computed")
     return name

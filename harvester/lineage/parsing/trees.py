@@ -7,7 +7,7 @@ from sqlglot.errors import SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
 from harvester.lineage.parsing.repairs import keyword, repaired
-from harvester.lineage.parsing.tokens import Cursor
+from harvester.lineage.parsing.tokens import Tokens
 from harvester.lineage.unresolved import Unresolved
 
 _PIPELINE = "|>"  # starts the name of the table that stands for a pipeline
@@ -19,54 +19,54 @@ _SELECT_FROM = [keyword("SELECT"), Token.number(1), keyword("FROM")]
 class Pipeline:
     """A query in pipe syntax. sqlglot knows few of the operators, and loses aliases in those."""
 
-    start: Cursor
-    operators: list[Cursor]
+    start: Tokens
+    operators: list[Tokens]
 
 
 class Trees:
     def __init__(self) -> None:
         self.pipelines: dict[str, Pipeline] = {}
 
-    def query(self, cursor: Cursor) -> exp.Expr:
-        if cursor.sees("TABLE") and cursor.word(1) != "(" and cursor.find("|>") is None:
-            rest = Cursor(cursor.statement, cursor.at + 1, cursor.end)
+    def query(self, tokens: Tokens) -> exp.Expr:
+        if tokens.sees("TABLE") and tokens.word(1) != "(" and tokens.find("|>") is None:
+            rest = Tokens(tokens.statement, tokens.at + 1, tokens.end)
             return self._parse(rest, [keyword("SELECT"), keyword("*"), keyword("FROM")], [])
-        return self._parse(cursor, [], [])
+        return self._parse(tokens, [], [])
 
-    def query_without(self, cursor: Cursor, start: int, end: int) -> exp.Expr:
+    def query_without(self, tokens: Tokens, start: int, end: int) -> exp.Expr:
         """Parse a query but for some of its tokens."""
-        statement = cursor.statement
-        return self._parse(Cursor(statement, end, cursor.end), statement.tokens[cursor.at : start], [])
+        statement = tokens.statement
+        return self._parse(Tokens(statement, end, tokens.end), statement.tokens[tokens.at : start], [])
 
-    def query_from(self, select: Cursor, source: Cursor) -> exp.Expr:
+    def query_from(self, select: Tokens, source: Tokens) -> exp.Expr:
         """Parse a SELECT whose FROM clause stands elsewhere."""
         items = select.until(_AFTER_FROM)
         return self._parse(source, items.tokens(), select.tokens())
 
-    def expression(self, cursor: Cursor) -> exp.Expr:
-        if (column := _plain_column(cursor)) is not None:
+    def expression(self, tokens: Tokens) -> exp.Expr:
+        if (column := _plain_column(tokens)) is not None:
             return column
-        tree = self._parse(cursor, [*_SELECT_FROM[:2], keyword("WHERE")], [])
+        tree = self._parse(tokens, [*_SELECT_FROM[:2], keyword("WHERE")], [])
         if type(tree) is not exp.Select:
             raise Unresolved(detail="an expression was expected")
         found: exp.Expr = tree.args["where"].this
         return found
 
-    def select(self, cursor: Cursor) -> exp.Expr:
+    def select(self, tokens: Tokens) -> exp.Expr:
         """Parse what follows the word SELECT."""
-        return self._parse(cursor, [keyword("SELECT")], [])
+        return self._parse(tokens, [keyword("SELECT")], [])
 
-    def sources(self, cursor: Cursor) -> exp.Expr:
+    def sources(self, tokens: Tokens) -> exp.Expr:
         """Parse what follows the word FROM, as a SELECT."""
-        return self._parse(cursor, _SELECT_FROM, [])
+        return self._parse(tokens, _SELECT_FROM, [])
 
-    def clause(self, cursor: Cursor) -> exp.Expr:
+    def clause(self, tokens: Tokens) -> exp.Expr:
         """Parse what follows a table, as a SELECT."""
-        return self._parse(cursor, [*_SELECT_FROM, Token.var("_")], [])
+        return self._parse(tokens, [*_SELECT_FROM, Token.var("_")], [])
 
-    def _parse(self, cursor: Cursor, before: list[Token], after: list[Token]) -> exp.Expr:
-        statement = cursor.statement
-        tokens = self._without_pipelines(cursor) if "|>" in statement.sql else cursor.tokens()
+    def _parse(self, stretch: Tokens, before: list[Token], after: list[Token]) -> exp.Expr:
+        statement = stretch.statement
+        tokens = self._without_pipelines(stretch) if "|>" in statement.sql else stretch.tokens()
         tokens = before + tokens + after
         parser = statement.grammar.parser
         # Backtracking can be exponential, and nothing can interrupt compiled code.
@@ -86,28 +86,28 @@ class Trees:
             raise Unresolved(detail="one query was expected")
         return trees[0]
 
-    def _without_pipelines(self, cursor: Cursor) -> list[Token]:
-        tokens, closers = cursor.statement.tokens, cursor.statement.closers
+    def _without_pipelines(self, stretch: Tokens) -> list[Token]:
+        tokens, closers = stretch.statement.tokens, stretch.statement.closers
         kept: list[Token] = []
-        at = cursor.at
-        if cursor.find("|>") is not None:
-            start, *operators = cursor.copy().split("|>")
-            name = f"{_PIPELINE}{cursor.at}"
+        at = stretch.at
+        if stretch.find("|>") is not None:
+            start, *operators = stretch.copy().split("|>")
+            name = f"{_PIPELINE}{stretch.at}"
             self.pipelines[name] = Pipeline(start, operators)
             return [keyword("SELECT"), keyword("*"), keyword("FROM"), Token(TokenType.IDENTIFIER, name)]
-        while at < cursor.end:
+        while at < stretch.end:
             kept.append(tokens[at])
             if at in closers:
-                kept += self._without_pipelines(Cursor(cursor.statement, at + 1, closers[at]))
+                kept += self._without_pipelines(Tokens(stretch.statement, at + 1, closers[at]))
             at = closers.get(at, at + 1)
         return kept
 
 
-def _plain_column(cursor: Cursor) -> exp.Expr | None:
+def _plain_column(tokens: Tokens) -> exp.Expr | None:
     """Most values in a MERGE are `alias.column`, which is not worth starting the parser for."""
-    if cursor.end - cursor.at != 3 or cursor.word(1) != "." or not cursor.is_name():
+    if tokens.end - tokens.at != 3 or tokens.word(1) != "." or not tokens.is_name():
         return None
     table, _, column = [
-        exp.Identifier(this=t.text, quoted=t.token_type is TokenType.IDENTIFIER) for t in cursor.tokens()
+        exp.Identifier(this=t.text, quoted=t.token_type is TokenType.IDENTIFIER) for t in tokens.tokens()
     ]
     return exp.Column(this=column, table=table)

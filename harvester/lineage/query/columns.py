@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 
-from harvester.lineage.query.values import NO_LINKS, Links, Value, doubt, links_of, tables_of
+from harvester.lineage.query.values import NO_SOURCES, Sources, Value, gap_sources, sources_of, tables_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,10 +69,10 @@ class Columns:
             return self.values[place - count]
         end = len(self.values) - (self.tail if self.rests and count is not None else 0)
         unplaced = [*self.values[self.head : end], *(rest.whole for rest in self.rests)]
-        tables = tables_of(links_of(unplaced))
+        tables = tables_of(sources_of(unplaced))
         if self.rests and len(unplaced) == len(self.rests):
-            return Value("*", links_of(unplaced), computed=False)
-        return Value("*", doubt("schema_unknown", ", ".join(tables), tables), computed=False)
+            return Value("*", sources_of(unplaced), computed=False)
+        return Value("*", gap_sources("schema_unknown", ", ".join(tables), tables), computed=False)
 
     def everything(self) -> list[Value]:
         return [*self.values, *(rest.whole for rest in self.rests)]
@@ -130,13 +130,15 @@ def from_rests(rests: Iterable[Rest], name: str) -> Value | None:
     if len(possible) == 1:
         return possible[0].get(name)
     values = [rest.pick(name) for rest in possible]
-    if all(value.links == values[0].links for value in values):
+    if all(value.sources == values[0].sources for value in values):
         return values[0]
     return ambiguous(name, values)
 
 
 def ambiguous(name: str, candidates: Sequence[Value]) -> Value:
-    return Value(name, doubt("ambiguous_column", name, tables_of(links_of(candidates))), computed=False)
+    return Value(
+        name, gap_sources("ambiguous_column", name, tables_of(sources_of(candidates))), computed=False
+    )
 
 
 NO_COLUMNS = Columns([], [])
@@ -145,8 +147,8 @@ NO_COLUMNS = Columns([], [])
 @dataclass(frozen=True, slots=True)
 class Relation:
     columns: Columns
-    rows: Links = NO_LINKS  # what decides which rows it has
-    grain: Links = NO_LINKS  # what count(*) counts
+    rows: Sources = NO_SOURCES  # what decides which rows it has
+    grain: Sources = NO_SOURCES  # what count(*) counts
     value: Value | None = None  # each row is this one value: an array's element, or SELECT AS VALUE
     table: str | None = None  # if it is a stored table
 

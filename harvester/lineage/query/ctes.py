@@ -7,7 +7,7 @@ from harvester.lineage.query.expressions import evaluate
 from harvester.lineage.query.scope import Scope
 from harvester.lineage.query.set_operations import branches
 from harvester.lineage.query.sources import column_aliases
-from harvester.lineage.query.values import Value, links_of
+from harvester.lineage.query.values import Value, sources_of
 
 
 def add_ctes(node: exp.Expr, scope: Scope) -> None:
@@ -84,7 +84,7 @@ def _anchor(name: str, body: exp.Expr, declared: bool, scope: Scope) -> exp.Expr
 
 def _knowledge(relation: Relation) -> list[set[tuple[str | None, ...]]]:
     groups = [relation.rows, *(value.settled() for value in relation.columns.everything())]
-    return [{link[:3] for link in links} for links in groups]
+    return [{source[:3] for source in sources} for sources in groups]
 
 
 def _add_bookkeeping(clause: exp.Expr, name: str, scope: Scope) -> None:
@@ -92,7 +92,7 @@ def _add_bookkeeping(clause: exp.Expr, name: str, scope: Scope) -> None:
     relation = scope.ctes[name]
     words = list(clause.find_all(exp.Identifier))
     found = [relation.columns.get(word.name) for word in words]
-    value = Value(f"{clause.key.upper()}(…)", links_of([column[1] for column in found if column]))
+    value = Value(f"{clause.key.upper()}(…)", sources_of([column[1] for column in found if column]))
     added = [scope.analysis.spell(word) for word, column in zip(words, found, strict=True) if not column]
     scope.ctes[name] = relation.with_columns(
         concatenate([relation.columns, Columns(added, [value] * len(added))])

@@ -8,7 +8,7 @@ from typing import Any
 from sqlglot import exp
 
 from harvester.lineage.query.scope import Scope
-from harvester.lineage.query.values import NO_LINKS, Links, Value, influence, links_of
+from harvester.lineage.query.values import NO_SOURCES, Sources, Value, influence, sources_of
 
 Handler = Callable[[Any, Scope], Value]
 
@@ -39,7 +39,7 @@ def listed(values: list[Value]) -> str:
 
 
 def call(name: str, arguments: list[Value]) -> Value:
-    return Value(f"{name}({listed(arguments)})", links_of(arguments))
+    return Value(f"{name}({listed(arguments)})", sources_of(arguments))
 
 
 def unwrapped(node: exp.Expr) -> exp.Expr:
@@ -59,10 +59,10 @@ def conjuncts(node: exp.Expr) -> list[exp.Expr]:
     return found
 
 
-def condition(node: exp.Expr, scope: Scope, role: str, lead: str = "") -> Links:
-    """The links of a predicate. Each has as its expression the conjunct that holds its column."""
+def condition(node: exp.Expr, scope: Scope, role: str, lead: str = "") -> Sources:
+    """The sources of a predicate. Each has as its expression the conjunct that holds its column."""
     values = evaluate_all(conjuncts(node), scope)
-    return NO_LINKS.union(*[influence(value, role, lead + value.text) for value in values])
+    return NO_SOURCES.union(*[influence(value, role, lead + value.text) for value in values])
 
 
 def node_name(kind: type[exp.Expr]) -> str:

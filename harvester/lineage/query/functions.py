@@ -67,7 +67,7 @@ def _call(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
     if name in known.SHAPE_KEEPERS and values:
         result.shaped_like(values[0])
     elif body := _temporary_function(name, scope):
-        return Value(result.text, result.links | body.links)
+        return Value(result.text, result.sources | body.sources)
     return result
 
 
@@ -107,7 +107,7 @@ def _dot(node: exp.Dot, scope: Scope) -> Value:
     if namespace in _NAMESPACES or type(function) is not exp.Anonymous:
         inner = evaluate(function, scope)
         text = inner.text if namespace == "PG_CATALOG" else f"{namespace}.{inner.text}"
-        return Value(text, inner.links).shaped_like(inner)
+        return Value(text, inner.sources).shaped_like(inner)
     return _call(f"{namespace}.{function_name(function)}", function.expressions, scope)
 
 
@@ -122,9 +122,9 @@ def _is_receiver(path: list[str], scope: Scope) -> bool:
 @handles(exp.SafeFunc, exp.NetFunc)
 def _namespaced(node: exp.Expr, scope: Scope) -> Value:
     inner = evaluate(node.this, scope)
-    return Value(f"{'SAFE' if type(node) is exp.SafeFunc else 'NET'}.{inner.text}", inner.links).shaped_like(
-        inner
-    )
+    return Value(
+        f"{'SAFE' if type(node) is exp.SafeFunc else 'NET'}.{inner.text}", inner.sources
+    ).shaped_like(inner)
 
 
 @handles(*known.AGGREGATE_NODES)
@@ -145,14 +145,14 @@ def _named_argument(node: exp.Expr, scope: Scope) -> Value:
     value = evaluate(node.expression, scope)
     if type(node) is exp.JSONKeyValue:
         key = evaluate(node.this, scope)
-        return Value(f"{key.text}: {value.text}", key.links | value.links)
-    return Value(f"{node.this.name.upper()} => {value.text}", value.links).shaped_like(value)
+        return Value(f"{key.text}: {value.text}", key.sources | value.sources)
+    return Value(f"{node.this.name.upper()} => {value.text}", value.sources).shaped_like(value)
 
 
 @handles(exp.ModelAttribute)
 def _model_method(node: exp.Expr, scope: Scope) -> Value:
     inner = evaluate(node.expression, scope)
-    return Value(f"{node.this.name.upper()}!{inner.text}", inner.links)
+    return Value(f"{node.this.name.upper()}!{inner.text}", inner.sources)
 
 
 @handles(exp.NextValueFor)
@@ -196,7 +196,7 @@ def _generator(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
         scope.rows |= influence(result, "join")
     if len(labels := known.GENERATORS[name]) > 1:
         result.fields = Columns(
-            list(labels), [Value(f"{result.text}.{label}", result.links) for label in labels]
+            list(labels), [Value(f"{result.text}.{label}", result.sources) for label in labels]
         )
     return element(values[0], result.text) if name.startswith(("UNNEST", "EXPLODE")) else result
 

@@ -12,7 +12,7 @@ from harvester.lineage.query.expressions import (
 from harvester.lineage.query.nested import either, element
 from harvester.lineage.query.operators import choice
 from harvester.lineage.query.scope import Scope
-from harvester.lineage.query.values import NULL, Value, links_of
+from harvester.lineage.query.values import NULL, Value, sources_of
 
 
 def with_lambdas(arguments: list[exp.Expr], scope: Scope) -> list[Value]:
@@ -29,12 +29,12 @@ def _applied(node: exp.Expr, inputs: list[Value], scope: Scope) -> Value:
         return _json_arrow(node, scope)
     given = either(inputs[:1] if len(node.expressions) == 1 else inputs) if inputs else NULL
     parameters = {
-        parameter.name.lower(): Value(f"_{len(scope.bound) + number}", given.links).shaped_like(given)
+        parameter.name.lower(): Value(f"_{len(scope.bound) + number}", given.sources).shaped_like(given)
         for number, parameter in enumerate(node.expressions, 1)
     }
     body = _with_bound(parameters, node.this, scope)
     text = f"({', '.join(value.text for value in parameters.values())}) -> {body.text}"
-    return Value(text, body.links).shaped_like(body)
+    return Value(text, body.sources).shaped_like(body)
 
 
 def _is_json_arrow(node: exp.Expr) -> bool:
@@ -58,7 +58,7 @@ def _with_bound(names: dict[str, Value], body: exp.Expr, scope: Scope) -> Value:
 def _json_arrow(node: exp.Expr, scope: Scope) -> Value:
     """sqlglot takes the argument of f(doc -> 'key') for a lambda."""
     values = evaluate_all([*node.expressions, node.this], scope)
-    return Value("->".join(value.text for value in values), links_of(values))
+    return Value("->".join(value.text for value in values), sources_of(values))
 
 
 @handles(exp.Comprehension)
@@ -84,7 +84,7 @@ def mapped(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
     if len(values) != 2 or values[0].item is None:
         result = call(name, values)
     else:  # of a packed array, only the fields that the lambda picks flow
-        result = Value(f"{name}({listed(values)})", values[1].links)
+        result = Value(f"{name}({listed(values)})", values[1].sources)
     if values[-1].fields is not None:
         result.item = values[-1]
     return result

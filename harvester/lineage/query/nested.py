@@ -5,7 +5,15 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from harvester.lineage.query.columns import Columns, Rest
-from harvester.lineage.query.values import NO_LINKS, Value, doubt, influence, influenced, links_of, tables_of
+from harvester.lineage.query.values import (
+    NO_SOURCES,
+    Value,
+    gap_sources,
+    influence,
+    influenced,
+    sources_of,
+    tables_of,
+)
 from harvester.lineage.wording import quote
 
 _ARRAY_TYPE = re.compile(r"\s*array\s*[<(](.*)[>)]\s*|(.*)\[\d*\]\s*", re.IGNORECASE | re.DOTALL)
@@ -36,7 +44,7 @@ def _field_types(data_type: str) -> dict[str, tuple[str, str]] | None:
 
 def struct(fields: Columns, function: str = "STRUCT") -> Value:
     texts = [f"{value.text} AS {quote(name)}" for name, value in fields] + ["*"] * len(fields.rests)
-    packed = Value(f"{function}({', '.join(texts)})", links_of(fields.everything()))
+    packed = Value(f"{function}({', '.join(texts)})", sources_of(fields.everything()))
     packed.fields = fields
     return packed
 
@@ -49,7 +57,7 @@ def field(value: Value, name: str) -> Value:
         return array([item], f"[{item.text}]")
     types = _field_types(value.data_type) if value.data_type else None
     name, data_type = (types and types.get(name.lower())) or (name, None)
-    picked = Value(f"{value.operand()}.{quote(name)}", value.links)
+    picked = Value(f"{value.operand()}.{quote(name)}", value.sources)
     picked.data_type = data_type
     return picked
 
@@ -57,7 +65,7 @@ def field(value: Value, name: str) -> Value:
 def element(value: Value, text: str | None = None) -> Value:
     if value.item is not None:
         return value.item
-    picked = Value(text or f"UNNEST({value.text})", value.links)
+    picked = Value(text or f"UNNEST({value.text})", value.sources)
     if value.data_type and (array := _ARRAY_TYPE.fullmatch(value.data_type)):
         picked.data_type = array[1] or array[2]
     return picked
@@ -71,14 +79,16 @@ def fields_of(value: Value) -> Columns:
         names = [name for name, _ in (_field_types(value.data_type) or {}).values()]
         if names or value.data_type.strip().upper() not in ("STRUCT", "RECORD", "JSON", "SUPER", "VARIANT"):
             return Columns(names, [field(value, name) for name in names])
-    tables = tables_of(value.links)
-    gap = frozenset(link for link in doubt("schema_unknown", "the fields of a struct", tables) if link[3])
-    whole = Value(f"{value.operand()}.*", value.links | gap)
+    tables = tables_of(value.sources)
+    gap = frozenset(
+        source for source in gap_sources("schema_unknown", "the fields of a struct", tables) if source[3]
+    )
+    whole = Value(f"{value.operand()}.*", value.sources | gap)
     return Columns([], [], [Rest(lambda name: field(value, name), whole)])
 
 
 def array(items: Sequence[Value], text: str) -> Value:
-    packed = Value(text, links_of(items))
+    packed = Value(text, sources_of(items))
     if items:
         packed.item = either(items)
     return packed
@@ -92,8 +102,8 @@ def as_map(whole: Value, key: Value, value: Value) -> Value:
 
 def looked_up(found: Value, keys: Sequence[Value], text: str) -> Value:
     """A map's value, which the keys only choose."""
-    chosen = influenced(found, influence(Value(text, links_of(keys)), "conditional"))
-    return Value(text, chosen.links).shaped_like(chosen)
+    chosen = influenced(found, influence(Value(text, sources_of(keys)), "conditional"))
+    return Value(text, chosen.sources).shaped_like(chosen)
 
 
 def either(values: Sequence[Value], depth: int = _DEEPEST) -> Value:
@@ -102,14 +112,14 @@ def either(values: Sequence[Value], depth: int = _DEEPEST) -> Value:
     if len(values) == 1:
         return values[0]
     texts = sorted({value.text for value in values})
-    links = NO_LINKS.union(*[value.settled() for value in values])
+    sources = NO_SOURCES.union(*[value.settled() for value in values])
     if len(texts) == 1:
-        merged = Value(texts[0], links, computed=False, binding=values[0].binding)
+        merged = Value(texts[0], sources, computed=False, binding=values[0].binding)
     else:
-        merged = Value(f"EITHER({', '.join(texts)})", links, computed=False)
+        merged = Value(f"EITHER({', '.join(texts)})", sources, computed=False)
     merged.data_type = next((value.data_type for value in values if value.data_type), None)
     if depth and any(value.fields is not None or value.item is not None for value in values):
-        _merge_parts(merged, [v for v in values if v.links or v.fields is not None or v.item], depth - 1)
+        _merge_parts(merged, [v for v in values if v.sources or v.fields is not None or v.item], depth - 1)
     return merged
 
 

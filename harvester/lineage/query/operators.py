@@ -6,7 +6,7 @@ from harvester.lineage.query.columns import Columns
 from harvester.lineage.query.expressions import evaluate, evaluate_all, handles, listed, unwrapped
 from harvester.lineage.query.nested import either, element
 from harvester.lineage.query.scope import Scope
-from harvester.lineage.query.values import NO_LINKS, NULL, Value, influence, links_of, with_parts
+from harvester.lineage.query.values import NO_SOURCES, NULL, Value, influence, sources_of, with_parts
 from harvester.lineage.wording import LONGEST, shorten
 
 _OR, _AND, _NOT, _COMPARISON, _BITS, _SUM, _PRODUCT, _POWER, _SIGN = range(9)
@@ -86,23 +86,23 @@ def _binary(node: exp.Expr, scope: Scope) -> Value:
         node = unwrapped(node.args["this"])
     first = evaluate(node, scope)
     values, text, binding = [first], first.text, first.binding
-    for link in reversed(chain):
-        symbol, strength = _OPERATORS[type(link)]
-        right = evaluate(link.args["expression"], scope)
+    for source in reversed(chain):
+        symbol, strength = _OPERATORS[type(source)]
+        right = evaluate(source.args["expression"], scope)
         values.append(right)
         left = text if binding >= strength else f"({text})"
-        text = f"{left} {symbol} {right.operand(strength + (type(link) not in _ASSOCIATIVE))}"
+        text = f"{left} {symbol} {right.operand(strength + (type(source) not in _ASSOCIATIVE))}"
         binding = strength
-        if link.args.get("negate"):
+        if source.args.get("negate"):
             text, binding = f"NOT {text}", _NOT
         if len(text) > LONGEST:
             text = shorten(text)
     if first.fields is not None and all(type(n) is exp.Sub and n.expression.is_string for n in chain):
-        kept = first.fields.without({link.expression.name.lower() for link in chain})  # jsonb - 'key'
-        result = Value(text, links_of(kept.everything()), binding=binding)
+        kept = first.fields.without({source.expression.name.lower() for source in chain})  # jsonb - 'key'
+        result = Value(text, sources_of(kept.everything()), binding=binding)
         result.fields = kept
         return result
-    result = Value(text, links_of(values), binding=binding)
+    result = Value(text, sources_of(values), binding=binding)
     if type(chain[0]) is exp.DPipe and any(value.item for value in values):
         result.item = either([element(value) for value in values])
     return result
@@ -111,20 +111,20 @@ def _binary(node: exp.Expr, scope: Scope) -> Value:
 @handles(exp.Not)
 def _not(node: exp.Not, scope: Scope) -> Value:
     inner = evaluate(node.args["this"], scope)
-    return Value(f"NOT {inner.operand(_NOT)}", inner.links, binding=_NOT)
+    return Value(f"NOT {inner.operand(_NOT)}", inner.sources, binding=_NOT)
 
 
 @handles(exp.Neg)
 def _negative(node: exp.Neg, scope: Scope) -> Value:
     inner = evaluate(node.args["this"], scope)
-    return Value(f"-{inner.operand()}", inner.links, binding=_SIGN)
+    return Value(f"-{inner.operand()}", inner.sources, binding=_SIGN)
 
 
 @handles(exp.Between)
 def _between(node: exp.Between, scope: Scope) -> Value:
     values = evaluate_all([node.args["this"], node.args["low"], node.args["high"]], scope)
     text = "{} BETWEEN {} AND {}".format(*[value.operand(_BITS) for value in values])
-    return Value(text, links_of(values), binding=_COMPARISON)
+    return Value(text, sources_of(values), binding=_COMPARISON)
 
 
 @handles(exp.In)
@@ -135,7 +135,7 @@ def _in(node: exp.In, scope: Scope) -> Value:
     # Masked constants are all alike, so the length of a list of them makes no change.
     texts = ", ".join(sorted({choice.text for choice in choices}))
     text = f"{subject.operand(_BITS)} IN ({texts})"
-    return Value(text, links_of([subject, *choices]), binding=_COMPARISON)
+    return Value(text, sources_of([subject, *choices]), binding=_COMPARISON)
 
 
 @handles(exp.Interval)
@@ -143,7 +143,7 @@ def _interval(node: exp.Interval, scope: Scope) -> Value:
     values = evaluate_all([part for part in (node.this, node.args.get("unit")) if part], scope)
     if values and values[0].text == "'00'":  # sqlglot makes a string of the number
         values[0] = Value("?")
-    return Value(" ".join(["INTERVAL", *(value.operand() for value in values)]), links_of(values))
+    return Value(" ".join(["INTERVAL", *(value.operand() for value in values)]), sources_of(values))
 
 
 def type_text(node: exp.Expr) -> str:
@@ -175,7 +175,7 @@ def _cast(node: exp.Cast, scope: Scope) -> Value:
     extras = evaluate_all([node.args[key] for key in ("format", "default") if node.args.get(key)], scope)
     name, target = "TRY_CAST" if type(node) is exp.TryCast else "CAST", type_text(to)
     text = f"{name}({inner.text} AS {target}{', ' + listed(extras) if extras else ''})"
-    result = Value(text, links_of([inner, *extras]))
+    result = Value(text, sources_of([inner, *extras]))
     _retype(result, inner, to)
     if inner.fields is not None and to.this is exp.DType.USERDEFINED:
         result.fields = _as_row_of(target, inner.fields, scope)
@@ -195,7 +195,7 @@ def _retype(result: Value, inner: Value, to: exp.Expr) -> None:
     if parts:
         result.data_type = type_text(to)
     if inner.item is not None and (parts or to.this in (exp.DType.ARRAY, exp.DType.VARIANT)):
-        result.item = Value(inner.item.text, inner.item.links, inner.item.computed, inner.item.binding)
+        result.item = Value(inner.item.text, inner.item.sources, inner.item.computed, inner.item.binding)
         _retype(result.item, inner.item, parts[0]) if parts else result.item.shaped_like(inner.item)
     elif inner.fields is not None and len(parts) == len(inner.fields.names) and not inner.fields.rests:
         names = [
@@ -209,14 +209,14 @@ def _retype(result: Value, inner: Value, to: exp.Expr) -> None:
 
 def choice(text: str, conditions: list[Value], branches: list[Value]) -> Value:
     """A value that is one of the branches, as the conditions decide."""
-    decided = NO_LINKS.union(*[influence(value, "conditional") for value in conditions])
-    result = Value(text, links_of(branches) | decided)
+    decided = NO_SOURCES.union(*[influence(value, "conditional") for value in conditions])
+    result = Value(text, sources_of(branches) | decided)
     if any(branch.fields is not None or branch.item or branch.data_type for branch in branches):
         tests = listed(conditions)
         with_parts(
             result,
             either(branches),
-            lambda part: Value(f"IF({tests}, {part.text})" if tests else part.text, part.links | decided),
+            lambda part: Value(f"IF({tests}, {part.text})" if tests else part.text, part.sources | decided),
         )
     return result
 
@@ -228,7 +228,7 @@ def _case(node: exp.Case, scope: Scope) -> Value:
     for arm in node.args["ifs"]:
         test, branch = evaluate(arm.args["this"], scope), evaluate(arm.args["true"], scope)
         if subject is not None:
-            test = Value(f"{subject.operand(_BITS)} = {test.operand(_BITS)}", subject.links | test.links)
+            test = Value(f"{subject.operand(_BITS)} = {test.operand(_BITS)}", subject.sources | test.sources)
         conditions.append(test)
         branches.append(branch)
         pieces.append(f"WHEN {test.text} THEN {branch.text}")
@@ -247,11 +247,13 @@ def _if(node: exp.If, scope: Scope) -> Value:
 @handles(exp.AtTimeZone)
 def _at_time_zone(node: exp.AtTimeZone, scope: Scope) -> Value:
     time, zone = evaluate(node.this, scope), evaluate(node.args["zone"], scope)
-    return Value(f"{time.operand()} AT TIME ZONE {zone.operand()}", time.links | zone.links, binding=_SIGN)
+    return Value(
+        f"{time.operand()} AT TIME ZONE {zone.operand()}", time.sources | zone.sources, binding=_SIGN
+    )
 
 
 @handles(exp.Extract)
 def _extract(node: exp.Extract, scope: Scope) -> Value:
     unit, inner = node.this, evaluate(node.expression, scope)
     words = [part.name.upper() for part in unit.walk() if type(part.args.get("this")) is str]
-    return Value(f"EXTRACT({' '.join(words)} FROM {inner.text})", inner.links)
+    return Value(f"EXTRACT({' '.join(words)} FROM {inner.text})", inner.sources)

@@ -14,7 +14,7 @@ from harvester.lineage.query.expressions import (
 from harvester.lineage.query.nested import array, as_map, either, element, field, fields_of, looked_up, struct
 from harvester.lineage.query.references import expand, is_star, named
 from harvester.lineage.query.scope import Scope
-from harvester.lineage.query.values import Value, influenced, links_of
+from harvester.lineage.query.values import Value, influenced, sources_of
 
 
 @handles(exp.Struct, exp.Tuple)
@@ -135,7 +135,7 @@ def json_part(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
         return call(name, values)
     for step in path[2:].split("."):
         part = field(part, step)
-    return Value(f"{name}({part.text})", part.links).shaped_like(part)
+    return Value(f"{name}({part.text})", part.sources).shaped_like(part)
 
 
 def parsed_json(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
@@ -156,4 +156,4 @@ def get_part(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
         return whole
     if whole.found is not None:
         return looked_up(whole.found, values[1:], result.text)
-    return result.shaped_like(influenced(element(whole, result.text), links_of(values[1:])))
+    return result.shaped_like(influenced(element(whole, result.text), sources_of(values[1:])))

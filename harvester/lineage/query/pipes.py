@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from sqlglot import exp
 
-from harvester.lineage.parsing.tokens import Cursor
+from harvester.lineage.parsing.tokens import Tokens
 from harvester.lineage.parsing.trees import Pipeline
 from harvester.lineage.query.columns import Columns, Relation, concatenate
 from harvester.lineage.query.ctes import add_ctes
@@ -15,7 +15,7 @@ from harvester.lineage.query.select import as_relation, order, project
 from harvester.lineage.query.set_operations import combine
 from harvester.lineage.query.sources import add_from, join, pivot_all
 from harvester.lineage.query.tables import opaque
-from harvester.lineage.query.values import doubt, tables_of
+from harvester.lineage.query.values import gap_sources, tables_of
 from harvester.lineage.query.windows import keys
 from harvester.lineage.unresolved import Unresolved
 
@@ -55,28 +55,28 @@ def _become(columns: Columns, scope: Scope) -> None:
     scope.tables, scope.parts, scope.elements = {}, [columns], []
 
 
-def _projected(items: Cursor, scope: Scope) -> tuple[Columns, exp.Expr]:
+def _projected(items: Tokens, scope: Scope) -> tuple[Columns, exp.Expr]:
     tree = scope.analysis.trees.select(items)
     scope.windows = {window.name.lower(): window for window in tree.args.get("windows") or ()}
     return project(tree.expressions, scope)[0], tree
 
 
-def _select(items: Cursor, scope: Scope) -> None:
+def _select(items: Tokens, scope: Scope) -> None:
     columns, tree = _projected(items, scope)
     _become(columns, scope)
     if tree.args.get("distinct"):
         _distinct(items, scope)
 
 
-def _distinct(_: Cursor, scope: Scope) -> None:
+def _distinct(_: Tokens, scope: Scope) -> None:
     scope.rows |= keys(scope.star().everything(), "group_by")
 
 
-def _extend(items: Cursor, scope: Scope) -> None:
+def _extend(items: Tokens, scope: Scope) -> None:
     scope.parts.append(_projected(items, scope)[0])
 
 
-def _set(items: Cursor, scope: Scope) -> None:
+def _set(items: Tokens, scope: Scope) -> None:
     columns = scope.star()
     for item in items.split():
         name = scope.analysis.rules.spell(*item.name()[-1])
@@ -87,11 +87,11 @@ def _set(items: Cursor, scope: Scope) -> None:
     scope.parts = [columns]
 
 
-def _drop(items: Cursor, scope: Scope) -> None:
+def _drop(items: Tokens, scope: Scope) -> None:
     scope.parts = [scope.star().without({item.name()[-1][0].lower() for item in items.split()})]
 
 
-def _rename(items: Cursor, scope: Scope) -> None:
+def _rename(items: Tokens, scope: Scope) -> None:
     renames = []
     for item in items.split():
         old = item.name()[-1]
@@ -100,17 +100,17 @@ def _rename(items: Cursor, scope: Scope) -> None:
     scope.parts = [renaming(scope.star(), renames)]
 
 
-def _alias(name: Cursor, scope: Scope) -> None:
+def _alias(name: Tokens, scope: Scope) -> None:
     _become(scope.star(), scope)
     scope.tables[name.name()[-1][0].lower()] = Relation(scope.star(), grain=scope.grain)
 
 
-def _where(predicate: Cursor, scope: Scope) -> None:
+def _where(predicate: Tokens, scope: Scope) -> None:
     scope.clause = "where"
     scope.rows |= condition(scope.analysis.trees.expression(predicate), scope, "filter")
 
 
-def _aggregate(rest: Cursor, scope: Scope) -> None:
+def _aggregate(rest: Tokens, scope: Scope) -> None:
     measures = rest.until(("GROUP BY", "GROUP"))
     rest.take("GROUP BY") or rest.take("GROUP", "AND", "ORDER BY")
     grouped = concatenate([_item(key, scope) for item in rest.split() for key in _grouping_keys(item)])
@@ -120,27 +120,28 @@ def _aggregate(rest: Cursor, scope: Scope) -> None:
     _become(concatenate(parts), scope)
 
 
-def _grouping_keys(item: Cursor) -> list[Cursor]:
+def _grouping_keys(item: Tokens) -> list[Tokens]:
     if item.take_any("ROLLUP", "CUBE", "GROUPING SETS") or item.is_one_group():
         return [key for inner in item.group().split() for key in _grouping_keys(inner)]
     return [item]
 
 
-def _item(item: Cursor, scope: Scope) -> Columns:
+def _item(item: Tokens, scope: Scope) -> Columns:
     item.drop_last("NULLS", "FIRST") or item.drop_last("NULLS", "LAST")
     item.drop_last("ASC") or item.drop_last("DESC")
     return _projected(item, scope)[0]
 
 
-def _call(function: Cursor, scope: Scope) -> None:
+def _call(function: Tokens, scope: Scope) -> None:
     name = function.name()[-1][0].lower()
     passed = frozenset((table, None, "identity", None) for table in tables_of(scope.grain))
     _become(
-        opaque(passed | doubt("sources_unknown", f"the table function {name}"), name.upper()).columns, scope
+        opaque(passed | gap_sources("sources_unknown", f"the table function {name}"), name.upper()).columns,
+        scope,
     )
 
 
-def _with(ctes: Cursor, scope: Scope) -> None:
+def _with(ctes: Tokens, scope: Scope) -> None:
     ctes.take("RECURSIVE")
     for cte in ctes.split():
         name = cte.name()[-1][0]
@@ -157,7 +158,7 @@ def _apart(scope: Scope) -> Scope:
     return apart
 
 
-def _set_operation(operator: Cursor, scope: Scope) -> None:
+def _set_operation(operator: Tokens, scope: Scope) -> None:
     mode = operator.until(_SET_OPERATORS)
     step = _SET_OPERATORS[operator.word()]()
     operator.skip()
@@ -179,7 +180,7 @@ def _set_operation(operator: Cursor, scope: Scope) -> None:
     scope.rows, scope.grain = set(merged.rows), merged.grain
 
 
-def _clause(operator: Cursor, scope: Scope) -> None:
+def _clause(operator: Tokens, scope: Scope) -> None:
     """Those that read as they would after a table: JOIN, ORDER BY, PIVOT and UNPIVOT."""
     tree = scope.analysis.trees.clause(operator)
     pivots = tree.args["from_"].this.args.get("pivots")
@@ -194,7 +195,7 @@ def _clause(operator: Cursor, scope: Scope) -> None:
     order(tree, scope.star(), scope)
 
 
-_OPERATORS: dict[str, Callable[[Cursor, Scope], None]] = {
+_OPERATORS: dict[str, Callable[[Tokens, Scope], None]] = {
     "SELECT": _select,
     "EXTEND": _extend,
     "WINDOW": _extend,

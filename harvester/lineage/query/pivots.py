@@ -9,7 +9,7 @@ from harvester.lineage.query.expressions import evaluate, evaluate_all, unwrappe
 from harvester.lineage.query.nested import either
 from harvester.lineage.query.references import expand, is_star, named
 from harvester.lineage.query.scope import Scope
-from harvester.lineage.query.values import Links, Value, doubt, influence, tables_of
+from harvester.lineage.query.values import Sources, Value, gap_sources, influence, tables_of
 from harvester.lineage.query.windows import keys
 from harvester.lineage.wording import finish
 
@@ -36,7 +36,7 @@ def _items(node: exp.Expr) -> list[exp.Expr]:
     return list(node.expressions) if type(node) is exp.Tuple else [node]
 
 
-def _pivot(node: exp.Expr, source: Scope) -> tuple[Columns, Links]:
+def _pivot(node: exp.Expr, source: Scope) -> tuple[Columns, Sources]:
     short = node.args.get("this") is not None
     axes = node.expressions if short else node.args.get("fields") or []
     measures = (node.args.get("using") or []) if short else node.expressions
@@ -44,7 +44,7 @@ def _pivot(node: exp.Expr, source: Scope) -> tuple[Columns, Links]:
     deciding = keys(evaluate_all(subjects, source), "conditional")
     values = evaluate_all(measures or [exp.Anonymous(this="COUNT")], source)
     if default := node.args.get("default_on_null"):
-        values = [Value(f"COALESCE({v.text}, {evaluate(default, source).text})", v.links) for v in values]
+        values = [Value(f"COALESCE({v.text}, {evaluate(default, source).text})", v.sources) for v in values]
     if group := node.args.get("group"):
         pairs = [named(key, source) or (key.alias, evaluate(key, source)) for key in group.expressions]
         kept = Columns([name for name, _ in pairs], [value for _, value in pairs])
@@ -61,7 +61,7 @@ def _pivot(node: exp.Expr, source: Scope) -> tuple[Columns, Links]:
             tests = " AND ".join(test for _, test in combination)
             for measure, value in zip(measures or [node], values, strict=True):
                 names.append(_cell_name(heading, measure, value, len(values), source))
-                cells.append(Value(f"{value.text} FILTER (WHERE {tests})", value.links | deciding))
+                cells.append(Value(f"{value.text} FILTER (WHERE {tests})", value.sources | deciding))
         made = Columns(names, cells)
     if kept.rests:  # a name that the pivot makes is not one of the source's
         kept = kept.without({name.lower() for name in made.names})
@@ -112,21 +112,21 @@ def _cell_name(heading: str, measure: exp.Expr, value: Value, measures: int, sou
     return f"{heading}_{label or finish(value.text).lower()}"
 
 
-def _unlisted(values: list[Value], deciding: Links, axes: list[exp.Expr], source: Scope) -> Columns:
+def _unlisted(values: list[Value], deciding: Sources, axes: list[exp.Expr], scope: Scope) -> Columns:
     queries = [c for a in axes for c in [*a.expressions, a.args.get("query")] if isinstance(c, exp.Query)]
-    deciding |= keys(evaluate_all(queries, source), "conditional")
+    deciding |= keys(evaluate_all(queries, scope), "conditional")
     cell = either(values)
-    cell = Value(cell.text, cell.links | deciding)
+    cell = Value(cell.text, cell.sources | deciding)
     gap = [
-        link
-        for link in doubt("dynamic_sql", "the data name a PIVOT's columns", tables_of(cell.links))
-        if link[3]
+        source
+        for source in gap_sources("dynamic_sql", "the data name a PIVOT's columns", tables_of(cell.sources))
+        if source[3]
     ]
-    return Columns([], [], [Rest(lambda name: cell, Value(cell.text, cell.links.union(gap)))])
+    return Columns([], [], [Rest(lambda name: cell, Value(cell.text, cell.sources.union(gap)))])
 
 
-def _unpivot(node: exp.Expr, source: Scope) -> tuple[Columns, Links]:
-    spell = source.analysis.spell
+def _unpivot(node: exp.Expr, scope: Scope) -> tuple[Columns, Sources]:
+    spell = scope.analysis.spell
     if node.args.get("this") is not None:
         into, choices = node.args.get("into"), node.expressions
         label = into.this.name if into else "name"
@@ -139,19 +139,21 @@ def _unpivot(node: exp.Expr, source: Scope) -> tuple[Columns, Links]:
     for choice in choices:
         choice = choice.this if type(choice) in (exp.PivotAlias, exp.Alias) else choice
         if (star := choice if is_star(choice) else choice.find(exp.Star)) is not None:
-            chosen = expand(star, source)
+            chosen = expand(star, scope)
             groups += [[value] for value in chosen.everything()]
             used |= {name.lower() for name in chosen.names}
         else:
-            groups.append(evaluate_all(_items(choice), source))
-            used |= _mentioned([choice], source)
+            groups.append(evaluate_all(_items(choice), scope))
+            used |= _mentioned([choice], scope)
     cells = [either([group[place] for group in groups]) for place in range(len(targets))]
     made = [Columns([label], [Value("UNPIVOT_NAME()")]), Columns(targets, cells)]
-    if source.analysis.rules.unpivot_values_first:
+    if scope.analysis.rules.unpivot_values_first:
         made.reverse()
-    kept = source.star().without(used | {label.lower(), *(target.lower() for target in targets)})
+    kept = scope.star().without(used | {label.lower(), *(target.lower() for target in targets)})
     present = [] if node.args.get("include_nulls") else [value for group in groups for value in group]
-    rows = frozenset(link for v in present for link in influence(v, "filter", f"NOT {v.operand()} IS NULL"))
+    rows = frozenset(
+        source for v in present for source in influence(v, "filter", f"NOT {v.operand()} IS NULL")
+    )
     return concatenate([kept, *made]), rows
 
 

@@ -53,7 +53,7 @@ def _modified(relation: Relation, node: exp.Expr, scope: Scope) -> Relation:
         scope.rows |= condition(where.this, scope, "filter")
     order(node, relation.columns, scope)
     # A key may be written as in one of the branches, with a table that is out of sight here.
-    rows = relation.rows.union(link for link in scope.rows if link[3] != "unknown_column")
+    rows = relation.rows.union(source for source in scope.rows if source[3] != "unknown_column")
     return Relation(relation.columns, rows, relation.grain, relation.value)
 
 
@@ -62,7 +62,7 @@ def given(node: exp.Expr, scope: Scope) -> Value:
     if type(node) in _CONSTANTS or is_default(node):
         return PARAMETER
     value = evaluate(node, scope)
-    return value if value.links else Value("?", frozenset({INPUT})).shaped_like(value)
+    return value if value.sources else Value("?", frozenset({INPUT})).shaped_like(value)
 
 
 def is_default(node: exp.Expr) -> bool:

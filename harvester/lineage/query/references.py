@@ -9,7 +9,7 @@ from harvester.lineage.query.columns import Columns, concatenate
 from harvester.lineage.query.expressions import evaluate, evaluate_all, handles, listed, unwrapped
 from harvester.lineage.query.nested import element, field, fields_of, looked_up, struct
 from harvester.lineage.query.scope import PARAMETER, Named, Scope
-from harvester.lineage.query.values import Value, doubt, influence, influenced, links_of, tables_of
+from harvester.lineage.query.values import Value, gap_sources, influence, influenced, sources_of, tables_of
 
 _PLACES = frozenset(map(str, range(100)))  # as they are spelled; a masked number is not
 
@@ -58,10 +58,10 @@ def _computed_name(node: exp.Expr, scope: Scope, qualifier: list[str] | None = N
     argument, rules = node.this if type(node) is exp.DynamicIdentifier else node, scope.analysis.rules
     if node.args.get("expressions"):  # IDENTIFIER('f')(x) calls a function
         arguments = evaluate_all(node.expressions, scope)
-        return Value(f"IDENTIFIER({listed(arguments)})", links_of(arguments))
+        return Value(f"IDENTIFIER({listed(arguments)})", sources_of(arguments))
     if (text := scope.analysis.constant(argument)) is None:
         return Value(
-            "IDENTIFIER(?)", doubt("dynamic_sql", "a column's name is computed", tables_of(scope.grain))
+            "IDENTIFIER(?)", gap_sources("dynamic_sql", "a column's name is computed", tables_of(scope.grain))
         )
     path = [rules.spell(*part) for part in parse_name(text, rules)]
     return scope.resolve([*(qualifier or ()), *path])[1]
@@ -85,7 +85,7 @@ def _parameter(node: exp.Expr, scope: Scope) -> Value:
     if name.isdigit():
         if type(node) is exp.Parameter and scope.analysis.rules.positional_columns and scope.parts:
             column = scope.star().at(int(name) - 1)
-            return Value(f"${name}", column.links, computed=False) if column.text == "*" else column
+            return Value(f"${name}", column.sources, computed=False) if column.text == "*" else column
         return PARAMETER
     return (name != "?" and name and scope.analysis.variable(name)) or PARAMETER
 
@@ -123,12 +123,14 @@ def _bracket(node: exp.Bracket, scope: Scope) -> Value:
         subscript = f"{function}({subscript})"
     text = f"{inner.operand()}[{subscript}]"
     if any(type(key) is exp.Slice for key in keys):
-        return Value(text, links_of([inner, *indexes])).shaped_like(inner)
+        return Value(text, sources_of([inner, *indexes])).shaped_like(inner)
     if inner.found is not None:
         return looked_up(inner.found, indexes, text)
     item = element(inner, text)
-    result = Value(text, links_of([item, *indexes]) | (inner.links if item.fields is None else frozenset()))
-    decided = influence(Value(listed(indexes), links_of(indexes)), "conditional")
+    result = Value(
+        text, sources_of([item, *indexes]) | (inner.sources if item.fields is None else frozenset())
+    )
+    decided = influence(Value(listed(indexes), sources_of(indexes)), "conditional")
     return result.shaped_like(influenced(item, decided))
 
 
@@ -145,11 +147,11 @@ def _json_path(node: exp.Expr, scope: Scope) -> Value:
     if value.fields is not None and path.is_string and path.name.startswith("{"):  # #> '{a,b}'
         for key in path.name.strip("{}").split(","):
             value = field(value, key.strip())
-        return Value(value.text, value.links).shaped_like(value)
+        return Value(value.text, value.sources).shaped_like(value)
     if type(path) is not exp.JSONPath:
         others = evaluate_all([path, *node.expressions], scope)
         arrow = "->>" if scalar else "->"
-        return Value(f"{value.operand()}{arrow}{listed(others)}", links_of([value, *others]))
+        return Value(f"{value.operand()}{arrow}{listed(others)}", sources_of([value, *others]))
     steps = [step for step in path.expressions if type(step) is not exp.JSONPathRoot]
     while steps and (part := _packed_part(value, steps[0])):
         value, steps = part, steps[1:]
@@ -158,8 +160,8 @@ def _json_path(node: exp.Expr, scope: Scope) -> Value:
     others = [evaluate(s.this, scope) for s in steps if _is_computed_step(s)]
     text = "".join(map(_step_text, steps))
     if node.args.get("variant_extract"):
-        return Value(f"{value.operand()}:{text.removeprefix('.')}", links_of([value, *others]))
-    return Value(f"{value.operand()}{'->>' if scalar else '->'}'${text}'", links_of([value, *others]))
+        return Value(f"{value.operand()}:{text.removeprefix('.')}", sources_of([value, *others]))
+    return Value(f"{value.operand()}{'->>' if scalar else '->'}'${text}'", sources_of([value, *others]))
 
 
 def _is_computed_step(step: exp.Expr) -> bool:

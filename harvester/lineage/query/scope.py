@@ -12,11 +12,11 @@ from harvester.lineage.parsing.trees import Trees
 from harvester.lineage.query.columns import Columns, Relation, Rest, ambiguous, concatenate, from_rests
 from harvester.lineage.query.nested import field, struct
 from harvester.lineage.query.tables import stored
-from harvester.lineage.query.values import INPUT, NO_LINKS, Link, Links, Value, doubt, tables_of
+from harvester.lineage.query.values import INPUT, NO_SOURCES, Source, Sources, Value, gap_sources, tables_of
 from harvester.lineage.unresolved import Unresolved
 from harvester.lineage.wording import quote
 
-MOST_CELLS = 20_000_000  # columns and links, summed over a statement's queries
+MOST_CELLS = 20_000_000  # columns and sources, summed over a statement's queries
 
 OF_ELEMENTS = "*"  # a variable's column `.*f` is the field f of its elements
 
@@ -71,12 +71,12 @@ class Analysis:
         columns = stored(found).columns
         if not columns.names or not all(name == "value" or name[0] == "." for name in columns.names):
             return struct(columns)
-        value = Value(found.name, columns.values[0].links, computed=False)
+        value = Value(found.name, columns.values[0].sources, computed=False)
         fields = [name[1:] for name in columns.names[1:]]
         if fields and fields[0].startswith(OF_ELEMENTS):
             value.item = struct(Columns([name[1:] for name in fields], columns.values[1:]))
         elif fields:
-            value.fields = Columns(fields, [Value(found.name, value.links, computed=False)])
+            value.fields = Columns(fields, [Value(found.name, value.sources, computed=False)])
         return value
 
 
@@ -104,8 +104,8 @@ class Scope:
         self.tables: dict[str, Relation] = {}  # by each qualifier that reaches them, in lower case
         self.parts: list[Columns] = []  # what a star gives, and what a bare name can be
         self.elements: list[Columns] = []  # fields of named array elements, if nothing else has the name
-        self.rows: set[Link] = set()
-        self.grain: Links = NO_LINKS
+        self.rows: set[Source] = set()
+        self.grain: Sources = NO_SOURCES
         self.aliases: dict[str, Named] = {}  # of the select list, while they can be seen
         self.aliases_first = False
         self.bound: dict[str, Value] = {}  # the parameters of enclosing lambdas
@@ -164,7 +164,7 @@ class Scope:
 
     def unknown(self, name: str, relation: Relation | None = None) -> Named:
         rules, lowered = self.analysis.rules, name.lower()
-        grain = relation.grain if relation else next((s.grain for s in self.levels() if s.grain), NO_LINKS)
+        grain = relation.grain if relation else next((s.grain for s in self.levels() if s.grain), NO_SOURCES)
         tables = tables_of(grain)
         if lowered in rules.pseudo_columns:
             return name, Value(name.upper(), frozenset((table, None, "identity", None) for table in tables))
@@ -172,7 +172,7 @@ class Scope:
             return name, Value(name.upper())
         if name[:1] == "$" and name[1:2].isdigit() and not rules.positional_columns and not relation:
             return name, Value("?")  # an amount of money
-        return name, Value(quote(name), doubt("unknown_column", name, tables), computed=False)
+        return name, Value(quote(name), gap_sources("unknown_column", name, tables), computed=False)
 
     def _qualified(self, path: list[str]) -> tuple[Named, int]:
         first = path[0].lower()
@@ -262,7 +262,7 @@ class Scope:
                 return value
         return None
 
-    def counted(self) -> Links:
+    def counted(self) -> Sources:
         """What count(*) counts: the tables, or else the arrays that were unnested."""
-        tables = frozenset(link for link in self.grain if link[1] is None)
+        tables = frozenset(source for source in self.grain if source[1] is None)
         return tables or self.grain

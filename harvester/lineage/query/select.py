@@ -13,7 +13,7 @@ from harvester.lineage.query.scope import Scope
 from harvester.lineage.query.sources import add_from
 from harvester.lineage.query.spreading import for_each_column
 from harvester.lineage.query.table_functions import table_function
-from harvester.lineage.query.values import Value, doubt, influence, links_of, tables_of
+from harvester.lineage.query.values import Value, gap_sources, influence, sources_of, tables_of
 from harvester.lineage.query.windows import directed, keys
 from harvester.lineage.wording import finish
 
@@ -154,8 +154,10 @@ def _several(item: exp.Expr, scope: Scope) -> Columns | None:
             else _generated(item.this, names, scope)
         )
     if kind is exp.QueryTransform:  # a script of the user's, which may do anything with its inputs
-        links = links_of(evaluate_all(item.expressions, scope))
-        value = Value("TRANSFORM(…)", doubt("sources_unknown", "a TRANSFORM script", tables_of(links)))
+        sources = sources_of(evaluate_all(item.expressions, scope))
+        value = Value(
+            "TRANSFORM(…)", gap_sources("sources_unknown", "a TRANSFORM script", tables_of(sources))
+        )
         schema = item.args.get("schema")
         names = (
             [scope.analysis.spell(column) for column in schema.expressions] if schema else ["key", "value"]

@@ -7,7 +7,7 @@ from sqlglot import exp
 from harvester.lineage.query.columns import Columns, Relation, Rest, ambiguous
 from harvester.lineage.query.nested import either
 from harvester.lineage.query.scope import Scope
-from harvester.lineage.query.values import NO_LINKS, NULL, Value, doubt, links_of, tables_of
+from harvester.lineage.query.values import NO_SOURCES, NULL, Value, gap_sources, sources_of, tables_of
 from harvester.lineage.query.windows import keys
 
 
@@ -55,7 +55,7 @@ def _manner(step: exp.Expr) -> tuple[object, ...]:
 
 def _merged(relations: list[Relation], step: exp.Expr, scope: Scope) -> Relation:
     scope.analysis.spend(sum(len(relation.columns.names) + len(relation.rows) for relation in relations))
-    rows = NO_LINKS.union(*[relation.rows for relation in relations])
+    rows = NO_SOURCES.union(*[relation.rows for relation in relations])
     first = relations[0]
     if type(step) is exp.Except:
         compared = [value for relation in relations for value in relation.columns.everything()]
@@ -65,7 +65,7 @@ def _merged(relations: list[Relation], step: exp.Expr, scope: Scope) -> Relation
     if type(step) is exp.Intersect or step.args.get("distinct"):
         rows |= keys(columns.everything(), "filter" if type(step) is exp.Intersect else "group_by")
     values = [relation.value for relation in relations if relation.value is not None]
-    grain = NO_LINKS.union(*[relation.grain for relation in relations])
+    grain = NO_SOURCES.union(*[relation.grain for relation in relations])
     return Relation(columns, rows, grain, either(values) if len(values) == len(relations) else None)
 
 
@@ -77,8 +77,10 @@ def _by_position(sides: list[Columns]) -> Columns:
     # Sides that are the same star line up. Of any other we know only the table.
     alike = [side for side in sides if _same_star(side, first)]
     others = [side for side in sides if not _same_star(side, first)]
-    tables = tables_of(links_of([value for side in others for value in side.everything()]))
-    unplaced = [Value("*", doubt("schema_unknown", ", ".join(tables), tables), computed=False)] * bool(tables)
+    tables = tables_of(sources_of([value for side in others for value in side.everything()]))
+    unplaced = [Value("*", gap_sources("schema_unknown", ", ".join(tables), tables), computed=False)] * bool(
+        tables
+    )
     values = []
     for place in range(len(first.names)):
         from_end = len(first.names) - place
@@ -96,7 +98,7 @@ def _by_position(sides: list[Columns]) -> Columns:
 
 def _same_star(side: Columns, other: Columns) -> bool:
     def outline(columns: Columns) -> object:
-        rests = [(tables_of(rest.whole.links), rest.excluded) for rest in columns.rests]
+        rests = [(tables_of(rest.whole.sources), rest.excluded) for rest in columns.rests]
         return rests, len(columns.names), columns.head, columns.tail
 
     return side is other or outline(side) == outline(other)

@@ -13,7 +13,7 @@ from harvester.lineage.query.references import replaced
 from harvester.lineage.query.scope import Scope
 from harvester.lineage.query.table_functions import function_label, table_function, unnest, unnested
 from harvester.lineage.query.tables import files, opaque, stage_or_location, stored
-from harvester.lineage.query.values import DOUBT, Links, Value, doubt, influence, links_of, tables_of
+from harvester.lineage.query.values import GAP, Sources, Value, gap_sources, influence, sources_of, tables_of
 
 _FILE_ENDINGS = (".csv", ".tsv", ".parquet", ".json", ".jsonl", ".ndjson", ".gz", ".zst", ".xlsx")
 
@@ -204,7 +204,7 @@ def _function(node: exp.Expr, names: list[str], scope: Scope) -> Relation:
     inner, analysis = node.args.get("this"), scope.analysis
     if functions := node.args.get("rows_from"):
         relations = [_item(function, scope)[0] for function in functions]
-        rows = frozenset(link for relation in relations for link in relation.rows)
+        rows = frozenset(source for relation in relations for source in relation.rows)
         return Relation(concatenate([r.columns for r in relations]).renamed(names), rows, relations[0].grain)
     assert inner is not None
     if type(inner) is exp.Var or (inner.is_string and type(node) is exp.Table):
@@ -227,7 +227,7 @@ def _function(node: exp.Expr, names: list[str], scope: Scope) -> Relation:
             else unnested(evaluate(inner, scope), node.alias, scope)
         )
     if (text := analysis.constant(argument)) is None:
-        gap = doubt("dynamic_sql", "a table's name is computed")
+        gap = gap_sources("dynamic_sql", "a table's name is computed")
         return opaque(gap, "?", gap)
     return _named(node, parse_name(text, analysis.rules), scope)[0]
 
@@ -239,11 +239,11 @@ def join(node: exp.Expr, scope: Scope, postponed: list[exp.Expr]) -> None:
     filters_only = kind in ("SEMI", "ANTI")
     for predicate in (args.get("on"), args.get("match_condition")):
         if predicate is not None:
-            links = condition(predicate, scope, "join", _outer(node))
-            if scope.analysis.rules.lateral_aliases and not filters_only and _names_unknown_column(links):
+            sources = condition(predicate, scope, "join", _outer(node))
+            if scope.analysis.rules.lateral_aliases and not filters_only and _names_unknown_column(sources):
                 postponed.append(predicate)
             else:
-                scope.rows |= links
+                scope.rows |= sources
     if using := args.get("using"):
         spell = scope.analysis.spell
         _merge_keys(
@@ -267,15 +267,15 @@ def _outer(join: exp.Expr) -> str:
     return f"{side.upper()} JOIN ON " if (side := join.args.get("side")) else ""
 
 
-def _names_unknown_column(links: Links) -> bool:
-    return any(role == DOUBT and note == "unknown_column" for _, _, role, note in links)
+def _names_unknown_column(sources: Sources) -> bool:
+    return any(role == GAP and note == "unknown_column" for _, _, role, note in sources)
 
 
 def _natural(node: exp.Expr, first: int, scope: Scope) -> None:
     left, right = concatenate(scope.parts[:first]), concatenate(scope.parts[first:])
     if rests := [*left.rests, *right.rests]:
-        tables = tables_of(links_of([rest.whole for rest in rests]))
-        scope.rows |= influence(Value("*", doubt("schema_unknown", ", ".join(tables), tables)), "join")
+        tables = tables_of(sources_of([rest.whole for rest in rests]))
+        scope.rows |= influence(Value("*", gap_sources("schema_unknown", ", ".join(tables), tables)), "join")
     _merge_keys([name for name in left.names if right.place(name) is not None], node, first, scope)
 
 
@@ -289,7 +289,7 @@ def _merge_keys(names: list[str], node: exp.Expr, first: int, scope: Scope) -> N
         spelled, kept = left.get(name) or scope.unknown(name)
         other = (right.get(name) or scope.unknown(name))[1]
         scope.rows |= influence(
-            Value(f"{_outer(node)}{kept.text} = {other.text}", kept.links | other.links), "join"
+            Value(f"{_outer(node)}{kept.text} = {other.text}", kept.sources | other.sources), "join"
         )
         merged.names.append(spelled)
         merged.values.append(kept if side == "LEFT" else other if side == "RIGHT" else either([kept, other]))

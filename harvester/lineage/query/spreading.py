@@ -11,7 +11,7 @@ from harvester.lineage.query.nested import fields_of
 from harvester.lineage.query.references import expand, is_star, like_pattern, matching
 from harvester.lineage.query.scope import Scope
 from harvester.lineage.query.tables import opaque
-from harvester.lineage.query.values import NULL, Value, doubt, links_of, tables_of
+from harvester.lineage.query.values import NULL, Value, gap_sources, sources_of, tables_of
 
 _CURRENT = "columns()"  # the name that is bound to the column whose turn it is
 _MATCHERS = (exp.Like, exp.ILike, exp.Glob, exp.SimilarTo)
@@ -55,7 +55,7 @@ def _chosen(choice: exp.Expr, scope: Scope) -> Columns:
     if type(choice) is exp.Array:
         names = "|".join(re.escape(name.name) for name in choice.expressions)
         return matching(scope.star(), re.compile(f"^({names})$", re.IGNORECASE))
-    return opaque(doubt("not_understood", "COLUMNS", tables_of(scope.grain)), "COLUMNS(…)").columns
+    return opaque(gap_sources("not_understood", "COLUMNS", tables_of(scope.grain)), "COLUMNS(…)").columns
 
 
 def _filtered_star(test: exp.Expr, negated: bool, scope: Scope) -> Columns:
@@ -73,4 +73,4 @@ def _columns(node: exp.Expr, scope: Scope) -> Value:
     if _CURRENT in scope.bound and not node.args.get("unpack"):
         return scope.bound[_CURRENT]
     values = _chosen(node.this, scope).everything()
-    return Value(", ".join(value.text for value in values), links_of(values))
+    return Value(", ".join(value.text for value in values), sources_of(values))

@@ -14,7 +14,7 @@ def _scalar(node: exp.Expr, scope: Scope) -> Value:
     columns = relation.columns.everything()
     value = relation.value or (columns[0] if len(columns) == 1 else struct(relation.columns))
     # That an array's length decides the rows adds nothing to the flow of its elements.
-    flowing = {link[:2] for link in value.links}
+    flowing = {source[:2] for source in value.sources}
     rows = (
         x
         for x in relation.rows
@@ -31,4 +31,4 @@ def _exists(node: exp.Exists, scope: Scope) -> Value:
 @handles(exp.Any, exp.All)
 def _quantified(node: exp.Expr, scope: Scope) -> Value:
     inner = evaluate(node.this, scope)
-    return Value(f"{node.key.upper()}({inner.text})", inner.links)
+    return Value(f"{node.key.upper()}({inner.text})", inner.sources)

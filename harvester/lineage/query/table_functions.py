@@ -11,7 +11,7 @@ from harvester.lineage.query.functions import function_name
 from harvester.lineage.query.nested import either, element, fields_of, struct
 from harvester.lineage.query.scope import Scope
 from harvester.lineage.query.tables import files, opaque, stored
-from harvester.lineage.query.values import NO_LINKS, Value, doubt, influence, links_of, tables_of
+from harvester.lineage.query.values import NO_SOURCES, Value, gap_sources, influence, sources_of, tables_of
 
 _ELEMENT_COLUMNS = frozenset({"value", "col", ""})
 _DECLARED_COLUMNS = (exp.JSONColumnDef, exp.OpenJSONColumnDef, exp.ColumnDef)
@@ -27,14 +27,16 @@ def function_label(node: exp.Expr) -> str:
 
 
 def _from_arrays(columns: Columns, arrays: list[Value], value: Value | None = None) -> Relation:
-    rows = NO_LINKS.union(*[influence(a, "join", f"UNNEST({a.text})") for a in arrays if a.item is None])
+    rows = NO_SOURCES.union(*[influence(a, "join", f"UNNEST({a.text})") for a in arrays if a.item is None])
     # A packed array is as long as its makers decided, whatever its elements hold.
-    rows = rows.union(link for a in arrays if a.item for link in a.links if link[2] in ("filter", "join"))
-    return Relation(columns, rows, links_of(arrays), value)
+    rows = rows.union(
+        source for a in arrays if a.item for source in a.sources if source[2] in ("filter", "join")
+    )
+    return Relation(columns, rows, sources_of(arrays), value)
 
 
 def _position(array: Value) -> Value:
-    return Value(f"POSITION_IN({array.text})", array.links)
+    return Value(f"POSITION_IN({array.text})", array.sources)
 
 
 def unnested(array: Value, alias: str, scope: Scope, offset: str | None = None) -> Relation:
@@ -117,7 +119,7 @@ def _built_in(
     def part(label: str) -> Value:
         if label in _ELEMENT_COLUMNS and of_first_argument:
             return element(values[0], whole.text)
-        return Value(f"{whole.text}.{label}" if label else whole.text, whole.links)
+        return Value(f"{whole.text}.{label}" if label else whole.text, whole.sources)
 
     own = known.GENERATORS.get(name)
     ordinality = holder is not None and holder.args.get("ordinality")
@@ -194,30 +196,34 @@ def _other(name: str, arguments: list[exp.Expr], scope: Scope) -> Relation:
             scalars.append(argument)
     if tables and name in known.PASSERS:
         return tables[0]
-    rows = NO_LINKS.union(*[table.rows for table in tables])
-    given = links_of([value for table in tables for value in table.columns.everything()])
+    rows = NO_SOURCES.union(*[table.rows for table in tables])
+    given = sources_of([value for table in tables for value in table.columns.everything()])
     if len(tables) == 2 and name == "VECTOR_SEARCH":
         return _nearest(
             tables[0], tables[1], [n.name for a in scalars for n in a.find_all(exp.Literal) if n.is_string]
         )
     if tables and name in known.PREDICTORS:
-        added = opaque(given | doubt("schema_unknown", "the model's outputs"), f"{name}(…)").columns.rests[0]
+        added = opaque(
+            given | gap_sources("schema_unknown", "the model's outputs"), f"{name}(…)"
+        ).columns.rests[0]
         rest = type(added)(lambda column: Value(f"{name}(…).{column}", given), added.whole)
         return Relation(concatenate([Columns([], [], [rest]), tables[0].columns]), rows, tables[0].grain)
     # Its body is not in the statement, and may read any table.
     whole = call(name, evaluate_all(scalars, scope))
-    gap = doubt("sources_unknown", f"the table function {name.lower()}")
+    gap = gap_sources("sources_unknown", f"the table function {name.lower()}")
     passed = frozenset((table, None, "identity", None) for table in tables_of(given))
-    return opaque(whole.links | passed | gap, whole.text, rows | influence(whole, "join"))
+    return opaque(whole.sources | passed | gap, whole.text, rows | influence(whole, "join"))
 
 
 def _nearest(base: Relation, query: Relation, strings: list[str]) -> Relation:
     """VECTOR_SEARCH names the compared columns in strings. If they are masked, the distance is a gap."""
     compared = [[value for name, value in side.columns if name in strings] for side in (base, query)]
-    links = links_of([*compared[0], *compared[1]])
+    sources = sources_of([*compared[0], *compared[1]])
     if not all(compared):
-        links = doubt("dynamic_sql", "the columns of VECTOR_SEARCH", tables_of(base.grain | query.grain))
-    distance = Value("VECTOR_SEARCH(…).distance", links)
+        sources = gap_sources(
+            "dynamic_sql", "the columns of VECTOR_SEARCH", tables_of(base.grain | query.grain)
+        )
+    distance = Value("VECTOR_SEARCH(…).distance", sources)
     columns = Columns(["query", "base", "distance"], [struct(query.columns), struct(base.columns), distance])
     return Relation(columns, base.rows | query.rows | influence(distance, "join"), base.grain | query.grain)
 

@@ -7,7 +7,7 @@ from harvester.lineage.locations import location
 from harvester.lineage.model import TableSchema
 from harvester.lineage.names import Names
 from harvester.lineage.query.columns import Columns, Relation, Rest
-from harvester.lineage.query.values import INPUT, PRESENT, Links, Value, doubt
+from harvester.lineage.query.values import INPUT, PRESENT, Sources, Value, gap_sources
 from harvester.lineage.wording import quote, table_tag
 
 _STAGE = re.compile(r'(?:"[^"]*"|[^/"])*')
@@ -37,26 +37,26 @@ def stored(schema: TableSchema) -> Relation:
     if schema.complete:
         return listed
     table, tag = schema.name, table_tag(schema.name)
-    whole = Value("*", doubt("schema_unknown", table, [table]), computed=False)
+    whole = Value("*", gap_sources("schema_unknown", table, [table]), computed=False)
     rest = Rest(lambda name: _column(table, tag, name), whole)
     return listed.with_columns(Columns(listed.columns.names, listed.columns.values, [rest]))
 
 
-def loaded(locations: list[str]) -> Links:
-    """The links of a value that is read from files."""
+def loaded(locations: list[str]) -> Sources:
+    """The sources of a value that is read from files."""
     return frozenset({INPUT, *((location, None, "identity", None) for location in locations)})
 
 
 def files(locations: list[str]) -> Relation:
-    links = loaded(locations)
-    rest = Rest(lambda name: Value(quote(name), links, computed=False), Value("*", links, computed=False))
-    return Relation(Columns([], [], [rest]), grain=links)
+    sources = loaded(locations)
+    rest = Rest(lambda name: Value(quote(name), sources, computed=False), Value("*", sources, computed=False))
+    return Relation(Columns([], [], [rest]), grain=sources)
 
 
-def opaque(links: Links, text: str, rows: Links = frozenset()) -> Relation:
-    """Any column of it has these links."""
-    rest = Rest(lambda name: Value(f"{text}.{quote(name)}", links), Value(text, links))
-    return Relation(Columns([], [], [rest]), rows, links)
+def opaque(sources: Sources, text: str, rows: Sources = frozenset()) -> Relation:
+    """Any column of it has these sources."""
+    rest = Rest(lambda name: Value(f"{text}.{quote(name)}", sources), Value(text, sources))
+    return Relation(Columns([], [], [rest]), rows, sources)
 
 
 def stage_or_location(text: str, names: Names) -> str:

@@ -9,15 +9,15 @@ if TYPE_CHECKING:
     from harvester.lineage.query.columns import Columns
 
 # (table, column, role, note). The role is a transform, whose note is an expression, or one of those below.
-Link = tuple[str | None, str | None, str, str | None]
-Links = frozenset[Link]
+Source = tuple[str | None, str | None, str, str | None]
+Sources = frozenset[Source]
 
 DIRECT = {"identity": 0, "transformation": 1, "aggregation": 2}  # by strength
 PRESENT = "present"  # the table gives rows, though perhaps no column
-DOUBT = "doubt"  # its "column" is the detail, and its note the reason
-INPUT: Link = (None, None, "input", None)
-NO_LINKS: Links = frozenset()
-_OF_ROWS = frozenset({"filter", "join", "group_by", PRESENT, DOUBT})
+GAP = "doubt"  # its "column" is the detail, and its note the reason
+INPUT: Source = (None, None, "input", None)
+NO_SOURCES: Sources = frozenset()
+_OF_ROWS = frozenset({"filter", "join", "group_by", PRESENT, GAP})
 
 ATOM = 100  # binds tighter than any operator
 
@@ -25,15 +25,15 @@ ATOM = 100  # binds tighter than any operator
 class Value:
     """Never changed once it is shared."""
 
-    __slots__ = ("binding", "cells", "computed", "data_type", "fields", "found", "item", "links", "text")
+    __slots__ = ("binding", "cells", "computed", "data_type", "fields", "found", "item", "sources", "text")
 
     def __init__(
-        self, text: str, links: Links = NO_LINKS, computed: bool = True, binding: int = ATOM
+        self, text: str, sources: Sources = NO_SOURCES, computed: bool = True, binding: int = ATOM
     ) -> None:
         self.text = text if len(text) <= LONGEST else shorten(text)
-        self.links = links
-        # Direct links are then at least transformations, and `text` is their expression. Saying so once
-        # saves rewriting the links at every operator.
+        self.sources = sources
+        # Direct sources are then at least transformations, and `text` is their expression. Saying so once
+        # saves rewriting the sources at every operator.
         self.computed = computed
         self.binding = binding
         self.fields: Columns | None = None
@@ -49,10 +49,10 @@ class Value:
     def operand(self, binding: int = ATOM) -> str:
         return self.text if self.binding >= binding else f"({self.text})"
 
-    def settled(self) -> Links:
-        """Links that each hold their own transform and expression."""
+    def settled(self) -> Sources:
+        """Sources that each hold their own transform and expression."""
         if not self.computed:
-            return self.links
+            return self.sources
         text = self.text
         return frozenset(
             (
@@ -61,48 +61,52 @@ class Value:
                 "transformation" if role == "identity" else role,
                 text if role in DIRECT else note,
             )
-            for table, column, role, note in self.links
+            for table, column, role, note in self.sources
         )
 
     def has_reason(self, reason: str) -> bool:
-        return any(role == DOUBT and note == reason for _, _, role, note in self.links)
+        return any(role == GAP and note == reason for _, _, role, note in self.sources)
 
 
 NULL = Value("NULL")
 
 
-def links_of(values: Sequence[Value]) -> Links:
+def sources_of(values: Sequence[Value]) -> Sources:
     if len(values) == 1:
-        return values[0].links
-    return NO_LINKS.union(*[value.links for value in values])
+        return values[0].sources
+    return NO_SOURCES.union(*[value.sources for value in values])
 
 
-def aggregated(links: Iterable[Link]) -> Links:
-    return frozenset((link[0], link[1], "aggregation", None) if link[2] in DIRECT else link for link in links)
-
-
-def influence(value: Value, role: str, text: str | None = None) -> Links:
-    """The links of a value that only decides, and does not flow."""
-    note = text or value.text
+def aggregated(sources: Iterable[Source]) -> Sources:
     return frozenset(
-        link if link[2] in _OF_ROWS else (link[0], link[1], role, note)
-        for link in value.links
-        if link is not INPUT
+        (source[0], source[1], "aggregation", None) if source[2] in DIRECT else source for source in sources
     )
 
 
-def doubt(reason: str, detail: str, tables: Iterable[str | None] = ()) -> Links:
+def influence(value: Value, role: str, text: str | None = None) -> Sources:
+    """The sources of a value that only decides, and does not flow."""
+    note = text or value.text
+    return frozenset(
+        source if source[2] in _OF_ROWS else (source[0], source[1], role, note)
+        for source in value.sources
+        if source is not INPUT
+    )
+
+
+def gap_sources(reason: str, detail: str, tables: Iterable[str | None] = ()) -> Sources:
     """A gap, with an edge from each table that the value may come from."""
     known = [table for table in tables if table]
     if not known:
-        return frozenset({(None, detail, DOUBT, reason)})
+        return frozenset({(None, detail, GAP, reason)})
     return frozenset(
-        link for table in known for link in ((table, detail, DOUBT, reason), (table, None, "identity", None))
+        source
+        for table in known
+        for source in ((table, detail, GAP, reason), (table, None, "identity", None))
     )
 
 
-def tables_of(links: Iterable[Link]) -> list[str]:
-    return sorted({table for table, _, role, _ in links if table and role in DIRECT})
+def tables_of(sources: Iterable[Source]) -> list[str]:
+    return sorted({table for table, _, role, _ in sources if table and role in DIRECT})
 
 
 def with_parts(whole: Value, shape: Value, change: Callable[[Value], Value], depth: int = 6) -> Value:
@@ -115,8 +119,8 @@ def with_parts(whole: Value, shape: Value, change: Callable[[Value], Value], dep
     return whole
 
 
-def influenced(value: Value, extra: Links) -> Value:
+def influenced(value: Value, extra: Sources) -> Value:
     def add(part: Value) -> Value:
-        return Value(part.text, part.links | extra, part.computed, part.binding)
+        return Value(part.text, part.sources | extra, part.computed, part.binding)
 
     return with_parts(add(value), value, add) if extra else value

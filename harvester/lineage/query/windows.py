@@ -8,20 +8,20 @@ from harvester.lineage.query.nested import as_map
 from harvester.lineage.query.references import is_star
 from harvester.lineage.query.scope import Scope
 from harvester.lineage.query.values import (
-    NO_LINKS,
-    Links,
+    NO_SOURCES,
+    Sources,
     Value,
     aggregated,
     influence,
-    links_of,
+    sources_of,
     with_parts,
 )
 
 _WRAPPERS = (exp.Limit, exp.Order, exp.IgnoreNulls, exp.RespectNulls, exp.HavingMax)
 
 
-def keys(values: list[Value], role: str) -> Links:
-    return NO_LINKS.union(*[influence(value, role) for value in values])
+def keys(values: list[Value], role: str) -> Sources:
+    return NO_SOURCES.union(*[influence(value, role) for value in values])
 
 
 @handles(exp.Ordered)
@@ -37,85 +37,85 @@ def directed(key: Value, node: exp.Expr, scope: Scope) -> Value:
     text = " DESC" * descending
     if nulls_first is not None and nulls_first != by_default:
         text += " NULLS FIRST" if nulls_first else " NULLS LAST"
-    return Value(key.text + text, key.links) if text else key
+    return Value(key.text + text, key.sources) if text else key
 
 
 @handles(exp.Distinct)
 def _distinct(node: exp.Distinct, scope: Scope) -> Value:
     values = evaluate_all(node.expressions, scope)
-    result = Value(f"DISTINCT {listed(values)}", links_of(values))
+    result = Value(f"DISTINCT {listed(values)}", sources_of(values))
     return result.shaped_like(values[0]) if len(values) == 1 else result
 
 
-def _unwrap(node: exp.Expr, scope: Scope) -> tuple[exp.Expr | None, str, Links]:
-    """An argument without its ORDER BY, LIMIT and the like; and their text and links."""
-    text, links = "", NO_LINKS
+def _unwrap(node: exp.Expr, scope: Scope) -> tuple[exp.Expr | None, str, Sources]:
+    """An argument without its ORDER BY, LIMIT and the like; and their text and sources."""
+    text, sources = "", NO_SOURCES
     inner: exp.Expr | None = node
     while inner is not None and type(inner) in _WRAPPERS:
         if type(inner) is exp.Order:
             order = evaluate_all(inner.expressions, scope)
-            text, links = f" ORDER BY {listed(order)}{text}", links | keys(order, "sort")
+            text, sources = f" ORDER BY {listed(order)}{text}", sources | keys(order, "sort")
         elif type(inner) is exp.HavingMax:
             key = evaluate(inner.expression, scope)
             text = f" HAVING {'MAX' if inner.args.get('max') else 'MIN'} {key.text}{text}"
-            links |= influence(key, "sort")
+            sources |= influence(key, "sort")
         elif type(inner) is exp.Limit:
             text = f" LIMIT {evaluate(inner.expression, scope).text}{text}"
         elif type(inner) is exp.IgnoreNulls:
             text = f" IGNORE NULLS{text}"
         inner = inner.args.get("this")
-    return inner, text, links
+    return inner, text, sources
 
 
 def aggregate(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
     scope.aggregates += 1
     if name in known.ROW_COUNTERS and (not arguments or is_star(arguments[0])):
         return Value(f"{name}(*)", aggregated(scope.counted()))
-    values, suffix, deciding = [], "", NO_LINKS
+    values, suffix, deciding = [], "", NO_SOURCES
     # Outside a window, an aggregate's argument is a column even where an alias has its name.
     aliases_first = scope.aliases_first
     scope.aliases_first = aliases_first and scope.clause == "window"
     for argument in arguments:
-        inner, text, links = _unwrap(argument, scope)
+        inner, text, sources = _unwrap(argument, scope)
         values += [evaluate(inner, scope)] if inner else []
-        suffix, deciding = suffix + text, deciding | links
+        suffix, deciding = suffix + text, deciding | sources
     scope.aliases_first = aliases_first
     flowing = values
     if name in known.CHOSEN_BY:
         flowing, deciding = values[:1], deciding | keys(values[1:], "sort")
     others = "".join(f", {value.text}" for value in values[1:]) + suffix
-    extra = deciding | links_of(flowing[1:])
+    extra = deciding | sources_of(flowing[1:])
 
     def apply(value: Value) -> Value:
-        links = value.links | extra
+        sources = value.sources | extra
         return Value(
-            f"{name}({value.text}{others})", links if name in known.NAVIGATION else aggregated(links)
+            f"{name}({value.text}{others})", sources if name in known.NAVIGATION else aggregated(sources)
         )
 
     first = values[0] if values else Value("")
-    if name in known.ROW_COUNTERS and not first.links:
+    if name in known.ROW_COUNTERS and not first.sources:
         return Value(f"{name}({first.text})", aggregated(scope.counted()))
     result = apply(first)
     if name in known.COLLECTORS:
         result.item = with_parts(apply(first), first, apply)
     elif name == "MAP_AGG" and len(values) == 2:
-        as_map(result, *(Value(result.text, aggregated(value.links | deciding)) for value in values))
+        as_map(result, *(Value(result.text, aggregated(value.sources | deciding)) for value in values))
     elif name in known.SHAPE_KEEPERS:
         with_parts(result, first, apply)
     return result
 
 
-def _extended(value: Value, suffix: str, extra: Links) -> Value:
+def _extended(value: Value, suffix: str, extra: Sources) -> Value:
     def extend(part: Value) -> Value:
-        return Value(part.text + suffix, part.links | extra)
+        return Value(part.text + suffix, part.sources | extra)
 
     return with_parts(extend(value), value, extend)
 
 
 @handles(*_WRAPPERS)
 def _wrapped(node: exp.Expr, scope: Scope) -> Value:
-    inner, text, links = _unwrap(node, scope)
-    return _extended(evaluate(inner, scope) if inner else Value(""), text, links)
+    inner, text, sources = _unwrap(node, scope)
+    return _extended(evaluate(inner, scope) if inner else Value(""), text, sources)
 
 
 @handles(exp.Filter)
@@ -128,9 +128,9 @@ def _filtered(node: exp.Filter, scope: Scope) -> Value:
 @handles(exp.WithinGroup)
 def _within_group(node: exp.WithinGroup, scope: Scope) -> Value:
     value, order = evaluate(node.this, scope), evaluate_all(node.expression.expressions, scope)
-    flows = value.text.partition("(")[0] in known.ORDERED_SETS
-    links = aggregated(links_of(order)) if flows else keys(order, "sort")
-    return _extended(value, f" WITHIN GROUP (ORDER BY {listed(order)})", links)
+    edges = value.text.partition("(")[0] in known.ORDERED_SETS
+    sources = aggregated(sources_of(order)) if edges else keys(order, "sort")
+    return _extended(value, f" WITHIN GROUP (ORDER BY {listed(order)})", sources)
 
 
 @handles(exp.Window)

@@ -4,7 +4,7 @@ from sqlglot import exp
 
 from harvester.dialects.base import words
 from harvester.lineage.model import TableSchema
-from harvester.lineage.parsing.tokens import Cursor
+from harvester.lineage.parsing.tokens import Tokens
 from harvester.lineage.query.columns import NO_COLUMNS, Columns, Relation, concatenate
 from harvester.lineage.query.expressions import condition, evaluate, unwrapped
 from harvester.lineage.query.queries import given, is_default
@@ -13,7 +13,7 @@ from harvester.lineage.query.scope import PARAMETER, Scope
 from harvester.lineage.query.select import Unnamed, project
 from harvester.lineage.query.tables import stored
 from harvester.lineage.query.values import NULL, PRESENT, Value, influenced
-from harvester.lineage.statements.effects import Output, Target
+from harvester.lineage.statements.effects import EffectBuilder, Target
 from harvester.lineage.statements.placing import place_columns
 
 _AFTER_TARGET = words(
@@ -22,45 +22,45 @@ _AFTER_TARGET = words(
 ) | {"ORDER BY"}
 
 
-def skip_hints(cursor: Cursor) -> None:
-    while cursor.take_any("LOW_PRIORITY", "HIGH_PRIORITY", "DELAYED", "QUICK", "IGNORE", "ONLY"):
+def skip_hints(tokens: Tokens) -> None:
+    while tokens.take_any("LOW_PRIORITY", "HIGH_PRIORITY", "DELAYED", "QUICK", "IGNORE", "ONLY"):
         pass
-    if cursor.sees("TOP", "("):
-        cursor.at += 1
-        cursor.skip()
-        cursor.take("PERCENT")
+    if tokens.sees("TOP", "("):
+        tokens.at += 1
+        tokens.skip()
+        tokens.take("PERCENT")
 
 
-def skip_table_hint(cursor: Cursor) -> None:
-    if cursor.sees("WITH", "("):
-        cursor.at += 1
-        cursor.skip()
+def skip_table_hint(tokens: Tokens) -> None:
+    if tokens.sees("WITH", "("):
+        tokens.at += 1
+        tokens.skip()
 
 
-def target_table(cursor: Cursor, output: Output) -> tuple[TableSchema, list[str]]:
+def target_table(tokens: Tokens, builder: EffectBuilder) -> tuple[TableSchema, list[str]]:
     """A target and its alias, as a schema and the qualifiers by which it goes."""
-    name = cursor.name()
-    schema = output.names.existing(name)
-    skip_table_hint(cursor)
-    if cursor.take("AS") or (cursor and cursor.word() not in _AFTER_TARGET):
-        return schema, [cursor.name()[-1][0]]
+    name = tokens.name()
+    schema = builder.names.existing(name)
+    skip_table_hint(tokens)
+    if tokens.take("AS") or (tokens and tokens.word() not in _AFTER_TARGET):
+        return schema, [tokens.name()[-1][0]]
     parts = schema.name.split(".")
     return schema, [name[-1][0], *(".".join(parts[start:]) for start in range(len(parts)))]
 
 
-def scope_with(schema: TableSchema, qualifiers: list[str], output: Output) -> Scope:
-    scope = output.scope.inner()
+def scope_with(schema: TableSchema, qualifiers: list[str], builder: EffectBuilder) -> Scope:
+    scope = builder.scope.inner()
     scope.add(stored(schema), qualifiers)
     return scope
 
 
-def restrict(target: Target, predicate: Cursor, scope: Scope, role: str = "filter") -> None:
+def restrict(target: Target, predicate: Tokens, scope: Scope, role: str = "filter") -> None:
     scope.clause = "where"
     if predicate and not predicate.sees("CURRENT", "OF"):
         target.rows |= condition(scope.analysis.trees.expression(predicate), scope, role)
 
 
-def assignments(items: Cursor, scope: Scope) -> list[tuple[list[str], Value]]:
+def assignments(items: Tokens, scope: Scope) -> list[tuple[list[str], Value]]:
     """The dotted name on the left of each `=`, and its value."""
     found: list[tuple[list[str], Value]] = []
     trees = scope.analysis.trees
@@ -80,12 +80,12 @@ def assignments(items: Cursor, scope: Scope) -> list[tuple[list[str], Value]]:
         value = NULL if is_default(tree) else evaluate(tree, scope)
         if compound:
             old = scope.resolve(paths[0])[1]
-            value = Value(f"{old.text} {compound} {value.operand()}", old.links | value.links)
+            value = Value(f"{old.text} {compound} {value.operand()}", old.sources | value.sources)
         found.append((paths[0], value))
     return found
 
 
-def _assigned(name: Cursor, scope: Scope) -> list[str]:
+def _assigned(name: Tokens, scope: Scope) -> list[str]:
     path = [scope.analysis.rules.spell(*part) for part in name.name()]
     return [*path, "[]"] if name.sees("[") else path
 
@@ -98,7 +98,7 @@ def _row(tree: exp.Expr, scope: Scope) -> Columns:
     return Columns([""] * len(cells), cells)
 
 
-def assign_all(target: Target, qualifiers: list[str], items: Cursor, scope: Scope) -> None:
+def assign_all(target: Target, qualifiers: list[str], items: Tokens, scope: Scope) -> None:
     for path, value in assignments(items, scope):
         assign_one(target, qualifiers, path, value)
 
@@ -110,15 +110,15 @@ def assign_one(target: Target, qualifiers: list[str], path: list[str], value: Va
     used = max((n for n in range(1, len(path)) if ".".join(path[:n]).lower() in lowered), default=0)
     column, *fields = path[used:]
     if fields:  # one field of a struct is set
-        value = Value(f"{value.text} AS {'.'.join(fields)}", value.links)
+        value = Value(f"{value.text} AS {'.'.join(fields)}", value.sources)
     target.set(column, value)
 
 
-def values_row(cells: Cursor, scope: Scope) -> Columns:
+def values_row(cells: Tokens, scope: Scope) -> Columns:
     return concatenate([_cell(cell, scope) for cell in cells.split()])
 
 
-def _cell(cell: Cursor, scope: Scope) -> Columns:
+def _cell(cell: Tokens, scope: Scope) -> Columns:
     if cell.is_constant():
         return Columns([Unnamed()], [PARAMETER])
     tree = scope.analysis.trees.expression(cell)
@@ -128,7 +128,7 @@ def _cell(cell: Cursor, scope: Scope) -> Columns:
     return Columns([name], [given(tree, scope)])
 
 
-def returned(items: Cursor, target: Target, scope: Scope, output: Output) -> Relation:
+def returned(items: Tokens, target: Target, scope: Scope, builder: EffectBuilder) -> Relation:
     """The rows of RETURNING or OUTPUT. They are read from the table, so lineage goes on through it."""
     if not items:
         return Relation(NO_COLUMNS)
@@ -136,16 +136,16 @@ def returned(items: Cursor, target: Target, scope: Scope, output: Output) -> Rel
     for qualifier in ("old", "new", "deleted", "inserted"):
         scope.tables.setdefault(qualifier, table)
     listed = items.until(("INTO",))
-    columns = project(output.trees.select(listed).expressions, scope)[0]
+    columns = project(builder.trees.select(listed).expressions, scope)[0]
     relation = Relation(
-        columns, table.rows.union(link for link in target.rows if link[2] != PRESENT), table.grain
+        columns, table.rows.union(source for source in target.rows if source[2] != PRESENT), table.grain
     )
-    output.read(relation)
-    if items.take("INTO") and output.rules.select_assigns:
-        kept = Target(output.names.existing(items.name()))
+    builder.read(relation)
+    if items.take("INTO") and builder.rules.select_assigns:
+        kept = Target(builder.names.existing(items.name()))
         place_columns(
-            kept, [output.column_name(c) for c in items.group().split()] if items else None, columns
+            kept, [builder.column_name(c) for c in items.group().split()] if items else None, columns
         )
         kept.rows |= relation.rows
-        output.write(kept)
+        builder.write(kept)
     return relation

@@ -9,13 +9,13 @@ from harvester.dialects.base import words
 from harvester.lineage.locations import location
 from harvester.lineage.model import CloneContainer, Column, Create, Drop, TableSchema, Use
 from harvester.lineage.names import split
-from harvester.lineage.parsing.tokens import Cursor
+from harvester.lineage.parsing.tokens import Tokens
 from harvester.lineage.query.columns import Columns
 from harvester.lineage.query.ctes import define
 from harvester.lineage.query.tables import stored
 from harvester.lineage.query.values import Value
 from harvester.lineage.statements.definitions import column_definitions
-from harvester.lineage.statements.effects import Output, Target
+from harvester.lineage.statements.effects import EffectBuilder, Target
 from harvester.lineage.statements.generated import derive
 from harvester.lineage.statements.loads import copy, load_into, option_strings, place_at
 from harvester.lineage.statements.selects import fill, has_no_rows, shaped
@@ -66,84 +66,84 @@ class Heading:
         return "external" if self.modifiers & {"EXTERNAL", "FOREIGN"} else "table"
 
 
-def heading(cursor: Cursor) -> Heading | None:
+def heading(tokens: Tokens) -> Heading | None:
     """None if what is created has no lineage."""
     modifiers = set()
-    while cursor and (word := cursor.word()) not in _OBJECTS:
-        if word in _WITHOUT_LINEAGE and not cursor.sees("EVENT", "TABLE"):
+    while tokens and (word := tokens.word()) not in _OBJECTS:
+        if word in _WITHOUT_LINEAGE and not tokens.sees("EVENT", "TABLE"):
             return None
         modifiers.add(word)
-        cursor.skip()
-    what = cursor.word()
-    cursor.skip()
-    if not cursor or (cursor.word() in ("FUNCTION", "ROLE") and cursor.word(1) not in ("(", "AS", ".")):
+        tokens.skip()
+    what = tokens.word()
+    tokens.skip()
+    if not tokens or (tokens.word() in ("FUNCTION", "ROLE") and tokens.word(1) not in ("(", "AS", ".")):
         return None
-    return Heading(what, frozenset(modifiers), cursor.take("IF", "NOT", "EXISTS"))
+    return Heading(what, frozenset(modifiers), tokens.take("IF", "NOT", "EXISTS"))
 
 
-def create(cursor: Cursor, output: Output) -> None:
-    start = cursor.copy()
+def create(tokens: Tokens, builder: EffectBuilder) -> None:
+    start = tokens.copy()
     start.take("OR", "REPLACE")
-    if output.rules.temporary_functions and start.take_any("TEMP", "TEMPORARY") and start.take("FUNCTION"):
-        temporary_function(start, output)
+    if builder.rules.temporary_functions and start.take_any("TEMP", "TEMPORARY") and start.take("FUNCTION"):
+        temporary_function(start, builder)
         return
-    head = heading(cursor)
+    head = heading(tokens)
     if head is None or head.what == "MODEL":
-        if head is not None and (query := _query_after_as(cursor)) is not None:
-            output.read(output.query(query))
+        if head is not None and (query := _query_after_as(tokens)) is not None:
+            builder.read(builder.query(query))
     elif head.what in ("SCHEMA", "DATABASE"):
-        _container(cursor, head, output)
+        _container(tokens, head, builder)
     elif head.what == "PIPE":
-        if (body := cursor.find("AS", "COPY")) is not None:
-            copy(body, output, lasting=True)
+        if (body := tokens.find("AS", "COPY")) is not None:
+            copy(body, builder, lasting=True)
     else:
-        table(cursor, head, output)
+        table(tokens, head, builder)
 
 
-def container_name(what: str, cursor: Cursor, output: Output) -> str:
-    name = cursor.name()
-    is_database = what == "CATALOG" or (what == "DATABASE" and not output.rules.database_means_schema)
-    return ".".join(output.names.spell(name)) if is_database else output.names.schema(name)
+def container_name(what: str, tokens: Tokens, builder: EffectBuilder) -> str:
+    name = tokens.name()
+    is_database = what == "CATALOG" or (what == "DATABASE" and not builder.rules.database_means_schema)
+    return ".".join(builder.names.spell(name)) if is_database else builder.names.schema(name)
 
 
-def _container(cursor: Cursor, head: Heading, output: Output) -> None:
-    name = container_name(head.what, cursor, output)
-    if cursor.take("CLONE"):
-        output.effects.append(CloneContainer(name, container_name(head.what, cursor, output)))
+def _container(tokens: Tokens, head: Heading, builder: EffectBuilder) -> None:
+    name = container_name(head.what, tokens, builder)
+    if tokens.take("CLONE"):
+        builder.effects.append(CloneContainer(name, container_name(head.what, tokens, builder)))
     elif "REPLACE" in head.modifiers:
-        output.effects.append(Drop(name, container=True))
-    if output.rules.enters_new_schema and not head.if_absent:
-        *database, schema = split(name) if head.what == "SCHEMA" else (name, output.rules.entry_schema or "")
-        output.effects.append(Use(database[0] if database else None, (schema,)))
+        builder.effects.append(Drop(name, container=True))
+    if builder.rules.enters_new_schema and not head.if_absent:
+        *database, schema = split(name) if head.what == "SCHEMA" else (name, builder.rules.entry_schema or "")
+        builder.effects.append(Use(database[0] if database else None, (schema,)))
 
 
-def table(cursor: Cursor, head: Heading, output: Output) -> None:
-    name = cursor.name()
+def table(tokens: Tokens, head: Heading, builder: EffectBuilder) -> None:
+    name = tokens.name()
     is_shared_temporary = "GLOBAL" in head.modifiers and head.what == "VIEW"
     if is_shared_temporary:
         name = [("global_temp", False), *name]
-    temporary = head.temporary or output.names.is_temporary(name)
-    schema = output.names.new(name, temporary)
-    listed = cursor.group() if cursor.sees("(") and not cursor.sees_query() else None
-    query = _query_after_as(cursor)
-    options = Cursor(cursor.statement, cursor.at, query.at if query else cursor.end)
+    temporary = head.temporary or builder.names.is_temporary(name)
+    schema = builder.names.new(name, temporary)
+    listed = tokens.group() if tokens.sees("(") and not tokens.sees_query() else None
+    query = _query_after_as(tokens)
+    options = Tokens(tokens.statement, tokens.at, query.at if query else tokens.end)
     if listed is None and query is not None and options.sees("COPY", "GRANTS", "("):
         options.at += 2
         listed = options.group()
-    columns = tuple(column_definitions(listed.copy(), output)) if listed else ()
+    columns = tuple(column_definitions(listed.copy(), builder)) if listed else ()
     expires = is_shared_temporary or _expires_soon(options)
     until_commit = temporary and options.find("ON", "COMMIT", "DROP") is not None
     made = Create(schema.name, columns, True, head.kind, temporary, expires, head.if_absent, until_commit)
     if query is not None:
-        _from_query(query, schema, made, head, name[-1][0], output)
+        _from_query(query, schema, made, head, name[-1][0], builder)
     elif head.what == "STREAM":
-        _stream(options, schema, made, output)
-    elif not _from_table(options, schema, made, output):
-        _without_rows(options, listed, schema, made, head, output)
+        _stream(options, schema, made, builder)
+    elif not _from_table(options, schema, made, builder):
+        _without_rows(options, listed, schema, made, head, builder)
 
 
-def _query_after_as(cursor: Cursor) -> Cursor | None:
-    rest = cursor.copy()
+def _query_after_as(tokens: Tokens) -> Tokens | None:
+    rest = tokens.copy()
     if rest.sees("(") and rest.sees_query():
         return rest
     while rest:
@@ -153,38 +153,38 @@ def _query_after_as(cursor: Cursor) -> Cursor | None:
     return None
 
 
-def _expires_soon(options: Cursor) -> bool:
+def _expires_soon(options: Tokens) -> bool:
     found = _EXPIRY.search(options.text())
     return bool(found and int(found[1]) * _SECONDS.get(found[2].lower(), 86401) <= 86400)
 
 
 def _from_query(
-    query: Cursor, schema: TableSchema, made: Create, head: Heading, own_name: str, output: Output
+    query: Tokens, schema: TableSchema, made: Create, head: Heading, own_name: str, builder: EffectBuilder
 ) -> None:
     if query.sees("EXECUTE"):
         raise Unresolved("dynamic_sql", "it is filled by a prepared statement")
     lasting = made.kind in ("view", "materialized_view", "dynamic_table")
-    if lasting and output.rules.views_use_own_schema:
-        output.names.enter_schema_of(schema.name)
+    if lasting and builder.rules.views_use_own_schema:
+        builder.names.enter_schema_of(schema.name)
     query.drop_last("ON", "COMMIT", "PRESERVE", "ROWS")
     empty = query.drop_last("WITH", "NO", "DATA")
     for ending in _VIEW_ENDINGS:
         query.drop_last(*ending)
     names = [column.name for column in made.columns]
     if "RECURSIVE" in head.modifiers:
-        define(own_name, names, output.trees.query(query), True, output.scope)
-        relation = output.scope.ctes[own_name.lower()]
+        define(own_name, names, builder.trees.query(query), True, builder.scope)
+        relation = builder.scope.ctes[own_name.lower()]
     else:
-        tree = output.trees.query(query)
-        relation, empty = output.analysis.query(tree, output.scope), empty or has_no_rows(tree)
-    if names and output.rules.declared_columns_by_name and not lasting:
+        tree = builder.trees.query(query)
+        relation, empty = builder.analysis.query(tree, builder.scope), empty or has_no_rows(tree)
+    if names and builder.rules.declared_columns_by_name and not lasting:
         relation = relation.with_columns(_declared_first(names, relation.columns))
     elif names:
         relation = relation.with_columns(_renamed(names, relation.columns))
     if empty and not lasting:
-        output.effects.append(shaped(made, relation.columns, Target(schema)))
+        builder.effects.append(shaped(made, relation.columns, Target(schema)))
     else:
-        fill(schema, relation, output, made, lasting)
+        fill(schema, relation, builder, made, lasting)
 
 
 def _renamed(names: list[str], columns: Columns) -> Columns:
@@ -199,16 +199,16 @@ def _declared_first(names: list[str], columns: Columns) -> Columns:
     return Columns(only_declared + columns.names, values, columns.rests)
 
 
-def _stream(options: Cursor, schema: TableSchema, made: Create, output: Output) -> None:
+def _stream(options: Tokens, schema: TableSchema, made: Create, builder: EffectBuilder) -> None:
     source = options.find("ON") or options.find("CLONE")
     if source is None:
         raise Unresolved(detail="the stream's table was expected")
     source.take_any("DYNAMIC", "EXTERNAL", "EVENT", "ICEBERG")
     if source.take_any("TABLE", "VIEW", "STAGE") != "STAGE":
-        fill(schema, stored(output.names.existing(source.name())), output, made, lasting=True)
+        fill(schema, stored(builder.names.existing(source.name())), builder, made, lasting=True)
 
 
-def _from_table(options: Cursor, schema: TableSchema, made: Create, output: Output) -> bool:
+def _from_table(options: Tokens, schema: TableSchema, made: Create, builder: EffectBuilder) -> bool:
     """CLONE and COPY take another table's rows; LIKE and PARTITION OF take only its columns."""
     rest = options.copy()
     rest.until(_SOURCE_WORDS)
@@ -216,53 +216,61 @@ def _from_table(options: Cursor, schema: TableSchema, made: Create, output: Outp
         rest.until(_SOURCE_WORDS)
     word = rest.take_any("CLONE", "COPY", "LIKE") or ("COPY" if rest.take("REPLICA", "OF") else "")
     if not word and options.sees("PARTITION", "OF"):
-        word, rest = "LIKE", Cursor(options.statement, options.at + 2, options.end)
+        word, rest = "LIKE", Tokens(options.statement, options.at + 2, options.end)
     if not word:
         return False
     name = rest.name()
-    source = output.names.existing(name)
+    source = builder.names.existing(name)
     if word == "LIKE":
-        output.effects.append(replace(made, columns=source.columns, complete=source.complete))
+        builder.effects.append(replace(made, columns=source.columns, complete=source.complete))
     else:
         fill(
-            schema, stored(source), output, replace(made, kind="clone" if made.kind == "table" else made.kind)
+            schema,
+            stored(source),
+            builder,
+            replace(made, kind="clone" if made.kind == "table" else made.kind),
         )
     return True
 
 
 def _without_rows(
-    options: Cursor, listed: Cursor | None, schema: TableSchema, made: Create, head: Heading, output: Output
+    options: Tokens,
+    listed: Tokens | None,
+    schema: TableSchema,
+    made: Create,
+    head: Heading,
+    builder: EffectBuilder,
 ) -> None:
     if head.what == "VIEW" and not options.sees("USING"):
         raise Unresolved(detail="the view's query was expected")
     columns, complete = made.columns, listed is not None
     for item in listed.copy().split() if listed else ():
-        complete = complete and not (item.take("LIKE") and not output.names.existing(item.name()).complete)
+        complete = complete and not (item.take("LIKE") and not builder.names.existing(item.name()).complete)
     if (parents := options.find("INHERITS")) is not None:
-        inherited = [output.names.existing(parent.name()) for parent in parents.group().split()]
+        inherited = [builder.names.existing(parent.name()) for parent in parents.group().split()]
         columns = (*(column for parent in inherited for column in parent.columns), *columns)
         complete = complete and all(parent.complete for parent in inherited)
     for phrase in (("PARTITIONED BY",), ("PARTITIONED", "BY"), ("WITH", "PARTITION", "COLUMNS")):
         if (partitions := options.find(*phrase)) is not None and partitions.sees("("):
             columns += tuple(
-                c for c in column_definitions(partitions.group(), output) if (c.data_type or "(")[0] != "("
+                c for c in column_definitions(partitions.group(), builder) if (c.data_type or "(")[0] != "("
             )
     target = Target(schema)
     spelled = {column.name.lower(): Column(target.spell(column.name), column.data_type) for column in columns}
     keeps_rows = made.if_absent or "ALTER" in head.modifiers
     made = replace(made, columns=tuple(spelled.values()), complete=complete, if_absent=keeps_rows)
-    places = _external_places(options, output) if made.kind == "external" or not columns else []
-    output.effects.append(replace(made, kind="external") if places else made)
+    places = _external_places(options, builder) if made.kind == "external" or not columns else []
+    builder.effects.append(replace(made, kind="external") if places else made)
     if places or made.kind == "external":
-        load_into(TableSchema(made.table, made.columns), None, places, output, lasting=True)
+        load_into(TableSchema(made.table, made.columns), None, places, builder, lasting=True)
     elif listed:
-        derive(listed.split(), TableSchema(made.table, made.columns, complete), output)
+        derive(listed.split(), TableSchema(made.table, made.columns, complete), builder)
 
 
-def _external_places(options: Cursor, output: Output) -> list[str]:
+def _external_places(options: Tokens, builder: EffectBuilder) -> list[str]:
     if (place := options.find("LOCATION")) is not None:
         place.take("=")
-        return [place_at(place, output)]
+        return [place_at(place, builder)]
     return [
         location(text)
         for key in ("URIS", "PATH", "EXTERNAL_LOCATION")
@@ -270,14 +278,14 @@ def _external_places(options: Cursor, output: Output) -> list[str]:
     ]
 
 
-def redefine_view(cursor: Cursor, schema: TableSchema, output: Output) -> bool:
+def redefine_view(tokens: Tokens, schema: TableSchema, builder: EffectBuilder) -> bool:
     """ALTER VIEW v AS …"""
-    if (query := _query_after_as(cursor)) is None:
+    if (query := _query_after_as(tokens)) is None:
         return False
     made = Create(
         schema.name,
-        tuple(column_definitions(cursor.group(), output)) if cursor.sees("(") else (),
+        tuple(column_definitions(tokens.group(), builder)) if tokens.sees("(") else (),
         kind="view",
     )
-    _from_query(query, schema, made, Heading("VIEW", frozenset(), False), "", output)
+    _from_query(query, schema, made, Heading("VIEW", frozenset(), False), "", builder)
     return True

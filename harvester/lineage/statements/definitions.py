@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from harvester.dialects.base import words
 from harvester.lineage.model import Column
-from harvester.lineage.parsing.tokens import Cursor
-from harvester.lineage.statements.effects import Output
+from harvester.lineage.parsing.tokens import Tokens
+from harvester.lineage.statements.effects import EffectBuilder
 
 GENERATED = " GENERATED"  # ends the type of a column that an INSERT by position passes over
 _AFTER_TYPE = words(
@@ -19,7 +19,7 @@ _AFTER_FORMULA = words("COMMENT CONSTRAINT INVISIBLE MATERIALIZED NOT PERSISTED 
 _TYPES_WITH_SIZE = words("BINARY CHAR CHARACTER DECIMAL NCHAR NUMBER NUMERIC NVARCHAR STRING VARCHAR")
 
 
-def is_constraint(item: Cursor) -> bool:
+def is_constraint(item: Tokens) -> bool:
     word = item.word()
     if word in ("CONSTRAINT", "PRIMARY KEY", "FOREIGN KEY", "UNIQUE", "CHECK", "FULLTEXT", "SPATIAL"):
         return True
@@ -33,10 +33,10 @@ def is_constraint(item: Cursor) -> bool:
     return (word, item.word(1)) in (("EXCLUDE", "USING"), ("EXCLUDE", "("), ("PERIOD", "FOR"))
 
 
-def column_definition(item: Cursor, output: Output) -> Column:
-    name = output.column_name(item)
+def column_definition(item: Tokens, builder: EffectBuilder) -> Column:
+    name = builder.column_name(item)
     item.take(":")
-    written, rules = data_type(item), output.rules
+    written, rules = data_type(item), builder.rules
     if (rules.skips_computed_columns and formula(item) is not None) or (
         rules.skips_generated_columns and item.find("IDENTITY") is not None
     ):
@@ -44,7 +44,7 @@ def column_definition(item: Cursor, output: Output) -> Column:
     return Column(name, written)
 
 
-def formula(item: Cursor) -> Cursor | None:
+def formula(item: Tokens) -> Tokens | None:
     """The expression in the definition of a generated column."""
     rest = item.find("AS")
     if not rest or rest.sees("IDENTITY") or (rest.sees("ROW") and rest.word(1) in ("START", "END")):
@@ -52,15 +52,15 @@ def formula(item: Cursor) -> Cursor | None:
     return rest.until(_AFTER_FORMULA)
 
 
-def data_type(item: Cursor) -> str | None:
+def data_type(item: Tokens) -> str | None:
     written = item.until(_AFTER_TYPE)
     written.drop_last("WITH")
     return " ".join(written.text().split()) or None
 
 
-def column_definitions(items: Cursor, output: Output) -> Iterator[Column]:
+def column_definitions(items: Tokens, builder: EffectBuilder) -> Iterator[Column]:
     for item in items.split():
         if item.take("LIKE"):
-            yield from output.names.existing(item.name()).columns
+            yield from builder.names.existing(item.name()).columns
         elif not is_constraint(item):
-            yield column_definition(item, output)
+            yield column_definition(item, builder)

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator
 
 from harvester.dialects.base import words
 from harvester.dialects.lexicon import lexicon_of
-from harvester.lineage.model import Context, Doubt, Execute, Prepare, Write
-from harvester.lineage.parsing.tokens import Cursor, cursor_over
+from harvester.lineage.model import Context, Execute, Gap, Prepare, Write
+from harvester.lineage.parsing.tokens import Tokens, tokens_over
 from harvester.lineage.query.columns import Relation
 from harvester.lineage.query.ctes import define, reading_order
 from harvester.lineage.statements import alter, create, insert, loads, merge, selects, update, variables
-from harvester.lineage.statements.effects import Output
+from harvester.lineage.statements.effects import EffectBuilder
 from harvester.lineage.unresolved import Unresolved
 from harvester.scripts.held import is_plain_write
 from harvester.scripts.lexer import string_literal
@@ -26,7 +26,7 @@ CHATTER = words(
 )
 QUERIES = frozenset({"SELECT", "WITH", "FROM", "VALUES", "TABLE", "PIVOT", "UNPIVOT", "("})
 
-_CHANGES: dict[str, Callable[[Cursor, Output], Relation]] = {
+_CHANGES: dict[str, Callable[[Tokens, EffectBuilder], Relation]] = {
     "INSERT": insert.insert,
     "UPSERT": insert.insert,
     "REPLACE": insert.insert,
@@ -36,81 +36,81 @@ _CHANGES: dict[str, Callable[[Cursor, Output], Relation]] = {
 }
 
 
-def dispatch(cursor: Cursor, output: Output, context: Context) -> None:
-    if output.rules.chains_statements and "->>" in cursor.statement.sql and cursor.find("->>"):
-        _chain(list(cursor.split("->>")), output, context)
+def dispatch(tokens: Tokens, builder: EffectBuilder, context: Context) -> None:
+    if builder.rules.chains_statements and "->>" in tokens.statement.sql and tokens.find("->>"):
+        _chain(list(tokens.split("->>")), builder, context)
         return
-    if cursor.sees("EXPLAIN"):
-        if (ran := _explained(cursor)) is None:
+    if tokens.sees("EXPLAIN"):
+        if (ran := _explained(tokens)) is None:
             return
-        cursor = ran
-    if cursor.sees("CREATE", "FLOW"):  # a pipeline's named INSERT or change feed
-        cursor = cursor.find("AS") or cursor
-        cursor.take("ONCE")
-    if cursor.word() in ("EXEC", "EXECUTE"):
-        cursor = _held_statement(cursor, output) or cursor
-    if _leads_to_change(cursor):
-        _with(cursor, output)
-    word = cursor.word()
-    if cursor.sees("REPLACE", "TABLE"):
-        create.create(cursor, output)
-    elif word == "FROM" and "INSERT" in cursor.statement.upper and cursor.find("INSERT"):
-        insert.from_first(cursor, output)
+        tokens = ran
+    if tokens.sees("CREATE", "FLOW"):  # a pipeline's named INSERT or change feed
+        tokens = tokens.find("AS") or tokens
+        tokens.take("ONCE")
+    if tokens.word() in ("EXEC", "EXECUTE"):
+        tokens = _held_statement(tokens, builder) or tokens
+    if _leads_to_change(tokens):
+        _with(tokens, builder)
+    word = tokens.word()
+    if tokens.sees("REPLACE", "TABLE"):
+        create.create(tokens, builder)
+    elif word == "FROM" and "INSERT" in tokens.statement.upper and tokens.find("INSERT"):
+        insert.from_first(tokens, builder)
     elif word in QUERIES:
-        if "SET_CONFIG" not in cursor.statement.upper or not variables.set_config(cursor.copy(), output):
-            selects.select(cursor, output, context)
+        if "SET_CONFIG" not in tokens.statement.upper or not variables.set_config(tokens.copy(), builder):
+            selects.select(tokens, builder, context)
     elif reader := _CHANGES.get(word) or _OTHERS.get(word):
-        cursor.skip()
-        reader(cursor, output)
-    elif cursor and word not in CHATTER:
+        tokens.skip()
+        reader(tokens, builder)
+    elif tokens and word not in CHATTER:
         raise Unresolved(detail="this kind of statement is not known")
 
 
-def _chain(statements: list[Cursor], output: Output, context: Context) -> None:
+def _chain(statements: list[Tokens], builder: EffectBuilder, context: Context) -> None:
     results: list[Relation | None] = []
     for statement in statements:
-        output.scope.ctes = {f"${back}": rows for back, rows in enumerate(reversed(results), 1) if rows}
+        builder.scope.ctes = {f"${back}": rows for back, rows in enumerate(reversed(results), 1) if rows}
         if statement.word() in QUERIES and statement is not statements[-1]:
-            results.append(rows := output.query(statement))
-            output.read(rows)
+            results.append(rows := builder.query(statement))
+            builder.read(rows)
         else:
-            dispatch(statement, output, context)
+            dispatch(statement, builder, context)
             results.append(None)
 
 
-def _held_statement(cursor: Cursor, output: Output) -> Cursor | None:
+def _held_statement(tokens: Tokens, builder: EffectBuilder) -> Tokens | None:
     """What EXECUTE runs from a variable, if that holds one constant statement."""
-    rest = cursor.copy()
+    rest = tokens.copy()
     rest.skip()
     rest.take("SYS", ".")
     rest.take_any("IMMEDIATE", "SP_EXECUTESQL")
     argument = rest.group() if rest.sees("(") else rest.until(("USING", ","))
-    if (sql := output.analysis.held(argument.text())) is None or not is_plain_write(sql):
+    if (sql := builder.analysis.held(argument.text())) is None or not is_plain_write(sql):
         return None
-    literal = string_literal(sql, lexicon_of(output.rules.name))
-    parts = split_script(f"EXECUTE IMMEDIATE {literal} {rest.text()}", output.rules.name)
-    return cursor_over(parts[0].sql, output.rules) if len(parts) == 1 else None
+    literal = string_literal(sql, lexicon_of(builder.rules.name))
+    parts = split_script(f"EXECUTE IMMEDIATE {literal} {rest.text()}", builder.rules.name)
+    return tokens_over(parts[0].sql, builder.rules) if len(parts) == 1 else None
 
 
-def _explained(cursor: Cursor) -> Cursor | None:
+def _explained(tokens: Tokens) -> Tokens | None:
     """EXPLAIN ANALYZE runs its statement."""
-    cursor.skip()
-    if cursor.sees("(") and not cursor.sees_query():
-        options = [(option.word(), option.word(1)) for option in cursor.group().split()]
+    tokens.skip()
+    if tokens.sees("(") and not tokens.sees_query():
+        options = [(option.word(), option.word(1)) for option in tokens.group().split()]
         runs = any(
             word in ("ANALYZE", "ANALYSE") and value not in ("FALSE", "OFF") for word, value in options
         )
     else:
-        runs = bool(cursor.take_any("ANALYZE", "ANALYSE"))
-    cursor.take("VERBOSE")
-    return cursor if runs else None
+        runs = bool(tokens.take_any("ANALYZE", "ANALYSE"))
+    tokens.take("VERBOSE")
+    return tokens if runs else None
 
 
-def _leads_to_change(cursor: Cursor) -> bool:
+def _leads_to_change(tokens: Tokens) -> bool:
     """Whether it is a WITH that leads to a change, or has one as a CTE."""
-    if not cursor.sees("WITH"):
+    if not tokens.sees("WITH"):
         return False
-    rest = cursor.copy()
+    rest = tokens.copy()
     while rest and not rest.sees("SELECT"):
         word = rest.word()
         if (word in _CHANGES and rest.word(1) != "AS") or word == "CALL":
@@ -121,88 +121,90 @@ def _leads_to_change(cursor: Cursor) -> bool:
     return False
 
 
-def _with(cursor: Cursor, output: Output) -> None:
-    cursor.expect("WITH")
-    recursive = cursor.take("RECURSIVE")
-    ctes = dict(_common_tables(cursor, output))
+def _with(tokens: Tokens, builder: EffectBuilder) -> None:
+    tokens.expect("WITH")
+    recursive = tokens.take("RECURSIVE")
+    ctes = dict(_common_tables(tokens, builder))
     changes = {name for name, (_, body) in ctes.items() if body.word() in _CHANGES or _leads_to_change(body)}
-    trees = {name: output.trees.query(body) for name, (_, body) in ctes.items() if name not in changes}
+    trees = {name: builder.trees.query(body) for name, (_, body) in ctes.items() if name not in changes}
     for name in reading_order(trees) if recursive and not changes else ctes:
         columns, body = ctes[name]
         if name in trees:
-            define(name, columns, trees[name], recursive, output.scope)
+            define(name, columns, trees[name], recursive, builder.scope)
             continue
         if body.sees("WITH"):
-            _with(body, output)
+            _with(body, builder)
         change = _CHANGES[body.word()]
         body.skip()
-        rows = change(body, output)
-        output.scope.ctes[name] = rows.with_columns(rows.columns.renamed(columns))
+        rows = change(body, builder)
+        builder.scope.ctes[name] = rows.with_columns(rows.columns.renamed(columns))
 
 
-def _common_tables(cursor: Cursor, output: Output) -> Iterator[tuple[str, tuple[list[str], Cursor]]]:
+def _common_tables(tokens: Tokens, builder: EffectBuilder) -> Iterator[tuple[str, tuple[list[str], Tokens]]]:
     while True:
-        name = cursor.name()[-1][0]
-        columns = [output.column_name(item) for item in cursor.group().split()] if cursor.sees("(") else []
-        if cursor.sees("AS", "PROCEDURE"):
+        name = tokens.name()[-1][0]
+        columns = [builder.column_name(item) for item in tokens.group().split()] if tokens.sees("(") else []
+        if tokens.sees("AS", "PROCEDURE"):
             raise Unresolved("procedure_call", name)
-        cursor.until(("(",))
-        yield name.lower(), (columns, cursor.group())
-        if not cursor.take(","):
+        tokens.until(("(",))
+        yield name.lower(), (columns, tokens.group())
+        if not tokens.take(","):
             return
 
 
-def _unseen(reason: str, detail: str, output: Output) -> None:
-    output.effects.append(Write(None, doubts=frozenset({Doubt(reason, detail)})))
+def _unseen(reason: str, detail: str, builder: EffectBuilder) -> None:
+    builder.effects.append(Write(None, gaps=frozenset({Gap(reason, detail)})))
 
 
-def _call(cursor: Cursor, output: Output) -> None:
-    name = ".".join(output.names.spell(cursor.name()))
-    if name.lower().endswith("sp_rename") and alter.rename_by_procedure(cursor, output):
+def _call(tokens: Tokens, builder: EffectBuilder) -> None:
+    name = ".".join(builder.names.spell(tokens.name()))
+    if name.lower().endswith("sp_rename") and alter.rename_by_procedure(tokens, builder):
         return
     if not name.upper().startswith(("SYSTEM$", "BQ.")):
-        _unseen("procedure_call", name, output)
+        _unseen("procedure_call", name, builder)
 
 
-def _execute(cursor: Cursor, output: Output) -> None:
+def _execute(tokens: Tokens, builder: EffectBuilder) -> None:
     """Constant text has been taken out of EXECUTE IMMEDIATE by now."""
-    if cursor.word() in ("TASK", "ALERT", "AS"):  # a task's statements are logged on their own
+    if tokens.word() in ("TASK", "ALERT", "AS"):  # a task's statements are logged on their own
         return
-    named = cursor.word().isidentifier() or cursor.copy().until(("(", "USING")).is_name()
-    if not named or cursor.word() in ("IMMEDIATE", "(", "SP_EXECUTESQL", "FORMAT") or cursor.find("||"):
-        _unseen("dynamic_sql", "", output)
-    elif output.rules.execute_calls or cursor.word() in ("NOTEBOOK", "DBT", "JOB"):
-        _call(cursor, output)
+    named = tokens.word().isidentifier() or tokens.copy().until(("(", "USING")).is_name()
+    if not named or tokens.word() in ("IMMEDIATE", "(", "SP_EXECUTESQL", "FORMAT") or tokens.find("||"):
+        _unseen("dynamic_sql", "", builder)
+    elif builder.rules.execute_calls or tokens.word() in ("NOTEBOOK", "DBT", "JOB"):
+        _call(tokens, builder)
     else:
-        output.effects.append(Execute(output.column_name(cursor)))
+        builder.effects.append(Execute(builder.column_name(tokens)))
 
 
-def _prepare(cursor: Cursor, output: Output) -> None:
-    if cursor.sees("TRANSACTION"):
+def _prepare(tokens: Tokens, builder: EffectBuilder) -> None:
+    if tokens.sees("TRANSACTION"):
         return
-    name = output.column_name(cursor)
-    cursor.until(("AS", "FROM"))
-    cursor.skip()
-    sql = output.analysis.held(cursor.text()) if cursor.sees("@") else cursor.copy().string() or cursor.text()
+    name = builder.column_name(tokens)
+    tokens.until(("AS", "FROM"))
+    tokens.skip()
+    sql = (
+        builder.analysis.held(tokens.text()) if tokens.sees("@") else tokens.copy().string() or tokens.text()
+    )
     # An unknown text takes the place of an earlier one, and is a gap when it is run.
-    output.effects.append(Prepare(name, sql or "EXECUTE IMMEDIATE ?"))
+    builder.effects.append(Prepare(name, sql or "EXECUTE IMMEDIATE ?"))
 
 
-def _restore(cursor: Cursor, output: Output) -> None:
-    if cursor.word() not in ("DATABASE", "LOG"):
-        cursor.take("TABLE")
-        gap = Doubt("sources_unknown", "it was restored to an earlier version")
-        output.effects.append(Write(output.names.existing(cursor.name()).name, doubts=frozenset({gap})))
+def _restore(tokens: Tokens, builder: EffectBuilder) -> None:
+    if tokens.word() not in ("DATABASE", "LOG"):
+        tokens.take("TABLE")
+        gap = Gap("sources_unknown", "it was restored to an earlier version")
+        builder.effects.append(Write(builder.names.existing(tokens.name()).name, gaps=frozenset({gap})))
 
 
-def _cache(cursor: Cursor, output: Output) -> None:
+def _cache(tokens: Tokens, builder: EffectBuilder) -> None:
     """CACHE TABLE t AS … makes a temporary view."""
-    cursor.take("LAZY")
-    if cursor.take("TABLE") and cursor.find("SELECT"):
-        create.table(cursor, create.Heading("VIEW", frozenset({"TEMP"}), False), output)
+    tokens.take("LAZY")
+    if tokens.take("TABLE") and tokens.find("SELECT"):
+        create.table(tokens, create.Heading("VIEW", frozenset({"TEMP"}), False), builder)
 
 
-_OTHERS: dict[str, Callable[[Cursor, Output], object]] = {
+_OTHERS: dict[str, Callable[[Tokens, EffectBuilder], object]] = {
     "CREATE": create.create,
     "ALTER": alter.alter,
     "DROP": alter.drop,
@@ -228,5 +230,5 @@ _OTHERS: dict[str, Callable[[Cursor, Output], object]] = {
     "DISCARD": variables.reset,
     "CACHE": _cache,
     "RESTORE": _restore,
-    "DO": lambda cursor, output: _unseen("procedure_call", "an anonymous block", output),
+    "DO": lambda tokens, builder: _unseen("procedure_call", "an anonymous block", builder),
 }

@@ -3,7 +3,7 @@
 import re
 
 from harvester.dialects import Rules
-from harvester.lineage.model import Column, Context, Create, Doubt, Effect, Flow, Read, Write
+from harvester.lineage.model import Column, Context, Create, Edge, Effect, Gap, Read, Write
 from harvester.lineage.names import Names, variable_table
 from harvester.lineage.statements.dispatch import CHATTER, QUERIES
 from harvester.masking.outline import outline
@@ -21,7 +21,7 @@ def _is_written_out(name: tuple[tuple[str, bool], ...]) -> bool:
     return [(part.upper(), quoted) for part, quoted in name] != [("IDENTIFIER", False)]
 
 
-def fallback(sql: str, gap: Doubt, context: Context, rules: Rules, names: Names) -> tuple[Effect, ...]:
+def fallback(sql: str, gap: Gap, context: Context, rules: Rules, names: Names) -> tuple[Effect, ...]:
     found = outline(sql[:_HEAD], rules.name)
     if found.verb in CHATTER:
         return ()
@@ -44,10 +44,10 @@ def fallback(sql: str, gap: Doubt, context: Context, rules: Rules, names: Names)
         targets.append(None)
     gap = gap._replace(sources=tuple(sorted({*hinted, *mentioned})) if hinted else None)
     for target in targets:
-        flows = frozenset(
-            Flow(source, None, None, "direct") for source in hinted if target not in (source, None)
+        edges = frozenset(
+            Edge(source, None, None, "direct") for source in hinted if target not in (source, None)
         )
-        effects.append(Write(target, flows, frozenset({gap})))
+        effects.append(Write(target, edges, frozenset({gap})))
     if hinted or mentioned or not targets:
         effects.append(Read(frozenset((table, None) for table in hinted + mentioned), frozenset({gap})))
     return tuple(effects)

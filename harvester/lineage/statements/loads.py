@@ -1,30 +1,30 @@
 """Loads and unloads: COPY in its several forms, LOAD DATA, BULK INSERT, UNLOAD and EXPORT DATA."""
 
 from harvester.lineage.locations import location
-from harvester.lineage.model import Create, Doubt, TableSchema, Write
+from harvester.lineage.model import Create, Gap, TableSchema, Write
 from harvester.lineage.names import join, split
-from harvester.lineage.parsing.tokens import Cursor, cursor_over
+from harvester.lineage.parsing.tokens import Tokens, tokens_over
 from harvester.lineage.query.columns import Columns, Relation
 from harvester.lineage.query.select import project
 from harvester.lineage.query.tables import files, loaded, stage_or_location, stored
 from harvester.lineage.query.values import Value
 from harvester.lineage.statements.definitions import column_definitions
-from harvester.lineage.statements.effects import Output, Target
+from harvester.lineage.statements.effects import EffectBuilder, Target
 from harvester.lineage.statements.placing import place_columns
 from harvester.lineage.statements.selects import unload
 from harvester.lineage.unresolved import Unresolved
 
 
-def place_at(cursor: Cursor, output: Output) -> str:
+def place_at(tokens: Tokens, builder: EffectBuilder) -> str:
     """Consume a stage or a quoted location."""
-    if (text := cursor.string()) is None:
-        text = cursor.touching()
+    if (text := tokens.string()) is None:
+        text = tokens.touching()
     if not text:
         raise Unresolved(detail="a location was expected")
-    return stage_or_location(text, output.names)
+    return stage_or_location(text, builder.names)
 
 
-def option_strings(options: Cursor, key: str) -> list[str]:
+def option_strings(options: Tokens, key: str) -> list[str]:
     """The string, or the list of them, that an option is set to."""
     rest = options.copy()
     while rest:
@@ -40,7 +40,7 @@ def load_into(
     schema: TableSchema,
     columns: list[str] | None,
     places: list[str],
-    output: Output,
+    builder: EffectBuilder,
     replaces: bool = False,
     lasting: bool = False,
 ) -> None:
@@ -49,130 +49,130 @@ def load_into(
         target.set(column, value)
     if not columns and not (schema.columns and schema.complete):
         target.set(None, value)
-    output.write(target, replaces, lasting)
+    builder.write(target, replaces, lasting)
 
 
-def _column_list(cursor: Cursor, output: Output) -> list[str] | None:
-    if not cursor.sees("(") or cursor.sees_query():
+def _column_list(tokens: Tokens, builder: EffectBuilder) -> list[str] | None:
+    if not tokens.sees("(") or tokens.sees_query():
         return None
-    return [output.column_name(item) for item in cursor.group().split()]
+    return [builder.column_name(item) for item in tokens.group().split()]
 
 
-def copy(cursor: Cursor, output: Output, lasting: bool = False) -> None:
-    if cursor.sees("FILES", "INTO") or cursor.sees("FROM", "DATABASE"):
+def copy(tokens: Tokens, builder: EffectBuilder, lasting: bool = False) -> None:
+    if tokens.sees("FILES", "INTO") or tokens.sees("FROM", "DATABASE"):
         return
-    into = cursor.take("INTO")
-    if into and (cursor.sees("@") or cursor.copy().string() is not None):
-        place = place_at(cursor, output)
-        cursor.until(("FROM",))
-        cursor.expect("FROM")
-        unload(_unloaded(cursor, output), place, output)
-    elif not into and (direction := cursor.copy()).until(("FROM", "TO")) and direction.take("TO"):
-        relation = _unloaded(cursor, output)
+    into = tokens.take("INTO")
+    if into and (tokens.sees("@") or tokens.copy().string() is not None):
+        place = place_at(tokens, builder)
+        tokens.until(("FROM",))
+        tokens.expect("FROM")
+        unload(_unloaded(tokens, builder), place, builder)
+    elif not into and (direction := tokens.copy()).until(("FROM", "TO")) and direction.take("TO"):
+        relation = _unloaded(tokens, builder)
         if (path := direction.string()) is None:  # to the client, or to a program
-            output.read(relation)
+            builder.read(relation)
         else:
-            unload(relation, location(path), output)
+            unload(relation, location(path), builder)
     else:
-        _copy_in(cursor, output, lasting)
+        _copy_in(tokens, builder, lasting)
 
 
-def _unloaded(cursor: Cursor, output: Output) -> Relation:
-    if cursor.sees("("):
-        return output.query(cursor.group())
-    relation = stored(output.names.existing(cursor.name()))
-    if (names := _column_list(cursor, output)) is None:
+def _unloaded(tokens: Tokens, builder: EffectBuilder) -> Relation:
+    if tokens.sees("("):
+        return builder.query(tokens.group())
+    relation = stored(builder.names.existing(tokens.name()))
+    if (names := _column_list(tokens, builder)) is None:
         return relation
-    found = [relation.columns.get(name) or output.scope.unknown(name, relation) for name in names]
+    found = [relation.columns.get(name) or builder.scope.unknown(name, relation) for name in names]
     return relation.with_columns(Columns([name for name, _ in found], [value for _, value in found]))
 
 
-def _copy_in(cursor: Cursor, output: Output, lasting: bool) -> None:
-    schema = output.names.existing(cursor.name())
-    columns = _column_list(cursor, output)
-    cursor.until(("FROM",))
-    if not cursor.take("FROM"):  # the table's own stage
+def _copy_in(tokens: Tokens, builder: EffectBuilder, lasting: bool) -> None:
+    schema = builder.names.existing(tokens.name())
+    columns = _column_list(tokens, builder)
+    tokens.until(("FROM",))
+    if not tokens.take("FROM"):  # the table's own stage
         *qualifiers, table = split(schema.name)
-        load_into(schema, columns, ["@" + join([*qualifiers, "%" + table])], output, lasting=lasting)
-    elif cursor.sees("(") and cursor.sees_query():
-        target, relation = Target(schema), _staged_query(cursor.group(), output)
-        if output.rules.copy_by_name and not columns:
+        load_into(schema, columns, ["@" + join([*qualifiers, "%" + table])], builder, lasting=lasting)
+    elif tokens.sees("(") and tokens.sees_query():
+        target, relation = Target(schema), _staged_query(tokens.group(), builder)
+        if builder.rules.copy_by_name and not columns:
             target.set_by_name(relation.columns)
         else:
             place_columns(target, columns, relation.columns)
         target.rows |= relation.rows
-        output.write(target, lasting=lasting)
+        builder.write(target, lasting=lasting)
     else:
-        source = cursor.group() if cursor.sees("(") else cursor
+        source = tokens.group() if tokens.sees("(") else tokens
         named = source.sees("@") or source.copy().string() is not None  # and not STDIN or a program
-        load_into(schema, columns, [place_at(source, output)] if named else [], output, lasting=lasting)
+        load_into(schema, columns, [place_at(source, builder)] if named else [], builder, lasting=lasting)
 
 
-def _staged_query(query: Cursor, output: Output) -> Relation:
+def _staged_query(query: Tokens, builder: EffectBuilder) -> Relation:
     """The query of a load reads one place, whose path and options sqlglot does not always accept."""
     items = query.until(("FROM",))
     if not query.take("FROM") or not (query.sees("@") or query.copy().string() is not None):
-        return output.query(Cursor(query.statement, items.at, query.end))
-    source = files([place_at(query, output)])
+        return builder.query(Tokens(query.statement, items.at, query.end))
+    source = files([place_at(query, builder)])
     if query.sees("("):
         query.skip()
     query.take("AS")
-    scope = output.scope.inner()
+    scope = builder.scope.inner()
     scope.add(source, [query.name()[-1][0]] if query else [])
-    return Relation(project(output.trees.query(items).expressions, scope)[0])
+    return Relation(project(builder.trees.query(items).expressions, scope)[0])
 
 
-def load(cursor: Cursor, output: Output) -> None:
+def load(tokens: Tokens, builder: EffectBuilder) -> None:
     """LOAD DATA names its files first in Hive and MySQL, and last in BigQuery."""
-    if not cursor.take_any("DATA", "XML"):
+    if not tokens.take_any("DATA", "XML"):
         return
-    before = cursor.until(("INTO", "OVERWRITE"))
+    before = tokens.until(("INTO", "OVERWRITE"))
     paths = (
-        option_strings(before, "INPATH") + option_strings(before, "INFILE") + option_strings(cursor, "URIS")
+        option_strings(before, "INPATH") + option_strings(before, "INFILE") + option_strings(tokens, "URIS")
     )
-    replaces = cursor.take("OVERWRITE")
-    cursor.take("INTO")
-    temporary = bool(cursor.take_any("TEMP", "TEMPORARY"))
-    cursor.take("TABLE")
-    name = cursor.name()
-    schema = output.names.new(name, temporary) if temporary else output.names.existing(name)
-    columns = tuple(column_definitions(cursor.group(), output)) if cursor.sees("(") else ()
-    partial = output.names.is_partition(name) or cursor.find("PARTITIONS") or cursor.find("PARTITION", "(")
+    replaces = tokens.take("OVERWRITE")
+    tokens.take("INTO")
+    temporary = bool(tokens.take_any("TEMP", "TEMPORARY"))
+    tokens.take("TABLE")
+    name = tokens.name()
+    schema = builder.names.new(name, temporary) if temporary else builder.names.existing(name)
+    columns = tuple(column_definitions(tokens.group(), builder)) if tokens.sees("(") else ()
+    partial = builder.names.is_partition(name) or tokens.find("PARTITIONS") or tokens.find("PARTITION", "(")
     replaces = replaces and not partial
     if temporary or (any(column.data_type for column in columns) and (replaces or not schema.columns)):
-        output.effects.append(
+        builder.effects.append(
             Create(schema.name, columns, bool(columns), temporary=temporary, if_absent=not replaces)
         )
         replaces = False
     load_into(
-        schema, [column.name for column in columns], [location(path) for path in paths], output, replaces
+        schema, [column.name for column in columns], [location(path) for path in paths], builder, replaces
     )
 
 
-def bulk_insert(cursor: Cursor, output: Output) -> None:
-    cursor.expect("INSERT")
-    _copy_in(cursor, output, lasting=False)
+def bulk_insert(tokens: Tokens, builder: EffectBuilder) -> None:
+    tokens.expect("INSERT")
+    _copy_in(tokens, builder, lasting=False)
 
 
-def unload_text(cursor: Cursor, output: Output) -> None:
+def unload_text(tokens: Tokens, builder: EffectBuilder) -> None:
     """UNLOAD ('query') TO 'place'. Athena leaves the query unquoted."""
-    query = cursor.group()
+    query = tokens.group()
     if (text := query.string()) is not None:
-        query = cursor_over(text, output.rules)
-    cursor.expect("TO")
-    unload(output.query(query), place_at(cursor, output), output)
+        query = tokens_over(text, builder.rules)
+    tokens.expect("TO")
+    unload(builder.query(query), place_at(tokens, builder), builder)
 
 
-def export(cursor: Cursor, output: Output) -> None:
-    if not cursor.take("DATA"):
+def export(tokens: Tokens, builder: EffectBuilder) -> None:
+    if not tokens.take("DATA"):
         return
-    uris = option_strings(cursor.until(("AS",)), "URI")
-    cursor.expect("AS")
-    relation = output.query(cursor)
+    uris = option_strings(tokens.until(("AS",)), "URI")
+    tokens.expect("AS")
+    relation = builder.query(tokens)
     if uris:
-        unload(relation, location(uris[0]), output)
+        unload(relation, location(uris[0]), builder)
     else:
-        output.read(relation)
-        output.effects.append(
-            Write(None, doubts=frozenset({Doubt("dynamic_sql", "an export's location is computed")}))
+        builder.read(relation)
+        builder.effects.append(
+            Write(None, gaps=frozenset({Gap("dynamic_sql", "an export's location is computed")}))
         )

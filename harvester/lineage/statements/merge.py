@@ -1,6 +1,6 @@
 """MERGE. Each branch sees only the tables that have a row in it."""
 
-from harvester.lineage.parsing.tokens import Cursor
+from harvester.lineage.parsing.tokens import Tokens
 from harvester.lineage.query.columns import Columns, Relation
 from harvester.lineage.query.expressions import condition
 from harvester.lineage.query.references import expand
@@ -9,7 +9,7 @@ from harvester.lineage.query.select import project
 from harvester.lineage.query.sources import add_from
 from harvester.lineage.query.values import Value, influence
 from harvester.lineage.statements import changing
-from harvester.lineage.statements.effects import Output, Target
+from harvester.lineage.statements.effects import EffectBuilder, Target
 from harvester.lineage.statements.placing import place_by_name, place_columns
 from harvester.lineage.unresolved import Unresolved
 
@@ -17,43 +17,43 @@ _CHANGE_CLAUSES = ("KEYS", "WHERE", "IGNORE", "APPLY", "SEQUENCE", "COLUMNS", "S
 _AFTER_BRANCHES = frozenset({"RETURNING", "OUTPUT", "OPTION"})
 
 
-def merge(cursor: Cursor, output: Output) -> Relation:
-    changing.skip_hints(cursor)
-    evolves = cursor.take("WITH", "SCHEMA", "EVOLUTION")
-    cursor.take("INTO")
-    changing.skip_hints(cursor)
-    schema, qualifiers = changing.target_table(cursor, output)
-    cursor.until(("USING",))
-    cursor.expect("USING")
-    target, source = Target(schema), output.scope.inner()
-    joining = cursor.until(("WHEN", "REMOVE"))
+def merge(tokens: Tokens, builder: EffectBuilder) -> Relation:
+    changing.skip_hints(tokens)
+    evolves = tokens.take("WITH", "SCHEMA", "EVOLUTION")
+    tokens.take("INTO")
+    changing.skip_hints(tokens)
+    schema, qualifiers = changing.target_table(tokens, builder)
+    tokens.until(("USING",))
+    tokens.expect("USING")
+    target, source = Target(schema), builder.scope.inner()
+    joining = tokens.until(("WHEN", "REMOVE"))
     sources, predicate = _source_and_condition(joining)
-    add_from(output.trees.sources(sources), source)
-    both = changing.scope_with(schema, qualifiers, output)
+    add_from(builder.trees.sources(sources), source)
+    both = changing.scope_with(schema, qualifiers, builder)
     both.tables = source.tables | both.tables
     both.parts += source.parts
     both.grain |= source.grain
     _join(predicate, target, source, both)
     target.rows |= source.rows
-    if cursor.take("REMOVE", "DUPLICATES"):
+    if tokens.take("REMOVE", "DUPLICATES"):
         place_columns(target, None, source.star())
     # Where a row has no match, a bare name is the other table's; a qualified one still resolves.
-    only_source, only_target = output.scope.inner(), changing.scope_with(schema, [], output)
+    only_source, only_target = builder.scope.inner(), changing.scope_with(schema, [], builder)
     only_source.parts, only_source.grain = source.parts, source.grain
     only_source.tables = only_target.tables = both.tables
-    for branch in cursor.until(_AFTER_BRANCHES).split("WHEN"):
+    for branch in tokens.until(_AFTER_BRANCHES).split("WHEN"):
         unmatched = branch.take("NOT")
         branch.expect("MATCHED")
         by_source = branch.take("BY", "SOURCE")
         branch.take("BY", "TARGET")
         scope = only_target if by_source else only_source if unmatched else both
         _branch(branch, target, qualifiers, source, scope, evolves)
-    output.write(target)
-    returning = cursor if cursor.take_any("RETURNING", "OUTPUT") else Cursor(cursor.statement, 0, 0)
-    return changing.returned(returning, target, both, output)
+    builder.write(target)
+    returning = tokens if tokens.take_any("RETURNING", "OUTPUT") else Tokens(tokens.statement, 0, 0)
+    return changing.returned(returning, target, both, builder)
 
 
-def _source_and_condition(joining: Cursor) -> tuple[Cursor, Cursor]:
+def _source_and_condition(joining: Tokens) -> tuple[Tokens, Tokens]:
     """The source may hold joins of its own, so the MERGE's condition is the last."""
     start, last = joining.at, None
     while joining.until(("ON", "USING")) is not None and joining:
@@ -61,10 +61,10 @@ def _source_and_condition(joining: Cursor) -> tuple[Cursor, Cursor]:
         joining.skip()
     if last is None:
         raise Unresolved(detail="ON was expected")
-    return Cursor(joining.statement, start, last), Cursor(joining.statement, last, joining.end)
+    return Tokens(joining.statement, start, last), Tokens(joining.statement, last, joining.end)
 
 
-def _join(predicate: Cursor, target: Target, source: Scope, both: Scope) -> None:
+def _join(predicate: Tokens, target: Target, source: Scope, both: Scope) -> None:
     if predicate.take("ON"):
         target.rows |= condition(both.analysis.trees.expression(predicate), both, "join")
         return
@@ -72,11 +72,13 @@ def _join(predicate: Cursor, target: Target, source: Scope, both: Scope) -> None
     for key in predicate.group().split():
         name = both.analysis.rules.spell(*key.name()[-1])
         old, new = both.parts[0].get(name) or both.unknown(name), source.resolve([name])
-        target.rows |= influence(Value(f"{old[1].text} = {new[1].text}", old[1].links | new[1].links), "join")
+        target.rows |= influence(
+            Value(f"{old[1].text} = {new[1].text}", old[1].sources | new[1].sources), "join"
+        )
 
 
 def _branch(
-    branch: Cursor, target: Target, qualifiers: list[str], source: Scope, scope: Scope, evolves: bool
+    branch: Tokens, target: Target, qualifiers: list[str], source: Scope, scope: Scope, evolves: bool
 ) -> None:
     guard = branch.until(("THEN",))
     branch.expect("THEN")
@@ -104,7 +106,7 @@ def _branch(
         _insert(action, target, source.star(), scope)
 
 
-def _insert(action: Cursor, target: Target, source: Columns, scope: Scope) -> None:
+def _insert(action: Tokens, target: Target, source: Columns, scope: Scope) -> None:
     spell = scope.analysis.rules.spell
     listed = [spell(*item.name()[-1]) for item in action.group().split()] if action.sees("(") else None
     action.until(("VALUES", "ROW", "DEFAULT"))
@@ -114,19 +116,19 @@ def _insert(action: Cursor, target: Target, source: Columns, scope: Scope) -> No
         place_columns(target, listed, changing.values_row(action.group(), scope))
 
 
-def apply_changes(cursor: Cursor, output: Output) -> None:
+def apply_changes(tokens: Tokens, builder: EffectBuilder) -> None:
     """APPLY CHANGES INTO t FROM s KEYS (…), also called AUTO CDC, is a MERGE by name."""
-    cursor.take_any("CHANGES", "CDC")
-    cursor.take("ONCE")
-    cursor.expect("INTO")
-    target, scope = Target(output.names.existing(cursor.name())), output.scope.inner()
-    cursor.expect("FROM")
-    add_from(output.trees.sources(cursor.until(_CHANGE_CLAUSES)), scope)
+    tokens.take_any("CHANGES", "CDC")
+    tokens.take("ONCE")
+    tokens.expect("INTO")
+    target, scope = Target(builder.names.existing(tokens.name())), builder.scope.inner()
+    tokens.expect("FROM")
+    add_from(builder.trees.sources(tokens.until(_CHANGE_CLAUSES)), scope)
     columns = scope.star()
-    while cursor:
-        word = cursor.word()
-        cursor.skip()
-        clause = cursor.until(_CHANGE_CLAUSES)
+    while tokens:
+        word = tokens.word()
+        tokens.skip()
+        clause = tokens.until(_CHANGE_CLAUSES)
         if word == "KEYS":
             for key in clause.group().split():
                 changing.restrict(target, key, scope, "join")
@@ -139,7 +141,7 @@ def apply_changes(cursor: Cursor, output: Output) -> None:
             changing.restrict(target, clause, scope)
         elif word == "COLUMNS":
             listed = clause.group() if clause.is_one_group() else clause
-            columns = project(output.trees.select(listed).expressions, scope)[0]
+            columns = project(builder.trees.select(listed).expressions, scope)[0]
     place_by_name(target, columns)
     target.rows |= scope.rows
-    output.write(target, lasting=True)
+    builder.write(target, lasting=True)

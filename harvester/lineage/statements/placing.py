@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from harvester.lineage.query.columns import Columns
 from harvester.lineage.query.select import Unnamed
-from harvester.lineage.query.values import DIRECT, Value, doubt, tables_of
+from harvester.lineage.query.values import DIRECT, Value, gap_sources, tables_of
 from harvester.lineage.statements.definitions import GENERATED
 from harvester.lineage.statements.effects import Target
 
@@ -67,9 +67,11 @@ def place_agreeing(target: Target, row: Columns) -> None:
 
 
 def _unplaced(target: Target, value: Value, reason: str, detail: str) -> None:
-    if any(column and role in DIRECT for _, column, role, _ in value.links):
-        gap = frozenset(link for link in doubt(reason, detail, tables_of(value.links)) if link[3])
-        value = Value(value.text, value.links | gap, value.computed)
+    if any(column and role in DIRECT for _, column, role, _ in value.sources):
+        gap = frozenset(
+            source for source in gap_sources(reason, detail, tables_of(value.sources)) if source[3]
+        )
+        value = Value(value.text, value.sources | gap, value.computed)
     target.set(None, value)
 
 

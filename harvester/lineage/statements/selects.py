@@ -5,35 +5,35 @@ from sqlglot import exp
 
 from harvester.lineage.locations import location
 from harvester.lineage.model import Column, Context, Create, TableSchema
-from harvester.lineage.parsing.tokens import Cursor
+from harvester.lineage.parsing.tokens import Tokens
 from harvester.lineage.query.columns import Columns, Relation
 from harvester.lineage.query.expressions import conjuncts
-from harvester.lineage.statements.effects import Output, Target
+from harvester.lineage.statements.effects import EffectBuilder, Target
 from harvester.lineage.statements.variables import assign
 
 _AFTER_INTO = frozenset({"FROM", "WHERE", "UNION", "ORDER BY", "LIMIT", "FOR"})
 
 
-def select(cursor: Cursor, output: Output, context: Context) -> None:
-    if "INTO" in cursor.statement.upper and (into := _find_into(cursor)) is not None:
-        _select_into(cursor, into, output)
+def select(tokens: Tokens, builder: EffectBuilder, context: Context) -> None:
+    if "INTO" in tokens.statement.upper and (into := _find_into(tokens)) is not None:
+        _select_into(tokens, into, builder)
         return
-    tree = output.trees.query(cursor)
-    if output.rules.select_assigns and type(tree) is exp.Select and _assign_selected(tree, output):
+    tree = builder.trees.query(tokens)
+    if builder.rules.select_assigns and type(tree) is exp.Select and _assign_selected(tree, builder):
         return
-    relation = output.analysis.query(tree, output.scope)
+    relation = builder.analysis.query(tree, builder.scope)
     if context.destination:
-        schema = output.names.lookup(context.destination)
-        fill(schema, relation, output, Create(schema.name, ()) if context.replaces_destination else None)
+        schema = builder.names.lookup(context.destination)
+        fill(schema, relation, builder, Create(schema.name, ()) if context.replaces_destination else None)
     elif not has_no_rows(tree):
-        output.read(relation)
+        builder.read(relation)
 
 
-def _find_into(cursor: Cursor) -> Cursor | None:
+def _find_into(tokens: Tokens) -> Tokens | None:
     """It belongs to the first query of a set operation, which may be in parentheses."""
-    while (into := cursor.find("INTO")) is None and cursor.sees("("):
-        cursor = cursor.copy().group()
-        if cursor.word() in ("PIVOT", "UNPIVOT"):
+    while (into := tokens.find("INTO")) is None and tokens.sees("("):
+        tokens = tokens.copy().group()
+        if tokens.word() in ("PIVOT", "UNPIVOT"):
             break
     return into
 
@@ -59,15 +59,19 @@ def _is_false(node: exp.Expr) -> bool:
 
 
 def fill(
-    schema: TableSchema, relation: Relation, output: Output, create: Create | None, lasting: bool = False
+    schema: TableSchema,
+    relation: Relation,
+    builder: EffectBuilder,
+    create: Create | None,
+    lasting: bool = False,
 ) -> None:
     """Write a query's columns by their names, into a table that `create` first makes with those columns."""
     target, columns = Target(schema), _distinct_names(relation.columns)
     if create is not None:
-        output.effects.append(shaped(create, columns, target))
+        builder.effects.append(shaped(create, columns, target))
     target.set_by_name(columns)
     target.rows |= relation.rows
-    output.write(target, lasting=lasting)
+    builder.write(target, lasting=lasting)
 
 
 def shaped(create: Create, columns: Columns, target: Target) -> Create:
@@ -93,44 +97,44 @@ def _distinct_names(columns: Columns) -> Columns:
     return Columns(names, columns.values, columns.rests, columns.head, columns.tail)
 
 
-def _select_into(cursor: Cursor, into: Cursor, output: Output) -> None:
+def _select_into(tokens: Tokens, into: Tokens, builder: EffectBuilder) -> None:
     start = into.at - 1
     clause = into.until(_AFTER_INTO)
-    tree = output.trees.query_without(cursor, start, into.at)
-    relation = output.analysis.query(tree, output.scope)
+    tree = builder.trees.query_without(tokens, start, into.at)
+    relation = builder.analysis.query(tree, builder.scope)
     if clause.take_any("OUTFILE", "DUMPFILE"):
-        unload(relation, location(clause.string() or ""), output)
-    elif not output.rules.select_into_creates or clause.word() in (":", "@", "STRICT") or clause.find(","):
+        unload(relation, location(clause.string() or ""), builder)
+    elif not builder.rules.select_into_creates or clause.word() in (":", "@", "STRICT") or clause.find(","):
         clause.take("STRICT")
-        assign([name.text() for name in clause.split()], relation, output)
+        assign([name.text() for name in clause.split()], relation, builder)
     else:
         clause.take_any("GLOBAL", "LOCAL")
         temporary = clause.take_any("TEMP", "TEMPORARY", "UNLOGGED").startswith("TEMP")
         clause.take("TABLE")
         name = clause.name()
-        temporary = temporary or output.names.is_temporary(name)
-        schema = output.names.new(name, temporary)
+        temporary = temporary or builder.names.is_temporary(name)
+        schema = builder.names.new(name, temporary)
         create = Create(schema.name, (), temporary=temporary)
         if has_no_rows(tree):
-            output.effects.append(shaped(create, relation.columns, Target(schema)))
+            builder.effects.append(shaped(create, relation.columns, Target(schema)))
         else:
-            fill(schema, relation, output, create)
+            fill(schema, relation, builder, create)
 
 
-def unload(relation: Relation, place: str, output: Output) -> None:
+def unload(relation: Relation, place: str, builder: EffectBuilder) -> None:
     target = Target(TableSchema(place, ()))
     for value in relation.columns.everything():
         target.set(None, value)
     target.rows |= relation.rows
-    output.write(target)
+    builder.write(target)
 
 
-def _assign_selected(tree: exp.Expr, output: Output) -> bool:
+def _assign_selected(tree: exp.Expr, builder: EffectBuilder) -> bool:
     """SELECT @total = sum(x) FROM t"""
     items = tree.expressions
     if not items or not all(type(item) is exp.EQ and type(item.this) is exp.Parameter for item in items):
         return False
     names = [item.this.name for item in items]
     tree.set("expressions", [item.expression for item in items])
-    assign(names, output.analysis.query(tree, output.scope), output)
+    assign(names, builder.analysis.query(tree, builder.scope), builder)
     return True

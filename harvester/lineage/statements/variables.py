@@ -4,14 +4,14 @@ import re
 
 from harvester.lineage.model import Column, Create, TableSchema, Use
 from harvester.lineage.names import variable_table
-from harvester.lineage.parsing.tokens import Cursor, parse_name
+from harvester.lineage.parsing.tokens import Tokens, parse_name
 from harvester.lineage.query.columns import Columns, Relation
 from harvester.lineage.query.expressions import evaluate
 from harvester.lineage.query.scope import OF_ELEMENTS, PARAMETER
 from harvester.lineage.query.select import Unnamed
 from harvester.lineage.query.values import NULL, Value
 from harvester.lineage.statements.definitions import column_definitions
-from harvester.lineage.statements.effects import Output, Target
+from harvester.lineage.statements.effects import EffectBuilder, Target
 from harvester.scripts.held import is_plain_write
 
 _QUOTED_NAME = re.compile(r"""'[\w$."]+'""")
@@ -19,31 +19,31 @@ _UNSET = Column("value", "NULL")
 _COMPOUND = ("+", "-", "*", "/", "%")
 
 
-def assign(names: list[str], relation: Relation, output: Output) -> None:
+def assign(names: list[str], relation: Relation, builder: EffectBuilder) -> None:
     """Set variables to a row. One variable that takes several columns is a record."""
     columns = relation.columns
     if len(names) == 1 and (len(columns.names) > 1 or columns.rests):
-        _store(names[0], columns, relation, output)
+        _store(names[0], columns, relation, builder)
         return
     for place, name in enumerate(names):
         value = columns.at(place, len(names))
         if value.computed and value.fields is not None and value.fields.names:
-            _store(name, value.fields, relation, output)
-        elif (parts := _element_fields(name, value, output)) is not None:
-            _store(name, Columns(["value", *parts.names], [value, *parts.values]), relation, output)
+            _store(name, value.fields, relation, builder)
+        elif (parts := _element_fields(name, value, builder)) is not None:
+            _store(name, Columns(["value", *parts.names], [value, *parts.values]), relation, builder)
         else:
             # A loop over a query of one column gives a record, whose field is picked by that column's name.
             field = [f".{columns.names[0]}"] if len(names) == 1 and _is_own_name(columns.names[0]) else []
-            _store(name, Columns(["value", *field], [value] * (1 + len(field))), relation, output)
+            _store(name, Columns(["value", *field], [value] * (1 + len(field))), relation, builder)
 
 
-def _element_fields(variable: str, array: Value, output: Output) -> Columns | None:
+def _element_fields(variable: str, array: Value, builder: EffectBuilder) -> Columns | None:
     """The fields of an array of structs are kept apart, unless it may still hold an array of another form."""
     fields = array.item.fields if array.item else None
     if fields is None or fields.rests:
         return None
     names = [f".{OF_ELEMENTS}{name}" for name in fields.names]
-    old = output.names.find(variable_table(variable))
+    old = builder.names.find(variable_table(variable))
     if old and old.columns != (_UNSET,) and [column.name for column in old.columns[1:]] != names:
         return None
     return Columns(names, fields.values)
@@ -53,13 +53,15 @@ def _is_own_name(column: str) -> bool:
     return column != "value" and type(column) is not Unnamed
 
 
-def _store(name: str, columns: Columns, relation: Relation, output: Output, sql: str | None = None) -> None:
+def _store(
+    name: str, columns: Columns, relation: Relation, builder: EffectBuilder, sql: str | None = None
+) -> None:
     table = variable_table(name)
-    output.effects.append(
+    builder.effects.append(
         Create(
             table,
             tuple(
-                Column(str(column), f"'{sql}'" if sql else _held_name(value, output))
+                Column(str(column), f"'{sql}'" if sql else _held_name(value, builder))
                 for column, value in columns
             ),
             not columns.rests,
@@ -69,186 +71,188 @@ def _store(name: str, columns: Columns, relation: Relation, output: Output, sql:
     target = Target(TableSchema(table, ()))
     target.set_by_name(columns)
     target.rows |= relation.rows
-    output.write(target)
+    builder.write(target)
 
 
-def _held_name(value: Value, output: Output) -> str | None:
+def _held_name(value: Value, builder: EffectBuilder) -> str | None:
     """A constant that could name a table stands as the variable's type, where IDENTIFIER($v) finds it."""
     if value is NULL:
         return _UNSET.data_type
-    return value.text if output.rules.names_in_variables and _QUOTED_NAME.fullmatch(value.text) else None
+    return value.text if builder.rules.names_in_variables and _QUOTED_NAME.fullmatch(value.text) else None
 
 
 def _row(values: list[Value]) -> Relation:
     return Relation(Columns(["value"] * len(values), values))
 
 
-def _sql_in(source: Cursor) -> str | None:
+def _sql_in(source: Tokens) -> str | None:
     text = source.copy().string() if source.end - source.at == 1 else None
     return text if text and is_plain_write(text) else None
 
 
-def _assign_expression(names: list[str], source: Cursor, output: Output) -> None:
+def _assign_expression(names: list[str], source: Tokens, builder: EffectBuilder) -> None:
     if sql := _sql_in(source):
         row = _row([Value("?")])
-        _store(names[0], row.columns, row, output, sql)
+        _store(names[0], row.columns, row, builder, sql)
         return
     if source.sees_query() and (not source.sees("(") or source.is_one_group()):
-        relation = output.query(source)
+        relation = builder.query(source)
         fields = relation.value.fields if relation.value and len(names) > 1 else None
-        assign(names, relation.with_columns(fields) if fields else relation, output)
+        assign(names, relation.with_columns(fields) if fields else relation, builder)
         return
-    value = evaluate(output.trees.expression(source), output.scope)
+    value = evaluate(builder.trees.expression(source), builder.scope)
     spread = value.fields.values if len(names) > 1 and value.fields else [value] * len(names)
-    assign(names, _row(spread), output)
+    assign(names, _row(spread), builder)
 
 
-def temporary_function(cursor: Cursor, output: Output) -> None:
+def temporary_function(tokens: Tokens, builder: EffectBuilder) -> None:
     """A function whose body reads a table is kept as a variable, which each call reads."""
-    cursor.take("IF", "NOT", "EXISTS")
-    name, scope = cursor.name()[-1][0], output.scope.inner()
-    scope.bound = {parameter.name()[-1][0].lower(): Value("_") for parameter in cursor.group().split()}
-    body = cursor.find("AS")
+    tokens.take("IF", "NOT", "EXISTS")
+    name, scope = tokens.name()[-1][0], builder.scope.inner()
+    scope.bound = {parameter.name()[-1][0].lower(): Value("_") for parameter in tokens.group().split()}
+    body = tokens.find("AS")
     if body is not None and body.sees("(") and "FROM" in body.text().upper():
-        value = evaluate(output.trees.expression(body.group()), scope)
-        if any(table for table, *_ in value.links):
-            assign([f"{name}()"], _row([value]), output)
+        value = evaluate(builder.trees.expression(body.group()), scope)
+        if any(table for table, *_ in value.sources):
+            assign([f"{name}()"], _row([value]), builder)
 
 
-def declare(cursor: Cursor, output: Output) -> None:
-    cursor.take("OR", "REPLACE")
-    cursor.take_any("VARIABLE", "VAR")
+def declare(tokens: Tokens, builder: EffectBuilder) -> None:
+    tokens.take("OR", "REPLACE")
+    tokens.take_any("VARIABLE", "VAR")
     names: list[str] = []
-    for item in cursor.split():
+    for item in tokens.split():
         names.append(item.name()[-1][0])
         if not item:
             continue  # DECLARE a, b INT64
         item.take("AS")
         if item.sees("TABLE", "("):
             item.skip()
-            columns = tuple(column_definitions(item.group(), output))
-            output.effects.append(Create(variable_table(names[0]), columns, temporary=True))
+            columns = tuple(column_definitions(item.group(), builder))
+            builder.effects.append(Create(variable_table(names[0]), columns, temporary=True))
         elif (query := item.find("CURSOR")) is not None:
             query.until(("FOR",))
-            query.end = cursor.end  # its commas are the query's
+            query.end = tokens.end  # its commas are the query's
             if query.take("FOR"):
-                assign(names[:1], output.query(query), output)
+                assign(names[:1], builder.query(query), builder)
             return
         else:
             item.until(("DEFAULT", "=", ":="))
             if item.take_any("DEFAULT", "=", ":="):
                 for name in names:
-                    _assign_expression([name], item.copy(), output)
+                    _assign_expression([name], item.copy(), builder)
             else:
-                assign(names, _row([NULL] * len(names)), output)
+                assign(names, _row([NULL] * len(names)), builder)
         names = []
-    assign(names, _row([PARAMETER] * len(names)), output)
+    assign(names, _row([PARAMETER] * len(names)), builder)
 
 
-def fetch(cursor: Cursor, output: Output) -> None:
+def fetch(tokens: Tokens, builder: EffectBuilder) -> None:
     """FETCH … c INTO a, b"""
-    cursor.until(("INTO",))
-    if cursor.take("INTO") and (row := output.analysis.variable(cursor.word(-2))):
+    tokens.until(("INTO",))
+    if tokens.take("INTO") and (row := builder.analysis.variable(tokens.word(-2))):
         assign(
-            [name.text() for name in cursor.split()],
+            [name.text() for name in tokens.split()],
             Relation(row.fields) if row.fields else _row([row]),
-            output,
+            builder,
         )
 
 
-def reset(cursor: Cursor, output: Output) -> None:
+def reset(tokens: Tokens, builder: EffectBuilder) -> None:
     """RESET and DISCARD."""
-    if cursor.word() in ("SEARCH_PATH", "ALL"):
-        output.effects.append(Use(resets=True))
+    if tokens.word() in ("SEARCH_PATH", "ALL"):
+        builder.effects.append(Use(resets=True))
 
 
-def set_config(cursor: Cursor, output: Output) -> bool:
+def set_config(tokens: Tokens, builder: EffectBuilder) -> bool:
     """SELECT set_config('search_path', …) is a SET."""
-    cursor.skip()
-    cursor.take("PG_CATALOG", ".")
-    if not cursor.take("SET_CONFIG"):
+    tokens.skip()
+    tokens.take("PG_CATALOG", ".")
+    if not tokens.take("SET_CONFIG"):
         return False
-    arguments = list(cursor.group().split())
+    arguments = list(tokens.group().split())
     setting, path, *_ = (argument.string() for argument in arguments)
     if setting == "search_path" and path is not None and path != "?":
         entries = (entry.strip().strip('"') for entry in path.split(","))
-        output.effects.append(Use(search_path=tuple(filter(None, entries)), local=arguments[-1].sees("TRUE")))
-    return not cursor
+        builder.effects.append(
+            Use(search_path=tuple(filter(None, entries)), local=arguments[-1].sees("TRUE"))
+        )
+    return not tokens
 
 
-def set_(cursor: Cursor, output: Output) -> None:
-    local = cursor.take_any("SESSION", "LOCAL") == "LOCAL"
-    if _set_default(cursor.copy(), output, local):
+def set_(tokens: Tokens, builder: EffectBuilder) -> None:
+    local = tokens.take_any("SESSION", "LOCAL") == "LOCAL"
+    if _set_default(tokens.copy(), builder, local):
         return
-    explicit = cursor.take_any("VAR", "VARIABLE") if cursor.word(1) != "=" else ""
-    if cursor.sees("@", "@") or cursor.sees("@@"):
+    explicit = tokens.take_any("VAR", "VARIABLE") if tokens.word(1) != "=" else ""
+    if tokens.sees("@", "@") or tokens.sees("@@"):
         return
-    if cursor.find("=") is None and cursor.find(":=") is None:
+    if tokens.find("=") is None and tokens.find(":=") is None:
         return
-    for item in cursor.split() if cursor.sees("@") or explicit else [cursor]:
+    for item in tokens.split() if tokens.sees("@") or explicit else [tokens]:
         left = item.until(("=", ":="))
         item.skip()
         compound = any(left.drop_last(sign) for sign in _COMPOUND)
         names = [name.text() for name in (left.copy().group() if left.sees("(") else left.copy()).split()]
-        certain = explicit or output.rules.set_assigns_variables or left.word() in ("@", "(")
+        certain = explicit or builder.rules.set_assigns_variables or left.word() in ("@", "(")
         if not item or not names or not all(map(_is_variable_name, names)):
             continue
-        if not (certain or _looks_computed(item) or _sql_in(item) or output.analysis.variable(names[0])):
+        if not (certain or _looks_computed(item) or _sql_in(item) or builder.analysis.variable(names[0])):
             continue
         if compound:
-            old = output.analysis.variable(names[0]) or PARAMETER
-            new = evaluate(output.trees.expression(item), output.scope)
-            assign(names, _row([Value(f"{old.text} + {new.operand()}", old.links | new.links)]), output)
+            old = builder.analysis.variable(names[0]) or PARAMETER
+            new = evaluate(builder.trees.expression(item), builder.scope)
+            assign(names, _row([Value(f"{old.text} + {new.operand()}", old.sources | new.sources)]), builder)
         else:
-            _assign_expression(names, item, output)
+            _assign_expression(names, item, builder)
 
 
 def _is_variable_name(name: str) -> bool:
     return name.lstrip("@:$").strip('`"').replace("$", "_").isidentifier()
 
 
-def _looks_computed(value: Cursor) -> bool:
+def _looks_computed(value: Tokens) -> bool:
     """Where SET also changes settings, a setting's value is a list of words or constants."""
     return value.sees("NULL") or any(piece.end - piece.at > 2 for piece in value.copy().split())
 
 
-def _set_default(cursor: Cursor, output: Output, local: bool) -> bool:
+def _set_default(tokens: Tokens, builder: EffectBuilder, local: bool) -> bool:
     """The many ways to change the default database or schema."""
-    while cursor.take_any("@", "@@"):
+    while tokens.take_any("@", "@@"):
         pass
-    setting = cursor.take_any("SEARCH_PATH", "SCHEMA", "DATASET_ID", "DATASET_PROJECT_ID", "CATALOG")
-    if not setting or (output.rules.set_assigns_variables and cursor.word(-2) not in ("@", "@@")):
+    setting = tokens.take_any("SEARCH_PATH", "SCHEMA", "DATASET_ID", "DATASET_PROJECT_ID", "CATALOG")
+    if not setting or (builder.rules.set_assigns_variables and tokens.word(-2) not in ("@", "@@")):
         return False
-    cursor.take_any("=", "TO")
-    if setting == "SEARCH_PATH" and cursor.sees("DEFAULT"):
-        output.effects.append(Use(local=local, resets=True))
+    tokens.take_any("=", "TO")
+    if setting == "SEARCH_PATH" and tokens.sees("DEFAULT"):
+        builder.effects.append(Use(local=local, resets=True))
         return True
     entries: list[str] = []
-    for entry in cursor.split():
+    for entry in tokens.split():
         if entry.sees("DEFAULT"):
-            entries.append(output.rules.default_schema or "")
+            entries.append(builder.rules.default_schema or "")
         elif (text := entry.string()) is not None:
             entries += [part.strip().strip('"') for part in text.split(",")]
         else:
-            entries.append(".".join(output.names.spell(entry.name())))
+            entries.append(".".join(builder.names.spell(entry.name())))
     if setting in ("DATASET_PROJECT_ID", "CATALOG"):
-        output.effects.append(Use(database=entries[0]))
+        builder.effects.append(Use(database=entries[0]))
     else:
-        output.effects.append(Use(search_path=tuple(filter(None, entries)), local=local))
+        builder.effects.append(Use(search_path=tuple(filter(None, entries)), local=local))
     return True
 
 
-def use(cursor: Cursor, output: Output) -> None:
-    if cursor.word() in ("ROLE", "WAREHOUSE", "SECONDARY") and cursor.end - cursor.at > 1:
+def use(tokens: Tokens, builder: EffectBuilder) -> None:
+    if tokens.word() in ("ROLE", "WAREHOUSE", "SECONDARY") and tokens.end - tokens.at > 1:
         return
-    kind = cursor.take_any("DATABASE", "SCHEMA", "CATALOG", "NAMESPACE") if cursor.end - cursor.at > 1 else ""
-    rules, text = output.rules, cursor.string()
-    parts = output.names.spell(cursor.name() if text is None else parse_name(text, rules))
+    kind = tokens.take_any("DATABASE", "SCHEMA", "CATALOG", "NAMESPACE") if tokens.end - tokens.at > 1 else ""
+    rules, text = builder.rules, tokens.string()
+    parts = builder.names.spell(tokens.name() if text is None else parse_name(text, rules))
     if len(parts) > 1:
-        output.effects.append(Use(parts[-2], (parts[-1],)))
+        builder.effects.append(Use(parts[-2], (parts[-1],)))
     elif kind == "CATALOG" or (kind in ("DATABASE", "") and rules.bare_use == "database"):
-        output.effects.append(Use(parts[0], (rules.entry_schema,) if rules.entry_schema else None))
-    elif not rules.has_schemas and not output.names.has_database_level():
-        output.effects.append(Use(database=parts[0]))
+        builder.effects.append(Use(parts[0], (rules.entry_schema,) if rules.entry_schema else None))
+    elif not rules.has_schemas and not builder.names.has_database_level():
+        builder.effects.append(Use(database=parts[0]))
     else:
-        output.effects.append(Use(search_path=(parts[0],)))
+        builder.effects.append(Use(search_path=(parts[0],)))
