@@ -9,9 +9,15 @@ _NAME_LINE = re.compile(r"^-- name: (\w+)[ \t]*\n", re.MULTILINE)
 
 
 @cache
-def load_sql(beside: str, name: str) -> str:
-    """The text of a file in a module's folder: `load_sql(__file__, "walk.sql")`."""
-    return (Path(beside).parent / name).read_text(encoding="utf-8")
+def load_sql(beside: str, name: str, *, comments: bool = True) -> str:
+    """The text of a file in a module's folder: `load_sql(__file__, "walk.sql")`.
+
+    What goes to a warehouse leaves its lines of comment out: they are for us, and not for its log.
+    """
+    text = (Path(beside).parent / name).read_text(encoding="utf-8")
+    if comments:
+        return text
+    return "\n".join(line for line in text.splitlines() if not line.lstrip().startswith("--"))
 
 
 @cache

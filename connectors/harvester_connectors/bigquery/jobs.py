@@ -8,13 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from harvester.records import STATEMENTS
+from harvester.sql_files import load_sql
 from harvester_connectors.bigquery.configuration import Configuration, Job, configured
 from harvester_connectors.bigquery.scripts import Script
 from harvester_connectors.bigquery.tables import DECORATOR, HIDDEN, Table
 from harvester_connectors.files.engine import query
 from harvester_connectors.files.rows import UNREADABLE
 from harvester_connectors.polling.pages import with_columns
-from harvester_connectors.polling.sql_files import read_sql
 
 OWN_LABEL = "lineage_harvester"
 TEXTS = (
@@ -43,7 +43,7 @@ class JobReader:
         rows = with_columns(rows, [*TEXTS, *FROM_AUDIT_LOG, UNREADABLE], TIMES)
         rows = rows.append_column("place", pa.arange(0, len(rows)))
         jobs = query(
-            read_sql(__package__, "statements"), rows, own=OWN_LABEL, hidden=HIDDEN, decorator=DECORATOR
+            load_sql(__file__, "sql/statements.sql"), rows, own=OWN_LABEL, hidden=HIDDEN, decorator=DECORATOR
         )
         self._note_scripts(jobs.filter(jobs["sets_variables"]))
         jobs = jobs.filter(jobs["finished"])

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from harvester.errors import HarvesterError
-from harvester_connectors.polling.sql_files import read_sql
+from harvester.sql_files import load_sql
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +39,7 @@ class Place:
 
     def statement(self, name: str) -> str:
         views = f"`{self.project}`.`region-{self.region}`.INFORMATION_SCHEMA"
-        return read_sql(__package__, name).replace("{views}", views)
+        return load_sql(__file__, f"sql/{name}.sql", comments=False).replace("{views}", views)
 
     def grant(self, view: str) -> str:
         return grant(self.project, "resourceViewer" if view == "JOBS" else "metadataViewer")

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from harvester.records import Batch, Statements
-from harvester_connectors.files.engine import query, sql_beside
+from harvester.sql_files import load_sql
+from harvester_connectors.files.engine import query
 from harvester_connectors.files.formats import Reading
 from harvester_connectors.files.input_file import InputFile
 
@@ -21,7 +22,7 @@ def recognises(file: InputFile) -> bool:
 
 
 def read(file: InputFile, reading: Reading) -> Iterator[Batch]:
-    sql = sql_beside(__file__)
+    sql = load_sql(__file__, "history.sql")
     for rows in file.rows(_COLUMNS, _TIMES, after_line=reading.place.get("line", 0)):
         yield Statements(query(sql, rows), "databricks")
     reading.place["line"] = file.last_line

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 import pyarrow as pa
 
 from harvester.records import Batch, Statements
-from harvester_connectors.files.engine import query, sql_beside
+from harvester.sql_files import load_sql
+from harvester_connectors.files.engine import query
 from harvester_connectors.files.formats import Reading
 from harvester_connectors.files.input_file import InputFile
 
@@ -35,5 +36,5 @@ def read_together(files: Sequence[InputFile], reading: Reading) -> Iterator[Batc
     """One statement's rows may lie anywhere in an export, and in any of its parts."""
     batches = [rows for file in files for rows in file.rows(_COLUMNS, times=("event_time",))]
     if batches:
-        sql = sql_beside(__file__)
+        sql = load_sql(__file__, "lineage.sql")
         yield Statements(query(sql, pa.concat_tables(batches)), "databricks")

@@ -6,7 +6,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from harvester.records import Batch, Catalog, Notice
-from harvester_connectors.files.engine import query, sql_beside
+from harvester.sql_files import load_sql
+from harvester_connectors.files.engine import query
 from harvester_connectors.files.formats import Reading
 from harvester_connectors.files.input_file import InputFile
 from harvester_connectors.files.rows import LINE, UNREADABLE
@@ -50,5 +51,5 @@ def read(file: InputFile, reading: Reading) -> Iterator[Batch]:
             "Export the catalog again: a table may be missing columns.",
             reason="unreadable_row",
         )
-    sql = sql_beside(__file__)
+    sql = load_sql(__file__, "catalogs.sql")
     yield Catalog(rows=query(sql, rows.filter(pc.invert(broken))))

@@ -1,10 +1,11 @@
 """DuckDB, as a function from an Arrow table to an Arrow table."""
 
 import threading
-from pathlib import Path
 
 import duckdb
 import pyarrow as pa
+
+from harvester.sql_files import load_sql
 
 _thread = threading.local()
 
@@ -17,11 +18,6 @@ def query(sql: str, rows: pa.Table, **parameters: object) -> pa.Table:
         return db.sql(sql, params=parameters or None).to_arrow_table()
     finally:
         db.unregister("batch")
-
-
-def sql_beside(module_file: str) -> str:
-    """The .sql file of a module's own name: `sql_beside(__file__)`."""
-    return Path(module_file).with_suffix(".sql").read_text(encoding="utf-8")
 
 
 class _Stream:
@@ -41,5 +37,5 @@ def _connection() -> duckdb.DuckDBPyConnection:
             config={"autoinstall_known_extensions": False, "autoload_known_extensions": False, "threads": 1}
         )
         db.execute("SET TimeZone = 'UTC'")
-        db.execute(Path(__file__).with_name("macros.sql").read_text(encoding="utf-8"))
+        db.execute(load_sql(__file__, "macros.sql"))
     return db

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import pyarrow.compute as pc
 
 from harvester.records import Batch, Statements
-from harvester_connectors.files.engine import query, sql_beside
+from harvester.sql_files import load_sql
+from harvester_connectors.files.engine import query
 from harvester_connectors.files.formats import Reading
 from harvester_connectors.files.input_file import InputFile
 
@@ -46,7 +47,7 @@ def recognises(file: InputFile) -> bool:
 
 
 def read(file: InputFile, reading: Reading) -> Iterator[Batch]:
-    sql = sql_beside(__file__)
+    sql = load_sql(__file__, "logs.sql")
     dialect = _dialect(file)
     is_timed = False
     for rows in file.rows(SPELLINGS, _TIMES, after_line=reading.place.get("line", 0)):

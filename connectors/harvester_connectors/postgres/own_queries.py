@@ -1,7 +1,9 @@
 """All that we ever send to a server."""
 
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
+
+from harvester.sql_files import load_sql
 
 MARK = "/* lineage-harvester */"
 
@@ -9,12 +11,8 @@ MARK = "/* lineage-harvester */"
 @cache
 def queries() -> dict[str, str]:
     """The files in `sql`, by name, as they are sent."""
-    found = (files("harvester_connectors.postgres") / "sql").iterdir()
-    return {
-        file.name.removesuffix(".sql"): f"{MARK} {file.read_text(encoding='utf-8').strip()}"
-        for file in found
-        if file.name.endswith(".sql")
-    }
+    found = Path(__file__).parent.glob("sql/*.sql")
+    return {file.stem: f"{MARK} {load_sql(__file__, f'sql/{file.name}').strip()}" for file in found}
 
 
 def own_queries() -> frozenset[str]:

@@ -6,7 +6,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from harvester.records import Batch, Notice, Statements
-from harvester_connectors.files.engine import query, sql_beside
+from harvester.sql_files import load_sql
+from harvester_connectors.files.engine import query
 from harvester_connectors.files.formats import Reading
 from harvester_connectors.files.input_file import InputFile
 
@@ -41,7 +42,7 @@ def read_together(files: Sequence[InputFile], reading: Reading) -> Iterator[Batc
     batches = [batch for file in files for batch in _rows(file)]
     if not batches:
         return
-    sql = sql_beside(__file__)
+    sql = load_sql(__file__, "history.sql")
     rows = query(sql, pa.concat_tables(batches))
     if not any(map(_has_history, files)):
         yield Notice(

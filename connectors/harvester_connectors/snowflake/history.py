@@ -7,10 +7,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from harvester.sql_files import load_sql
 from harvester_connectors.files.engine import query
 from harvester_connectors.files.rows import UNREADABLE
 from harvester_connectors.polling.pages import with_columns
-from harvester_connectors.polling.sql_files import read_sql
 from harvester_connectors.snowflake.access import Account, read_account
 
 QUERY_TAG = "lineage-harvester"
@@ -60,7 +60,9 @@ def _with_accounts(rows: pa.Table) -> pa.Table:
         nothing = pa.nulls(len(rows), pa.string())
         rows = rows.drop_columns(ACCESS).append_column("has_access", pa.repeat(False, len(rows)))
         return rows.append_column("record", nothing).append_column("ddl", nothing)
-    rows = query(read_sql(__package__, "group_access"), rows.append_column("place", pa.arange(0, len(rows))))
+    rows = query(
+        load_sql(__file__, "sql/group_access.sql"), rows.append_column("place", pa.arange(0, len(rows)))
+    )
     distinct = pc.unique(rows["access"])
     accounts = [_account(access) for access in distinct.to_pylist()]
     places = pc.index_in(rows["access"], distinct)
@@ -90,7 +92,7 @@ def _statements(rows: pa.Table) -> pa.Table:
     short = pc.if_else(pc.less(pc.binary_length(text), _LONGEST_NOTE), text, "")
     facts = rows.drop_columns("query_text").append_column("short_text", short)
     facts = facts.append_column("characters", pc.utf8_length(text))
-    found = query(read_sql(__package__, "statements"), facts, own_tag=QUERY_TAG, harmless=_HARMLESS)
+    found = query(load_sql(__file__, "sql/statements.sql"), facts, own_tag=QUERY_TAG, harmless=_HARMLESS)
     if not pc.all(found["has_text"]).as_py():
         text = pc.if_else(found["has_text"], text, found["stand_in"])
     statements = found.drop_columns(["has_text", "stand_in", "kept"]).append_column("text", text)
@@ -107,5 +109,5 @@ def _find_parents(statements: pa.Table) -> pa.Table:
         return statements
     rows = statements.select(["query_id", "session_id", "started_at", "ended_at", "parent_id"])
     rows = rows.append_column("runs_others", runs_others).append_column("place", pa.arange(0, len(rows)))
-    parents = query(read_sql(__package__, "parents"), rows)["parent_id"]
+    parents = query(load_sql(__file__, "sql/parents.sql"), rows)["parent_id"]
     return statements.drop_columns("parent_id").append_column("parent_id", parents)

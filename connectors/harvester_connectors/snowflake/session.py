@@ -10,9 +10,9 @@ from typing import Any
 import pyarrow as pa
 
 from harvester.errors import HarvesterError, SourceError
+from harvester.sql_files import load_sql
 from harvester_connectors.polling.logs import DeniedError, TooMuchError
 from harvester_connectors.polling.pages import as_rows
-from harvester_connectors.polling.sql_files import read_sql
 from harvester_connectors.snowflake.history import QUERY_TAG
 
 # Left to itself, the client waits for a query, and retries an HTTP 503, without limit.
@@ -138,7 +138,7 @@ def open_session(settings: Mapping[str, Any]) -> Iterator[Session]:
 
 
 def statement(name: str) -> str:
-    return read_sql(__package__, name)
+    return load_sql(__file__, f"sql/{name}.sql", comments=False)
 
 
 def as_sent(name: str, **times: datetime) -> str:
