@@ -1,17 +1,129 @@
-"""Names as people write them in lineage.yaml and `same_as`."""
+"""What a name is: how it splits and joins, and what kind of thing its spelling says that it names.
+
+The patterns mean the same to Python and to DuckDB, so that SQL can be given them too.
+"""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Literal
 
-from harvester.namespaces import plain_url
+Kind = Literal[
+    "table",  # DW.RAW.ORDERS
+    "shard_family",  # app.logs.events_*, which stands for events_20261101 and its siblings
+    "stage",  # @DW.RAW.LANDING
+    "location",  # s3://drop/orders/, /srv/orders.csv, trips.parquet
+    "variable",  # $TOTAL, a script's variable, which is followed like a table
+    "temporary",  # a table that one session alone sees, as `temporary_table` names it
+]
 
-_SYSTEM = re.compile(r"([\w-]+):(?!//)\s*(.+)", re.DOTALL)
+EXTERNAL = "external"  # the system of a declared node that is in no warehouse, such as a spreadsheet
+DBT_PROJECT = "dbt:"  # what the name of a harvested manifest starts with
+
+_DATA_FILE = r"(?i:[^.]+\.(?:csv|tsv|parquet|json|jsonl|ndjson|avro|orc|xlsx)(?:\.gz|\.zst)?$)"
+# A stage, a URL, a path from a root or a drive, a path with a folder, or a data file's name.
+LOCATION = rf"://|^(?:@|\.\.?[/\\]|\\\\|[^.]*/|[A-Za-z]:\\|{_DATA_FILE})"
+# A date shard. Its group is the family's name, but for the star.
+SHARD = r"^(.*[^0-9.])(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])$"
+# What stands between a table's name and the date of its backup.
+BACKUP = r"(?i)(?:_+(?:backup|bak|bkp|bk|copy|old))?_*$"
+
+_LOCATION = re.compile(LOCATION)
+_SHARD = re.compile(SHARD)
+_SOME_SHARDS = re.compile(r"^(.*_)(?:19|20)\d{0,6}\*$")
+_BACKUP = re.compile(BACKUP)
+_STORED_PART = re.compile(r'"((?:[^"]|"")*)"(?=\.|$)|([^.]+)')
+_TYPED_PART = re.compile(r'"((?:[^"]|"")*)"|`([^`.]*)`|\[([^\]]*)\]|([^."`]+)')
+_SESSION = "\x00"  # no warehouse allows it in a name
 
 
-def split_system(name: str) -> tuple[str | None, str]:
-    """`prod:raw.orders` is a name in the system `prod`. A URL's scheme is no system."""
-    found = _SYSTEM.fullmatch(name.strip())
-    return (found[1], plain_url(found[2])) if found else (None, plain_url(name.strip()))
+def kind_of(name: str) -> Kind:
+    if is_temporary(name):
+        return "temporary"
+    if is_location(name):
+        return "stage" if name.startswith("@") else "location"
+    if is_variable(name):
+        return "variable"
+    return "shard_family" if is_shard_family(name) else "table"
+
+
+def is_location(name: str) -> bool:
+    """Whether it is a place where files lie, and so no table. A stage is one."""
+    return _LOCATION.search(name) is not None
+
+
+def as_location(path: str) -> str:
+    """A path under a name that no table can be taken for: `dump` is `./dump`."""
+    return path if is_location(path) else f"./{path}"
+
+
+def is_variable(name: str) -> bool:
+    return name.startswith("$")
+
+
+def variable_table(variable: str) -> str:
+    """`@total`, `:total` and `$total` are all kept as the table `$TOTAL`."""
+    return "$" + variable.lstrip("@:$").upper()
+
+
+def is_temporary(name: str) -> bool:
+    return name.startswith(_SESSION)
+
+
+def temporary_table(session: str, name: str) -> str:
+    """A name that is the session's own."""
+    return f"{_SESSION}{session}{_SESSION}{name}"
+
+
+def without_session(name: str) -> str:
+    return name.rpartition(_SESSION)[2]
+
+
+def is_shard_family(name: str) -> bool:
+    return name.endswith("*")
+
+
+def shard_family(name: str) -> str | None:
+    """`events_*` for `events_20261101` and for `events_2026*`."""
+    found = _SOME_SHARDS.match(name) or _SHARD.match(name)
+    return found[1] + "*" if found else None
+
+
+def backed_up_table(name: str) -> str | None:
+    """`t` for `t_backup_20261101` and for `t_20261101`. If it exists, the dated table is no shard."""
+    found = _SHARD.match(name)
+    return _BACKUP.sub("", found[1], count=1) if found else None
+
+
+def join(parts: Iterable[str]) -> str:
+    """The name as the lake stores it. Only a part that holds a dot is quoted."""
+    return ".".join('"' + part.replace('"', '""') + '"' if "." in part else part for part in parts)
+
+
+def split(name: str) -> list[str]:
+    """The parts of a stored name: the reverse of `join`."""
+    if '"' not in name:
+        return name.split(".")
+    return [bare or quoted.replace('""', '"') for quoted, bare in _STORED_PART.findall(name)]
+
+
+def split_typed(name: str) -> list[str]:
+    """The parts of a name as a person or a tool wrote it, where any may be in quotes or brackets."""
+    return [found[found.lastindex or 0].replace('""', '"') for found in _TYPED_PART.finditer(name)]
+
+
+def last_part(name: str) -> str:
+    return split(name)[-1] if name.endswith('"') else name.rpartition(".")[2]
+
+
+def plain(name: str) -> str:
+    """A form in which two spellings of a name are equal, whatever their quotes and letter case."""
+    return name.replace('"', "").replace("`", "").lower()
+
+
+def is_dbt_model(writer: str | None) -> bool:
+    """Whether a writer is a dbt node that builds a table from SQL."""
+    return (writer or "").startswith(("model.", "snapshot."))
 
 
 def stable_name(path: Path) -> str:

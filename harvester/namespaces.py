@@ -1,6 +1,8 @@
-"""The spec's dataset names, both ways: https://openlineage.io/docs/spec/naming."""
+"""URLs, and OpenLineage's names of datasets, both ways: https://openlineage.io/docs/spec/naming."""
 
 import re
+
+from harvester.names import is_location
 
 # The job namespace of the events that we write. Their expressions are already masked.
 OWN_NAMESPACE = "lineage-harvester"
@@ -29,14 +31,10 @@ _SAME_SCHEME = {
 _PORTS = {"postgres": 5432, "redshift": 5439, "mysql": 3306, "mssql": 1433, "oracle": 1521}
 _STORAGE = frozenset({"abfss", "azure", "dbfs", "file", "gs", "hdfs", "s3", "wasbs"})
 _URL = re.compile(r"([a-z][a-z0-9+.-]*)://([^/]*)(.*)", re.IGNORECASE | re.DOTALL)
+_SYSTEM = re.compile(r"([\w-]+):(?!//)\s*(.+)", re.DOTALL)
 _JDBC = re.compile(r"jdbc:", re.IGNORECASE)  # Spark names a database that it does not know by its JDBC URL
 _LOGIN_OR_OPTIONS = re.compile(r"(?<=:)[^:/@]*/[^@]{0,200}(?=@)|[?;].*", re.DOTALL)
 _PASSWORD = re.compile(r"(?<=://)[^/:@]*:(?![0-9]+[/?;])[^@]{0,200}@")  # a secret key may hold a slash
-
-
-def is_location(name: str) -> bool:
-    """Whether a node is a URL, a path or a stage, and so not a table."""
-    return name.startswith(("@", "/")) or bool(_URL.match(name))
 
 
 def plain_url(url: str) -> str:
@@ -110,3 +108,9 @@ def dataset_of(namespace: str, table: str) -> tuple[str, str]:
     if not found[2]:
         return found[1], found[3]
     return f"{_SAME_SCHEME.get(found[1], found[1])}://{found[2]}", found[3].lstrip("/") or "/"
+
+
+def split_system(name: str) -> tuple[str | None, str]:
+    """`prod:raw.orders` is a name in the system `prod`. A URL's scheme is no system."""
+    found = _SYSTEM.fullmatch(name.strip())
+    return (found[1], plain_url(found[2])) if found else (None, plain_url(name.strip()))

@@ -11,6 +11,8 @@ from typing import Any, Literal, Protocol
 
 import pyarrow as pa
 
+from harvester.names import join
+
 TIME = pa.timestamp("us", tz="UTC")
 _TEXT = pa.string()
 _TEXTS = pa.list_(_TEXT)
@@ -101,7 +103,7 @@ DECLARED_EDGES = pa.schema(
 
 def table_name(*parts: str | None) -> str:
     """Join the parts that are known. One that holds a dot is double-quoted."""
-    return ".".join(f'"{part}"' if "." in part else part for part in parts if part)
+    return join(filter(None, parts))
 
 
 def with_all_columns(rows: pa.Table, schema: pa.Schema) -> pa.Table:

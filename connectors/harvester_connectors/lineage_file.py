@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from harvester.errors import HarvesterError
-from harvester.names import split_system, stable_name
+from harvester.names import stable_name
+from harvester.namespaces import split_system
 from harvester.records import DECLARED_EDGES, Batch, Declarations, Label
 from harvester.settings import YamlList, YamlMap, parse_yaml
 from harvester_connectors.files.formats import Reading

@@ -1,6 +1,6 @@
 """The rules of `harvester check`."""
 
-from harvester.config.section import Name, Names, Section
+from harvester.settings import Name, Names, Section
 
 
 class CheckRules(Section):

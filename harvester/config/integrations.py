@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field
 
-from harvester.config.section import Name, Names, Section
+from harvester.settings import Name, Names, Section
 
 
 def _is_http(url: str) -> str:

@@ -12,9 +12,8 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from harvester.config.root import Config
-from harvester.config.section import UNKNOWN_KEY
 from harvester.errors import HarvesterError
-from harvester.settings import load_yaml
+from harvester.settings import UNKNOWN_KEY, load_yaml
 
 _VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}")
 _PATH_KEYS = ("paths", "catalog")

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, SecretStr
 
-from harvester.config.section import Name, Names, Section
+from harvester.settings import Name, Names, Section
 
 DEFAULT_TARGET = 0.95
 

@@ -10,7 +10,7 @@ from harvester.config import DEFAULT_LAKE
 from harvester.config.check import CheckRules
 from harvester.config.integrations import OpenLineage, SameAs
 from harvester.config.operation import DEFAULT_TARGET, Destinations, Schedule
-from harvester.config.section import Name, Names, Section
+from harvester.settings import Name, Names, Section
 
 if TYPE_CHECKING:
     from harvester.records import Label

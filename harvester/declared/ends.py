@@ -8,7 +8,8 @@ from typing import NamedTuple
 from harvester.config import Config
 from harvester.declared.known import Columns, Known, Node, location_key, name_parts
 from harvester.declared.namespaces import connected_namespaces
-from harvester.namespaces import dialects_of, is_location, location_root, plain_namespace
+from harvester.names import is_location
+from harvester.namespaces import dialects_of, location_root, plain_namespace
 from harvester.records import table_name
 
 OUTSIDE = "external"  # the system of a node that is given none

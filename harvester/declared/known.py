@@ -10,7 +10,8 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from harvester.dialects import rules
-from harvester.namespaces import is_location, plain_url
+from harvester.names import is_location
+from harvester.namespaces import plain_url
 from harvester.sql_files import load_queries
 
 _PART = re.compile(r'"([^"]*)"|`([^`.]*)`|\[([^\]]*)\]|([^."`]+)')

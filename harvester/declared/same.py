@@ -8,8 +8,8 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from harvester.declared.known import Columns, Known, Node, location_key, name_parts
-from harvester.names import split_system
-from harvester.namespaces import is_location
+from harvester.names import is_location
+from harvester.namespaces import split_system
 from harvester.records import Notice, table_name
 from harvester.sql_files import load_queries
 

@@ -12,10 +12,9 @@ from harvester.harvest.statements import Defaults, StatementIntake
 from harvester.harvest.systems import System
 from harvester.lake.transaction import Transaction
 from harvester.lineage.model import Column, TableSchema
-from harvester.lineage.names import split
 from harvester.masking.outline import outline
+from harvester.names import BACKUP, SHARD, split
 from harvester.records import CATALOG, Catalog, Notice, table_name, with_all_columns
-from harvester.replay.catalog import BACKUP, SHARD
 from harvester.replay.standalone import context_of, tables_made_by
 from harvester.scripts.split import split_statements
 from harvester.sql_files import literal, load_queries

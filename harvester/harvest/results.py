@@ -58,7 +58,7 @@ class Results:
         span = {"shape_id": text, "record_id": text, "valid_from": time, "valid_to": time, "outcome": text}
         self._spans = _Buffer(txn, "new_spans", span | {"reading_id": text})
 
-    def _buffer(self, table: str, columns: list[str]) -> _Buffer:
+    def _buffer(self, table: str, columns: Sequence[str]) -> _Buffer:
         types = tables()[table].columns
         return _Buffer(
             self._txn, f"new_{table}", {name: _ARROW.get(types[name], pa.string()) for name in columns}
@@ -102,9 +102,8 @@ class Results:
         if self._analyses.count:
             txn.append("analyses", "FROM new_analyses")
         settled = literal(None if self._since == ALWAYS else as_time(settled_before(self._since)))
-        for table, columns in COLUMNS.items():
-            buffer = self._buffer(table, columns)
-            new_rows = getattr(rows, table)
+        for table, new_rows in rows.by_table.items():
+            buffer = self._buffer(table, COLUMNS[table])
             for start in range(0, len(new_rows), _BUFFERED_ROWS):
                 buffer.add(new_rows[start : start + _BUFFERED_ROWS])
             buffer.flush()

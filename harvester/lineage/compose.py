@@ -92,7 +92,7 @@ def merge_edges(edges: Iterable[Edge]) -> frozenset[Edge]:
     """One flow for each value of the first five fields."""
     groups: dict[tuple[str | None, ...], list[Edge]] = {}
     for edge in edges:
-        groups.setdefault(edge[:5], []).append(edge)
+        groups.setdefault(edge.key, []).append(edge)
     return frozenset(group[0] if len(group) == 1 else _merge(group) for group in groups.values())
 
 

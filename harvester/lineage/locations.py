@@ -3,6 +3,7 @@
 import re
 
 from harvester.lineage.unresolved import Unresolved
+from harvester.names import as_location
 
 MASKED = re.compile(r"\??|#[0-9a-f]{4}")  # what a template holds in place of a string
 _CREDENTIALS = re.compile(r"(?<=://)[^/]*@")
@@ -28,6 +29,6 @@ def location(url: str) -> str:
     url = re.split(r"[?#]", url.strip(), maxsplit=1)[0]
     scheme, separator, rest = url.partition("://")
     if not separator:
-        return _VARYING.sub("*", url)
+        return as_location(_VARYING.sub("*", url))
     host, slash, path = rest.partition("/")
     return f"{scheme.lower()}://{host}{slash}{_VARYING.sub('*', path)}"

@@ -39,7 +39,7 @@ class Context(NamedTuple):
 
 
 class Edge(NamedTuple):
-    """An edge into the table of the `Write` that holds it. One for each value of the first five fields."""
+    """An edge into the table of the `Write` that holds it. A `Write` has one for each `key`."""
 
     source_table: str | None
     source_column: str | None
@@ -48,6 +48,14 @@ class Edge(NamedTuple):
     transform: str | None = None
     expression: str | None = None  # canonical: CTEs inlined, no aliases; None for identity
     evidence: Evidence = "parsed"
+
+    @property
+    def key(self) -> "EdgeKey":
+        """What makes it this edge. Its expression and evidence may change while it lasts."""
+        return self.source_table, self.source_column, self.column, self.kind, self.transform
+
+
+EdgeKey = tuple[str | None, str | None, str | None, Kind, str | None]
 
 
 class Gap(NamedTuple):

@@ -6,25 +6,10 @@ from collections.abc import Iterator
 from harvester.dialects import Rules
 from harvester.lineage.model import Context, Schemas, TableSchema
 from harvester.lineage.parsing.tokens import Name
+from harvester.names import join, split, variable_table
 
 _DECORATOR = re.compile(r"(?<=.)(\$\w+|@-?\d+(--?\d*)?)$")
 _NUMBERED = re.compile(r"_\d+$")  # PostgreSQL's pg_temp_7 is the session's pg_temp
-_PART = re.compile(r'"((?:[^"]|"")*)"(?=\.|$)|([^.]+)')
-
-
-def join(parts: list[str]) -> str:
-    return ".".join('"' + part.replace('"', '""') + '"' if "." in part else part for part in parts)
-
-
-def split(name: str) -> list[str]:
-    if '"' not in name:
-        return name.split(".")
-    return [bare or quoted.replace('""', '"') for quoted, bare in _PART.findall(name)]
-
-
-def variable_table(name: str) -> str:
-    """A script's variable is kept as a temporary table of this name."""
-    return "$" + name.lstrip("@:$").upper()
 
 
 class Names:

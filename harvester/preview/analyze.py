@@ -104,7 +104,16 @@ def _edges(tables: Mapping[str, Table]) -> Iterator[Edge]:
             edge for contribution in table.contributions.values() for edge in contribution.lineage.edges
         ):
             if edge.source_table:
-                yield Edge(edge.source_table, edge.source_column, name, *edge[2:])
+                yield Edge(
+                    edge.source_table,
+                    edge.source_column,
+                    name,
+                    edge.column,
+                    edge.kind,
+                    edge.transform,
+                    edge.expression,
+                    edge.evidence,
+                )
 
 
 def _edge_order(edge: Edge) -> tuple[str | bool, ...]:

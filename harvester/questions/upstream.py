@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from harvester.lake.reader import Reader
+from harvester.names import is_location
 from harvester.questions.edges import Edge, Place
 from harvester.questions.gaps import Gap, gaps_upstream
 from harvester.questions.labels import declared_origins
@@ -54,11 +55,6 @@ def upstream(reader: Reader, place: Place, *, indirect: bool = False, depth: int
     runs = _runs(reader, {edge.query_id for edge in walk.edges} | {origin.query_id for origin in origins})
     gaps = tuple(gaps_upstream(reader, walk.places))
     return Upstream(*place, walk.hops, walk.edges, origins, runs, walk.left_out, walk.cut_short, gaps)
-
-
-def is_location(table_name: str) -> bool:
-    """A stage, a URL or a file's path, as opposed to a table."""
-    return table_name.startswith(("@", "/", "./")) or "://" in table_name
 
 
 def _origins(reader: Reader, walk: Walk) -> tuple[Origin, ...]:

@@ -7,6 +7,7 @@ from msgspec import Struct, field
 
 from harvester.lineage import model
 from harvester.lineage.model import Effect, Gap, TableSchema
+from harvester.names import is_location
 from harvester.replay import columns, ddl
 from harvester.replay.actions import (
     NOWHERE,
@@ -21,7 +22,7 @@ from harvester.replay.actions import (
 from harvester.replay.analyses import Analyses, Task, digest
 from harvester.replay.catalog import Catalog, CatalogState, FirstCatalog
 from harvester.replay.events import DAY, Checkpoint, Listing, Marker, ScriptReplaced, Statement
-from harvester.replay.evidence import is_location, with_record
+from harvester.replay.evidence import with_record
 from harvester.replay.sessions import NameResolver, Session
 from harvester.replay.table_lineage import tables_looked_at, tables_read
 from harvester.replay.transactions import CONTROL_VERBS

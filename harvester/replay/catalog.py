@@ -1,6 +1,5 @@
 """Which tables exist, with which columns, at the replay's present."""
 
-import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
@@ -9,16 +8,9 @@ from msgspec import Struct, field
 
 from harvester.dialects import Rules
 from harvester.lineage.model import Context, TableSchema
+from harvester.names import backed_up_table, shard_family
 from harvester.replay.columns import Respelling
 from harvester.replay.events import DAY, UNDROP_WITHIN
-
-# The same in DuckDB's and Python's regular expressions.
-SHARD = r"^(.*[^0-9.])(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])$"
-# What stands between a table's name and the date of its backup.
-BACKUP = r"(?i)(?:_+(?:backup|bak|bkp|bk|copy|old))?_*$"
-_SHARD = re.compile(SHARD)
-_BACKUP = re.compile(BACKUP)
-_SOME_SHARDS = re.compile(r"^(.*_)(?:19|20)\d{0,6}\*$")
 
 
 class CatalogState(Struct):
@@ -127,14 +119,9 @@ class Catalog:
         return (self.shards and self.family(name)) or name
 
     def family(self, name: str) -> str | None:
-        if wildcard := _SOME_SHARDS.match(name):
-            return wildcard[1] + "*"
-        shard = _SHARD.match(name)
-        if not shard:
-            return None
-        undated = _BACKUP.sub("", shard[1], count=1)
-        is_backup = undated in self.state.mentioned or self._stored(undated) is not None
-        return None if is_backup else shard[1] + "*"
+        undated = backed_up_table(name)
+        is_backup = undated and (undated in self.state.mentioned or self._stored(undated) is not None)
+        return None if is_backup else shard_family(name)
 
     def _stored(self, name: str) -> TableSchema | None:
         key = self._key(name)

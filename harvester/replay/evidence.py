@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from harvester.lineage.model import Column, Create, Edge, Effect, Gap, Read, Write
+from harvester.names import is_location
 
 # A record has no filters or joins, so it settles only the gaps about where a value comes from.
 _SETTLED_BY_A_RECORD = frozenset({"schema_unknown", "ambiguous_column", "unknown_column"})
@@ -95,10 +96,6 @@ def _without_candidates(edges: frozenset[Edge], answered: set[Gap]) -> frozenset
     """A doubt links each table that its value might come from. The record has said which one it does."""
     links = {(table, None, gap.column, "direct") for gap in answered for table in gap.sources or ()}
     return frozenset(edge for edge in edges if edge[:4] not in links)
-
-
-def is_location(name: str) -> bool:
-    return name.startswith("@") or "://" in name
 
 
 def _merge(edges: frozenset[Edge], pairs: list[_Edge], stored: Callable[[str], str]) -> frozenset[Edge]:

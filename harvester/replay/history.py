@@ -5,7 +5,7 @@ from typing import Generic, NamedTuple, TypeVar
 from msgspec import Struct, field
 
 from harvester.lineage.compose import merge_edges
-from harvester.lineage.model import Edge, Evidence, Gap
+from harvester.lineage.model import Edge, EdgeKey, Evidence, Gap
 from harvester.replay.events import DAY
 from harvester.replay.tables import Contribution, Contributions, LastRun
 
@@ -92,16 +92,16 @@ class TableHistory(Struct):
     def update(self, was: Contributions, now: Contributions, moment: Moment) -> None:
         self.gaps.update(gap_holders(was), gap_holders(now), moment)
         started = self.edges.update(edge_holders(was), edge_holders(now), moment)
-        lifetimes = {edge[:5]: lifetime for edge, lifetime in self.edges.open.items()}
+        lifetimes = {edge.key: lifetime for edge, lifetime in self.edges.open.items()}
         for contribution in now.values():
             for edge in contribution.lineage.edges:
-                lifetime = lifetimes[edge[:5]]
+                lifetime = lifetimes[edge.key]
                 lifetime.evidence = max(lifetime.evidence, edge.evidence, key=_STRENGTH.__getitem__)
-        changed = {edge[:5] for edge in started}
+        changed = {edge.key for edge in started}
         for edge, rested in reversed(list(self.edges.resting.items())):
-            successor = lifetimes.get(edge[:5])
-            if successor and edge[:5] in changed:
-                changed.remove(edge[:5])  # the old expression lasts until the new one, also over a TRUNCATE
+            successor = lifetimes.get(edge.key)
+            if successor and edge.key in changed:
+                changed.remove(edge.key)  # the old expression lasts until the new one, also over a TRUNCATE
                 successor.first_seen = min(successor.first_seen, rested.first_seen)
                 rested.valid_to, rested.closed_by = moment.at, moment.query_id
             elif successor and successor.valid_from < rested.valid_from:
@@ -132,14 +132,14 @@ def edge_holders(contributions: Contributions) -> dict[Edge, list[Contribution]]
     if len(contributions) == 1:
         only = list(contributions.values())
         return dict.fromkeys(map(identity, only[0].lineage.edges), only)
-    holders: dict[tuple[str | None, ...], list[Contribution]] = {}
+    holders: dict[EdgeKey, list[Contribution]] = {}
     for contribution in contributions.values():
         for edge in contribution.lineage.edges:
-            holders.setdefault(edge[:5], []).append(contribution)
+            holders.setdefault(edge.key, []).append(contribution)
     edges = merge_edges(
         edge for contribution in contributions.values() for edge in contribution.lineage.edges
     )
-    return {identity(edge): holders[edge[:5]] for edge in edges}
+    return {identity(edge): holders[edge.key] for edge in edges}
 
 
 def gap_holders(contributions: Contributions) -> dict[Gap, list[Contribution]]:

@@ -103,7 +103,7 @@ def _rewrite(graph: Graph, name: str, change: Callable[[TableLineage], TableLine
     lifetimes = history.edges.open if history else {}
     earlier = list(lifetimes.items())
     graph.set_contributions(name, _rewritten(graph.tables[name].contributions, change), moment)
-    successors = {edge[:5]: lifetime for edge, lifetime in lifetimes.items()}
+    successors = {edge.key: lifetime for edge, lifetime in lifetimes.items()}
     for edge, lifetime in earlier:
         for renamed in change(TableLineage(frozenset({edge}))).edges if edge not in lifetimes else ():
             if successor := successors.get(renamed[:5]):

@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from harvester_connectors.polling.names import split_name
+from harvester.names import split_typed
 from harvester_connectors.settings import Settings
 
 _NOISE = re.compile(r"""("[^"]*"|`[^`]*`)|'(?:[^'\\]|\\.)*'|--[^\n]*|/\*.*?(?:\*/|\Z)""", re.DOTALL)
@@ -102,6 +102,6 @@ def _tables(names: Iterable[str | None]) -> Iterator[str]:
 
 
 def _place(name: str, row: Mapping[str, Any]) -> tuple[str | None, str | None]:
-    *_, database, schema, _ = None, None, *split_name(name.replace("`", "").replace("..", ".PUBLIC."))
+    *_, database, schema, _ = None, None, *split_typed(name.replace("`", "").replace("..", ".PUBLIC."))
     default = row.get("schema") or ""  # a search path names no one schema
     return database or row.get("database"), schema or (None if "," in default else default)

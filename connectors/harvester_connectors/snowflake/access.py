@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from harvester.names import split_typed
 from harvester.records import table_name
-from harvester_connectors.polling.names import split_name
 from harvester_connectors.snowflake.ddl import Change, name_parts, read_change
 from harvester_connectors.snowflake.values import TRUNCATED, objects, text
 
@@ -133,7 +133,7 @@ def _column(item: dict[str, Any]) -> str | None:
     # A real column can be called TRUNCATED, but it has a real id.
     if name is None and item.get("columnName") == TRUNCATED and str(item.get("columnId"))[:1].isdigit():
         return TRUNCATED
-    return split_name(name)[0] if name and re.fullmatch(r'"(?:[^"]|"")+"', name) else name
+    return split_typed(name)[0] if name and re.fullmatch(r'"(?:[^"]|"")+"', name) else name
 
 
 def _order(names: tuple[str | None, ...]) -> list[str]:

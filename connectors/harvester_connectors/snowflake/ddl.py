@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from harvester.names import split_typed
 from harvester.records import table_name
-from harvester_connectors.polling.names import split_name
 from harvester_connectors.snowflake.values import objects, text
 
 _TABLES = {"TABLE", "EXTERNAL TABLE", "ICEBERG TABLE", "HYBRID TABLE", "EVENT TABLE"}
@@ -42,7 +42,7 @@ def read_change(item: dict[str, Any]) -> Change | None:
 
 
 def name_parts(value: Any) -> list[str]:
-    return split_name(text(value) or "")
+    return split_typed(text(value) or "")
 
 
 def quoted(*parts: str) -> str:

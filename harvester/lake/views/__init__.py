@@ -1,6 +1,7 @@
 """The views. One text serves our own readers and `lake.sql`; each first defines `store.*` and `as_of()`."""
 
 from harvester.lineage.reasons import REASONS
+from harvester.names import LOCATION
 from harvester.sql_files import literal, load_sql
 
 PUBLIC_VIEWS = (
@@ -26,6 +27,7 @@ def definitions() -> str:
     return "\n".join(
         [
             "CREATE SCHEMA internal;\n",
+            f"CREATE MACRO internal.is_location(name) AS regexp_matches(name, {literal(LOCATION)});\n",
             f"CREATE VIEW internal.reasons AS FROM (VALUES\n{reasons}\n) AS _(reason, meaning, remedy);\n",
             *(load_sql(__file__, name) for name in _FILES),
         ]

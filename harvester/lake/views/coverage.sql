@@ -1,5 +1,3 @@
-CREATE MACRO internal.is_location(name) AS starts_with(name, '@') OR contains(name, '://');
-
 -- What the current writers say of each column. A null column_name stands for all of the table's.
 -- A `sign` is input, constant, derived (from another table), resolved (from itself or a file), table_only, gap.
 CREATE VIEW internal.signs AS

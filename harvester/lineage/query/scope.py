@@ -6,7 +6,7 @@ from typing import Any
 from sqlglot import exp
 
 from harvester.dialects import Rules
-from harvester.lineage.names import Names, variable_table
+from harvester.lineage.names import Names
 from harvester.lineage.parsing.grammar import Grammar
 from harvester.lineage.parsing.trees import Trees
 from harvester.lineage.query.columns import Columns, Relation, Rest, ambiguous, concatenate, from_rests
@@ -15,6 +15,7 @@ from harvester.lineage.query.tables import stored
 from harvester.lineage.query.values import INPUT, NO_SOURCES, Source, Sources, Value, gap_sources, tables_of
 from harvester.lineage.unresolved import Unresolved
 from harvester.lineage.wording import quote
+from harvester.names import variable_table
 
 MOST_CELLS = 20_000_000  # columns and sources, summed over a statement's queries
 

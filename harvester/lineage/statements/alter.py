@@ -5,7 +5,6 @@ from msgspec.structs import replace
 from harvester.dialects.base import words
 from harvester.lineage.locations import MASKED
 from harvester.lineage.model import AlterColumn, Column, Drop, Rename, TableSchema, Undrop, Write
-from harvester.lineage.names import join, split
 from harvester.lineage.parsing.tokens import Name, Tokens, parse_name
 from harvester.lineage.query.tables import stored
 from harvester.lineage.statements.create import container_name, redefine_view
@@ -13,6 +12,7 @@ from harvester.lineage.statements.definitions import column_definition, data_typ
 from harvester.lineage.statements.effects import EffectBuilder, Target
 from harvester.lineage.statements.generated import derive
 from harvester.lineage.statements.placing import place_by_name
+from harvester.names import join, split
 
 _MODIFIERS = (
     *("MATERIALIZED", "DYNAMIC", "EXTERNAL", "FOREIGN", "ICEBERG", "HYBRID", "EVENT", "SNAPSHOT"),

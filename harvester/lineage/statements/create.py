@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from harvester.dialects.base import words
 from harvester.lineage.locations import location
 from harvester.lineage.model import CloneContainer, Column, Create, Drop, TableSchema, Use
-from harvester.lineage.names import split
 from harvester.lineage.parsing.tokens import Tokens
 from harvester.lineage.query.columns import Columns
 from harvester.lineage.query.ctes import define
@@ -21,6 +20,7 @@ from harvester.lineage.statements.loads import copy, load_into, option_strings, 
 from harvester.lineage.statements.selects import fill, has_no_rows, shaped
 from harvester.lineage.statements.variables import temporary_function
 from harvester.lineage.unresolved import Unresolved
+from harvester.names import split
 
 _OBJECTS = frozenset({"TABLE", "VIEW", "SCHEMA", "DATABASE", "STREAM", "PIPE", "MODEL"})
 _WITHOUT_LINEAGE = words(

@@ -4,9 +4,10 @@ import re
 
 from harvester.dialects import Rules
 from harvester.lineage.model import Column, Context, Create, Edge, Effect, Gap, Read, Write
-from harvester.lineage.names import Names, variable_table
+from harvester.lineage.names import Names
 from harvester.lineage.statements.dispatch import CHATTER, QUERIES
 from harvester.masking.outline import outline
+from harvester.names import variable_table
 
 _TEMPORARY = re.compile(r"\s*CREATE\s+(?:\w+\s+){0,3}?(?:TEMP|TEMPORARY|VOLATILE)\s", re.IGNORECASE)
 _ASSIGNED = re.compile(r"\s*(?:SET|DECLARE)\s+@?(\w+)\b", re.IGNORECASE)

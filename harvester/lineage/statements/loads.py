@@ -2,7 +2,6 @@
 
 from harvester.lineage.locations import location
 from harvester.lineage.model import Create, Gap, TableSchema, Write
-from harvester.lineage.names import join, split
 from harvester.lineage.parsing.tokens import Tokens, tokens_over
 from harvester.lineage.query.columns import Columns, Relation
 from harvester.lineage.query.select import project
@@ -13,6 +12,7 @@ from harvester.lineage.statements.effects import EffectBuilder, Target
 from harvester.lineage.statements.placing import place_columns
 from harvester.lineage.statements.selects import unload
 from harvester.lineage.unresolved import Unresolved
+from harvester.names import join, split
 
 
 def place_at(tokens: Tokens, builder: EffectBuilder) -> str:

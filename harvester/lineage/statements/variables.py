@@ -3,7 +3,6 @@
 import re
 
 from harvester.lineage.model import Column, Create, TableSchema, Use
-from harvester.lineage.names import variable_table
 from harvester.lineage.parsing.tokens import Tokens, parse_name
 from harvester.lineage.query.columns import Columns, Relation
 from harvester.lineage.query.expressions import evaluate
@@ -12,6 +11,7 @@ from harvester.lineage.query.select import Unnamed
 from harvester.lineage.query.values import NULL, Value
 from harvester.lineage.statements.definitions import column_definitions
 from harvester.lineage.statements.effects import EffectBuilder, Target
+from harvester.names import variable_table
 from harvester.scripts.held import is_plain_write
 
 _QUOTED_NAME = re.compile(r"""'[\w$."]+'""")

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from harvester.errors import HarvesterError
 from harvester.lake.reader import Reader
+from harvester.names import is_location
 from harvester.questions.audit.holdings import FORMS, Holding, follow
 from harvester.questions.edges import BEGINNING, END, Place, TableKey
 from harvester.questions.gaps import Gap, gaps_downstream, gaps_in_reads
@@ -16,7 +17,6 @@ from harvester.questions.record import Record
 from harvester.questions.spans import Span, ask_about
 from harvester.questions.steps import ANY_COLUMN
 from harvester.questions.systems import LogPeriod, log_periods
-from harvester.questions.upstream import is_location
 from harvester.sql_files import load_queries
 
 

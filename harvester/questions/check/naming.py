@@ -9,10 +9,10 @@ from harvester.errors import HarvesterError
 from harvester.harvest.statements import Defaults
 from harvester.harvest.systems import System
 from harvester.masking.outline import outline
+from harvester.names import is_location
 from harvester.preview.proposal import Proposal
 from harvester.questions.check.outcome import Outcome
 from harvester.questions.edges import Place
-from harvester.questions.upstream import is_location
 from harvester.scripts.split import split_script
 
 _SETS_DEFAULTS = re.compile(r"\s*(use\b|set\b.*search_path)", re.IGNORECASE | re.DOTALL)
