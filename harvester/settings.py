@@ -6,13 +6,23 @@ No message shows a value: it could be a secret.
 
 import codecs
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from difflib import get_close_matches
+from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+    model_validator,
+)
 from pydantic_core import PydanticCustomError
 
 from harvester.errors import HarvesterError
@@ -177,8 +187,26 @@ class _Builder:
         return HarvesterError(f"{self._name}, line {_line(event)}: {problem}.", remedy)
 
 
-UNKNOWN_KEY = "unknown_key"
+_UNKNOWN_KEY = "unknown_key"
+_SEE_DOCS = "See docs/configuration.md."
+_MAPPING = "should hold `key: value` lines"
+_PLAINER = {"model_type": _MAPPING, "dict_type": _MAPPING, "missing": "is missing"}
 
+
+def _as_texts(given: Any) -> list[Any]:
+    listed = given if isinstance(given, list | tuple) else [given]
+    return [str(item) if isinstance(item, PathLike) else item for item in listed]
+
+
+def _no_boolean(given: Any) -> Any:
+    if isinstance(given, bool):
+        raise ValueError("should be a number")
+    return given
+
+
+Texts = Annotated[tuple[str, ...], BeforeValidator(_as_texts)]  # a list, or one text or path alone
+# It may be spelt as text, which is how `${NAME}` gives it.
+PositiveNumber = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_no_boolean)]
 Name = Annotated[str, StringConstraints(min_length=1)]
 Names = Annotated[list[Name], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 
@@ -198,8 +226,40 @@ class Section(BaseModel):
         known = [field.alias or name for name, field in cls.model_fields.items()]
         for key in given:
             if key not in known:
-                nearest = get_close_matches(key.lower(), known, n=1)
+                nearest = get_close_matches(str(key).lower(), known, n=1)
                 hint = f"Did you mean `{nearest[0]}`?" if nearest else f"The keys are {', '.join(known)}."
-                raise PydanticCustomError(UNKNOWN_KEY, "{hint}", {"key": key, "hint": hint})
+                raise PydanticCustomError(_UNKNOWN_KEY, "{hint}", {"key": key, "hint": hint})
         # A key whose lines are all commented out has its default.
         return {key: value for key, value in given.items() if value is not None}
+
+
+_Model = TypeVar("_Model", bound=Section)
+
+
+def read_settings(model: type[_Model], given: Any, file: Path | None = None, document: Any = None) -> _Model:
+    """`given`, validated. The error names the first wrong key and a remedy, and never a value.
+
+    With the `file` and the YAML `document` that `given` was made from, it gives the line too.
+    """
+    try:
+        return model.model_validate(dict(given) if isinstance(given, Mapping) else given)
+    except ValidationError as invalid:
+        error = invalid.errors(include_input=False)[0]
+    is_unknown = error["type"] == _UNKNOWN_KEY
+    place = [*error["loc"], error["ctx"]["key"]] if is_unknown else error["loc"]
+    line = _line_of(document, place)
+    where = "" if file is None else f"{file}, line {line}: " if line else f"{file}: "
+    key = ".".join(part for part in place if isinstance(part, str))
+    if is_unknown:
+        raise HarvesterError(f"{where}unknown key `{key}`.", error["msg"])
+    problem = _PLAINER.get(error["type"]) or re.sub(r"^(Value error,|Input|String) ", "", error["msg"])
+    subject = f"`{key}`: " if key else ""
+    raise HarvesterError(f"{where}{subject}{problem.rstrip('.')}.", _SEE_DOCS)
+
+
+def _line_of(node: Any, place: Sequence[str | int]) -> int | None:
+    line = None
+    with suppress(AttributeError, LookupError, TypeError):  # the rest of `place` is not in the file
+        for part in place:
+            line, node = node.lines[part], node[part]
+    return line

@@ -3,23 +3,16 @@
 import glob
 import os
 import re
-from collections.abc import Collection, Sequence
-from contextlib import suppress
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-from pydantic_core import ErrorDetails
-
 from harvester.config.root import Config
 from harvester.errors import HarvesterError
-from harvester.settings import UNKNOWN_KEY, load_yaml
+from harvester.settings import load_yaml, read_settings
 
 _VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}")
 _PATH_KEYS = ("paths", "catalog")
-_SEE_DOCS = "See docs/configuration.md."
-_MAPPING = "should hold `key: value` lines"
-_PLAINER = {"model_type": _MAPPING, "dict_type": _MAPPING, "missing": "is missing"}
 
 
 class _UnsetError(Exception):
@@ -29,7 +22,7 @@ class _UnsetError(Exception):
 def read_config(file: Path, optional: Collection[str]) -> Config:
     document = load_yaml(file)
     if not isinstance(document, dict | None):
-        raise HarvesterError(f"{file} {_MAPPING}.", _SEE_DOCS)
+        raise HarvesterError(f"{file} should hold `key: value` lines.", "See docs/configuration.md.")
     settings = {}
     for key, section in (document or {}).items():
         try:
@@ -39,10 +32,7 @@ def read_config(file: Path, optional: Collection[str]) -> Config:
                 raise HarvesterError(
                     f"{file}: `{key}` names the environment variable {unset}, which is not set.", "Set it."
                 ) from None
-    try:
-        config = Config.model_validate(settings)
-    except ValidationError as error:
-        raise _explain(file, document, error.errors(include_input=False)[0]) from None
+    config = read_settings(Config, settings, file, document)
     sources = {name: _anchor_source(source, file.parent) for name, source in config.sources.items()}
     lake = _anchor(config.lake, file.parent) if "lake" in config.model_fields_set else config.lake
     config = config.model_copy(update={"lake": lake, "sources": sources})
@@ -81,24 +71,3 @@ def _anchor(path: Any, folder: Path) -> Any:
         start = glob.escape(str(folder)) if "*" in path else folder
         return str(Path(start, os.path.expanduser(path)))
     return path
-
-
-def _explain(file: Path, document: Any, error: ErrorDetails) -> HarvesterError:
-    unknown = error["type"] == UNKNOWN_KEY
-    place = [*error["loc"], error["ctx"]["key"]] if unknown else error["loc"]
-    line = _line_of(document, place)
-    where = f"{file}, line {line}" if line else str(file)
-    key = ".".join(str(part) for part in place if isinstance(part, str))
-    if unknown:
-        return HarvesterError(f"{where}: unknown key `{key}`.", error["msg"])
-    problem = _PLAINER.get(error["type"]) or re.sub(r"^(Value error,|Input|String) ", "", error["msg"])
-    subject = f"`{key}`: " if key else ""
-    return HarvesterError(f"{where}: {subject}{problem.rstrip('.')}.", _SEE_DOCS)
-
-
-def _line_of(node: Any, place: Sequence[str | int]) -> int | None:
-    line = None
-    with suppress(AttributeError, LookupError, TypeError):  # the rest of `place` is not in the file
-        for part in place:
-            line, node = node.lines[part], node[part]
-    return line
