@@ -63,13 +63,13 @@ class GcsStandIn(BaseHTTPRequestHandler):
         pass
 
 
-@pytest.fixture(partition="module")
+@pytest.fixture(scope="module")
 def s3(tmp_path_factory):
     with s3_server(tmp_path_factory.mktemp("s3")) as environment:
         yield environment
 
 
-@pytest.fixture(partition="module")
+@pytest.fixture(scope="module")
 def gs():
     with ThreadingHTTPServer(("127.0.0.1", 0), GcsStandIn) as server:
         server.objects = {}

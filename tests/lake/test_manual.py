@@ -10,7 +10,7 @@ from tests.support.stored import commit_rows
 PAGE = (Path(__file__).parents[2] / "docs/lake.md").read_text()
 
 
-@pytest.fixture(partition="module")
+@pytest.fixture(scope="module")
 def db(tmp_path_factory):
     lake = tmp_path_factory.mktemp("manual")
     commit_rows(lake)

@@ -10,7 +10,7 @@ from tests.trials.faults import Child, Fault
 from tests.trials.reliability import full_disks, kills, prepare_jobs, race, write_log
 
 
-@pytest.fixture(partition="module")
+@pytest.fixture(scope="module")
 def jobs(tmp_path_factory):
     return prepare_jobs(tmp_path_factory.mktemp("trials"))
 

@@ -121,7 +121,7 @@ ROWS = {
 }
 
 
-@pytest.fixture(partition="module")
+@pytest.fixture(scope="module")
 def lake(tmp_path_factory):
     folder = tmp_path_factory.mktemp("views")
     commit_rows(folder / "lake", **ROWS)
