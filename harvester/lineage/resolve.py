@@ -9,10 +9,11 @@ from harvester.lineage.names import Names
 from harvester.lineage.parsing.tokens import tokens_over
 from harvester.lineage.query.queries import resolve_query
 from harvester.lineage.query.scope import Analysis, Scope
-from harvester.lineage.statements.dispatch import CHATTER, dispatch
+from harvester.lineage.statements.dispatch import dispatch
 from harvester.lineage.statements.effects import EffectBuilder
 from harvester.lineage.statements.fallback import fallback
 from harvester.lineage.unresolved import Unresolved
+from harvester.scripts.verbs import IDLE_VERBS
 
 LONGEST_TEXT = 4 * 1024 * 1024  # characters
 _FRAMES = 6000  # enough for the deepest nesting that we accept
@@ -43,7 +44,7 @@ def _effects(sql: str, context: Context, dialect: Rules, names: Names) -> tuple[
     if len(sql) > LONGEST_TEXT:
         raise Unresolved("too_complex", "its text is too long")
     first = _FIRST_WORD.match(sql)
-    if first and (verb := first[1].upper()) in CHATTER and verb != "EXPLAIN":
+    if first and (verb := first[1].upper()) in IDLE_VERBS and verb != "EXPLAIN":
         return ()
     if sys.getrecursionlimit() < _FRAMES:
         sys.setrecursionlimit(_FRAMES)

@@ -1,18 +1,18 @@
 """The half of the scan that follows brackets, commas and literals. clauses.py adds the keywords."""
 
+from harvester.dialects.base import words
 from harvester.dialects.lexicon import Lexicon
 from harvester.masking import naming
 from harvester.masking.frames import Frame, Item, Statement, TableName
 from harvester.masking.holes import Use
 from harvester.masking.stream import LOCATION, NUMBER, STRING, Stream, is_name
-from harvester.scripts.words import words
 
-_BEFORE_NAME = words("if not exists only lateral table into overwrite ignore")
+_BEFORE_NAME = words("IF NOT EXISTS ONLY LATERAL TABLE INTO OVERWRITE IGNORE")
 _LISTS = ("IN", "[")
-_GROUPINGS = words("rollup cube sets by , (")
+_GROUPINGS = words("ROLLUP CUBE SETS BY , (")
 _DATE_MAKERS = words(
-    """date time datetime make_date make_time make_timestamp date_from_parts time_from_parts
-    timestamp_from_parts datefromparts"""
+    """DATE TIME DATETIME MAKE_DATE MAKE_TIME MAKE_TIMESTAMP DATE_FROM_PARTS TIME_FROM_PARTS
+    TIMESTAMP_FROM_PARTS DATEFROMPARTS"""
 )
 # These bound what is read twice, so that time stays linear whatever the text.
 _DEEPEST_LOOK = 100

@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from typing import ClassVar
 
+from harvester.dialects.base import words
 from harvester.dialects.lexicon import Lexicon
 from harvester.masking.brackets import LONGEST_PHRASE, BracketScan
 from harvester.masking.stream import LAST_LITERAL, Stream
-from harvester.scripts.words import MODIFIERS, words
+from harvester.scripts.words import MODIFIERS
 
-_NOT_A_VERB_AFTER = words("for on key grant revoke before after of or , . :")
+_NOT_A_VERB_AFTER = words("FOR ON KEY GRANT REVOKE BEFORE AFTER OF OR , . :")
 
 
 class Scan(BracketScan):
@@ -165,26 +166,26 @@ class Scan(BracketScan):
         key: handler
         for handler, keys in (
             (BracketScan._semicolon, ";"),
-            (BracketScan._go, "go"),
+            (BracketScan._go, "GO"),
             (BracketScan._open, "("),
             (BracketScan._open_bracket, "[ {"),
             (BracketScan._close, ") ] }"),
             (BracketScan._comma, ","),
-            (_select, "select returning"),
-            (_from, "from"),
-            (_join, "join using"),
-            (_filter, "where on having qualify"),
-            (_when, "when"),
-            (_by, "by"),
-            (_other_clause, "limit fetch union intersect minus window"),
+            (_select, "SELECT RETURNING"),
+            (_from, "FROM"),
+            (_join, "JOIN USING"),
+            (_filter, "WHERE ON HAVING QUALIFY"),
+            (_when, "WHEN"),
+            (_by, "BY"),
+            (_other_clause, "LIMIT FETCH UNION INTERSECT MINUS WINDOW"),
             (_pipe, "|>"),
-            (_values, "values"),
-            (_set, "set"),
-            (_change, "insert update delete merge replace"),
-            (_into, "into"),
-            (_define, "create alter drop undrop"),
-            (_names_table, "truncate copy clone like table to with"),
-            (_option, "expiration_timestamp := language pivot unpivot"),
+            (_values, "VALUES"),
+            (_set, "SET"),
+            (_change, "INSERT UPDATE DELETE MERGE REPLACE"),
+            (_into, "INTO"),
+            (_define, "CREATE ALTER DROP UNDROP"),
+            (_names_table, "TRUNCATE COPY CLONE LIKE TABLE TO WITH"),
+            (_option, "EXPIRATION_TIMESTAMP := LANGUAGE PIVOT UNPIVOT"),
         )
         for key in words(keys)
     }

@@ -3,21 +3,23 @@
 import re
 from collections.abc import Iterator
 
+from harvester.dialects.base import words
 from harvester.masking.credentials import SECRET_NAME
 from harvester.masking.frames import Statement
 from harvester.masking.naming import STRING_PREFIXES
 from harvester.masking.stream import QUOTE_OPEN, STRING, Stream, is_name
-from harvester.scripts.words import DATE_PARTS, TYPES, VERBS, words
+from harvester.scripts.verbs import COMMON_VERBS, DML_VERBS
+from harvester.scripts.words import DATE_PARTS, TYPES
 
-_ACCOUNTS = words("user role login group")
-_CHANGES_ROWS = words("select with insert update delete merge (")
+_ACCOUNTS = words("USER ROLE LOGIN GROUP")
+_HANDLES_ROWS = DML_VERBS | words("SELECT WITH (")
 _DATA_FORMAT = re.compile("CSV|TSV|TABSEPARATED|JSON")
 _CURLY_QUOTE = re.compile("[\u2018\u2019\u201c\u201d]")  # pasted from a document or a chat
 
 
 def unquoted_secrets(stream: Stream, statement: Statement) -> Iterator[range]:
     """The tokens of `PASSWORD = hunter2` or `IDENTIFIED BY "hunter2"` that are the password."""
-    if statement.verb in _CHANGES_ROWS:
+    if statement.verb in _HANDLES_ROWS:
         return
     keys, end = stream.keys, 0
     for index in range(statement.start, statement.end - 1):
@@ -45,7 +47,7 @@ def copied_data(stream: Stream, statement: Statement) -> range:
             break
         if keys[index] == "FORMAT" and _DATA_FORMAT.match(keys[index + 1]):
             return range(index + 2, len(stream.texts))
-    is_followed = keys[end + 1] and (keys[end + 1] not in VERBS or "\t" in stream.gaps[end + 2])
+    is_followed = keys[end + 1] and (keys[end + 1] not in COMMON_VERBS or "\t" in stream.gaps[end + 2])
     has_data = statement.verb == "COPY" and is_followed and "STDIN" in keys[statement.start : end]
     return range(end, len(stream.texts) if has_data else end)
 
@@ -91,5 +93,5 @@ def doubtful_words(stream: Stream, start: int, statements: list[Statement]) -> I
     for index in range(start, len(stream.texts)):
         key = keys[index]
         names_table = (index in tables or keys[index + 1 : index + 3] == ["AS", "("]) and "'" not in key
-        if is_name(key) and not (names_table or key in VERBS):
+        if is_name(key) and not (names_table or key in COMMON_VERBS):
             yield index

@@ -13,7 +13,7 @@ from harvester.masking.skeleton import reduce
 from harvester.scripts.held import is_plain_write
 from harvester.scripts.lexer import string_literal, string_value
 from harvester.scripts.split import MAX_QUOTING
-from harvester.scripts.words import VERBS
+from harvester.scripts.verbs import COMMON_VERBS
 
 __all__ = ["MAX_TEXT_BYTES", "logic_of", "mask", "mask_message", "render"]
 
@@ -96,7 +96,7 @@ def _quoted_sql(literal: str, lexicon: Lexicon, keeping: Keeping, depth: int) ->
         return None
     sql = _mask(string_value(literal, lexicon), lexicon, keeping, False, depth + 1)
     first = _FIRST_WORD.match(sql)
-    if not first or first[1].upper() not in VERBS:
+    if not first or first[1].upper() not in COMMON_VERBS:
         return None
     if literal[0] == "$":
         tag = literal[: literal.index("$", 1) + 1]

@@ -3,11 +3,13 @@
 from collections.abc import Container
 from functools import lru_cache
 
+from harvester.dialects.base import words
 from harvester.dialects.lexicon import Lexicon
 from harvester.masking.frames import Frame, Statement
 from harvester.masking.holes import Use
 from harvester.masking.stream import LOCATION, NUMBER, STRING, Stream, is_literal, is_name
-from harvester.scripts.words import ROUTINES, TYPES, VERBS, words
+from harvester.scripts.verbs import COMMON_VERBS, LOCATION_VERBS
+from harvester.scripts.words import ROUTINES, TYPES
 
 _FIRST, _SECOND, _LATER, _EVEN = (0,), (1,), range(1, 5000), range(0, 5000, 2)
 
@@ -20,65 +22,64 @@ _STRING_ARGUMENTS = {
     **_arguments(
         Use.NAME,
         _FIRST,
-        """identifier table nextval currval setval object_id to_regclass table_changes query_table
-        external_query getvariable""",
+        """IDENTIFIER TABLE NEXTVAL CURRVAL SETVAL OBJECT_ID TO_REGCLASS TABLE_CHANGES QUERY_TABLE
+        EXTERNAL_QUERY GETVARIABLE""",
     ),
-    **_arguments(Use.PATTERN, _FIRST, "columns"),
+    **_arguments(Use.PATTERN, _FIRST, "COLUMNS"),
     **_arguments(
         Use.LOCATION,
         _FIRST,
-        """read_csv read_csv_auto read_parquet parquet_scan read_json read_json_auto read_ndjson read_files
-        cloud_files delta_scan iceberg_scan read_text read_xlsx s3 url file""",
+        """READ_CSV READ_CSV_AUTO READ_PARQUET PARQUET_SCAN READ_JSON READ_JSON_AUTO READ_NDJSON READ_FILES
+        CLOUD_FILES DELTA_SCAN ICEBERG_SCAN READ_TEXT READ_XLSX S3 URL FILE""",
     ),
     **_arguments(
         Use.PATH,
         _EVEN,
-        """named_struct object_construct object_construct_keep_null json_build_object jsonb_build_object
-        json_object""",
+        """NAMED_STRUCT OBJECT_CONSTRUCT OBJECT_CONSTRUCT_KEEP_NULL JSON_BUILD_OBJECT JSONB_BUILD_OBJECT
+        JSON_OBJECT""",
     ),
     **_arguments(
         Use.PATH,
         _SECOND,
-        """get get_path get_ignore_case get_json_object json_value json_query json_value_array
-        json_query_array json_extract_scalar json_extract_array json_extract_string
-        json_extract_string_array json_exists json_table openjson jsonb_path_query jsonb_path_query_first
-        jsonb_path_query_array variant_get try_variant_get xmlget struct_extract object_insert jsonb_set
-        json_set json_modify""",
+        """GET GET_PATH GET_IGNORE_CASE GET_JSON_OBJECT JSON_VALUE JSON_QUERY JSON_VALUE_ARRAY
+        JSON_QUERY_ARRAY JSON_EXTRACT_SCALAR JSON_EXTRACT_ARRAY JSON_EXTRACT_STRING
+        JSON_EXTRACT_STRING_ARRAY JSON_EXISTS JSON_TABLE OPENJSON JSONB_PATH_QUERY JSONB_PATH_QUERY_FIRST
+        JSONB_PATH_QUERY_ARRAY VARIANT_GET TRY_VARIANT_GET XMLGET STRUCT_EXTRACT OBJECT_INSERT JSONB_SET
+        JSON_SET JSON_MODIFY""",
     ),
     **_arguments(
         Use.PATH,
         _LATER,
-        """json_extract json_extract_path json_extract_path_text jsonb_extract_path jsonb_extract_path_text
-        json_tuple object_pick object_delete""",
+        """JSON_EXTRACT JSON_EXTRACT_PATH JSON_EXTRACT_PATH_TEXT JSONB_EXTRACT_PATH JSONB_EXTRACT_PATH_TEXT
+        JSON_TUPLE OBJECT_PICK OBJECT_DELETE""",
     ),
     **_arguments(
         Use.DATE_PART,
         _FIRST,
-        """date_trunc datetrunc date_part datepart datename dateadd date_add datediff date_diff date_sub
-        timeadd timediff timestampadd timestampdiff timestamp_trunc""",
+        """DATE_TRUNC DATETRUNC DATE_PART DATEPART DATENAME DATEADD DATE_ADD DATEDIFF DATE_DIFF DATE_SUB
+        TIMEADD TIMEDIFF TIMESTAMPADD TIMESTAMPDIFF TIMESTAMP_TRUNC""",
     ),
-    **_arguments(Use.DATE_PART, _SECOND, "trunc last_day"),
-    **_arguments(Use.DATE_PART, (2,), "time_slice"),
-    **_arguments(Use.STEP, (2,), "generate_series"),
-    **_arguments(Use.SQL, _FIRST, "unload to_query query crosstab exec execute"),
+    **_arguments(Use.DATE_PART, _SECOND, "TRUNC LAST_DAY"),
+    **_arguments(Use.DATE_PART, (2,), "TIME_SLICE"),
+    **_arguments(Use.STEP, (2,), "GENERATE_SERIES"),
+    **_arguments(Use.SQL, _FIRST, "UNLOAD TO_QUERY QUERY CROSSTAB EXEC EXECUTE"),
 }
 _NUMBER_ARGUMENTS = {"STACK": 0, "OFFSET": 0, "ORDINAL": 0, "SAFE_OFFSET": 0, "SAFE_ORDINAL": 0, "GET": 1}
-_ONLY_TYPES = words("decimal numeric number bignumeric varchar nvarchar varchar2 varying varbinary")
-_BEFORE_TYPE = words("as :: <")
+_ONLY_TYPES = words("DECIMAL NUMERIC NUMBER BIGNUMERIC VARCHAR NVARCHAR VARCHAR2 VARYING VARBINARY")
+_BEFORE_TYPE = words("AS :: <")
 _AFTER_ORDINAL = words(
-    ", ) ; |> asc desc nulls having qualify order limit union window offset fetch with"
+    ", ) ; |> ASC DESC NULLS HAVING QUALIFY ORDER LIMIT UNION WINDOW OFFSET FETCH WITH"
 ) | {""}
-_SETTINGS = words("search_path schema catalog database @@dataset_id @@dataset_project_id")
+_SETTINGS = words("SEARCH_PATH SCHEMA CATALOG DATABASE @@DATASET_ID @@DATASET_PROJECT_ID")
 _LOCATION_OPTIONS = words(
-    "location url uri uris path inpath infile outfile directory external_location bulk storage_location"
+    "LOCATION URL URI URIS PATH INPATH INFILE OUTFILE DIRECTORY EXTERNAL_LOCATION BULK STORAGE_LOCATION"
 )
-_MOVES_DATA = words("create alter copy export load insert unload bulk")
-_RUNS = words("immediate exec execute do sp_executesql sys.sp_executesql")
-_ASSIGNS = words("set declare let begin")
-_AFTER_VALUE = words("; exec execute") | {""}
+_RUNS = words("IMMEDIATE EXEC EXECUTE DO SP_EXECUTESQL SYS.SP_EXECUTESQL")
+_ASSIGNS = words("SET DECLARE LET BEGIN")
+_AFTER_VALUE = words("; EXEC EXECUTE") | {""}
 _LONGEST_DECLARATION = 10  # tokens
 _ARROWS = words("-> ->> #> #>>")
-STRING_PREFIXES = words("n b x r u br rb _utf8 _utf8mb4 _binary _latin1")
+STRING_PREFIXES = words("N B X R U BR RB _UTF8 _UTF8MB4 _BINARY _LATIN1")
 
 
 def use_of(stream: Stream, index: int, frame: Frame, statement: Statement, lexicon: Lexicon) -> Use | None:
@@ -182,7 +183,9 @@ def _assigned(keys: list[str], start: int, index: int, statement: Statement) -> 
     before = keys[start - 1]
     if keys[index + 1] not in _AFTER_VALUE:
         return ""
-    declares = statement.verb in _ASSIGNS or statement.verb not in VERBS  # in a list, its name comes first
+    declares = (
+        statement.verb in _ASSIGNS or statement.verb not in COMMON_VERBS
+    )  # in a list, its name comes first
     if before != ":=" and not (before in ("=", "DEFAULT") and declares):
         return ""
     head = keys[max(statement.start, start - _LONGEST_DECLARATION) : start - 1]
@@ -200,7 +203,7 @@ def _identifier_variables(stream: Stream) -> frozenset[str]:
 
 def is_location_option(option: str, frame: Frame, statement: Statement) -> bool:
     among_options = frame.opener in ("", "OPTIONS", "WITH", "FILES") and not frame.querying
-    return option in _LOCATION_OPTIONS and statement.verb in _MOVES_DATA and among_options
+    return option in _LOCATION_OPTIONS and statement.verb in LOCATION_VERBS and among_options
 
 
 def _holds_sql(keys: list[str], start: int, frame: Frame, statement: Statement) -> bool:

@@ -7,11 +7,9 @@ from harvester.masking.clauses import Scan
 from harvester.masking.frames import TableName
 from harvester.masking.skeleton import reduce
 from harvester.masking.stream import NAME_PART, Stream, is_literal, is_name, slot_of
-from harvester.scripts.words import words
+from harvester.scripts.verbs import DML_VERBS
 
 Name = tuple[tuple[str, bool], ...]  # each part, and whether it was quoted
-
-_MAIN_VERBS = words("insert update delete merge")
 
 
 class Outline(NamedTuple):
@@ -33,7 +31,7 @@ def outline(sql: str, dialect: str) -> Outline:
             found[table.written][_name(stream, table, values, lexicon.dashed_names)] = None
     verb = next((key for key in stream.keys if key not in ("(", ";")), "")
     if verb == "WITH":
-        verb = next((key for key in stream.keys if key in _MAIN_VERBS and found[True]), "SELECT")
+        verb = next((key for key in stream.keys if key in DML_VERBS and found[True]), "SELECT")
     return Outline(verb if verb.isalpha() else "", tuple(found[True]), tuple(found[False]))
 
 

@@ -1,43 +1,46 @@
-"""What a statement can do, judged so that a doubt makes it a write."""
+"""What a statement can do, judged without a parser. When it is not clear, it is a write."""
 
 from itertools import pairwise
 
+from harvester.dialects.base import words
 from harvester.masking.clauses import Scan
 from harvester.masking.stream import is_name
-from harvester.scripts.script import AFTER_BEGIN_TRANSACTION
-from harvester.scripts.words import QUERY_VERBS, TRANSACTION_VERBS, WRITE_VERBS, words
-
-_CHATTER = words("show desc describe grant revoke list ls comment analyze vacuum listen unlisten checkpoint")
-_SESSION = words("use set reset unset prepare deallocate declare discard")
-_IDLE_SETTINGS = words(
-    """application_name client_encoding client_min_messages datestyle extra_float_digits intervalstyle
-    lock_timeout names nocount query_group query_tag statement_timeout timezone work_mem @@query_label"""
+from harvester.scripts.verbs import (
+    AFTER_BEGIN_TRANSACTION,
+    VERBS,
+    WRITE_VERBS,
+    Role,
 )
-_LIVE_SETTINGS = words("search_path autocommit quoted_identifiers_ignore_case current_schema")
-_IDLE_CALLS = words("version pg_catalog.version now pg_backend_pid last_query_id")
+
+_IDLE_SETTINGS = words(
+    """APPLICATION_NAME CLIENT_ENCODING CLIENT_MIN_MESSAGES DATESTYLE EXTRA_FLOAT_DIGITS INTERVALSTYLE
+    LOCK_TIMEOUT NAMES NOCOUNT QUERY_GROUP QUERY_TAG STATEMENT_TIMEOUT TIMEZONE WORK_MEM @@QUERY_LABEL"""
+)
+_LIVE_SETTINGS = words("SEARCH_PATH AUTOCOMMIT QUOTED_IDENTIFIERS_IGNORE_CASE CURRENT_SCHEMA")
+_IDLE_CALLS = words("VERSION PG_CATALOG.VERSION NOW PG_BACKEND_PID LAST_QUERY_ID")
 
 
-def role_of(scan: Scan) -> str:
-    """read, write, session, transaction or chatter."""
+def role_of(scan: Scan) -> Role:
     if len(scan.statements) != 1 or scan.stream.cut:
         return "write"
     statement = scan.statements[0]
     verb, keys = statement.verb, scan.stream.keys[statement.start : statement.end]
-    if verb in QUERY_VERBS or verb == "(":
+    role = VERBS[verb].role if verb in VERBS else "write"
+    if role == "read" or verb == "(":
         if statement.writes or "EXEC" in keys or "EXECUTE" in keys or "CALL" in keys:
             return "write"
         return "chatter" if _reads_nothing(keys) else "read"
     # T-SQL needs no semicolon before the next statement, and Snowflake chains them with an arrow.
     if "->>" in keys or (verb not in ("GRANT", "REVOKE", "PREPARE") and not WRITE_VERBS.isdisjoint(keys[1:])):
         return "write"
-    if verb in TRANSACTION_VERBS:
+    if role == "transaction":
         begins_block = verb == "BEGIN" and [*keys, ""][1] not in AFTER_BEGIN_TRANSACTION
         return "write" if begins_block or "SELECT" in keys else "transaction"
     if keys[:2] == ["ALTER", "SESSION"]:
         return "chatter" if _LIVE_SETTINGS.isdisjoint(keys) else "session"
-    if verb in _SESSION:
+    if role == "session":
         return "session" if _IDLE_SETTINGS.isdisjoint(keys[1:2]) or "SELECT" in keys else "chatter"
-    return "chatter" if verb in _CHATTER else "write"
+    return role
 
 
 def _reads_nothing(keys: list[str]) -> bool:

@@ -1,23 +1,24 @@
 """Where a T-SQL statement ends, since it needs no semicolon."""
 
+from harvester.dialects.base import words
 from harvester.dialects.lexicon import Lexicon
 from harvester.scripts.lexer import Token, tokens
-from harvester.scripts.words import words
+from harvester.scripts.verbs import DML_VERBS
 
-_DML = words("select insert update delete merge")
+_DML = DML_VERBS | {"SELECT"}
 # WITH is not among these: it starts a statement only after a semicolon.
 _STARTS = _DML | words(
-    """alter begin break close commit continue create deallocate declare drop else end exec execute fetch go
-    goto grant if open print raiserror return revoke rollback save set throw truncate use waitfor while"""
+    """ALTER BEGIN BREAK CLOSE COMMIT CONTINUE CREATE DEALLOCATE DECLARE DROP ELSE END EXEC EXECUTE FETCH GO
+    GOTO GRANT IF OPEN PRINT RAISERROR RETURN REVOKE ROLLBACK SAVE SET THROW TRUNCATE USE WAITFOR WHILE"""
 )
 # A statement cannot end in one of these.
-_UNFINISHED = words("union all except intersect then as for or on , . grant revoke deny rows row bulk")
+_UNFINISHED = words("UNION ALL EXCEPT INTERSECT THEN AS FOR OR ON , . GRANT REVOKE DENY ROWS ROW BULK")
 # The keywords that are a statement's own, once each.
 _OWN = {
-    "INSERT": words("select exec execute"),
-    "UPDATE": words("set"),
+    "INSERT": words("SELECT EXEC EXECUTE"),
+    "UPDATE": words("SET"),
     "WITH": _DML,
-    "ALTER": words("alter drop set"),
+    "ALTER": words("ALTER DROP SET"),
 }
 
 

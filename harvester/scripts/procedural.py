@@ -2,17 +2,15 @@
 
 from collections.abc import Iterator
 
+from harvester.dialects.base import words
 from harvester.dialects.lexicon import Lexicon
 from harvester.scripts.lexer import Token, tokens
-from harvester.scripts.words import words
+from harvester.scripts.verbs import DML_VERBS, verbs_that
 
-TYPE_STARTS = words(":= default varchar string text number int integer boolean date timestamp float")
-_QUERY_STARTS = words("select with")
+TYPE_STARTS = words(":= DEFAULT VARCHAR STRING TEXT NUMBER INT INTEGER BOOLEAN DATE TIMESTAMP FLOAT")
+_QUERY_STARTS = words("SELECT WITH")
 # These move no data, but for the queries that they may hold.
-_CONTROL = words(
-    """assert await break close continue exit goto iterate leave null open print raise raiserror return
-    signal throw"""
-)
+_CONTROL = verbs_that("steers")
 
 
 def top_level(sql: str, lexicon: Lexicon) -> Iterator[Token]:
@@ -49,7 +47,7 @@ def _assignment(name: str, value: str, lexicon: Lexicon) -> list[str]:
     ][:2]
     if (first, second) == ("ASYNC", "("):
         return _assignment(name, value[len(first) :], lexicon)
-    if first == "(" and second in ("EXECUTE", "CALL", "INSERT", "UPDATE", "DELETE", "MERGE", "CREATE"):
+    if first == "(" and (second in DML_VERBS or second in ("EXECUTE", "CALL", "CREATE")):
         return [value[1:-1].strip()]  # a RESULTSET: the statement runs
     if first in ("EXECUTE", "CALL"):
         return [value]
@@ -112,9 +110,7 @@ def _into_variables(sql: str, lexicon: Lexicon) -> list[str]:
     """In a block, `SELECT … INTO x` fills a variable, and makes no table."""
     outer = list(top_level(sql, lexicon))
     keys = [token.key for token in outer]
-    verb = next(
-        (key for key in keys if key in ("SELECT", "INSERT", "UPDATE", "DELETE", "MERGE", "FETCH")), ""
-    )
+    verb = next((key for key in keys if key in DML_VERBS or key in ("SELECT", "FETCH")), "")
     after = (
         0 if verb in ("SELECT", "FETCH") else keys.index("RETURNING") if "RETURNING" in keys else len(keys)
     )

@@ -5,19 +5,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 
+from harvester.dialects.base import words
 from harvester.dialects.lexicon import Lexicon
 from harvester.scripts import procedural
 from harvester.scripts.batches import statement_end
 from harvester.scripts.lexer import Token, opaque_tokens, token_at, tokens
 from harvester.scripts.part import Part
+from harvester.scripts.verbs import AFTER_BEGIN_TRANSACTION, COMMON_VERBS
 from harvester.scripts.versioned import uncommented
-from harvester.scripts.words import MODIFIERS, ROUTINES, VERBS, words
+from harvester.scripts.words import MODIFIERS, ROUTINES
 
-AFTER_BEGIN_TRANSACTION = words(
-    "; transaction tran work isolation read name deferrable deferred immediate exclusive distributed"
-) | {""}
-_LABELLED = words("begin loop while repeat for")
-_CLOSED = words("if loop while repeat for case try catch")
+_LABELLED = words("BEGIN LOOP WHILE REPEAT FOR")
+_CLOSED = words("IF LOOP WHILE REPEAT FOR CASE TRY CATCH")
 _SENDS_QUERY = re.compile(r"\\(?:g|gx|gset|gexec|crosstabview|watch)\b")
 _COPY_DATA = re.compile(r"(?:\\copy|copy)\b.*\bfrom\s+stdin\b", re.I | re.S)
 _NEXT_LINE = re.compile(r"[ \t\r]*\n\s*+(?!--|/\*)(\w*)(.?)")
@@ -113,7 +112,7 @@ class ScriptWalk:
         if not _COPY_DATA.match(sql):
             return
         line = _NEXT_LINE.match(self._text, self._position)
-        if line and (line[1].upper() not in VERBS or line[2] == "\t"):  # a log has the statement alone
+        if line and (line[1].upper() not in COMMON_VERBS or line[2] == "\t"):  # a log has the statement alone
             end = _COPY_DATA_END.search(self._text, self._position)
             self._position = end.end() if end else len(self._text)
 
@@ -179,7 +178,7 @@ class ScriptWalk:
             self._take()
             if not declaring:
                 self._open(key)
-        elif declaring and (key not in VERBS or self._ahead(2)[1] in procedural.TYPE_STARTS):
+        elif declaring and (key not in COMMON_VERBS or self._ahead(2)[1] in procedural.TYPE_STARTS):
             self._emit(procedural.declaration(self._plain(head), self._lexicon))
         elif declaring:  # no BEGIN came, so it was a lone DECLARE
             self._blocks.pop()
@@ -208,7 +207,7 @@ class ScriptWalk:
             self._take()  # a label
 
     def _label(self, head: Token) -> bool:
-        if head.key in VERBS:
+        if head.key in COMMON_VERBS:
             return False
         _, second, third = self._ahead(3)
         length = 3 if third == ">>" else 2 if second == ":" and (third in _LABELLED or self._batches) else 0

@@ -1,54 +1,37 @@
-"""The keywords that more than one lexical step knows."""
+"""The keywords that more than one lexical step knows. Verbs are in verbs.py."""
 
-
-def words(text: str) -> frozenset[str]:
-    return frozenset(text.upper().split())
-
-
-QUERY_VERBS = words("select with from values table")
-WRITE_VERBS = words("insert update delete merge upsert replace copy truncate create alter drop")
-TRANSACTION_VERBS = words("begin start commit rollback savepoint release end abort save")
-VERBS = (
-    QUERY_VERBS
-    | WRITE_VERBS
-    | TRANSACTION_VERBS
-    | words(
-        """analyze cache call case comment deallocate declare desc describe do exec execute explain export for
-        get grant if let list load lock loop optimize perform prepare put raise refresh rename repeat reset
-        return revoke set show undrop unload unset use vacuum while"""
-    )
-)
+from harvester.dialects.base import words
 
 # Objects whose definition is code that runs later.
-ROUTINES = words("procedure proc function task trigger event alert macro package")
+ROUTINES = words("PROCEDURE PROC FUNCTION TASK TRIGGER EVENT ALERT MACRO PACKAGE")
 # What may stand between CREATE and the kind of object.
 MODIFIERS = words(
-    """or replace alter refresh temp temporary transient volatile global local private unlogged secure
-    recursive external foreign materialized dynamic iceberg hybrid snapshot streaming live managed multiset
-    set force aggregate constraint editionable noneditionable unique virtual interactive"""
+    """OR REPLACE ALTER REFRESH TEMP TEMPORARY TRANSIENT VOLATILE GLOBAL LOCAL PRIVATE UNLOGGED SECURE
+    RECURSIVE EXTERNAL FOREIGN MATERIALIZED DYNAMIC ICEBERG HYBRID SNAPSHOT STREAMING LIVE MANAGED MULTISET
+    SET FORCE AGGREGATE CONSTRAINT EDITIONABLE NONEDITIONABLE UNIQUE VIRTUAL INTERACTIVE"""
 )
 
 # Words that are not columns when they stand in an expression, nor tables or aliases after FROM.
 KEYWORDS = words(
-    """all and any array as asc at between both by case cast collate cross current current_date current_time
-    current_timestamp current_user default desc distinct div else end escape except exists false fetch
-    filter following for from full group having if ignore ilike in inner intersect interval into is join
-    lateral leading left like limit localtime localtimestamp minus natural not null nulls offset on only or
-    order outer over partition preceding qualify regexp respect returning right rlike select session_user
-    set similar some sysdate systimestamp then to top trailing true unbounded union using values when where
-    window with within"""
+    """ALL AND ANY ARRAY AS ASC AT BETWEEN BOTH BY CASE CAST COLLATE CROSS CURRENT CURRENT_DATE CURRENT_TIME
+    CURRENT_TIMESTAMP CURRENT_USER DEFAULT DESC DISTINCT DIV ELSE END ESCAPE EXCEPT EXISTS FALSE FETCH
+    FILTER FOLLOWING FOR FROM FULL GROUP HAVING IF IGNORE ILIKE IN INNER INTERSECT INTERVAL INTO IS JOIN
+    LATERAL LEADING LEFT LIKE LIMIT LOCALTIME LOCALTIMESTAMP MINUS NATURAL NOT NULL NULLS OFFSET ON ONLY OR
+    ORDER OUTER OVER PARTITION PRECEDING QUALIFY REGEXP RESPECT RETURNING RIGHT RLIKE SELECT SESSION_USER
+    SET SIMILAR SOME SYSDATE SYSTIMESTAMP THEN TO TOP TRAILING TRUE UNBOUNDED UNION USING VALUES WHEN WHERE
+    WINDOW WITH WITHIN"""
 )
 
 TYPES = words(
-    """bigint bignumeric binary bit bool boolean bytes char character date datetime datetime2 datetimeoffset
-    dec decimal double float int integer json jsonb nchar number numeric nvarchar precision real smallint
-    string text time timestamp timestamp_ltz timestamp_ntz timestamp_tz timestamptz tinyint uuid varbinary
-    varchar varchar2 varying vector without zone"""
+    """BIGINT BIGNUMERIC BINARY BIT BOOL BOOLEAN BYTES CHAR CHARACTER DATE DATETIME DATETIME2 DATETIMEOFFSET
+    DEC DECIMAL DOUBLE FLOAT INT INTEGER JSON JSONB NCHAR NUMBER NUMERIC NVARCHAR PRECISION REAL SMALLINT
+    STRING TEXT TIME TIMESTAMP TIMESTAMP_LTZ TIMESTAMP_NTZ TIMESTAMP_TZ TIMESTAMPTZ TINYINT UUID VARBINARY
+    VARCHAR VARCHAR2 VARYING VECTOR WITHOUT ZONE"""
 )
 
-_UNITS = "year quarter month week day hour minute second millisecond microsecond nanosecond"
+_UNITS = "YEAR QUARTER MONTH WEEK DAY HOUR MINUTE SECOND MILLISECOND MICROSECOND NANOSECOND"
 DATE_PARTS = words(
-    f"""{_UNITS} {_UNITS.replace(" ", "s ")}s century decade millennium epoch epoch_second epoch_millisecond
-    dow doy isodow isoweek isoyear dayofweek dayofweekiso dayofmonth dayofyear weekday weekofyear weekiso
-    yearofweek y yy yyyy yr yrs q qtr mm mon mons w wk d dd h hh hr hrs m mi min mins s sec secs ms us ns"""
+    f"""{_UNITS} {_UNITS.replace(" ", "S ")}S CENTURY DECADE MILLENNIUM EPOCH EPOCH_SECOND EPOCH_MILLISECOND
+    DOW DOY ISODOW ISOWEEK ISOYEAR DAYOFWEEK DAYOFWEEKISO DAYOFMONTH DAYOFYEAR WEEKDAY WEEKOFYEAR WEEKISO
+    YEAROFWEEK Y YY YYYY YR YRS Q QTR MM MON MONS W WK D DD H HH HR HRS M MI MIN MINS S SEC SECS MS US NS"""
 )

@@ -8,6 +8,7 @@ from harvester.dialects import Rules
 from harvester.lineage.locations import MASKED
 from harvester.lineage.parsing.statement import CLOSES, OPENS, STRINGS, Statement
 from harvester.lineage.unresolved import Unresolved
+from harvester.scripts.verbs import QUERY_VERBS
 
 _ENDS_NAME = OPENS | CLOSES | STRINGS | {TokenType.COMMA, TokenType.EQ, TokenType.SEMICOLON}
 _CONSTANT = STRINGS | {
@@ -23,7 +24,6 @@ _CONSTANT = STRINGS | {
 }
 _IN_NAME = frozenset({TokenType.VAR, TokenType.IDENTIFIER, TokenType.DOT})
 _NESTED_TYPES = frozenset({"STRUCT", "ARRAY", "MAP", "RANGE", "TABLE"})
-_QUERY_STARTS = frozenset({"SELECT", "WITH", "VALUES", "FROM", "TABLE", "PIVOT", "UNPIVOT"})
 
 Name = list[tuple[str, bool]]  # each part, and whether it was quoted
 
@@ -119,7 +119,7 @@ class Tokens:
         while self.word(ahead) == "(":
             ahead += 1
         word = self.word(ahead)
-        return word in _QUERY_STARTS and self.word(ahead + 1) not in (",", ")")
+        return word in QUERY_VERBS and self.word(ahead + 1) not in (",", ")")
 
     def until(self, words: Container[str]) -> "Tokens":
         """Consume up to the first of some words that is outside brackets and CASEs, or else everything."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 
-from harvester.dialects.base import words
 from harvester.dialects.lexicon import lexicon_of
 from harvester.lineage.model import Context, Execute, Gap, Prepare, Write
 from harvester.lineage.parsing.tokens import Tokens, tokens_over
@@ -14,17 +13,9 @@ from harvester.lineage.unresolved import Unresolved
 from harvester.scripts.held import is_plain_write
 from harvester.scripts.lexer import string_literal
 from harvester.scripts.split import split_script
+from harvester.scripts.verbs import IDLE_VERBS, QUERY_VERBS
 
-# Statements that change no data and no schema that we keep.
-CHATTER = words(
-    """ABORT ANALYSE ANALYZE ASSERT ATTACH BEGIN BREAK CANCEL CHECK CHECKPOINT CLEAR CLOSE CLUSTER
-    COMMENT COMMIT CONTINUE DBCC DEALLOCATE DENY DESC DESCRIBE DETACH END EXPLAIN
-    FLUSH FSCK GET GO GRANT HELP INSTALL ITERATE KILL LEAVE LIST LISTEN LOCK LS MOVE MSCK NOTIFY
-    NULL OPEN OPTIMIZE PRAGMA PRINT PUT RAISE RAISERROR REASSIGN REFRESH REINDEX RELEASE REMOVE
-    REORG REPAIR RETURN REVOKE RM ROLLBACK SAVE SAVEPOINT SECURITY SHOW START SUMMARIZE
-    THROW UNCACHE UNLISTEN UNLOCK UNSET VACUUM WAITFOR"""
-)
-QUERIES = frozenset({"SELECT", "WITH", "FROM", "VALUES", "TABLE", "PIVOT", "UNPIVOT", "("})
+QUERIES = QUERY_VERBS | {"("}
 
 _CHANGES: dict[str, Callable[[Tokens, EffectBuilder], Relation]] = {
     "INSERT": insert.insert,
@@ -59,10 +50,10 @@ def dispatch(tokens: Tokens, builder: EffectBuilder, context: Context) -> None:
     elif word in QUERIES:
         if "SET_CONFIG" not in tokens.statement.upper or not variables.set_config(tokens.copy(), builder):
             selects.select(tokens, builder, context)
-    elif reader := _CHANGES.get(word) or _OTHERS.get(word):
+    elif reader := READERS.get(word):
         tokens.skip()
         reader(tokens, builder)
-    elif tokens and word not in CHATTER:
+    elif tokens and word not in IDLE_VERBS:
         raise Unresolved(detail="this kind of statement is not known")
 
 
@@ -204,7 +195,9 @@ def _cache(tokens: Tokens, builder: EffectBuilder) -> None:
         create.table(tokens, create.Heading("VIEW", frozenset({"TEMP"}), False), builder)
 
 
-_OTHERS: dict[str, Callable[[Tokens, EffectBuilder], object]] = {
+# Each takes the tokens that follow its verb. What a verb does is said in scripts/verbs.py.
+READERS: dict[str, Callable[[Tokens, EffectBuilder], object]] = {
+    **_CHANGES,
     "CREATE": create.create,
     "ALTER": alter.alter,
     "DROP": alter.drop,

@@ -5,15 +5,12 @@ import re
 from harvester.dialects import Rules
 from harvester.lineage.model import Column, Context, Create, Edge, Effect, Gap, Read, Write
 from harvester.lineage.names import Names
-from harvester.lineage.statements.dispatch import CHATTER, QUERIES
 from harvester.masking.outline import outline
 from harvester.names import variable_table
+from harvester.scripts.verbs import IDLE_VERBS, QUERY_VERBS, TABLELESS_VERBS
 
 _TEMPORARY = re.compile(r"\s*CREATE\s+(?:\w+\s+){0,3}?(?:TEMP|TEMPORARY|VOLATILE)\s", re.IGNORECASE)
 _ASSIGNED = re.compile(r"\s*(?:SET|DECLARE)\s+@?(\w+)\b", re.IGNORECASE)
-_DEFINITIONS = frozenset(
-    {"CREATE", "ALTER", "DROP", "USE", "SET", "RESET", "DECLARE", "FETCH"}
-)  # without a table, they are chatter
 _HEAD = 2_000_000  # of a longer text we look no further
 
 
@@ -24,7 +21,7 @@ def _is_written_out(name: tuple[tuple[str, bool], ...]) -> bool:
 
 def fallback(sql: str, gap: Gap, context: Context, rules: Rules, names: Names) -> tuple[Effect, ...]:
     found = outline(sql[:_HEAD], rules.name)
-    if found.verb in CHATTER:
+    if found.verb in IDLE_VERBS:
         return ()
     hinted = [names.lookup(hint).name for hint in context.hints]
     mentioned = [names.existing(list(name)).name for name in found.mentions if _is_written_out(name)]
@@ -39,8 +36,8 @@ def fallback(sql: str, gap: Gap, context: Context, rules: Rules, names: Names) -
     if variable and (mentioned or names.find(variable_table(variable[1]))):  # its old value is gone
         effects.append(Create(variable_table(variable[1]), (Column("value"),), temporary=True))
         targets.append(variable_table(variable[1]))
-    if not targets and found.verb not in QUERIES:
-        if found.verb in _DEFINITIONS and not mentioned and gap.reason != "dynamic_sql":
+    if not targets and found.verb not in QUERY_VERBS:
+        if found.verb in TABLELESS_VERBS and not mentioned and gap.reason != "dynamic_sql":
             return ()
         targets.append(None)
     gap = gap._replace(sources=tuple(sorted({*hinted, *mentioned})) if hinted else None)
