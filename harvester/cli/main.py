@@ -3,16 +3,15 @@
 import io
 import os
 import sys
-import traceback
 from collections.abc import Sequence
 from importlib import import_module
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from harvester.cli.options import WRONG_INPUT
 from harvester.errors import HarvesterError
+from harvester.operation.events import describe
 from harvester.outputs.terminal import note
 from harvester.version import VERSION
 
@@ -30,12 +29,12 @@ COMMANDS = {
     "audit": ("questions", ASK),
     "check": ("check", ASK),
     "coverage": ("coverage", ASK),
-    "sql": ("sql", ASK),
-    "report": ("unattended", SHARE),
-    "schedule": ("unattended", OPERATE),
-    "snapshots": ("upkeep", OPERATE),
-    "doctor": ("upkeep", OPERATE),
-    "compact": ("upkeep", OPERATE),
+    "sql": ("lake", ASK),
+    "report": ("report", SHARE),
+    "schedule": ("schedule", OPERATE),
+    "snapshots": ("lake", OPERATE),
+    "doctor": ("lake", OPERATE),
+    "compact": ("lake", OPERATE),
     "explore": ("export", SHARE),
     "export": ("export", SHARE),
 }
@@ -125,10 +124,8 @@ def _report_unexpected(error: Exception) -> int:
         _drop_output()
         note(f"Error: {error.strerror}{f': {error.filename}' if error.filename else ''}.")
         return WRONG_INPUT
-    # Its message could hold a literal or a secret, so only its kind and place are shown.
-    frame = traceback.extract_tb(error.__traceback__)[-1]
     note(
-        f"Error: unexpected {type(error).__name__} in {Path(frame.filename).name}, line {frame.lineno}.\n"
+        f"Error: {describe(error)}.\n"
         "This is a bug in harvester; the last snapshot is whole. HARVESTER_TRACEBACK=1 shows the details."
     )
     return WRONG_INPUT

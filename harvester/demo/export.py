@@ -1,4 +1,4 @@
-"""The month as the files that a Snowflake user would export."""
+"""The sample: the month as the files that a Snowflake user would export, and a real harvest of them."""
 
 import csv
 from collections.abc import Iterable, Iterator, Sequence
@@ -6,17 +6,28 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from importlib.resources import files
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from zlib import crc32
 
 import yaml
 
+from harvester.config import load_config
 from harvester.demo.month import DAYS, queries
+from harvester.errors import HarvesterError
+from harvester.harvest.request import HarvestRequest, Progress
+from harvester.harvest.run import harvest
+from harvester.lake.manifest import newest_manifest
+from harvester.lake.reader import Reader, open_reader
+from harvester.lake.store import open_store
+from harvester.questions.coverage import tally
+from harvester.sql_files import load_sql
 
-QUERY_ID_PREFIX = "01de5409-"
+_QUERY_ID_PREFIX = "01de5409-"
 _LOGGED_CHARACTERS = 100_000
 _DAYS_IN_A_LOG = 8
 
 Row = dict[str, object]
+_SYSTEM = "demo"
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +67,7 @@ def _history(days: Sequence[date]) -> Iterator[Row]:
     for day in days:
         for number, query in enumerate(queries(day)):
             yield {
-                "QUERY_ID": f"{QUERY_ID_PREFIX}{day:%m%d}-4000-8000-{number:012x}",
+                "QUERY_ID": f"{_QUERY_ID_PREFIX}{day:%m%d}-4000-8000-{number:012x}",
                 "QUERY_TEXT": query.text[:_LOGGED_CHARACTERS],
                 "DATABASE_NAME": "SHOP",
                 "SCHEMA_NAME": "PUBLIC",
@@ -77,3 +88,44 @@ def _write_csv(path: Path, rows: Iterable[Row]) -> Path:
         writer.writeheader()
         writer.writerows(listed)
     return path
+
+
+@dataclass(frozen=True, slots=True)
+class DemoLake:
+    statements: int
+    tables: int
+    edges: int
+    completeness: float
+
+
+def harvest_demo(lake: str, progress: Progress) -> DemoLake:
+    """A snapshot for each of the sample's logs. A rerun adds only what is missing."""
+    _refuse_other_data(lake)
+    with TemporaryDirectory() as folder:
+        sample = write_sample(Path(folder))
+        config = load_config(sample.config)
+        for log in sample.logs:
+            progress(f"Harvesting {log.name}")
+            catalogs = [sample.catalog] if log == sample.logs[0] else []
+            harvest(config, HarvestRequest(lake, [log], catalogs, "snowflake", _SYSTEM, workers=1))
+    with open_reader(lake) as reader:
+        ((statements, tables, edges),) = reader.db.execute(
+            "SELECT (SELECT count(*) FROM store.runs), (SELECT count(*) FROM internal.catalog_tables), "
+            "(SELECT count(*) FROM column_edges)"
+        ).fetchall()
+        completeness = tally(reader).completeness
+    return DemoLake(statements, tables, edges, completeness or 0)
+
+
+def _refuse_other_data(lake: str) -> None:
+    store = open_store(lake)
+    if (manifest := newest_manifest(store)) is None:
+        return
+    with Reader(store, manifest) as reader:
+        values = {"system": _SYSTEM, "prefix": _QUERY_ID_PREFIX}
+        foreign = reader.db.execute(load_sql(__file__, "foreign.sql"), values).fetchall()
+    if foreign or manifest.sources:
+        raise HarvesterError(
+            f"The lake at {store.location} holds other data, and the demo would mix with it.",
+            "Give the demo a place of its own: harvester demo --lake demo-lake",
+        )

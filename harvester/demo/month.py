@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
 from functools import cache
-from importlib.resources import files
 from random import Random
+
+from harvester.sql_files import load_sql
 
 DAYS = tuple(date(2026, 11, day) for day in range(1, 31))
 TAX_COUNTED_AS_REVENUE = date(2026, 11, 25)  # the bad change
@@ -139,7 +140,6 @@ def _sql(name: str, **values: object) -> str:
 
 @cache
 def _statements() -> dict[str, str]:
-    shop = files("harvester.demo") / "shop"
-    text = "".join((shop / f"{name}.sql").read_text("utf-8") for name in ("loads", "models", "people"))
+    text = "".join(load_sql(__file__, f"shop/{name}.sql") for name in ("loads", "models", "people"))
     named = re.findall(r"^-- name: (\w+)\n(.*?)(?=^--|\Z)", text, re.MULTILINE | re.DOTALL)
     return {name: sql.strip() for name, sql in named}

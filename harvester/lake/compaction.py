@@ -5,13 +5,12 @@ import time
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from harvester.lake.folder import DRAFTS
 from harvester.lake.health import kept_manifest
 from harvester.lake.manifest import DATA_NAME, manifest_path, promised_ids, receipt_path, require_manifest
-from harvester.lake.merging import small_files
-from harvester.lake.stock import renew_lake_sql
-from harvester.lake.store import Store
+from harvester.lake.parquet import small_files
+from harvester.lake.store import DRAFTS, Store
 from harvester.lake.transaction import CommitConflict, Transaction
+from harvester.lake.views import renew_lake_sql
 from harvester.sql_files import literal, load_queries
 
 _ATTEMPTS = 3

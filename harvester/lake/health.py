@@ -13,8 +13,8 @@ from harvester.lake.manifest import (
     read_manifest,
     receipt_path,
 )
-from harvester.lake.stock import LAKE_SQL
 from harvester.lake.store import Store
+from harvester.lake.views import LAKE_SQL
 
 _LISTED = 4
 

@@ -1,10 +1,11 @@
-"""Writing a query's rows as sorted Parquet files of bounded size.
+"""A table's Parquet files: writing rows as sorted files of bounded size, and choosing small ones to merge.
 
 Arrow writes them, not DuckDB, because it gives the same rows the same bytes: that is how a file is reused.
 """
 
 import os
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from itertools import chain
 from pathlib import Path
@@ -14,12 +15,12 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from harvester.lake.cutting import cut_into_files
 from harvester.lake.manifest import DataFile
 from harvester.lake.store import digest_of
-from harvester.lake.tables import Table
+from harvester.lake.tables import Layout, Table, tables
+from harvester.sql_files import identifier
 
-FILE_BYTES = 32 << 20
+_FILE_BYTES = 32 << 20
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # Values that seldom repeat, for which a dictionary only costs.
 _ENCODINGS = {
@@ -30,6 +31,11 @@ _ENCODINGS = {
     "template": "PLAIN",
     "body": "PLAIN",
 }
+_FAN_IN = 8  # files of one tier that a commit merges
+_SMALLEST = 16 << 10  # bytes: the lowest tier; each next one is eight times as large
+_OPEN_DAYS = 3
+
+Batches = Iterator[pa.RecordBatch]
 
 
 def write_files(
@@ -38,13 +44,13 @@ def write_files(
     """Write the rows of a query, which has the table's columns, under `folder`. No rows give no file."""
     (folder / "data").mkdir(exist_ok=True)
     files = []
-    for batches in cut_into_files(db, table, rows):
+    for batches in _cut_into_files(db, table, rows):
         path = f"data/{snapshot}-{table.name}_{os.urandom(8).hex()}.parquet"
         files.append(_describe(folder, path, table, _fill(folder / path, table, batches)))
     return files
 
 
-def _fill(path: Path, table: Table, batches: Iterator[pa.RecordBatch]) -> pq.FileMetaData:
+def _fill(path: Path, table: Table, batches: Batches) -> pq.FileMetaData:
     """Take batches until the file is full. An anchored table's have been measured out already."""
     first = next(batches)
     encodings = {name: _ENCODINGS[name] for name in table.columns if name in _ENCODINGS}
@@ -67,7 +73,7 @@ def _fill(path: Path, table: Table, batches: Iterator[pa.RecordBatch]) -> pq.Fil
         for batch in chain([first], batches):
             writer.write_batch(batch)
             rows += batch.num_rows
-            if not table.layout.anchored and (rows >= table.layout.file_rows or sink.tell() >= FILE_BYTES):
+            if not table.layout.anchored and (rows >= table.layout.file_rows or sink.tell() >= _FILE_BYTES):
                 break
     return collected[0]
 
@@ -101,3 +107,76 @@ def _bounds(metadata: pq.FileMetaData, column: str) -> tuple[Any, Any] | None:
     if not all(group is not None and group.has_min_max and not group.null_count for group in groups):
         return None
     return min(group.min_raw for group in groups), max(group.max_raw for group in groups)
+
+
+def _cut_into_files(db: duckdb.DuckDBPyConnection, table: Table, rows: str) -> Iterator[Batches]:
+    """Row groups for each file. Unless the table is anchored, a file starts where the last one stopped."""
+    layout = table.layout
+    fingerprint = f"hash({', '.join(map(identifier, table.columns))})"
+    order = ", ".join([*map(identifier, layout.order), fingerprint])
+    anchor = f", hash({fingerprint}) % {2 * layout.small_rows} = 0" if layout.anchored else ""
+    query = f"SELECT *{anchor} FROM ({rows}) ORDER BY {order}"
+    batches = iter(db.sql(query).to_arrow_reader(layout.group_rows))
+    if layout.anchored:
+        return _between_anchors(batches, layout)
+    return (chain([first], batches) for first in batches)
+
+
+def _between_anchors(batches: Batches, layout: Layout) -> Iterator[Batches]:
+    """The batches' last column marks the rows at which a file may start."""
+    held: list[pa.RecordBatch] = []
+    anchors: list[int] = []
+    count = 0
+    for batch in batches:
+        if (marks := batch.columns[-1]).true_count:
+            anchors += [count + place for place, mark in enumerate(marks.to_pylist()) if mark]
+        held.append(batch.remove_column(batch.num_columns - 1))
+        count += batch.num_rows
+        while (end := min([layout.file_rows, *(at for at in anchors if at >= layout.small_rows)])) < count:
+            rows = pa.Table.from_batches(held)
+            yield _row_groups(rows[:end], layout)
+            held, count = rows[end:].to_batches(), count - end
+            anchors = [at - end for at in anchors if at > end]
+    if count:
+        yield _row_groups(pa.Table.from_batches(held), layout)
+
+
+def _row_groups(rows: pa.Table, layout: Layout) -> Batches:
+    for start in range(0, rows.num_rows, layout.group_rows):
+        yield from rows.slice(start, layout.group_rows).combine_chunks().to_batches()
+
+
+def open_days(latest: datetime) -> list[datetime]:
+    """The starts of the UTC days that an ordinary harvest may still replace, oldest first."""
+    today = latest.replace(hour=0, minute=0, second=0, microsecond=0)
+    return [today - timedelta(days=back) for back in reversed(range(_OPEN_DAYS))]
+
+
+def crowded_tiers(files: Iterable[DataFile]) -> Iterator[list[DataFile]]:
+    """Files of like size, once there are eight. A row is so rewritten a few times in its life at most."""
+    for group in small_files(files):
+        tiers = defaultdict(list)
+        for file in group:
+            tiers[((file.bytes // _SMALLEST).bit_length() + 1) // 3].append(file)
+        yield from (tier for tier in tiers.values() if len(tier) >= _FAN_IN)
+
+
+def small_files(files: Iterable[DataFile]) -> Iterator[list[DataFile]]:
+    """For each table and system that has several, the files that are under half full and have settled."""
+    groups = defaultdict(list)
+    for file in files:
+        groups[file.table, file.system].append(file)
+    for (table, _), group in groups.items():
+        layout = tables()[table].layout
+        small = [
+            file
+            for file in (_settled(group) if layout.daily else group)
+            if file.bytes < _FILE_BYTES // 2 and file.rows < layout.small_rows
+        ]
+        if len(small) > 1:
+            yield small
+
+
+def _settled(files: list[DataFile]) -> list[DataFile]:
+    ends = [file.latest for file in files if file.latest]
+    return [file for file in files if not file.latest or file.latest < open_days(max(ends))[0]]

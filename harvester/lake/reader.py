@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from datetime import datetime
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
@@ -13,8 +13,8 @@ import duckdb
 
 from harvester.errors import HarvesterError
 from harvester.lake.engine import Engine, explain_failure
-from harvester.lake.health import first_damage
-from harvester.lake.manifest import Manifest, local_files, require_manifest
+from harvester.lake.health import first_damage, kept_manifest
+from harvester.lake.manifest import Manifest, local_files, promised_ids, require_manifest, snapshot_ids
 from harvester.lake.store import Store, open_store
 from harvester.lake.tables import tables
 from harvester.lake.views import definitions
@@ -107,3 +107,20 @@ def _with_labels(labels: "Iterable[Label]") -> str:
     rows = json.dumps([asdict(label) for label in labels], ensure_ascii=False)
     shape = json.dumps([dict.fromkeys(("kind", "system", "pattern", "value"), "VARCHAR")])
     return f"UNION ALL SELECT 'config', unnest(from_json({literal(rows)}, '{shape}'), recursive := true)"
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    snapshot_id: int
+    committed_at: datetime
+    engine_version: str
+    counts: dict[str, int]
+
+
+def list_snapshots(reader: Reader) -> list[Snapshot]:
+    """Those up to the reader's that can still be opened. A lost manifest is an error, not a shorter list."""
+    promised = set(promised_ids(reader.store))
+    for snapshot in sorted(promised.difference(snapshot_ids(reader.store))):
+        kept_manifest(reader.store, snapshot)
+    rows = reader.db.execute("SELECT snapshot_id, committed_at, engine_version, counts FROM snapshots")
+    return [Snapshot(*row) for row in rows.fetchall() if row[0] in promised]

@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from types import TracebackType
@@ -11,19 +12,71 @@ from typing import Any, Self
 import duckdb
 import msgspec
 
-from harvester.lake.commit import CommitConflict, publish
+from harvester.errors import HarvesterError
 from harvester.lake.engine import Engine, explain_failure
 from harvester.lake.health import first_damage
-from harvester.lake.manifest import FORMAT, DataFile, Manifest, local_files, newest_manifest, require_files
-from harvester.lake.merging import crowded_tiers, open_days
-from harvester.lake.parquet import write_files
-from harvester.lake.partition import Partition
+from harvester.lake.manifest import (
+    FORMAT,
+    DataFile,
+    Manifest,
+    local_files,
+    manifest_path,
+    newest_manifest,
+    receipt_path,
+    require_files,
+    snapshot_ids,
+)
+from harvester.lake.parquet import crowded_tiers, open_days, write_files
 from harvester.lake.store import Store
 from harvester.lake.tables import Table, tables
+from harvester.lake.views import LAKE_SQL, renew_lake_sql
 from harvester.sql_files import identifier, in_utc, literal
 from harvester.version import VERSION
 
-__all__ = ["CommitConflict", "Transaction"]
+
+class CommitConflict(HarvesterError):
+    """Another writer committed first. Start again from its snapshot."""
+
+
+@dataclass(frozen=True, slots=True)
+class Partition:
+    """A part of a table, by system and time.
+
+    In a table with no `system` column, a system's rows are those that were written in its name.
+    """
+
+    table: Table
+    system: str | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+
+    @property
+    def condition(self) -> str:
+        terms = ["true"]
+        if self.system is not None and "system" in self.table.columns:
+            terms.append(f"old.system = {literal(self.system)}")
+        if self.since:
+            terms.append(f"old.effective_at >= {literal(self.since)}")
+        if self.until:
+            terms.append(f"old.effective_at < {literal(self.until)}")
+        return " AND ".join(terms)
+
+    def touches(self, file: DataFile) -> bool:
+        """Whether some of the file's rows may be in it."""
+        return (
+            file.table == self.table.name
+            and (self.system is None or file.system in (None, self.system))
+            and not (self.since and file.latest and file.latest < in_utc(self.since))
+            and not (self.until and file.earliest and file.earliest >= in_utc(self.until))
+        )
+
+    def covers(self, file: DataFile) -> bool:
+        """Whether all of the file's rows are sure to be in it."""
+        return (
+            self.system in (None, file.system)
+            and (not self.since or bool(file.earliest and file.earliest >= in_utc(self.since)))
+            and (not self.until or bool(file.latest and file.latest < in_utc(self.until)))
+        )
 
 
 class Transaction:
@@ -142,7 +195,7 @@ class Transaction:
             FORMAT, VERSION, self._next_id, now, dict(counts), plain_sources, tuple(self.files)
         )
         new_files = {file.path: self._staged[file.path] for file in self.files if file.path in self._staged}
-        publish(self.store, manifest, new_files)
+        _publish(self.store, manifest, new_files)
         self.base = manifest
         while self._staged:
             self._staged.popitem()[1].unlink()
@@ -226,3 +279,59 @@ class Transaction:
 
 def _content(file: DataFile) -> tuple[str, str | None, str]:
     return file.table, file.system, file.digest
+
+
+def _publish(store: Store, manifest: Manifest, new_files: Mapping[str, Path]) -> None:
+    """The files first, then the manifest that names them."""
+    snapshot = manifest.snapshot_id
+    path, content = manifest_path(snapshot), msgspec.json.encode(manifest)
+    may_have_landed = False
+    try:
+        if _prepare(store, snapshot, new_files):
+            may_have_landed = True
+            # A request that was sent again can lose to its own first copy.
+            if store.create(path, content) or store.read(path) == content:
+                _give_receipts(store, snapshot)
+                return
+            may_have_landed = False
+        raise CommitConflict(
+            f"Another harvest or compaction committed snapshot {snapshot} first.",
+            "Run again. Nothing was lost.",
+        )
+    except BaseException:
+        with suppress(HarvesterError):
+            if not may_have_landed or store.never_got(path):
+                _withdraw(store, new_files)
+        raise
+
+
+def _prepare(store: Store, snapshot: int, new_files: Mapping[str, Path]) -> bool:
+    """Put in place all but the manifest. False if its number has been taken."""
+    try:
+        store.upload(new_files)
+        renew_lake_sql(store)
+    except HarvesterError:
+        # A compaction that takes the number deletes these files, even as they are written.
+        if not _overtaken(store, snapshot):
+            raise
+    return not _overtaken(store, snapshot)
+
+
+def _overtaken(store: Store, snapshot: int) -> bool:
+    # Later numbers count too: retention may have freed this one, if the writer slept for days.
+    return any(taken >= snapshot for taken in snapshot_ids(store))
+
+
+def _give_receipts(store: Store, snapshot: int) -> None:
+    """The commit stands without one. So the last one may lack its own, if it was killed just here."""
+    with suppress(HarvesterError):
+        store.write(receipt_path(snapshot), b"")
+        if snapshot > 1 and store.read(receipt_path(snapshot - 1)) is None:
+            store.write(receipt_path(snapshot - 1), b"")
+
+
+def _withdraw(store: Store, new_files: Iterable[str]) -> None:
+    store.delete(new_files)
+    if not snapshot_ids(store):
+        store.delete([LAKE_SQL])
+        store.abandon()

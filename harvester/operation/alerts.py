@@ -1,18 +1,24 @@
-"""Sending each incident once to each destination that it concerns."""
+"""Sending each incident once to each destination that it concerns, through apprise.
+
+A destination's URL is a secret: nothing here repeats it.
+"""
 
 import hashlib
+import logging
+import re
 import secrets
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
+import apprise
 import msgspec
 
 from harvester.config import Config
 from harvester.config.operation import Destination
 from harvester.lake.reader import Reader
 from harvester.lake.store import Store
-from harvester.operation.delivery import Message, deliver, is_deliverable
-from harvester.operation.incidents import Incident, incidents
+from harvester.operation.incidents import Incident, Message, incidents
 from harvester.phrases import counted
 from harvester.questions.coverage import Tally
 from harvester.questions.report.answer import Source
@@ -23,6 +29,15 @@ _STATE = "alerts"
 _LEAST_PERIOD, _LONGEST_PERIOD = timedelta(days=1), timedelta(days=7)
 _RETRY_FOR = timedelta(days=7)
 _MOST_MESSAGES = 10  # to one destination in one run
+# Chat services turn these into a notice to everyone, and anyone can put one in a table's name.
+_MENTION = re.compile(r"@(?=everyone|here|channel|all\b|room\b)", re.IGNORECASE)
+# apprise escapes text for Slack, but then restores <!channel>, <@user> and <url|label>, by their closing `>`.
+_SLACK_MARKUP = re.compile(r"(?:[!@]|://).*")
+_ZERO_WIDTH_SPACE = "\u200b"
+_SECONDS_FOR_A_MESSAGE = 60
+
+# apprise's log lines quote URLs and servers' replies.
+logging.getLogger("apprise").propagate = False
 
 
 class _Due(msgspec.Struct, frozen=True):
@@ -64,7 +79,7 @@ def send_alerts(
         for _ in _send(url, mailbox):
             _save(reader.store, state)
         name = f"destination {config.alerts.index(entries[0]) + 1} under `alerts`"
-        if not is_deliverable(url):
+        if not _is_deliverable(url):
             notices.append(Notice(f"The URL of {name} is not one that apprise knows.", "Correct it."))
         elif mailbox.due:
             failure = f"Could not deliver {counted(len(mailbox.due), 'alert')} to {name}."
@@ -106,7 +121,7 @@ def _send(url: str, mailbox: _Mailbox) -> Iterator[None]:
         batches[_MOST_MESSAGES - 1 :] = [mailbox.due[_MOST_MESSAGES - 1 :]]
     failed = False
     for batch in batches:
-        if deliver(url, batch[0].message if len(batch) == 1 else _digest_of(batch)):
+        if _deliver(url, batch[0].message if len(batch) == 1 else _digest_of(batch)):
             sent = {due.key for due in batch}
             mailbox.due = [due for due in mailbox.due if due.key not in sent]
             yield
@@ -125,3 +140,42 @@ def _digest_of(batch: list[_Due]) -> Message:
 
 def _save(store: Store, state: _State) -> None:
     store.write_state(_STATE, msgspec.to_builtins(state))
+
+
+def _is_deliverable(url: str) -> bool:
+    return bool(_client(url))
+
+
+def _deliver(url: str, message: Message) -> bool:
+    """Whether the service accepted it."""
+    return bool(
+        _client(url).notify(
+            title=_without_mentions(message.title),
+            body=_without_mentions(message.body),
+            notify_type=apprise.NotifyType.WARNING,
+            body_format=apprise.NotifyFormat.TEXT,  # apprise then escapes it for each service
+            timeout=_SECONDS_FOR_A_MESSAGE,
+        )
+    )
+
+
+def _client(url: str) -> apprise.Apprise:
+    client = apprise.Apprise(asset=apprise.AppriseAsset(app_id="harvester", app_desc="Lineage harvester"))
+    try:
+        if not client.add([url]) and url.lower().startswith(("http://", "https://")):
+            client.add([_as_json_webhook(url)])
+    except ValueError:
+        client.clear()
+    return client
+
+
+def _as_json_webhook(url: str) -> str:
+    parts = urlsplit(url)
+    # apprise keeps a parameter for itself unless its name starts with a dash.
+    query = urlencode([(f"-{name}", value) for name, value in parse_qsl(parts.query, keep_blank_values=True)])
+    return parts._replace(scheme="jsons" if parts.scheme == "https" else "json", query=query).geturl()
+
+
+def _without_mentions(text: str) -> str:
+    text = _SLACK_MARKUP.sub(lambda rest: rest[0].replace(">", "\u203a"), text)
+    return _MENTION.sub("@" + _ZERO_WIDTH_SPACE, text)

@@ -1,4 +1,4 @@
-"""The scheduler's log: a JSON object a line, on standard error."""
+"""The scheduler's log, a JSON object a line on standard error, and how a bug is described."""
 
 import sys
 import traceback
@@ -7,8 +7,10 @@ from json import dumps
 from pathlib import Path
 from typing import Literal
 
+Level = Literal["info", "warning", "error"]
 
-def emit(event: str, level: Literal["info", "warning", "error"] = "info", **fields: object) -> None:
+
+def emit(event: str, level: Level = "info", **fields: object) -> None:
     record = {"time": datetime.now(UTC), "level": level, "event": event, **fields}
     # One write, so that the lines of two processes do not mix.
     sys.stderr.write(dumps(record, default=lambda time: time.isoformat(timespec="milliseconds")) + "\n")

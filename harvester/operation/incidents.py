@@ -6,7 +6,6 @@ from datetime import timedelta
 from functools import cached_property, partial
 
 from harvester.lake.reader import Reader
-from harvester.operation.delivery import Message
 from harvester.outputs.coverage import percent
 from harvester.outputs.report import wording
 from harvester.outputs.report.wording import name_of, some, who_and_when
@@ -23,6 +22,13 @@ _MOST_NAMES = 10
 
 
 _Details = tuple[list[str], Sequence[str]]  # lines and owners
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    title: str
+    body: str
+    owners: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

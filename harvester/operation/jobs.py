@@ -1,32 +1,50 @@
-"""A harvest with its follow-ups, for the command and the scheduler alike."""
+"""A harvest, a report and a compaction with their follow-ups, for the commands and the scheduler alike.
 
+Each job imports its own machinery, so that a harvest does not load the report's, nor a report the parser.
+"""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from harvester.config import Config
 from harvester.errors import HarvesterError
 from harvester.harvest.request import HarvestRequest, Progress, Summary
-from harvester.harvest.run import harvest
+from harvester.operation.events import Level, emit
 from harvester.records import Notice
+
+if TYPE_CHECKING:
+    from harvester.lake.compaction import Compaction
+    from harvester.questions.report.answer import Report
+
+
+@dataclass(frozen=True, slots=True)
+class WrittenReport:
+    report: "Report"
+    page: Path
+    notices: list[Notice]
 
 
 def harvest_job(config: Config, request: HarvestRequest, progress: Progress | None = None) -> Summary:
-    """A follow-up that fails adds a notice, and never fails the harvest. Each is imported only if wanted."""
+    """A follow-up that fails adds a notice, and never fails the harvest."""
+    from harvester.harvest.run import harvest
+
     started = datetime.now(UTC)
     try:
         summary = harvest(config, request, progress)
     except HarvesterError as error:
         # Nobody is there to read the error of a run with no options of its own.
         if config.sources and not (request.paths or request.catalogs or request.system or request.dialect):
-            _watch(config, request, started, [], error.cause)
+            _watch_harvest(config, request, started, [], error.cause)
         raise
-    pulled = [
+    succeeded = [
         name
         for name, source in config.sources.items()
-        if request.system in (None, name, source.get("system"))
+        if request.system in (None, name, source.get("system")) and name not in summary.failed_sources
     ]
-    summary.notices += _watch(
-        config, request, started, [n for n in pulled if n not in summary.failed_sources]
-    )
+    summary.notices += _watch_harvest(config, request, started, succeeded)
     if config.openlineage.url:
         from harvester.outputs.openlineage.delivery import deliver
 
@@ -34,7 +52,7 @@ def harvest_job(config: Config, request: HarvestRequest, progress: Progress | No
     return summary
 
 
-def _watch(
+def _watch_harvest(
     config: Config,
     request: HarvestRequest,
     started: datetime,
@@ -47,3 +65,75 @@ def _watch(
     from harvester.questions.report.sources import Attempt
 
     return watch(config, request.lake, None if request.paths else Attempt(started, succeeded, refusal))
+
+
+def report_job(
+    config: Config, lake: str, folder: Path, snapshot: int | None = None, as_of: datetime | None = None
+) -> WrittenReport:
+    """A report on the past sends no alert, and is no baseline for the next one."""
+    from harvester.lake.reader import open_reader
+    from harvester.outputs.files import write_file
+    from harvester.outputs.report.render import render
+    from harvester.questions.report.build import build_report
+    from harvester.questions.report.memory import recall, remember
+
+    live = snapshot is None and as_of is None
+    labels = config.labels() if config.file else None
+    with open_reader(lake, snapshot, as_of, labels, config.memory_limit) as reader:
+        now = datetime.now(UTC) if live else as_of or reader.manifest.committed_at
+        last, points = recall(reader, now) if live else (None, [])
+        report = build_report(
+            reader,
+            now=now,
+            target=config.completeness_target,
+            configured_sources=config.sources,
+            last=last,
+            known_trend=points,
+        )
+    for name, text in render(report).items():
+        write_file(folder / name, text)
+    notices = []
+    if live:
+        try:
+            remember(reader.store, report, last)
+        except HarvesterError as error:
+            notices.append(Notice(f"The next report cannot be compared with this one: {error.cause}"))
+        if config.alerts or config.metrics_file:
+            from harvester.operation.watch import watch
+
+            notices += watch(config, lake)
+    return WrittenReport(report, folder / "report.html", notices)
+
+
+def compact_job(config: Config, lake: str) -> "Compaction":
+    from harvester.lake.compaction import compact
+    from harvester.lake.store import open_store
+
+    kept = config.retention
+    return compact(open_store(lake), kept.reads_days, kept.snapshots_days, config.memory_limit)
+
+
+def run_scheduled(job: str, config: Config) -> dict[str, Any]:
+    """Gives the fields of the job's last line in the scheduler's log."""
+    if not config.metrics_file:
+        config = config.model_copy(update={"metrics_file": f"{config.report_dir}/harvester.prom"})
+    if job == "harvest":
+        summary = harvest_job(config, HarvestRequest(config.lake))
+        _log(job, summary.notices)
+        return {
+            "snapshot_id": summary.snapshot_id,
+            "failed_sources": summary.failed_sources,
+            **summary.counts,
+        }
+    if job == "report":
+        written = report_job(config, config.lake, config.path(config.report_dir))
+        _log(job, written.notices)
+        coverage = written.report.coverage
+        return {"page": str(written.page), "completeness": coverage.completeness if coverage else None}
+    return asdict(compact_job(config, config.lake))
+
+
+def _log(job: str, notices: Iterable[Notice]) -> None:
+    for notice in notices:
+        level: Level = "error" if notice.failed else "warning"
+        emit("notice", level, job=job, message=notice.message, remedy=notice.remedy)

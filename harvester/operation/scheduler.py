@@ -4,6 +4,7 @@ So runs never overlap, and however often a job came due meanwhile, it runs once.
 """
 
 import logging
+import multiprocessing
 import os
 import signal
 import time
@@ -17,8 +18,7 @@ from apscheduler.schedulers.background import BackgroundScheduler
 from harvester.config import Config
 from harvester.errors import HarvesterError
 from harvester.lake.store import open_store
-from harvester.operation.events import emit
-from harvester.operation.run import Run
+from harvester.operation.events import describe, emit
 from harvester.operation.triggers import CrontabTrigger
 
 _GRACE_SECONDS = 20  # Kubernetes kills a container 30 seconds after its SIGTERM
@@ -78,14 +78,14 @@ class Scheduler:
         started = datetime.now(UTC)
         emit("job_started", job=job)
         try:
-            run = Run(job, self._load_config())
+            process = _JobProcess(job, self._load_config())
         except (HarvesterError, OSError) as error:
             emit("job_failed", "error", job=job, error=str(error))
             return
-        while not run.wait(_TICK_SECONDS):
+        while not process.wait(_TICK_SECONDS):
             self._beat()
             if self._stop_by is not None and time.monotonic() >= self._stop_by:
-                run.kill()
+                process.kill()
                 return
         self._remember(job, started)
 
@@ -108,3 +108,51 @@ class Scheduler:
         if self._heartbeat:
             with suppress(OSError):  # the health check then fails, as it should
                 Path(self._heartbeat).touch()
+
+
+class _JobProcess:
+    """One run of a job, in a process of its own: a crash or a leak ends with it."""
+
+    def __init__(self, job: str, config: Config) -> None:
+        self._job = job
+        self._process = multiprocessing.get_context("spawn").Process(target=_run_job, args=(job, config))
+        self._process.start()
+
+    def wait(self, seconds: float) -> bool:
+        """Whether it has ended."""
+        self._process.join(seconds)
+        status = self._process.exitcode
+        if status:
+            self._end_group()
+            emit("job_failed", "error", job=self._job, error=f"Its process ended with status {status}.")
+        return status is not None
+
+    def kill(self) -> None:
+        """Safe at any point, since a commit is atomic."""
+        self._process.kill()
+        self._end_group()
+        self._process.join()
+        emit("job_interrupted", "warning", job=self._job)
+
+    def _end_group(self) -> None:
+        """Leave none of its workers behind."""
+        if self._process.pid is not None:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+
+
+def _run_job(job: str, config: Config) -> None:
+    os.setpgid(0, 0)  # Ctrl-C is for the scheduler, which lets the job finish
+    signal.signal(signal.SIGTTOU, signal.SIG_IGN)
+    started = time.monotonic()
+    try:
+        from harvester.operation.jobs import run_scheduled
+
+        outcome = run_scheduled(job, config)
+    except HarvesterError as error:
+        emit("job_failed", "error", job=job, error=error.cause, remedy=error.remedy)
+    except Exception as error:
+        emit("job_failed", "error", job=job, error=describe(error))
+    else:
+        outcome["seconds"] = round(time.monotonic() - started, 2)
+        emit("job_finished", "warning" if outcome.get("failed_sources") else "info", job=job, **outcome)

@@ -6,7 +6,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 import pytest
 
 from harvester.errors import HarvesterError
-from harvester.lake.bucket_login import gcs_login, s3_login
+from harvester.lake.bucket import gcs_login, s3_login
 from harvester.lake.store import open_store
 from harvester.lake.transaction import CommitConflict, Transaction
 from tests.support.cli import cli, sql

@@ -6,8 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 
 from harvester.errors import HarvesterError
-from harvester.harvest.workers.child import Failure, R, T
-from harvester.harvest.workers.process import Worker
+from harvester.harvest.workers.child import Failure, R, T, Worker
 from harvester.version import VERSION
 
 _CONNECT_SECONDS = 10

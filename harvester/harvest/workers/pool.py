@@ -1,16 +1,19 @@
-"""Chooses where tasks run."""
+"""Choosing where tasks run, and keeping to the time limit when that is in this process."""
 
+import ctypes
+import math
+import os
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
 from typing import Self
 
-from harvester.harvest.workers.child import Failure, R, T
+from harvester.harvest.workers.child import TIME_LIMIT, Failure, R, T, Worker, attempt
 from harvester.harvest.workers.cluster import Cluster
-from harvester.harvest.workers.cores import usable_cores
-from harvester.harvest.workers.process import Worker
-from harvester.harvest.workers.watchdog import Watchdog
 
 # Weights are characters of SQL. Starting a worker costs as much CPU as analysing about 400,000 of them.
 _WORTH_A_WORKER = 2_000_000
@@ -26,7 +29,7 @@ class WorkerPool:
         self._time_limit = time_limit
         self._scheduler = scheduler
         self._cluster: Cluster | None = None
-        self._watchdog = Watchdog(time_limit)
+        self._watchdog = _Watchdog(time_limit)
         # A thread waits on each worker process. It starts the process too, which dies with that thread.
         self._threads = ThreadPoolExecutor(self._most_workers, thread_name_prefix="harvester-worker")
         self._workers: dict[int, Worker] = {}
@@ -112,3 +115,75 @@ def _chunks(tasks: Sequence[T], weights: Sequence[int], size: int) -> Iterator[l
             chunk, weight_of_chunk = [], 0
     if chunk:
         yield chunk
+
+
+class _TimeIsUp(BaseException):
+    pass
+
+
+class _Watchdog:
+    """A time limit on calls in this process, on any thread.
+
+    It takes effect when the call next runs Python code. Compiled sqlglot runs none while it backtracks, so
+    the resolver also caps the nodes that one parse may make.
+    """
+
+    def __init__(self, time_limit: float) -> None:
+        self._time_limit = time_limit
+        self._lock = threading.Lock()
+        self._watched: tuple[int, float] | None = None  # a thread, and its deadline
+        self._closed = threading.Event()
+        self._thread: threading.Thread | None = None
+
+    def call(self, function: Callable[[T], R], task: T) -> R | Failure:
+        if self._thread is None:
+            self._thread = threading.Thread(target=self._watch, name="harvester-watchdog", daemon=True)
+            self._thread.start()
+        try:
+            try:
+                self._set((threading.get_ident(), time.monotonic() + self._time_limit))
+                return attempt(function, task)
+            finally:
+                self._set(None)
+        except _TimeIsUp:
+            return Failure(TIME_LIMIT)
+
+    def close(self) -> None:
+        self._closed.set()
+        if self._thread:
+            self._thread.join()
+
+    def _set(self, watched: tuple[int, float] | None) -> None:
+        with self._lock:
+            self._watched = watched
+        time.monotonic()  # an exception that is on its way arrives after a call
+
+    def _watch(self) -> None:
+        while not self._closed.wait(min(self._time_limit / 4, 1)):
+            with self._lock:
+                if self._watched and time.monotonic() > self._watched[1]:
+                    thread, self._watched = ctypes.c_ulong(self._watched[0]), None
+                    ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(_TimeIsUp))
+
+
+def usable_cores(root: Path = Path("/")) -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(1, min([cores, *(math.ceil(quota) for quota in _quotas(root))]))
+
+
+def _quotas(root: Path) -> Iterator[float]:
+    """Those of its control group and of the groups above it, in version 2 or 1."""
+    own = Path()
+    with suppress(OSError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            if not controllers or "cpu" in controllers.split(","):
+                own = Path(path.lstrip("/"))
+    groups = root / "sys/fs/cgroup"
+    for group in (own, *own.parents):
+        version_1 = [groups / "cpu" / group / name for name in ("cpu.cfs_quota_us", "cpu.cfs_period_us")]
+        for files in ([groups / group / "cpu.max"], version_1):
+            with suppress(OSError, ValueError):  # absent, or `max`
+                quota, period = (int(word) for file in files for word in file.read_text().split())
+                if quota > 0:
+                    yield quota / period

@@ -1,5 +1,13 @@
-"""The views. One text serves our own readers and `lake.sql`; each first defines `store.*` and `as_of()`."""
+"""The views, and `lake.sql`, which gives them to stock DuckDB.
 
+One text serves our own readers and `lake.sql`. Each first defines `store.*` and `as_of()` in its own way.
+"""
+
+import re
+
+from harvester.lake.manifest import FORMAT
+from harvester.lake.store import Store
+from harvester.lake.tables import tables
 from harvester.lineage.reasons import REASONS
 from harvester.names import LOCATION
 from harvester.sql_files import literal, load_sql
@@ -17,6 +25,7 @@ PUBLIC_VIEWS = (
 )
 # Each may use those before it.
 _FILES = ("time.sql", "edges.sql", "queries.sql", "labels.sql", "catalog.sql", "gaps.sql", "coverage.sql")
+LAKE_SQL = "lake.sql"
 
 
 def definitions() -> str:
@@ -32,3 +41,23 @@ def definitions() -> str:
             *(load_sql(__file__, name) for name in _FILES),
         ]
     )
+
+
+def renew_lake_sql(store: Store) -> None:
+    """It names no snapshot, so only another release changes it."""
+    if store.read(LAKE_SQL) != (script := _script()):
+        store.write(LAKE_SQL, script)
+
+
+def _script() -> bytes:
+    views = definitions()
+    stored = (
+        f"SET VARIABLE lake_{name} = store.files_of('{name}', {literal(table.select())});\n"
+        f"CREATE VIEW store.{name} AS FROM query(getvariable('lake_{name}'));\n"
+        for name, table in tables().items()
+        if f"store.{name}" in views
+    )
+    script = "\n".join([load_sql(__file__, "stock.sql").replace("$format", str(FORMAT)), *stored, views])
+    # So that reading it again moves a session on to the newest snapshot.
+    script = re.sub(r"^CREATE (VIEW|MACRO) ", r"CREATE OR REPLACE \1 ", script, flags=re.MULTILINE)
+    return script.replace("CREATE SCHEMA ", "CREATE SCHEMA IF NOT EXISTS ").encode()

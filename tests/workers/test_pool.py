@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from harvester.harvest.workers import Failure, WorkerPool
-from harvester.harvest.workers.cores import usable_cores
+from harvester.harvest.workers.pool import usable_cores
 from tests.support.worker_tasks import perform
 
 HEAVY = 1_000_000
@@ -78,10 +78,10 @@ def test_workers_need_no_main_guard_and_die_with_their_parent(tmp_path):
     gate, script = tmp_path / "gate", tmp_path / "script.py"
     script.write_text(
         f"import sys, pathlib; sys.path.append({str(Path(__file__).parents[2])!r})\n"
-        "from harvester.harvest.workers import Analyst\n"
+        "from harvester.harvest.workers import WorkerPool\n"
         "from tests.support.worker_tasks import perform\n"
-        "with Analyst(2, 600, None) as analyst:\n"
-        f"    analyst.run(perform, [pathlib.Path({str(gate)!r}), 1], [{HEAVY}] * 2)\n"
+        "with WorkerPool(2, 600, None) as pool:\n"
+        f"    pool.run(perform, [pathlib.Path({str(gate)!r}), 1], [{HEAVY}] * 2)\n"
     )
     with subprocess.Popen([sys.executable, script]) as parent:
         wait_until(gate.exists)

@@ -1,7 +1,8 @@
-"""`harvester snapshots`, `doctor` and `compact`."""
+"""The commands on the lake itself: `harvester sql`, `snapshots`, `doctor` and `compact`."""
 
+import sys
 from dataclasses import asdict, astuple, fields
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -27,6 +28,30 @@ if TYPE_CHECKING:
 _MAIN_COUNTS = ["statements_read", "not_understood", "edges", "gaps"]
 
 
+def sql(
+    query: Annotated[str, typer.Argument(help="A SELECT in DuckDB's SQL, or - to read it from a pipe.")],
+    lake: LakeOption = None,
+    config: ConfigOption = None,
+    as_of: AsOfOption = None,
+    snapshot: SnapshotOption = None,
+    form: FormatOption = Format.table,
+) -> None:
+    """Run read-only SQL over the lake's views.
+
+    The views are column_edges, edge_history, table_edges, queries, column_reads, catalog_columns, \
+coverage, gaps and snapshots.
+
+    \b
+      harvester sql "DESCRIBE column_edges"
+      harvester sql "SELECT reason, count(*) FROM gaps GROUP BY ALL"
+    """
+    from harvester.lake.select import select
+
+    with read_lake(lake, config, snapshot, as_of) as reader:
+        result = select(reader, sys.stdin.read() if query == "-" else query)
+        write_rows(result.columns, result.rows, form)
+
+
 def snapshots(
     lake: LakeOption = None,
     config: ConfigOption = None,
@@ -38,7 +63,7 @@ def snapshots(
 
     Each harvest that finds something new commits one. Give its number to --snapshot, or to `harvester diff`.
     """
-    from harvester.lake.history import list_snapshots
+    from harvester.lake.reader import list_snapshots
 
     with read_lake(lake, config, snapshot, as_of) as reader:
         found = list_snapshots(reader)
@@ -73,12 +98,10 @@ def compact(lake: LakeOption = None, config: ConfigOption = None, form: FormatOp
     It is safe beside harvests and readers. With no `retention` in the configuration, it deletes only what \
 a killed run left behind.
     """
-    from harvester.lake import compaction
-    from harvester.lake.store import open_store
+    from harvester.operation.jobs import compact_job
 
     settings = load_config(config, needs=())
-    store, retention = open_store(settings.lake if lake is None else lake), settings.retention
-    done = compaction.compact(store, retention.reads_days, retention.snapshots_days, settings.memory_limit)
+    done = compact_job(settings, settings.lake if lake is None else lake)
     if form == Format.json:
         write_json(done)
     elif form == Format.csv:

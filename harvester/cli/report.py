@@ -1,20 +1,15 @@
-"""`harvester report` and `schedule`."""
+"""`harvester report`."""
 
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from harvester.cli.options import AsOfOption, ConfigOption, Format, FormatOption, LakeOption, SnapshotOption
 from harvester.config import load_config
-from harvester.errors import HarvesterError
 from harvester.outputs.safe_text import safe_line
 from harvester.outputs.tables import write_csv, write_json
 from harvester.outputs.terminal import note, say
-
-if TYPE_CHECKING:
-    from harvester.config import Config
 
 
 def report(
@@ -33,7 +28,7 @@ def report(
     It has completeness and its trend, what got worse, the sources' freshness, breaks, anomalies, drift, \
 untagged personal data, orphans and gaps. It also sends the configured alerts that are due.
     """
-    from harvester.operation.reporting import report_job
+    from harvester.operation.jobs import report_job
     from harvester.outputs.coverage import percent
     from harvester.outputs.report.sections import Sections
 
@@ -52,38 +47,3 @@ untagged personal data, orphans and gaps. It also sends the configured alerts th
         say(f"Completeness: {percent(coverage.completeness) if coverage else 'not measured (no catalog)'}.")
         say(" ".join(f"{title}: {count:,}." for title, count in counts))
         say(safe_line(f"Wrote {written.page}, with Markdown and JSON beside it."))
-
-
-def schedule(lake: LakeOption = None, config: ConfigOption = None) -> None:
-    """Run the configured `schedule` until SIGTERM or Ctrl-C.
-
-    \b
-      schedule: {harvest: "0 * * * *", report: "0 6 * * *", timezone: Europe/Berlin}
-
-    Runs never overlap, missed ones are merged into one, and a failed one does not stop the next. It logs a \
-JSON object a line to standard error, and writes a metrics file for Prometheus.
-    """
-    from harvester.operation.scheduler import Scheduler
-
-    load = partial(_load, config, lake)
-    _check(load())
-    Scheduler(load).run_until_stopped()
-
-
-def _load(path: Path | None, lake: str | None) -> "Config":
-    settings = load_config(path)
-    return settings if lake is None else settings.model_copy(update={"lake": lake})
-
-
-def _check(settings: "Config") -> None:
-    """A mistake should show now, and not at six tomorrow."""
-    if not settings.schedule.jobs:
-        raise HarvesterError(
-            "The configuration has no `schedule`.",
-            'Add one to harvester.yaml, such as: schedule: {harvest: "0 * * * *", report: "0 6 * * *"}',
-        )
-    if settings.schedule.harvest:
-        from harvester.harvest.sources import open_sources
-
-        if not open_sources(settings):
-            raise HarvesterError("A harvest is scheduled, but there are no `sources`.", "List them.")
