@@ -10,7 +10,7 @@ import msgspec
 from harvester.harvest.workers import Failure, WorkerPool
 from harvester.lineage.model import Schemas, TableSchema
 from harvester.replay.analyses import Analyses, Analysis, Task, analyse, encode
-from harvester.replay.catalog import Catalog, by_last_part
+from harvester.replay.catalog import Catalog, by_short_name
 from harvester.replay.events import Shape
 from harvester.replay.transactions import CONTROL_VERBS, verb_of
 
@@ -62,7 +62,7 @@ class Prefetch:
 
     @cached_property
     def _names(self) -> dict[str, list[str]]:
-        return by_last_part(self._catalog.names())
+        return by_short_name(self._catalog.names())
 
     def analyse(self, shapes: Iterable[tuple[Shape, Schemas]]) -> None:
         new = [

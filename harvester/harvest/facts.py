@@ -108,7 +108,7 @@ class Facts:
         return self._first_catalog
 
     def _read_first_catalog(self) -> FirstCatalog:
-        listed = dict(self._ask("baseline"))
+        listed = dict(self._ask("first_catalog"))
         first_catalog = FirstCatalog(
             rules(self._system.dialect), listed, lambda name: _schema(name, listed[name])
         )
@@ -144,7 +144,7 @@ class Facts:
     def events(self, shapes: dict[str, Shape]) -> Iterator[LoggedQuery | Marker]:
         period = {"since": self._since, "until": self._until}
         replacements = [
-            ScriptReplaced(at, frozenset(writers)) for at, writers in self._ask("retirements", **period)
+            ScriptReplaced(at, frozenset(writers)) for at, writers in self._ask("replaced_scripts", **period)
         ]
         return in_order(self._runs(shapes), _listings(self._ask("listings", **period)), replacements)
 

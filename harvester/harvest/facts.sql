@@ -69,7 +69,7 @@ ORDER BY shape_id, record_id;
 -- name: analyses
 SELECT shape_id, body FROM {analyses} WHERE engine = $engine AND shape_id IN (SELECT unnest(string_split($shapes, ',')));
 
--- name: baseline
+-- name: first_catalog
 SELECT table_name, arg_min(to_json(columns), observed_at)::VARCHAR
 FROM {listings} WHERE len(columns) > 0 GROUP BY table_name;
 
@@ -99,7 +99,7 @@ FROM (
 WHERE epoch_us(read_at) >= $since AND epoch_us(observed_at) <= $until AND (dropped OR len(columns) > 0)
 ORDER BY read_at, table_name;
 
--- name: retirements
+-- name: replaced_scripts
 SELECT epoch_us(effective_at) AS "at", list_concat(writers, previous) FROM (
     SELECT *, lag(writers) OVER (PARTITION BY name ORDER BY effective_at) AS previous FROM {documents}
 ) WHERE "at" BETWEEN $since AND $until ORDER BY "at";

@@ -33,7 +33,7 @@ class Intake:
         self._txn, self._config, self._systems, self._now = txn, config, systems, now
         self.statements = StatementIntake(txn, now, config.keep_literals)
         self.counts: Counter[str] = Counter()
-        self.news: dict[str, ChangedSystem] = {}
+        self.changed: dict[str, ChangedSystem] = {}
         # By system. They last until its next catalog file, whichever source gives that.
         self.catalog_file_gaps: dict[str, list[Notice]] = {}
         # These wait for the end of their source: a file that shows no dialect goes where the others went.
@@ -61,9 +61,9 @@ class Intake:
         return self.last_system
 
     def _note(self, system: System, at: datetime, first_listed: Sequence[str] = ()) -> None:
-        news = self.news.setdefault(system.name, ChangedSystem(system, at))
-        news.earliest = min(news.earliest, at)
-        news.first_listed += first_listed
+        changed = self.changed.setdefault(system.name, ChangedSystem(system, at))
+        changed.earliest = min(changed.earliest, at)
+        changed.first_listed += first_listed
 
     def keep(self, source: Source) -> list[Notice]:
         """What the source has given so far is whole."""

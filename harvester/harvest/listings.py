@@ -135,7 +135,7 @@ def _definitions(ddl: str, dialect: str, views: list[str]) -> dict[str, str]:
     """A definition is read in its view's schema, so one whose sources lean on another default is left out."""
     by_ending = defaultdict(list)
     for view in views:
-        parts = view.lower().split(".")
+        parts = split(view.lower())
         for start in range(len(parts)):
             by_ending[tuple(parts[start:])].append(view)
     definitions: dict[str, str] = {}

@@ -15,7 +15,7 @@ from harvester.harvest.systems import System
 from harvester.harvest.workers import WorkerPool
 from harvester.lake.transaction import Transaction
 from harvester.replay.analyses import Analyses
-from harvester.replay.catalog import last_part
+from harvester.replay.catalog import short_name
 from harvester.replay.events import DAY, HOUR, Checkpoint
 from harvester.replay.pipeline import Replay
 from harvester.replay.reads import CatalogAt, readings
@@ -85,7 +85,7 @@ def _usable_checkpoint(
     facts: Facts, earliest_change: int, first_listed: Collection[str]
 ) -> Checkpoint | None:
     """No rule looks more than a day ahead, but a table's first listing stands for all earlier time."""
-    listed = {last_part(name) for name in first_listed}
+    listed = {short_name(name) for name in first_listed}
     return next(
         (found for found in facts.checkpoints(earliest_change - DAY - 1) if not listed & _missed(found)), None
     )

@@ -70,7 +70,9 @@ class Results:
         if reading not in self._reading_ids:
             rows: list[Row] = [(table, column, None, None) for table, column in reading.columns]
             rows += [
-                (table, None, d.reason, d.detail) for d in reading.gaps for table in d.sources or (None,)
+                (table, None, gap.reason, gap.detail)
+                for gap in reading.gaps
+                for table in gap.sources or (None,)
             ]
             reading_id = self._reading_ids[reading] = digest(sorted(map(repr, rows))).hex()
             self._readings.add([(reading_id, *row) for row in rows])

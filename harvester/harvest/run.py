@@ -142,18 +142,20 @@ class _Harvest:
     def _commit(self) -> None:
         txn, intake, summary = self._txn, self._intake, self._summary
         intake.store()
-        for news in intake.news.values():
-            replay_system(txn, news.system, news.earliest, news.first_listed, self._pool, self._progress)
+        for changed in intake.changed.values():
+            replay_system(
+                txn, changed.system, changed.earliest, changed.first_listed, self._pool, self._progress
+            )
         if self._config.file:
             bookkeeping.store_labels(txn, self._config.labels())
         notices = declared.publish(txn, self._config)
         if not self._request.system:
             notices = [*notices, *self._systems.possible_doubles()]
-        counts = bookkeeping.count_outcomes(txn, intake.news.values(), intake.statements.first_position)
+        counts = bookkeeping.count_outcomes(txn, intake.changed.values(), intake.statements.first_position)
         counts["seen_before"] = intake.counts["statements_read"] - counts.total()
         counts.update(intake.counts)
         self._note_newest()
-        found_news = bool(intake.news) or txn.changed
+        found_news = bool(intake.changed) or txn.changed
         totals = bookkeeping.totals(txn)
         if found_news or self._sources_moved():
             self._progress("committing")

@@ -8,13 +8,14 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from harvester.harvest.ordering import builders_first
 from harvester.harvest.statements import Defaults, StatementIntake
 from harvester.harvest.systems import System
 from harvester.lake.transaction import Transaction
+from harvester.masking.outline import outline
 from harvester.records import STATEMENTS, Script, Scripts
 from harvester.scripts.split import split_statements
 
+_Name = tuple[str, ...]
 _LATEST = """
 SELECT name, digest, writers FROM {documents}
 QUALIFY effective_at = max(effective_at) OVER (PARTITION BY name) ORDER BY effective_at
@@ -93,3 +94,67 @@ def _is_in_force(document: dict[str, Any], latest: list[tuple[str, str, list[str
         (name, digest) for name, digest, others in latest if name == document["name"] or writers & set(others)
     ]
     return bool(related) and related[-1] == (document["name"], document["digest"])
+
+
+def builders_first(scripts: Sequence[Sequence[str]], dialect: str) -> list[int]:
+    """The indexes of the scripts, those that build a table before those that read it.
+
+    Each script is its statements. Ties and cycles keep the given order.
+    """
+    touched = [_Touched(statements, dialect) for statements in scripts]
+    by_table: dict[str, list[tuple[_Name, int]]] = {}
+    for index, script in enumerate(touched):
+        for name in sorted(script.made | script.written | script.read):
+            by_table.setdefault(name[-1], []).append((name, index))
+
+    def earlier(index: int) -> Iterator[int]:
+        script = touched[index]
+        for name in sorted(script.written | script.read | script.dropped):
+            for other_name, other in by_table.get(name[-1], ()):
+                if (
+                    other != index
+                    and _is_same(name, other_name)
+                    and script.waits(name, touched[other], other_name)
+                ):
+                    yield other
+
+    order: list[int] = []
+    visited: set[int] = set()
+    for root in range(len(scripts)):
+        stack = [] if root in visited else [(root, earlier(root))]
+        visited.add(root)
+        while stack:
+            index, waiting_for = stack[-1]
+            following = next((other for other in waiting_for if other not in visited), None)
+            if following is None:
+                order.append(stack.pop()[0])
+            else:
+                visited.add(following)
+                stack.append((following, earlier(following)))
+    return order
+
+
+class _Touched:
+    def __init__(self, statements: Sequence[str], dialect: str) -> None:
+        self.made: set[_Name] = set()
+        self.written: set[_Name] = set()
+        self.dropped: set[_Name] = set()
+        self.read: set[_Name] = set()
+        for statement in statements:
+            found = outline(statement, dialect)
+            targets = {"create": self.made, "drop": self.dropped}.get(found.verb.lower(), self.written)
+            targets.update(tuple(part.lower() for part, _ in name) for name in found.targets)
+            self.read.update(tuple(part.lower() for part, _ in name) for name in found.mentions)
+        self.dropped -= self.made
+        self.written -= self.made
+        self.read -= self.made | self.written | self.dropped
+
+    def waits(self, name: _Name, other: "_Touched", other_name: _Name) -> bool:
+        """Making a table comes first, then filling it, then reading it, then dropping it."""
+        if other_name in other.made or name in self.dropped:
+            return True
+        return name in self.read and other_name in other.written
+
+
+def _is_same(one: _Name, other: _Name) -> bool:
+    return all(a == b for a, b in zip(reversed(one), reversed(other), strict=False))

@@ -1,4 +1,4 @@
-"""What a statement does to tables, by their stored names."""
+"""What binding makes of a statement's effects: actions on tables, under their stored names."""
 
 from dataclasses import dataclass, field
 
@@ -6,8 +6,6 @@ from harvester.lineage.model import AlterColumn, Create, Read, TableSchema, Writ
 from harvester.replay.columns import Respelling
 from harvester.replay.events import Listing, Statement
 
-# A temporary table's name starts with this, then its session.
-PRIVATE = "\x00"
 # Holds the gaps of statements whose target is not known.
 NOWHERE = ""
 
@@ -22,12 +20,14 @@ class Life:
 
 @dataclass(slots=True)
 class BoundWrite:
+    """A `Create`, a `Write`, or both, as in CREATE TABLE AS."""
+
     table: str
     create: Create | None = None
     write: Write | None = None
     sources: dict[str, str] = field(default_factory=dict)  # each name in `write` to the stored one
     replaces: bool = False
-    old: TableSchema | None = None
+    old: TableSchema | None = None  # the columns before and after a `Create`
     new: TableSchema | None = None
     life: Life = field(default_factory=Life)
     respelling: Respelling = ()
@@ -55,6 +55,8 @@ class BoundUndrop:
 
 @dataclass(slots=True)
 class Move:
+    """One table takes another name."""
+
     table: str
     to: str
     schema: TableSchema | None
@@ -80,6 +82,8 @@ class BoundAlter:
 
 @dataclass(slots=True)
 class BoundListing:
+    """A catalog lists a table with other columns than the replay knew."""
+
     listing: Listing
     old: TableSchema | None
 

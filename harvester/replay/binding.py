@@ -7,11 +7,10 @@ from msgspec import Struct, field
 
 from harvester.lineage import model
 from harvester.lineage.model import Effect, Gap, TableSchema
-from harvester.names import is_location
+from harvester.names import is_location, is_temporary, is_variable
 from harvester.replay import columns, ddl
 from harvester.replay.actions import (
     NOWHERE,
-    PRIVATE,
     Action,
     BoundDrop,
     BoundListing,
@@ -72,7 +71,7 @@ class Binder:
         for key, session in list(state.sessions.items()):
             if session.last_at < midnight - SESSION_IDLE:
                 names = NameResolver(self.catalog, key, state.sessions.pop(key), None)
-                actions += [BoundDrop(names.private(name), None) for name in session.temporary]
+                actions += [BoundDrop(names.temporary(name), None) for name in session.temporary]
         self.catalog.forget(midnight)
         return BoundStatement(midnight, None, actions)
 
@@ -133,26 +132,30 @@ def _ends_local_settings(statement: Statement) -> bool:
 def _actions(effects: tuple[Effect, ...], statement: Statement, names: NameResolver) -> list[Action]:
     writes = [effect for effect in effects if isinstance(effect, model.Write)]
     # Sources first: they are named as things stood before the statement.
-    fills = [_bound_write(write, statement, names) for write in writes if not write.derives]
+    bound_writes = [_bound_write(write, statement, names) for write in writes if not write.derives]
     reads = [effect for effect in effects if isinstance(effect, model.Read)]
-    actions: list[Action] = [_bound_read(_without_gaps(read) if fills else read, names) for read in reads]
+    actions: list[Action] = [
+        _bound_read(_without_gaps(read) if bound_writes else read, names) for read in reads
+    ]
     for effect in effects:
         if isinstance(effect, model.Create):
-            fill = next((fill for fill in fills if fill.write and fill.write.table == effect.table), None)
-            fills = [other for other in fills if other is not fill]
-            actions += ddl.create(_as_far_as_sure(effect, statement), fill, statement, names)
+            bound = next(
+                (bound for bound in bound_writes if bound.write and bound.write.table == effect.table), None
+            )
+            bound_writes = [other for other in bound_writes if other is not bound]
+            actions += ddl.create(_as_far_as_sure(effect, statement), bound, statement, names)
         elif not isinstance(effect, model.Write | model.Read):
             actions += _other(effect, statement, names)
-    for fill in fills:
-        _learn_columns(fill, statement, names)
+    for bound in bound_writes:
+        _learn_columns(bound, statement, names)
     if actions:  # none if the table was there already
-        fills += [_bound_write(write, statement, names) for write in writes if write.derives]
-    return [*actions, *fills]
+        bound_writes += [_bound_write(write, statement, names) for write in writes if write.derives]
+    return [*actions, *bound_writes]
 
 
 def _as_far_as_sure(create: model.Create, statement: Statement) -> model.Create:
     """A variable's type may be the constant that it holds, which is not known after a branch."""
-    if not (create.table.startswith("$") and statement.run.shape.parts[statement.index].conditional):
+    if not (is_variable(create.table) and statement.run.shape.parts[statement.index].conditional):
         return create
     return msgspec.structs.replace(create, columns=tuple(model.Column(c.name) for c in create.columns))
 
@@ -174,21 +177,21 @@ def _bound_write(write: model.Write, statement: Statement, names: NameResolver) 
     table = names.stored(write.table) if write.table else NOWHERE
     sources = {name: names.stored(name) for name in tables_read(write.edges, write.gaps)}
     names.catalog.state.mentioned.update(
-        name for name in (table, *sources.values()) if name and name[0] != PRIVATE
+        name for name in (table, *sources.values()) if name and not is_temporary(name)
     )
     return BoundWrite(table, None, write, sources, replaces=write.replaces and ddl.is_whole(table, statement))
 
 
-def _learn_columns(fill: BoundWrite, statement: Statement, names: NameResolver) -> None:
+def _learn_columns(bound: BoundWrite, statement: Statement, names: NameResolver) -> None:
     """A column that a statement wrote by name exists, though no DDL or catalog has shown its table."""
-    write = fill.write
-    if not write or not write.table or write.borrows_names or is_location(fill.table):
+    write = bound.write
+    if not write or not write.table or write.borrows_names or is_location(bound.table):
         return
     known = names.find(write.table)
     if not (known and known.complete):
-        learned = columns.with_written(known or TableSchema(fill.table, (), complete=False), write.edges)
+        learned = columns.with_written(known or TableSchema(bound.table, (), complete=False), write.edges)
         if learned.columns != (known.columns if known else ()):
-            names.put(fill.table, learned._replace(name=names.bound(learned.name)), statement.at)
+            names.put(bound.table, learned._replace(name=names.bound(learned.name)), statement.at)
 
 
 def _without_gaps(read: model.Read) -> model.Read:

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from harvester.dialects import Rules
 from harvester.lineage.model import Context, TableSchema
-from harvester.names import backed_up_table, shard_family
+from harvester.names import backed_up_table, join, last_part, shard_family, split
 from harvester.replay.columns import Respelling
 from harvester.replay.events import DAY, UNDROP_WITHIN
 
@@ -21,19 +21,20 @@ class CatalogState(Struct):
     logged_at: dict[str, int] = field(default_factory=dict)  # the last DDL on each table, for a day
 
 
-def last_part(name: str) -> str:
-    return name.rpartition(".")[2].lower()
+def short_name(name: str) -> str:
+    """What a table is called in any statement that names it: `orders` for `DW.RAW.ORDERS`."""
+    return last_part(name).lower()
 
 
-def by_last_part(names: Iterable[str]) -> dict[str, list[str]]:
+def by_short_name(names: Iterable[str]) -> dict[str, list[str]]:
     index: dict[str, list[str]] = {}
     for name in names:
-        index.setdefault(last_part(name), []).append(name)
+        index.setdefault(short_name(name), []).append(name)
     return index
 
 
 def _schema_of(name: str) -> str:
-    return name.rpartition(".")[0].lower()
+    return join(split(name)[:-1]).lower()
 
 
 class FirstCatalog:
@@ -55,8 +56,8 @@ class FirstCatalog:
         return cls(rules, tables, tables.__getitem__)
 
     @cached_property
-    def by_last_part(self) -> dict[str, list[str]]:
-        return by_last_part(self.names.values())
+    def by_short_name(self) -> dict[str, list[str]]:
+        return by_short_name(self.names.values())
 
     @cached_property
     def schemas(self) -> set[str]:
@@ -69,7 +70,7 @@ class FirstCatalog:
         # The log names no database, and the catalog has this schema and table in just one.
         suffix = "." + name.lower()
         matches = [
-            full for full in self.by_last_part.get(last_part(name), ()) if full.lower().endswith(suffix)
+            full for full in self.by_short_name.get(short_name(name), ()) if full.lower().endswith(suffix)
         ]
         return matches[0] if len(matches) == 1 else None
 
@@ -136,7 +137,7 @@ class Catalog:
         stored_name = self.name(name)
         found = self._stored(stored_name)
         if found is None:
-            part = last_part(stored_name)
+            part = short_name(stored_name)
             self.missed[part] = min(self.now, self.missed.get(part, self.now))
         return found
 
@@ -160,8 +161,8 @@ class Catalog:
 
     def excuse(self, name: str) -> None:
         """It was only looked for in order to make a temporary table."""
-        if self.missed.get(last_part(name)) == self.now:
-            del self.missed[last_part(name)]
+        if self.missed.get(short_name(name)) == self.now:
+            del self.missed[short_name(name)]
 
     def is_logged(self, name: str) -> bool:
         return self.state.known.get(self._key(name)) is not None

@@ -4,9 +4,13 @@ from msgspec.structs import replace
 
 from harvester.lineage import model
 from harvester.lineage.model import Edge, Gap, TableSchema
+from harvester.names import (
+    is_shard_family,
+    is_temporary,
+    without_session,
+)
 from harvester.replay import columns
 from harvester.replay.actions import (
-    PRIVATE,
     Action,
     BoundAlter,
     BoundDrop,
@@ -22,46 +26,48 @@ from harvester.replay.sessions import NameResolver
 
 def is_whole(table: str, statement: Statement) -> bool:
     """Whether replacing or dropping it ends what was there: not for one shard, nor in a branch."""
-    return not table.endswith("*") and not statement.run.shape.parts[statement.index].conditional
+    return not is_shard_family(table) and not statement.run.shape.parts[statement.index].conditional
 
 
 def create(
-    effect: model.Create, fill: BoundWrite | None, statement: Statement, names: NameResolver
+    effect: model.Create, bound: BoundWrite | None, statement: Statement, names: NameResolver
 ) -> list[Action]:
-    """`fill` is the same statement's write to the table."""
+    """`bound` is the same statement's write to the table."""
     table = _name_for(effect, statement, names)
     is_new_temporary = effect.temporary and table != names.stored(effect.table)
     old = None if is_new_temporary else names.find(effect.table)
     exists = bool(effect.if_absent and old)
-    if exists and (effect.temporary or names.catalog.is_logged(table)) and not table.endswith("*"):
+    if exists and (effect.temporary or names.catalog.is_logged(table)) and not is_shard_family(table):
         return []
     if effect.temporary:
-        names.catalog.excuse(table.rpartition(PRIVATE)[2])
+        names.catalog.excuse(without_session(table))
     if effect.until_commit:
         names.session.until_commit.append(table)
-    fill = fill or BoundWrite(table)
-    fill.table, fill.create, fill.replaces = table, effect, is_whole(table, statement)
-    fill.life = Life(hidden=effect.temporary or effect.expires)
-    fill.respelling = names.catalog.first_catalog.respelling(table)
-    if fill.respelling:
-        effect = replace(effect, columns=columns.respelled(effect.columns, fill.respelling))
+    bound = bound or BoundWrite(table)
+    bound.table, bound.create, bound.replaces = table, effect, is_whole(table, statement)
+    bound.life = Life(hidden=effect.temporary or effect.expires)
+    bound.respelling = names.catalog.first_catalog.respelling(table)
+    if bound.respelling:
+        effect = replace(effect, columns=columns.respelled(effect.columns, bound.respelling))
     if exists:
-        fill.old = fill.new = old
+        bound.old = bound.new = old
     else:
-        fill.new = columns.created(names.bound(effect.table), effect, None if effect.temporary else old)
-        fill.old = names.put(table, fill.new, statement.at)
-    return [fill]
+        bound.new = columns.created(names.bound(effect.table), effect, None if effect.temporary else old)
+        bound.old = names.put(table, bound.new, statement.at)
+    return [bound]
 
 
 def _name_for(effect: model.Create, statement: Statement, names: NameResolver) -> str:
     name = names.bound(effect.table)
     if effect.temporary:
-        return names.private(name)
+        return names.temporary(name)
     table = names.stored(name)
-    if table.startswith(PRIVATE):
+    if is_temporary(table):
         names.put(table, None, statement.at)
         table = names.stored(name)
-    if table.endswith("*") and (effect.expires or (effect.kind == "clone" and not names.catalog.find(table))):
+    if is_shard_family(table) and (
+        effect.expires or (effect.kind == "clone" and not names.catalog.find(table))
+    ):
         return name  # dated, but scratch or a backup, and so no shard
     return table
 
@@ -75,7 +81,7 @@ def drop(effect: model.Drop, statement: Statement, names: NameResolver) -> list[
             is_mentioned = table in catalog.state.mentioned
             old = names.put(table, None, statement.at)
             # Generated names would pile up for months, and nobody undrops one.
-            if (old or is_mentioned) and not table.startswith(PRIVATE) and not statement.run.names:
+            if (old or is_mentioned) and not is_temporary(table) and not statement.run.names:
                 catalog.state.dropped[table] = (statement.at, old)
             actions.append(BoundDrop(table, old, effect.cascade, is_mentioned))
     return actions
@@ -108,8 +114,8 @@ def rename(effect: model.Rename, statement: Statement, names: NameResolver) -> l
     name, to, catalog = names.bound(effect.name), names.bound(effect.to), names.catalog
     if not effect.container:
         table = names.stored(name)
-        target = names.private(to) if table.startswith(PRIVATE) and not effect.swap else names.stored(to)
-        return [_move(table, to if target.endswith("*") else target, effect.swap, statement, names)]
+        target = names.temporary(to) if is_temporary(table) and not effect.swap else names.stored(to)
+        return [_move(table, to if is_shard_family(target) else target, effect.swap, statement, names)]
     suffixes = {table[len(name) :] for table in catalog.inside(name)}
     others = {table[len(to) :] for table in catalog.inside(to)} if effect.swap else set()
     moves = [(name + suffix, to + suffix, suffix in others) for suffix in sorted(suffixes)]
@@ -120,7 +126,8 @@ def rename(effect: model.Rename, statement: Statement, names: NameResolver) -> l
 def _move(table: str, to: str, swap: bool, statement: Statement, names: NameResolver) -> BoundRename:
     pairs = [(table, to), (to, table)] if swap else [(table, to)]
     moves = [
-        Move(old, new, names.put(old, None, statement.at), swap, Life(PRIVATE in new)) for old, new in pairs
+        Move(old, new, names.put(old, None, statement.at), swap, Life(is_temporary(new)))
+        for old, new in pairs
     ]
     for move in moves:
         move.respelling = names.catalog.first_catalog.respelling(move.to)
@@ -128,10 +135,8 @@ def _move(table: str, to: str, swap: bool, statement: Statement, names: NameReso
             move.schema = move.schema._replace(
                 columns=columns.respelled(move.schema.columns, move.respelling)
             )
-        names.put(
-            move.to, move.schema and move.schema._replace(name=move.to.rpartition(PRIVATE)[2]), statement.at
-        )
-        if not move.to.startswith(PRIVATE):
+        names.put(move.to, move.schema and move.schema._replace(name=without_session(move.to)), statement.at)
+        if not is_temporary(move.to):
             names.catalog.state.mentioned.add(move.to)
     return BoundRename(tuple(moves))
 

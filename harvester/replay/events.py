@@ -18,13 +18,15 @@ UNDROP_WITHIN = 90 * DAY  # Snowflake's longest Time Travel
 
 @dataclass(frozen=True, slots=True)
 class Shape:
+    """What the queries that differ only in their literals share."""
+
     shape_id: str
     context: Context
     parts: tuple[Part, ...]
 
 
 class LoggedQuery(NamedTuple):
-    """One row of a log."""
+    """One row of a log: one run of a shape. The fields are those of `runs` in lake/tables.sql."""
 
     at: int
     query_id: str
@@ -74,8 +76,8 @@ class Statement:
     run: LoggedQuery
     index: int
     verb: str
-    undone: bool = False
-    awaits_commit: bool = False
+    undone: bool = False  # by a ROLLBACK
+    awaits_commit: bool = False  # it is undone unless a COMMIT follows
     in_transaction: bool = False  # one that a BEGIN opened
 
     @property

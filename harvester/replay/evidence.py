@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import lru_cache
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -14,14 +15,21 @@ from harvester.names import is_location
 _SETTLED_BY_A_RECORD = frozenset({"schema_unknown", "ambiguous_column", "unknown_column"})
 
 _Reads = set[tuple[str, str | None]]
-_Edge = tuple[str | None, str | None, str | None]
+
+
+class _Pair(NamedTuple):
+    """An edge as a record has it."""
+
+    source_table: str | None
+    source_column: str | None
+    column: str | None
 
 
 class _RecordedWrite(Struct):
     table: str = ""
     replaces: bool | None = None
     partial: bool | None = None
-    edges: list[_Edge] | None = None
+    edges: list[_Pair] | None = None
 
 
 class _Record(Struct):
@@ -73,13 +81,13 @@ def _joined(
 ) -> list[Effect]:
     write = effects[index]
     assert isinstance(write, Write)
-    table, pairs = write.table or recorded.table, [pair for pair in recorded.edges or () if pair[0]]
+    table, pairs = write.table or recorded.table, [pair for pair in recorded.edges or () if pair.source_table]
     covered = [column for _, source_column, column in pairs if source_column and column]
     settled = set() if recorded.partial or not covered else set(_SETTLED_BY_A_RECORD)
-    if settled and reads <= {pair[:2] for pair in pairs}:
+    if settled and reads <= {(pair.source_table, pair.source_column) for pair in pairs}:
         settled |= {"text_hidden", "dynamic_sql"}  # it read nothing that could have been a filter or join key
     names = {None, *map(str.lower, covered)}
-    answered = {d for d in write.gaps if d.reason in settled and (d.column and d.column.lower()) in names}
+    answered = {g for g in write.gaps if g.reason in settled and (g.column and g.column.lower()) in names}
     edges = _merge(_without_candidates(write.edges, answered), pairs, stored)
     joined = replace(write, table=table, edges=edges, gaps=write.gaps - answered)
     if (
@@ -93,12 +101,16 @@ def _joined(
 
 
 def _without_candidates(edges: frozenset[Edge], answered: set[Gap]) -> frozenset[Edge]:
-    """A doubt links each table that its value might come from. The record has said which one it does."""
-    links = {(table, None, gap.column, "direct") for gap in answered for table in gap.sources or ()}
-    return frozenset(edge for edge in edges if edge[:4] not in links)
+    """A gap comes with an edge from each table that the value may be in. The record has said which."""
+    candidates = {(table, gap.column) for gap in answered for table in gap.sources or ()}
+    return frozenset(
+        edge
+        for edge in edges
+        if edge.kind != "direct" or edge.source_column or (edge.source_table, edge.column) not in candidates
+    )
 
 
-def _merge(edges: frozenset[Edge], pairs: list[_Edge], stored: Callable[[str], str]) -> frozenset[Edge]:
+def _merge(edges: frozenset[Edge], pairs: list[_Pair], stored: Callable[[str], str]) -> frozenset[Edge]:
     def key(table: str | None, source_column: str | None, column: str | None) -> tuple[str, str, str]:
         # The two spell a location differently, and a statement has only one.
         name = "@" if is_location(table or "") else stored(table or "")
@@ -109,7 +121,7 @@ def _merge(edges: frozenset[Edge], pairs: list[_Edge], stored: Callable[[str], s
     by_column = {name for name, source_column, _ in recorded if source_column}
     merged, parsed = set(), set()
     for edge in edges:
-        found = key(*edge[:3])
+        found = key(edge.source_table, edge.source_column, edge.column)
         parsed.add(found)
         is_direct = edge.kind == "direct"
         if edge.source_table and (found in recorded or (is_direct and found[0] in whole_tables)):

@@ -8,6 +8,7 @@ import msgspec
 
 from harvester.dialects import Rules
 from harvester.lineage.model import Gap
+from harvester.names import is_dbt_model
 from harvester.replay import renames, writes
 from harvester.replay.actions import (
     NOWHERE,
@@ -36,7 +37,7 @@ from harvester.replay.table_lineage import (
     with_spellings,
     without_self,
 )
-from harvester.replay.tables import DBT_MODELS, GENERATED, PIPE, Contribution, LastRun
+from harvester.replay.tables import GENERATED, PIPE, Contribution, LastRun
 
 # A catalog rewrites a view's SQL. Where the log gave the definition lately, the log's text is the better one.
 _LOGGED_LATELY = 2 * DAY
@@ -83,7 +84,7 @@ class Fold:
         current: Outcome | None = None
         for item in items:
             if isinstance(item, ScriptReplaced):
-                writes.retire(self.graph, item)
+                writes.replace_script(self.graph, item)
             elif isinstance(item, Checkpoint):
                 self.rows.take_settled(self.graph.state, item.at)
                 self.graph.forget(item.at)
@@ -105,10 +106,10 @@ class Fold:
         moment = Moment(run.at, None if run.origin == "catalog" else run.query_id, run.user_name)
         for number, action in enumerate(bound.actions):
             if isinstance(action, BoundRead):
-                self._bound_read(action, outcome)
+                self._read(action, outcome)
             elif isinstance(action, BoundWrite):
                 if bound.took_effect:
-                    self._bound_write(action, statement, number, moment, outcome)
+                    self._write(action, statement, number, moment, outcome)
                 target = self.graph.shown_name(action.table)
                 if target and target not in outcome.targets:
                     outcome.targets.append(target)
@@ -118,71 +119,71 @@ class Fold:
             bound.actions and all(isinstance(a, BoundRead) for a in bound.actions)
         )
 
-    def _bound_read(self, look: BoundRead, outcome: Outcome) -> None:
-        sources = self.graph.sources(look.sources)
-        columns = columns_through(look.read.columns, sources) if sources else look.read.columns
+    def _read(self, action: BoundRead, outcome: Outcome) -> None:
+        sources = self.graph.sources(action.sources)
+        columns = columns_through(action.read.columns, sources) if sources else action.read.columns
         before = outcome.reading
         outcome.reading = Reading(
-            before.columns | columns if before.columns else columns, before.gaps | look.read.gaps
+            before.columns | columns if before.columns else columns, before.gaps | action.read.gaps
         )
 
-    def _bound_write(
-        self, fill: BoundWrite, statement: Statement, number: int, moment: Moment, outcome: Outcome
+    def _write(
+        self, action: BoundWrite, statement: Statement, number: int, moment: Moment, outcome: Outcome
     ) -> None:
         run = statement.run
-        if run.origin == "catalog" and self._is_logged_lately(fill.table, run.at):
+        if run.origin == "catalog" and self._is_logged_lately(action.table, run.at):
             return
-        if fill.write is None:
-            writes.fill(self.graph, fill, "", None, moment)
+        if action.write is None:
+            writes.write(self.graph, action, "", None, moment)
             return
-        sources = self.graph.sources(fill.sources, own=None if fill.replaces else fill.table)
-        lineage = TableLineage(fill.write.edges, fill.write.gaps)
+        sources = self.graph.sources(action.sources, own=None if action.replaces else action.table)
+        lineage = TableLineage(action.write.edges, action.write.gaps)
         if sources:
             lineage = through(lineage, sources)
-        if fill.respelling:
-            lineage = with_spellings(lineage, fill.respelling)
-        derives = fill.write.derives
-        if run.writer and run.writer.startswith(DBT_MODELS) and not (fill.replaces or derives):
-            lineage = without_self(lineage, fill.table)
+        if action.respelling:
+            lineage = with_spellings(lineage, action.respelling)
+        derives = action.write.derives
+        if is_dbt_model(run.writer) and not (action.replaces or derives):
+            lineage = without_self(lineage, action.table)
         if run.origin == "declared":
             lineage = lineage._replace(edges=as_declared(lineage.edges))
         seen_at = run.started_at or run.at if run.origin == "catalog" else run.at
         contribution = Contribution(
             lineage,
             LastRun(seen_at, run.query_id, run.user_name, run.writer),
-            GENERATED if derives else PIPE if fill.write.lasting and not fill.create else statement.verb,
+            GENERATED if derives else PIPE if action.write.lasting and not action.create else statement.verb,
             run.session,
             run.run_id,
-            fill.write.lasting or derives or run.origin != "log",
+            action.write.lasting or derives or run.origin != "log",
             run.origin,
-            fill.write.overwrites,
+            action.write.overwrites,
             run.started_at,
         )
         # Runs of one shape that read differently named tables are different statements.
         generated = [source for _, source in sources if isinstance(source, str)] if run.names else ()
         key = "|".join((run.writer or "", _statement_id(run), str(statement.index), str(number), *generated))
-        writes.fill(self.graph, fill, key, contribution, moment)
+        writes.write(self.graph, action, key, contribution, moment)
         if is_unresolved(lineage):
             outcome.has_gap = True
         elif lineage.edges:
             outcome.has_lineage = True
-            if run.writer and fill.table != NOWHERE:
+            if run.writer and action.table != NOWHERE:
                 writes.writer_resolved(self.graph, contribution, moment)
 
     def _is_logged_lately(self, name: str, now: int) -> bool:
         table = self.graph.state.tables.get(name)
         contributions = table.contributions.values() if table else ()
         return any(
-            s.origin == "log" and not s.lineage.gaps and now - s.last_run.at < _LOGGED_LATELY
-            for s in contributions
+            old.origin == "log" and not old.lineage.gaps and now - old.last_run.at < _LOGGED_LATELY
+            for old in contributions
         )
 
     def _change(self, action: Action, moment: Moment) -> None:
         match action:
             case BoundDrop():
-                writes.remove(self.graph, action, moment)
+                writes.drop(self.graph, action, moment)
             case BoundUndrop():
-                writes.restore(self.graph, action, moment)
+                writes.undrop(self.graph, action, moment)
             case BoundRename():
                 renames.move(self.graph, action.moves, moment)
             case BoundAlter():

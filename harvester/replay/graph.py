@@ -3,7 +3,10 @@
 from msgspec import Struct, field
 
 from harvester.dialects import Rules
-from harvester.replay.actions import NOWHERE, PRIVATE, Life
+from harvester.names import (
+    is_temporary,
+)
+from harvester.replay.actions import NOWHERE, Life
 from harvester.replay.analyses import digest
 from harvester.replay.changes import Changes
 from harvester.replay.events import UNDROP_WITHIN
@@ -27,7 +30,7 @@ class Graph:
         self.state = state
         self.tables = state.tables
         self.changes = state.changes
-        # The scratch tables of this replay, for reads from other sessions: from, to, content.
+        # The scratch tables of this replay, for reads from other sessions: from, to, lineage.
         self.scratch: dict[str, list[tuple[int, int, TableLineage]]] = {}
         self._ever_read_by: dict[str, set[str]] | None = None  # built at the first rename
 
@@ -46,7 +49,7 @@ class Graph:
         table = self.tables.get(name)
         if table and table.hidden:
             return table.becomes
-        return None if name == NOWHERE or name.startswith(PRIVATE) else name
+        return None if name == NOWHERE or is_temporary(name) else name
 
     def readers(self, name: str) -> list[str]:
         if self._ever_read_by is None:
@@ -95,7 +98,7 @@ class Graph:
 
     def vacate(self, name: str, moment: Moment) -> Table | None:
         table = self.tables.pop(name, None)
-        if name.startswith(PRIVATE):
+        if is_temporary(name):
             return table
         life = self.changes.living.get(name)
         self.changes.end_life(name, moment.at)
@@ -113,7 +116,7 @@ class Graph:
         table.hidden, table.becomes = life.hidden, life.becomes
         self.tables[name] = table
         self.set_contributions(name, contributions, moment)
-        if not name.startswith(PRIVATE):
+        if not is_temporary(name):
             self.changes.begin_life(name, table.kind, table.hidden, moment.at)
         if not table.hidden:
             self.state.emptied.pop(name, None)

@@ -23,6 +23,8 @@ class Moment(NamedTuple):
 
 
 class Lifetime(Struct, array_like=True, gc=False):
+    """The period in which an edge or a gap held. `opened_by` and `closed_by` are query ids."""
+
     first_seen: int
     valid_from: int
     opened_by: str | None
@@ -34,7 +36,7 @@ class Lifetime(Struct, array_like=True, gc=False):
 
 
 class Lifetimes(Struct, Generic[Item]):
-    """Of one table. A flow's evidence is not part of its identity, and is `parsed` in these keys."""
+    """Of one table. An edge's evidence is not part of its identity, and is `parsed` in these keys."""
 
     open: dict[Item, Lifetime] = field(default_factory=dict)
     resting: dict[Item, Lifetime] = field(default_factory=dict)  # ended, but may yet be repeated

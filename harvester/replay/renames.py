@@ -3,7 +3,10 @@
 from collections.abc import Callable
 from functools import partial
 
-from harvester.replay.actions import PRIVATE, BoundAlter, BoundListing, Move
+from harvester.names import (
+    is_temporary,
+)
+from harvester.replay.actions import BoundAlter, BoundListing, Move
 from harvester.replay.graph import Graph
 from harvester.replay.history import Moment
 from harvester.replay.table_lineage import (
@@ -19,7 +22,7 @@ from harvester.replay.tables import Contributions, Table, inherit
 
 
 def move(graph: Graph, moves: tuple[Move, ...], moment: Moment) -> None:
-    """Each statement is done for all tables before the next, since a swap moves two at once."""
+    """Each step is done for all tables before the next, since a swap moves two at once."""
     moving = [(move, _depart(graph, move, moment)) for move in moves]
     for move, table in moving:
         graph.vacate(move.to, moment)
@@ -48,7 +51,7 @@ def move(graph: Graph, moves: tuple[Move, ...], moment: Moment) -> None:
 def _depart(graph: Graph, move: Move, moment: Moment) -> Table:
     name = move.table
     table = graph.vacate(name, moment) or Table()
-    if not table.hidden and not name.startswith(PRIVATE):
+    if not table.hidden and not is_temporary(name):
         table.shown_as = name
         table.followers = graph.bound_views(name) if move.name_is_retaken else graph.readers(name)
         graph.changes.vanish(name, move.schema, moment, move.life.becomes if move.life.hidden else move.to)
@@ -106,7 +109,7 @@ def _rewrite(graph: Graph, name: str, change: Callable[[TableLineage], TableLine
     successors = {edge.key: lifetime for edge, lifetime in lifetimes.items()}
     for edge, lifetime in earlier:
         for renamed in change(TableLineage(frozenset({edge}))).edges if edge not in lifetimes else ():
-            if successor := successors.get(renamed[:5]):
+            if successor := successors.get(renamed.key):
                 successor.first_seen = min(successor.first_seen, lifetime.first_seen)
 
 

@@ -5,8 +5,10 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Literal, NamedTuple
 
+from harvester.names import (
+    is_temporary,
+)
 from harvester.replay.actions import (
-    PRIVATE,
     BoundAlter,
     BoundDrop,
     BoundRename,
@@ -58,7 +60,7 @@ def _touches(bound: BoundStatement) -> Iterator[tuple[str, _What, str]]:
 
 
 def _column_key(table: str, column: str) -> str:
-    return f"{table}{PRIVATE}{column.lower()}"
+    return f"{table}\n{column.lower()}"  # among the names of tables, and unlike any
 
 
 class ScratchTables:
@@ -78,7 +80,7 @@ class ScratchTables:
             if isinstance(item, BoundStatement) and item.took_effect:
                 run = item.statement.run if item.statement else None
                 for name, what, other in _touches(item):
-                    if not name.startswith(PRIVATE):
+                    if not is_temporary(name):
                         self._future.setdefault(name, deque()).append(
                             _Touch(order, what, item.at, run, other)
                         )

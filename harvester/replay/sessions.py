@@ -6,7 +6,11 @@ from msgspec import Struct, field
 
 from harvester.lineage.model import Context, TableSchema, Use
 from harvester.masking.markers import bind_names
-from harvester.replay.actions import PRIVATE
+from harvester.names import (
+    is_temporary,
+    temporary_table,
+    without_session,
+)
 from harvester.replay.catalog import Catalog
 
 _Defaults = tuple[str | None, tuple[str, ...]]
@@ -76,17 +80,17 @@ class NameResolver:
     def stored(self, name: str) -> str:
         bound = self.bound(name)
         if self.session.temporary and self.catalog.first_catalog.key(bound) in self.session.temporary:
-            return self.private(bound)
+            return self.temporary(bound)
         return self.catalog.name(bound)
 
-    def private(self, name: str) -> str:
-        return f"{PRIVATE}{self.session_key}{PRIVATE}{self.catalog.first_catalog.key(name)}"
+    def temporary(self, name: str) -> str:
+        return temporary_table(self.session_key, self.catalog.first_catalog.key(name))
 
     def put(self, stored: str, schema: TableSchema | None, at: int) -> TableSchema | None:
         """Give a table a new schema, or none. Returns the old one."""
-        if not stored.startswith(PRIVATE):
+        if not is_temporary(stored):
             return self.catalog.put(stored, schema and schema._replace(name=stored), at)
-        key = stored.rpartition(PRIVATE)[2]
+        key = without_session(stored)
         old = self.session.temporary.pop(key, None)
         if schema:
             self.session.temporary[key] = schema

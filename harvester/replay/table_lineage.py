@@ -1,4 +1,4 @@
-"""Pure operations on sets of flows. A statement runs many times, so the results are remembered."""
+"""Pure operations on a table's edges and gaps. A statement runs many times, so the results are remembered."""
 
 import re
 from functools import lru_cache
@@ -24,7 +24,7 @@ class TableLineage(NamedTuple):
         return TableLineage(merge_edges(self.edges | other.edges), self.gaps | other.gaps)
 
 
-# What each source of a statement stands for: a stored name, or the content of a hidden table.
+# What each source of a statement stands for: a stored name, or the lineage of a hidden table.
 Sources = tuple[tuple[str, str | TableLineage], ...]
 
 
@@ -52,7 +52,7 @@ def as_declared(edges: frozenset[Edge]) -> frozenset[Edge]:
 
 @lru_cache(maxsize=_REMEMBERED)
 def without_constants(edges: frozenset[Edge]) -> frozenset[Edge]:
-    return frozenset(f._replace(expression=f.expression and _CONSTANT.sub("?", f.expression)) for f in edges)
+    return frozenset(e._replace(expression=e.expression and _CONSTANT.sub("?", e.expression)) for e in edges)
 
 
 @lru_cache(maxsize=_REMEMBERED)
@@ -105,7 +105,7 @@ def _with_sources(gap: Gap, stands_for: dict[str, str | TableLineage]) -> Gap:
 
 
 def pass_through(reading: list[Edge], source: TableLineage) -> TableLineage:
-    """What the flows that read a table come to, in terms of that table's own sources."""
+    """What the edges that read a table come to, in terms of that table's own sources."""
     if not source.edges and not source.gaps:
         columns = {outer.column for outer in reading if outer.kind == "direct"}
         return TableLineage(gaps=frozenset(_NEVER_FILLED._replace(column=column) for column in columns))
@@ -182,10 +182,10 @@ def renamed_column(lineage: TableLineage, old: str, new: str | None) -> TableLin
         return column is not None and column.lower() == old.lower()
 
     edges = (
-        f._replace(column=new) if is_it(f.column) else f for f in lineage.edges if new or not is_it(f.column)
+        e._replace(column=new) if is_it(e.column) else e for e in lineage.edges if new or not is_it(e.column)
     )
     gaps = (
-        d._replace(column=new) if is_it(d.column) else d for d in lineage.gaps if new or not is_it(d.column)
+        g._replace(column=new) if is_it(g.column) else g for g in lineage.gaps if new or not is_it(g.column)
     )
     return TableLineage(frozenset(edges), frozenset(gaps))
 
@@ -201,7 +201,7 @@ def without_column(lineage: TableLineage, table: str, column: str, old: TableLin
     if not reading:
         return rest
     source = TableLineage(
-        frozenset(f for f in old.edges if (f.column.lower() == key if f.column else f.kind != "indirect")),
+        frozenset(e for e in old.edges if (e.column.lower() == key if e.column else e.kind != "indirect")),
         frozenset(gap for gap in old.gaps if (gap.column or "").lower() == key),
     )
     if not source.edges and not source.gaps:

@@ -7,6 +7,7 @@ from msgspec import Struct, field
 
 from harvester.lineage.compose import merge_edges
 from harvester.lineage.model import Edge
+from harvester.names import is_dbt_model
 from harvester.replay.events import HOUR, SECOND
 from harvester.replay.table_lineage import (
     TableLineage,
@@ -20,12 +21,13 @@ from harvester.replay.table_lineage import (
 )
 
 _SAME_RUN_FOR_SURE = 30 * SECOND
-DBT_MODELS = ("model.", "snapshot.")
 PIPE = "pipe"  # the verb of a contribution that goes on feeding a table, however often that is emptied
 GENERATED = "generated"  # that of generated columns, which last until the table is made anew
 
 
 class LastRun(NamedTuple):
+    """The latest query that repeated an edge or a gap."""
+
     at: int
     query_id: str
     user_name: str | None
@@ -33,7 +35,7 @@ class LastRun(NamedTuple):
 
 
 class Contribution(NamedTuple):
-    """What one statement contributes."""
+    """What one statement of one writer last put in a table."""
 
     lineage: TableLineage
     last_run: LastRun
@@ -138,11 +140,7 @@ def _is_same_run(old: Contribution, new: Contribution) -> bool:
     if old.run_id or elapsed > HOUR:
         return False
     is_repeat = old.verb == new.verb
-    if (new.last_run.writer or "").startswith(DBT_MODELS) and {old.verb, new.verb} <= {
-        "create",
-        "insert",
-        "merge",
-    }:
+    if is_dbt_model(new.last_run.writer) and {old.verb, new.verb} <= {"create", "insert", "merge"}:
         # A dbt run has one such statement. A hook may insert rows of its own, but hardly merges any.
         is_repeat = _reads_tables(old) == _reads_tables(new)
         if is_repeat and new.verb == "merge" and old.verb != "insert":
@@ -190,7 +188,7 @@ def _as_copy(edge: Edge) -> Edge:
 
 
 def _is_replaced(edge: Edge, name: str, traced: set[str | None]) -> bool:
-    """A flow from the old table stays only where it says something that nothing else does."""
+    """An edge from the old table stays only where it says something that nothing else does."""
     if edge.source_table != name or edge.kind != "direct":
         return False
     return is_copy(edge) or (edge.column in traced and edge.source_column is not None)

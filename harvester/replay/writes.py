@@ -1,32 +1,32 @@
 """What writing, emptying and dropping a table do to its edges. docs/time.md has the rules."""
 
-from harvester.replay.actions import NOWHERE, PRIVATE, BoundDrop, BoundUndrop, BoundWrite, Life
+from harvester.names import is_shard_family, is_temporary
+from harvester.replay.actions import NOWHERE, BoundDrop, BoundUndrop, BoundWrite, Life
 from harvester.replay.events import UNDROP_WITHIN, ScriptReplaced
 from harvester.replay.graph import Graph
 from harvester.replay.history import Moment
 from harvester.replay.table_lineage import is_unresolved
 from harvester.replay.tables import GENERATED, PIPE, Contribution, Contributions, Table, earlier_runs, inherit
 
-_UNRESOLVED = (
-    "?"  # ends the key of such a contribution, so that it stands beside the statement's last good run
-)
+# Ends the key of an unresolved contribution, so that it stands beside the statement's last good run.
+_UNRESOLVED = "?"
 
 
-def fill(
+def write(
     graph: Graph, action: BoundWrite, key: str, contribution: Contribution | None, moment: Moment
 ) -> None:
     name, create = action.table, action.create
     table = graph.tables.get(name)
-    if create and create.if_absent and table and table.contributions and not name.endswith("*"):
+    if create and create.if_absent and table and table.contributions and not is_shard_family(name):
         return
     if table is None or (create and action.replaces and (table.hidden or action.life.hidden)):
         if table:
             graph.vacate(name, moment)
-        hidden = action.life.hidden or name.startswith(PRIVATE)
+        hidden = action.life.hidden or is_temporary(name)
         table = graph.tables[name] = Table(hidden=hidden, becomes=action.life.becomes)
     if create:
         table.kind = create.kind
-        if not name.startswith(PRIVATE):
+        if not is_temporary(name):
             graph.changes.begin_life(name, table.kind, table.hidden, moment.at)
     if not table.hidden and (create or name in graph.changes.by_table):
         graph.changes.appear(name, action.old, action.new, moment)
@@ -98,10 +98,10 @@ def writer_resolved(graph: Graph, contribution: Contribution, moment: Moment) ->
         graph.set_contributions(NOWHERE, kept, moment)
 
 
-def remove(graph: Graph, action: BoundDrop, moment: Moment) -> None:
+def drop(graph: Graph, action: BoundDrop, moment: Moment) -> None:
     name = action.table
     table = graph.vacate(name, moment)
-    if name.startswith(PRIVATE):
+    if is_temporary(name):
         return
     if table and table.hidden:
         views = [reader for reader in table.followers if graph.tables.get(reader, Table()).is_view]
@@ -112,20 +112,20 @@ def remove(graph: Graph, action: BoundDrop, moment: Moment) -> None:
         if table:
             graph.state.dropped[name] = (moment.at, table)
     for view in views if action.cascade else ():
-        remove(graph, BoundDrop(view, None, cascade=True), moment)
+        drop(graph, BoundDrop(view, None, cascade=True), moment)
 
 
-def restore(graph: Graph, action: BoundUndrop, moment: Moment) -> None:
+def undrop(graph: Graph, action: BoundUndrop, moment: Moment) -> None:
     dropped_at, table = graph.state.dropped.pop(action.table, (moment.at, Table()))
     graph.vacate(action.table, moment)
     graph.arrive(action.table, table if moment.at - dropped_at <= UNDROP_WITHIN else Table(), Life(), moment)
     graph.changes.appear(action.table, None, action.new, moment)
 
 
-def retire(graph: Graph, replaced: ScriptReplaced) -> None:
+def replace_script(graph: Graph, replaced: ScriptReplaced) -> None:
     """A writer whose new version could not be understood keeps its edges."""
 
-    def is_retired(contribution: Contribution) -> bool:
+    def is_outdated(contribution: Contribution) -> bool:
         is_older = contribution.origin != "log" and contribution.last_run.at < replaced.at
         return is_older and contribution.last_run.writer in replaced.writers
 
@@ -141,12 +141,12 @@ def retire(graph: Graph, replaced: ScriptReplaced) -> None:
 
     lost = unresolved_writers(graph.tables.get(NOWHERE, Table()))
     for name, table in graph.tables.items():
-        if any(map(is_retired, table.contributions.values())):
+        if any(map(is_outdated, table.contributions.values())):
             spared = lost | unresolved_writers(table)
             kept = {
                 key: contribution
                 for key, contribution in table.contributions.items()
-                if not is_retired(contribution)
+                if not is_outdated(contribution)
                 or (contribution.last_run.writer in spared and not is_unresolved(contribution.lineage))
             }
             graph.set_contributions(name, kept, Moment(replaced.at, None, None))
