@@ -1,8 +1,14 @@
 """Logs in which a few tables are built, emptied, renamed and rebuilt in every way."""
 
+import random
 from datetime import timedelta
 
-CATALOG = {f"DB.PUBLIC.{name}": ["X", "Y"] for name in "AB"}
+from hypothesis import strategies as st
+
+from harvester.dialects import rules
+from tests.support.lakes import START
+
+DIALECTS = ("snowflake", "postgres", "bigquery", "databricks")
 PAUSES = [
     timedelta(seconds=5),
     timedelta(minutes=20),
@@ -10,6 +16,11 @@ PAUSES = [
     timedelta(hours=14),
     timedelta(days=2),
 ]
+
+
+def catalog_of(dialect):
+    fold = rules(dialect).fold
+    return {fold(f"db.public.{name}"): [fold("x"), fold("y")] for name in "ab"}
 
 
 def jobs(rng):
@@ -48,9 +59,18 @@ def jobs(rng):
     ]
 
 
-def random_log(rng, warehouse, sessions=45):
-    for session in range(sessions):
-        warehouse.now += rng.choice(PAUSES)
-        for statement in rng.choice(jobs(rng)):
-            warehouse.run(statement, after=rng.choices(PAUSES, [12, 3, 1, 1, 0])[0], session_id=str(session))
-    return warehouse.rows
+def log_of(seeds):
+    """A job for each seed, in a session of its own."""
+    rows, now = [], START
+    for session, rng in enumerate(map(random.Random, seeds)):
+        now += rng.choice(PAUSES)
+        for query in rng.choice(jobs(rng)):
+            now += rng.choices(PAUSES, [12, 3, 1, 1, 0])[0]
+            row = {"query_id": f"q{len(rows) + 1}", "query": query, "timestamp": now.isoformat()}
+            rows.append(row | {"user": "etl", "session_id": str(session)})
+    return rows
+
+
+def logs(fewest_jobs, most_jobs):
+    """A strategy. A log that fails a test shrinks job by job."""
+    return st.lists(st.integers(0, 2**20), min_size=fewest_jobs, max_size=most_jobs, unique=True).map(log_of)
