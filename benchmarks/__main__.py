@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from statistics import median
 
 import sqlglot
 
@@ -20,9 +21,9 @@ from benchmarks.processes import HARVESTER, Cost, harvest, measure
 from harvester.config import Config
 from harvester.harvest import run
 
-Row = tuple[str, str, str]  # work, target, measured
+Row = tuple[str, str]  # the work, and what was measured
 _ENGINES = {"duckdb", "pyarrow", "sqlglot", "snowflake", "google", "psycopg", "distributed", "pydantic"}
-_PARTS = ("real", "small", "large", "snapshots", "walks", "help")
+_PARTS = ("real", "small", "large", "snapshots", "walks", "help", "against")
 
 
 class Bench:
@@ -49,23 +50,22 @@ class Bench:
         given += [logs.mimic(self.options.mimic)] if self.options.mimic else []
         corpora = logs.by_dialect(self.work, given)
         if not corpora:
-            yield "Distinct real statements", "10 times less CPU", "not measured: give --mimic and --dbt"
+            yield "Distinct real statements", "not measured: give --mimic and --dbt"
             return
         ours = sum(harvest(*corpus, repeats=5).cpu - self.start_up.cpu for corpus in corpora)
         theirs = sum(self.datahub(*corpus).cpu - self.datahub_start_up.cpu for corpus in corpora)
         counts, parsing = map(sum, zip(*(_bare_parsing(*corpus) for corpus in corpora), strict=True))
         yield (
             f"{counts:,} distinct real statements",
-            "10 times less CPU than DataHub",
-            f"{theirs / ours:.0f} times less ({ours:.1f} and {theirs:.0f} CPU-s); "
+            f"{theirs / ours:.0f} times less CPU than DataHub ({ours:.1f} and {theirs:.0f} CPU-s); "
             f"{ours / parsing:.1f} times bare parsing",
         )
 
     def small(self) -> Iterator[Row]:
         ours = harvest(logs.generated(self.work, 5_000, 100), repeats=5).cpu - self.start_up.cpu
         theirs = self.datahub_on_small
-        measured = f"{theirs / ours:.0f} times less ({ours:.2f} and {theirs:.0f} CPU-s)"
-        yield "5,000 statements, 100 tables", "50 times less CPU than DataHub", measured
+        measured = f"{theirs / ours:.0f} times less CPU than DataHub ({ours:.2f} and {theirs:.0f} CPU-s)"
+        yield "5,000 statements, 100 tables", measured
 
     def large(self) -> Iterator[Row]:
         size = self.options.statements
@@ -73,21 +73,19 @@ class Bench:
         cost, tenth = harvest(folder), harvest(logs.generated(self.work, size // 10, 2_000))
         rate = size / (cost.cpu - self.start_up.cpu) / (5_000 / self.datahub_on_small)
         work = f"{size:,} statements, 2,000 tables"
-        yield work, "300 times DataHub's rate", f"{rate:.0f} times ({cost.cpu:.0f} CPU-s, {cost.wall:.0f} s)"
+        yield work, f"{rate:.0f} times DataHub's rate ({cost.cpu:.0f} CPU-s, {cost.wall:.0f} s)"
         yield (
             "The same",
-            "1.5 GB; exact edges",
-            f"{cost.megabytes / 1000:.2f} GB; {logs.wrong_edges(folder)} wrong",
+            f"{cost.megabytes / 1000:.2f} GB; {logs.wrong_edges(folder)} edges wrong",
         )
         growth = (
             f"{cost.wall / tenth.wall:.1f} times the time, {cost.megabytes / tenth.megabytes:.2f} the memory"
         )
-        yield "Ten times the statements", "11 times the time, 1.5 the memory", growth
+        yield "Ten times the statements", growth
         stored = sum(file.stat().st_size for file in (folder / "lake").rglob("*") if file.is_file())
-        yield "Size of the lake", "10% of the log", f"{stored / (folder / 'log.jsonl').stat().st_size:.1%}"
+        yield "Size of the lake", f"{stored / (folder / 'log.jsonl').stat().st_size:.1%} of the log"
         hour = min(self._one_more(folder, lines).wall for lines in logs.later_hours(folder, 3))
-        allowed = max(cost.wall / 10, 3 * self.start_up.wall)
-        yield "One more hour", f"a tenth, or three start-ups: {allowed:.1f} s", f"{hour:.1f} s"
+        yield "One more hour", f"{hour:.1f} s"
 
     def snapshots(self) -> Iterator[Row]:
         folder = logs.generated(self.work, 20_000, 100)
@@ -101,7 +99,6 @@ class Bench:
         first, last = min(costs[:3]), min(costs[3:])
         yield (
             "An hour after 500 snapshots (20,000 statements)",
-            "no dearer",
             f"{last:.2f} and at first {first:.2f} CPU-s",
         )
 
@@ -118,16 +115,32 @@ class Bench:
         walks.build(lake, 5 * self.options.statements)
         for command, measured in walks.compare(lake):
             yield (
-                f"`{command}`, 20 levels in {5 * self.options.statements:,} edges",
-                "10 times a recursive CTE",
+                f"`{command}`, 20 levels in {5 * self.options.statements:,} edges, against a recursive CTE",
                 measured,
             )
+
+    def against(self) -> Iterator[Row]:
+        """This checkout beside another installation. They take turns, since the machine's speed drifts."""
+        if not self.options.against:
+            return
+        size = self.options.statements // 10
+        works = {"One statement": (logs.one_statement(self.work), "snowflake")}
+        works[f"{size:,} statements"] = (logs.generated(self.work, size, 2_000), "snowflake")
+        given = [logs.mimic(self.options.mimic)] if self.options.mimic else []
+        works |= {f"Real SQL, {corpus[1]}": corpus for corpus in logs.by_dialect(self.work, given)}
+        for work, corpus in works.items():
+            turns = [
+                [harvest(*corpus, command=c) for c in (HARVESTER, self.options.against)] for _ in range(5)
+            ]
+            cpu = median(ours.cpu / theirs.cpu for ours, theirs in turns)
+            memory = median(ours.megabytes / theirs.megabytes for ours, theirs in turns)
+            yield f"{work}, against the other", f"{cpu:.2f} times its CPU, {memory:.2f} times its memory"
 
     def help(self) -> Iterator[Row]:
         command = [sys.executable, "-X", "importtime", HARVESTER, "--help"]
         lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
         engines = sorted(_ENGINES & {line.rpartition("|")[2].strip() for line in lines})
-        yield "`harvester --help`", "imports no engine or client", ", ".join(engines) or "none"
+        yield "Engines and clients that `harvester --help` imports", ", ".join(engines) or "none"
 
 
 def _bare_parsing(folder: Path, dialect: str) -> tuple[int, float]:
@@ -152,11 +165,12 @@ def main() -> None:
     )
     parser.add_argument("--statements", type=int, default=1_000_000, help="of the large log")
     parser.add_argument("--peers", default=".venv-peers/bin/python", help="a Python that has DataHub")
+    parser.add_argument("--against", type=Path, help="the `harvester` command of another installation")
     parser.add_argument("--work", type=Path, help="keep the logs here between runs")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         bench = Bench(options, options.work or Path(temporary))
-        print("| Work | Target | Measured |\n|---|---|---|")
+        print("| Work | Measured |\n|---|---|")
         for part in options.only:
             for row in getattr(bench, part)():
                 print(f"| {' | '.join(row)} |", flush=True)

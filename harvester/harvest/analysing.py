@@ -12,7 +12,7 @@ from harvester.lineage.model import Schemas, TableSchema
 from harvester.replay.analyses import Analyses, Analysis, Task, analyse, encode
 from harvester.replay.catalog import Catalog, by_short_name
 from harvester.replay.events import Shape
-from harvester.replay.transactions import CONTROL_VERBS, verb_of
+from harvester.scripts.verbs import CONTROL_VERBS, verb_of
 
 _WORD = re.compile(r"[\w$*]+")
 

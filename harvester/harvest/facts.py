@@ -21,6 +21,7 @@ from harvester.replay.rewinding import rewound
 from harvester.replay.standalone import context_of
 from harvester.scripts.part import Part
 from harvester.scripts.split import split_script
+from harvester.scripts.verbs import ALTERS_COLUMNS, LEAVES_SESSION_STATE
 from harvester.sql_files import load_queries
 
 Scan = Callable[[str, str | None, datetime | None, datetime | None], str]
@@ -112,7 +113,8 @@ class Facts:
         first_catalog = FirstCatalog(
             rules(self._system.dialect), listed, lambda name: _schema(name, listed[name])
         )
-        if listed and (alters := {row[0]: row for row in self._ask("column_alters")}):
+        found = self._ask("column_alters", alters_columns=ALTERS_COLUMNS) if listed else []
+        if alters := {row[0]: row for row in found}:
             listed_at = dict(self._ask("listed_at"))
             runs = self._scan("runs", self._system.name, None, as_time(max(listed_at.values(), default=0)))
             query = self._queries["times_of"].format(runs=runs)
@@ -134,7 +136,7 @@ class Facts:
     def route(self, since: int, open_sessions: list[str]) -> dict[str, Shape]:
         """Sort the runs into those replayed one by one, whose shapes it gives, and plain reads."""
         self._since = since
-        self._ask("shapes_in_window")
+        self._ask("shapes_in_window", leaves_state=LEAVES_SESSION_STATE)
         self._ask("window")
         self._ask("sessions", open=open_sessions)
         for statement in ("parents", "routed", "sequence"):

@@ -2,9 +2,7 @@
 CREATE OR REPLACE TABLE window_shapes AS
 SELECT shape_id, role,
     -- Whether it may leave something behind in its session. Too many is only slower.
-    role = 'session' OR role = 'write' AND regexp_matches(
-        template, '(?i)\b(temp|temporary|volatile|use|search_path|prepare|declare|_session|pg_temp)\b|#|@@'
-    ) AS is_stateful
+    role = 'session' OR role = 'write' AND regexp_matches(template, $leaves_state) AS is_stateful
 FROM {shapes} WHERE shape_id IN (SELECT DISTINCT shape_id FROM {runs});
 
 -- name: window
@@ -76,7 +74,7 @@ FROM {listings} WHERE len(columns) > 0 GROUP BY table_name;
 -- name: column_alters
 SELECT shape_id, dialect, database, schema, destination, disposition, hints, problem, template
 FROM {shapes}
-WHERE role <> 'read' AND regexp_matches(template, '(?i)\balter\s+table\s[^;]*\b(add|drop|rename\s+(column\s+)?\S+\s+to)\b')
+WHERE role <> 'read' AND regexp_matches(template, $alters_columns)
 ORDER BY shape_id;
 
 -- name: listed_at

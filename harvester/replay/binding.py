@@ -24,7 +24,7 @@ from harvester.replay.events import DAY, Checkpoint, Listing, Marker, ScriptRepl
 from harvester.replay.evidence import with_record
 from harvester.replay.sessions import NameResolver, Session
 from harvester.replay.table_lineage import tables_looked_at, tables_read
-from harvester.replay.transactions import CONTROL_VERBS
+from harvester.scripts.verbs import CONTROL_VERBS
 
 SESSION_IDLE = 3 * DAY
 _UNKNOWN_STATEMENT = model.Write(None, gaps=frozenset({Gap("dynamic_sql", "its PREPARE is not in the log")}))

@@ -8,7 +8,7 @@ from harvester.lineage.resolve import resolve
 from harvester.replay.catalog import Catalog, CatalogState, FirstCatalog
 from harvester.replay.columns import altered, spelling
 from harvester.replay.events import Shape
-from harvester.replay.transactions import verb_of
+from harvester.scripts.verbs import verb_of
 
 # Its success does not show that it changed anything.
 _IF_NEEDED = re.compile(r"\b(?:add|drop|column)\s+if\b", re.IGNORECASE)

@@ -1,46 +1,14 @@
 """Stage 1: split runs into statements, and mark those that were rolled back."""
 
-import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 import msgspec
 
 from harvester.dialects import Rules
 from harvester.replay.events import DAY, LOOKAHEAD, Checkpoint, LoggedQuery, Marker, Statement
-
-_CONTROL = re.compile(
-    r"""\s*(?:
-        (?P<rollback_to>rollback(?:\s+(?:work|transaction))?\s+to(?:\s+savepoint)?\s+(?P<back>\S+))
-      | (?P<savepoint>(?:savepoint|save\s+tran(?:saction)?)\s+(?P<name>\S+))
-      | (?P<rollback>(?:rollback|abort)\b(?!\s+prepared))
-      | (?P<commit>(?:commit|end)\b(?!\s+prepared))
-      | (?P<begin>begin\b|start\s+transaction\b)
-    )""",
-    re.IGNORECASE | re.VERBOSE,
-)
-_WRITE_VERB = re.compile(r"\b(?:insert|merge|update|delete|copy|load)\b", re.IGNORECASE)
-_CHAINED = re.compile(r"\band\s+chain\b", re.IGNORECASE)
-_DDL = frozenset({"create", "alter", "drop", "undrop", "rename"})
-CONTROL_VERBS = frozenset({"begin", "commit", "rollback", "savepoint", "rollback_to"})
-
-
-@lru_cache(maxsize=16384)
-def verb_of(sql: str) -> str:
-    if control := _CONTROL.match(sql):
-        return control.lastgroup or ""
-    first = re.match(r"[\s(]*(\w*)", sql)
-    verb = first[1].lower() if first else ""
-    if verb == "with" and (write := _WRITE_VERB.search(sql)):
-        return write[0].lower()
-    return verb
-
-
-def _savepoint_name(sql: str) -> str:
-    control = _CONTROL.match(sql)
-    return (control["back"] or control["name"]).strip('";').lower() if control else ""
+from harvester.scripts.verbs import CONTROL_VERBS, is_chained, is_ddl, savepoint_name, verb_of
 
 
 @dataclass(slots=True)
@@ -108,7 +76,7 @@ class Transactions:
         elif run.status == "failed":
             if current and self._rules.error_aborts_transaction:
                 current.aborted = True
-        elif statement.verb in _DDL and not self._rules.transactional_ddl:
+        elif is_ddl(statement.verb) and not self._rules.transactional_ddl:
             self._open.pop(run.session, None)
         else:
             if current:
@@ -128,7 +96,7 @@ class Transactions:
         elif statement.verb in ("commit", "rollback"):
             self._end(statement, current)
         elif current and not failed:
-            name = _savepoint_name(run.shape.parts[statement.index].sql)
+            name = savepoint_name(run.shape.parts[statement.index].sql)
             if statement.verb == "savepoint":
                 current.savepoints[name] = len(current.statements)
             else:
@@ -147,7 +115,7 @@ class Transactions:
             _undo(statements, run.at)
         for ended in statements:
             ended.awaits_commit = False
-        if _CHAINED.search(run.shape.parts[statement.index].sql):
+        if is_chained(run.shape.parts[statement.index].sql):
             self._open[run.session] = _Transaction(run.at)
 
 
