@@ -44,6 +44,7 @@ class Scheduler:
     def run_until_stopped(self) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._on_signal)
+        os.environ["PYTHONSAFEPATH"] = "1"  # or a job would import a signal.py from the working folder
         logging.getLogger("apscheduler").setLevel(logging.CRITICAL)
         clock = BackgroundScheduler(timezone=UTC, job_defaults={"coalesce": True, "misfire_grace_time": None})
         for job, trigger in self._triggers.items():

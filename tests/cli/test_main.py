@@ -11,6 +11,7 @@ from harvester.cli.main import COMMANDS
 from harvester.errors import HarvesterError
 from harvester.times import parse_time
 from tests.support.cli import HARVESTER, cli
+from tests.support.processes import PATIENCE, started
 from tests.support.stored import commit_rows
 
 
@@ -38,10 +39,10 @@ def test_no_lake_is_an_error_that_makes_none(tmp_path):
 def test_a_closed_pipe_is_quiet(tmp_path):
     commit_rows(tmp_path)
     command = [HARVESTER, "sql", "FROM range(1000000)", "--lake", tmp_path]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+    with started(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.readline()
         process.stdout.close()
-        assert (process.stderr.read(), process.wait()) == (b"", 141)
+        assert (process.wait(PATIENCE), process.stderr.read()) == (141, b"")
 
 
 @pytest.mark.parametrize(
@@ -81,7 +82,7 @@ def test_ctrl_c_in_a_query_is_quiet(tmp_path):
         "--lake",
         tmp_path,
     ]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+    with started(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.readline()
         process.send_signal(signal.SIGINT)
-        assert (process.communicate(timeout=60)[1], process.returncode) == (b"", 130)
+        assert (process.communicate(timeout=PATIENCE)[1], process.returncode) == (b"", 130)

@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-import subprocess
 import time
 from contextlib import contextmanager
 
@@ -11,6 +10,7 @@ import psutil
 import pytest
 
 from tests.support.cli import HARVESTER
+from tests.support.processes import PATIENCE, started, wait_until
 
 EVERY_SECOND = "* * * * * *"
 
@@ -26,11 +26,8 @@ class Running:
     def job(self):
         """The process of the next run to start."""
         self.wait_for("job_started", len(self.events("job_started")) + 1)
-        while True:
-            for child in psutil.Process(self.process.pid).children():
-                if "spawn_main" in str(child.cmdline()):
-                    return child
-            time.sleep(0.01)
+        children = psutil.Process(self.process.pid).children
+        return wait_until(lambda: [child for child in children() if "spawn_main" in str(child.cmdline())])[0]
 
     def wait_for(self, name, count=1, **fields):
         deadline = time.monotonic() + 180
@@ -43,12 +40,17 @@ class Running:
 def scheduler(warehouse):
     log = warehouse.folder / "scheduler.log"
     environment = os.environ | {"HARVESTER_HEARTBEAT": str(warehouse.folder / "heartbeat")}
+    (warehouse.folder / "signal.py").write_text("raise SystemExit('a job imported from the working folder')")
     command = [HARVESTER, "schedule", "--config", warehouse.config]
-    with log.open("w") as file, subprocess.Popen(command, stderr=file, env=environment) as process:
+    with (
+        log.open("w") as file,
+        started(command, stderr=file, env=environment, cwd=warehouse.folder) as process,
+    ):
         try:
             yield Running(process, log)
         finally:
             process.terminate()
+            process.wait(PATIENCE)
     assert process.returncode == 0
 
 
@@ -98,7 +100,7 @@ def test_a_failed_run_does_not_stop_the_next_and_a_second_signal_ends_a_stuck_on
         stuck.suspend()
         running.process.send_signal(signal.SIGINT)
         running.process.terminate()
-        running.process.wait()
+        running.process.wait(PATIENCE)
     killed, failed, *_ = running.events("job_failed")
     assert "status -9" in killed["error"]
     assert "no lake" in failed["error"]

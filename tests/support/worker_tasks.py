@@ -19,7 +19,7 @@ def perform(task):
         raise RecursionError
     if task == "print":
         print("noise")
-    if isinstance(task, Path):  # say who is at work, and wait until the file is taken away
+    if isinstance(task, Path):  # say who is at work, and wait until there is a .done file beside it
         if not task.with_suffix(".done").exists():
             task.with_suffix(".new").write_text(f"{os.getpid()} {os.getppid()}")
             task.with_suffix(".new").rename(task)

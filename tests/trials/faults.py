@@ -11,6 +11,7 @@ import threading
 from dataclasses import dataclass
 
 from tests.support.cli import cli
+from tests.support.processes import PATIENCE
 
 _FILE_EVENTS = {"open", "os.link", "os.rename", "os.remove", "os.mkdir"}
 
@@ -38,12 +39,16 @@ class Child:
     def finish(self):
         """Its result and its number of steps, or (None, None) if it was killed."""
         try:
-            return self._pipe.recv()
+            assert self._pipe.poll(PATIENCE), "the command hangs"
+            result = self._pipe.recv()
+            self.process.join(PATIENCE)
+            return result
         except EOFError:
-            self.process.join()
+            self.process.join(PATIENCE)
             assert self.process.exitcode == -signal.SIGKILL, "the command raised an exception"
             return None, None
         finally:
+            self.process.kill()
             self.process.join()
 
 
@@ -51,7 +56,7 @@ def together(lake, *commands):
     """Start commands at the same moment."""
     gate = _CONTEXT.Barrier(len(commands) + 1)
     children = [Child(lake, command, gate=gate) for command in commands]
-    gate.wait(timeout=120)
+    gate.wait(timeout=PATIENCE)
     return children
 
 
@@ -67,7 +72,7 @@ def _run(lake, arguments, fault, gate, environment, pipe):
     if fault.kind == "full_past_bytes":
         resource.setrlimit(resource.RLIMIT_FSIZE, (int(fault.point),) * 2)
     if gate:
-        gate.wait(timeout=120)
+        gate.wait(timeout=PATIENCE)
     pipe.send((cli(*arguments, "--lake", lake, expect=None), steps.taken))
 
 

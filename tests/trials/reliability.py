@@ -18,6 +18,7 @@ from harvester.lake.reader import open_reader
 from harvester.lake.store import open_store
 from harvester.lake.transaction import Transaction
 from tests.support.cli import cli
+from tests.support.processes import PATIENCE
 from tests.trials.faults import Child, Fault, together
 
 VIEWS = ("edge_history", "queries", "column_reads", "gaps")
@@ -158,10 +159,15 @@ def race(folder, lake):
         states.append(answers(calm))
     cli(*first, "--lake", lake)
     children, reads = together(lake, second, third, ["compact"]), 0
-    while not reads or any(child.process.is_alive() for child in children):
-        assert answers(lake) in states
-        reads += 1
-    results = [child.finish()[0] for child in children]
+    deadline = time.monotonic() + PATIENCE
+    try:
+        while not reads or any(child.process.is_alive() for child in children):
+            assert answers(lake) in states and time.monotonic() < deadline
+            reads += 1
+        results = [child.finish()[0] for child in children]
+    finally:
+        for child in children:
+            child.process.kill()  # or Python would wait for it at exit
     assert [result.status for result in results] == [0, 0, 0], results
     assert answers(lake) == states[-1]
     cli("doctor", "--lake", lake)

@@ -2,32 +2,18 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
-import psutil
 import pytest
 
 from harvester.harvest.workers import Failure, WorkerPool
 from harvester.harvest.workers.pool import usable_cores
+from tests.support.processes import PATIENCE, is_gone, started, wait_until
 from tests.support.worker_tasks import perform
 
 HEAVY = 1_000_000
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
-def is_gone(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_few_tasks_stay_in_this_process():
@@ -54,12 +40,13 @@ def test_a_task_that_hangs_or_kills_its_worker_fails_alone():
 
 def test_a_worker_killed_from_outside_costs_no_result(tmp_path):
     gate = tmp_path / "gate"
-    with WorkerPool(2, 60, None) as pool, ThreadPoolExecutor(1) as thread:
+    # The pool is left first, which ends its run if the test fails.
+    with ThreadPoolExecutor(1) as thread, WorkerPool(2, 60, None) as pool:
         running = thread.submit(pool.run, perform, [gate, 2], [HEAVY, HEAVY])
         wait_until(gate.exists)
         os.kill(int(gate.read_text().split()[0]), signal.SIGKILL)
         gate.with_suffix(".done").touch()
-        assert [task for task, _ in running.result()] == [gate, 2]
+        assert [task for task, _ in running.result(PATIENCE)] == [gate, 2]
 
 
 @pytest.mark.parametrize("on_main_thread", [True, False])
@@ -68,25 +55,47 @@ def test_the_time_limit_holds_in_this_process(on_main_thread):
         with WorkerPool(1, 0.2, None) as pool:
             return [pool.run_one(perform, task, 1) for task in ("spin", 1)]
 
-    with ThreadPoolExecutor(1) as thread:
-        results = work() if on_main_thread else thread.submit(work).result()
+    with ThreadPool(1) as thread:  # a daemon, so that a failure here does not hold up the exit
+        results = work() if on_main_thread else thread.apply_async(work).get(PATIENCE)
     assert results == [Failure("time_limit"), (1, os.getpid())]
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere a worker lives until its time limit")
-def test_workers_need_no_main_guard_and_die_with_their_parent(tmp_path):
-    gate, script = tmp_path / "gate", tmp_path / "script.py"
+@pytest.fixture
+def at_work(tmp_path):
+    """A script with no main guard, run in a folder with a signal.py, and the id of its busy worker."""
+    gate, script, folder = tmp_path / "gate", tmp_path / "script.py", tmp_path / "folder"
+    folder.mkdir()
+    (folder / "signal.py").write_text("raise SystemExit('a worker imported from the working folder')")
     script.write_text(
         f"import sys, pathlib; sys.path.append({str(Path(__file__).parents[2])!r})\n"
         "from harvester.harvest.workers import WorkerPool\n"
         "from tests.support.worker_tasks import perform\n"
-        "with WorkerPool(2, 600, None) as pool:\n"
-        f"    pool.run(perform, [pathlib.Path({str(gate)!r}), 1], [{HEAVY}] * 2)\n"
+        "try:\n"
+        "    with WorkerPool(2, 600, None) as pool:\n"
+        f"        pool.run(perform, [pathlib.Path({str(gate)!r}), 1], [{HEAVY}] * 2)\n"
+        "except KeyboardInterrupt:\n"
+        "    sys.exit(130)\n"
     )
-    with subprocess.Popen([sys.executable, script]) as parent:
-        wait_until(gate.exists)
-        parent.kill()
-    wait_until(lambda: is_gone(int(gate.read_text().split()[0])))
+    with started(
+        [sys.executable, script], cwd=folder, stderr=subprocess.PIPE, start_new_session=True
+    ) as parent:
+        wait_until(lambda: gate.exists() or parent.poll() is not None)
+        yield parent, int(gate.read_text().split()[0])
+    gate.with_suffix(".done").touch()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere a worker lives until its time limit")
+def test_workers_die_with_their_parent(at_work):
+    parent, worker = at_work
+    parent.kill()
+    assert wait_until(lambda: is_gone(worker))
+
+
+def test_ctrl_c_ends_the_workers_quietly(at_work):
+    parent, worker = at_work
+    os.killpg(parent.pid, signal.SIGINT)  # as a terminal does
+    assert (parent.communicate(timeout=PATIENCE)[1], parent.returncode) == (b"", 130)
+    assert is_gone(worker)
 
 
 @pytest.mark.parametrize(
