@@ -6,13 +6,10 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from harvester.config import Config
-from harvester.declared.known import Columns, Known, Node, location_key, name_parts
+from harvester.declared.known import Columns, Known, Node, is_url, location_key, name_parts
 from harvester.declared.namespaces import connected_namespaces
-from harvester.names import is_location
+from harvester.names import EXTERNAL, is_location, join, kind_of
 from harvester.namespaces import dialects_of, location_root, plain_namespace
-from harvester.records import table_name
-
-OUTSIDE = "external"  # the system of a node that is given none
 
 
 class Given(NamedTuple):
@@ -74,7 +71,7 @@ class Ends:
             return exact
         dialects = dialects_of(given)
         free = {name: dialect for name, dialect in self._known.dialects.items() if name not in self._taken}
-        generic = [name for name, dialect in free.items() if not dialect and "://" in given]
+        generic = [name for name, dialect in free.items() if not dialect and is_url(given)]
         return [name for name, dialect in free.items() if dialect in dialects] or generic
 
     def _find(self, given: Given, name: str, systems: Sequence[str] | None) -> list[Node]:
@@ -88,7 +85,7 @@ class Ends:
         outside = given.style == "node" and given.system is None and not is_location(given.table)
         found = [] if outside and "." not in given.table else self._find(given, given.table, systems)
         if len(found) == 1:
-            if given.system and "://" in given.system and plain_namespace(given.system) not in self._named:
+            if given.system and is_url(given.system) and plain_namespace(given.system) not in self._named:
                 self._claims[found[0]].add(plain_namespace(given.system))
             return End(found[0], given.column)
         if found and not is_location(given.table):
@@ -115,7 +112,7 @@ class Ends:
         sure = [
             system
             for system in systems
-            if "://" not in (given.system or "")
+            if not is_url(given.system or "")
             or plain_namespace(given.system or "") in self._named
             or self._known.has_database(system, given.table)
         ]
@@ -132,14 +129,14 @@ class Ends:
         readings = [(given.table, given.column)]
         parts = name_parts(given.table)
         if given.column is None and len(parts) > 1 and not is_location(given.table):
-            readings.append((table_name(*parts[:-1]), parts[-1]))
+            readings.append((join(parts[:-1]), parts[-1]))
         for table, column in readings:
             found = self._find(given, table, systems)
             if len(found) == 1:
                 return End(found[0], column)
             if found and not is_location(table):
                 return self._ambiguous(given._replace(table=table, column=column), found)
-        if is_location(given.table) and not given.table.startswith("@"):
+        if kind_of(given.table) == "location":
             return self._new_end(given, _as_given(given))
         table, column = readings[-1] if len(parts) > 3 else readings[0]
         problem = f"{_shown(given)} matches nothing in the lake"
@@ -163,7 +160,7 @@ class Ends:
 
 
 def _as_given(given: Given) -> Node:
-    fallback = location_root(given.table) if is_location(given.table) else OUTSIDE
+    fallback = location_root(given.table) if is_location(given.table) else EXTERNAL
     return Node(given.system or fallback, given.table)
 
 

@@ -1,6 +1,5 @@
 """The tables and locations that the lake knows, found by any spelling of their names."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
@@ -10,12 +9,11 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from harvester.dialects import rules
-from harvester.names import is_location
+from harvester.names import is_location, kind_of, shard_family, split_typed
 from harvester.namespaces import plain_url
 from harvester.sql_files import load_queries
 
-_PART = re.compile(r'"([^"]*)"|`([^`.]*)`|\[([^\]]*)\]|([^."`]+)')
-_SHARD = re.compile(r"(?<=\D)20\d{6}$")
+URL = "://"  # what every URL holds
 
 
 class Node(NamedTuple):
@@ -24,12 +22,18 @@ class Node(NamedTuple):
 
 
 def name_parts(name: str) -> tuple[str, ...]:
-    return tuple(found[found.lastindex or 0] for found in _PART.finditer(name)) or (name,)
+    """Never empty, even for a name that is only dots."""
+    return tuple(split_typed(name)) or (name,)
+
+
+def is_url(name: str) -> bool:
+    """Unlike a path, a stage or a system's name, a URL means the same from everywhere."""
+    return URL in name
 
 
 def location_key(location: str) -> str:
     """A form in which two spellings of a location are equal."""
-    if location.startswith("@"):
+    if kind_of(location) == "stage":
         return location.lower().rstrip("/")
     return plain_url(location).removeprefix("file://").removesuffix("*").rstrip("/")
 
@@ -53,7 +57,7 @@ class Known:
         if node in self.nodes:
             return
         self.nodes.add(node)
-        if is_location(node.table) and not node.table.startswith("@"):
+        if kind_of(node.table) == "location":
             self._locations[location_key(node.table)].append(node)
             return
         parts = _lowered(node.table)
@@ -62,10 +66,10 @@ class Known:
 
     def find(self, name: str, systems: Collection[str] | None = None) -> list[Node]:
         """The nodes that fit a name best: more than one if it is ambiguous."""
-        if is_location(name) and not name.startswith("@"):
+        if kind_of(name) == "location":
             found = self._locations.get(location_key(name), [])
             return sorted(node for node in found if systems is None or node.system in systems)
-        ranked = self._ranked(name, systems) or self._ranked(_SHARD.sub("*", name), systems)
+        ranked = self._ranked(name, systems) or self._ranked(shard_family(name) or name, systems)
         best = min((rank for rank, _ in ranked), default=None)
         return sorted(node for rank, node in ranked if rank == best)
 
@@ -101,7 +105,7 @@ class Known:
         for node, stored in self._by_last_part.get(parts[-1], ()):
             if systems is not None and node.system not in systems:
                 continue
-            if node.table.startswith("@") != name.startswith("@"):
+            if is_location(node.table) != is_location(name):  # a stage is never a table
                 continue
             if stored == parts:
                 ranked.append(((0, node in self._gone, self._miscased(node, name)), node))

@@ -10,8 +10,9 @@ from harvester.declared.ends import End, Ends, Given
 from harvester.declared.known import Known, name_parts
 from harvester.declared.same import join_systems, shares_locations
 from harvester.lake.transaction import Transaction
+from harvester.names import join
 from harvester.namespaces import OWN_NAMESPACE
-from harvester.records import Notice, table_name
+from harvester.records import Notice
 from harvester.sql_files import literal, load_queries
 
 DECLARED = "(declared)"  # the `system` of the rows that are made here
@@ -41,7 +42,7 @@ def publish(txn: Transaction, config: Config) -> list[Notice]:
     known = Known(db)
     given = [Given(*row) for row in db.execute(queries["given_ends"]).fetchall()]
     _register(db, Ends(known, config).resolve(given))
-    for step in ("resolved", "sightings", "spans"):
+    for step in ("resolved", "edges_of_runs", "spans"):
         db.execute(queries[step])
     notices = [*_unmatched(db, queries["problems"]), *join_systems(db, known, config.same_as)]
     db.execute(queries["lifetimes"])
@@ -59,7 +60,7 @@ def _register(db: DuckDBPyConnection, ends: Mapping[Given, End]) -> None:
     for given, end in ends.items():
         # An unknown name may be a table's or a column's: the edge's other end decides.
         parts = name_parts(end.node.table) if end.problem and not end.found and not end.column else ()
-        split = (table_name(*parts[:-1]), parts[-1]) if len(parts) > 1 else (None, None)
+        split = (join(parts[:-1]), parts[-1]) if len(parts) > 1 else (None, None)
         problem = end.problem
         if problem and end.candidates:
             problem += f" (it could be {', '.join(':'.join(node) for node in end.candidates[:5])})"

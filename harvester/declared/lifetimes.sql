@@ -85,10 +85,10 @@ LEFT JOIN declared_ends AS t
     AND t.given_system IS NOT DISTINCT FROM d.target_system
     AND t.given_column IS NOT DISTINCT FROM d.target_column;
 
--- name: sightings
+-- name: edges_of_runs
 -- A row with one end is a run's input or output. An input feeds each output for which the run states no
 -- lineage, and all outputs if no stated edge comes from it.
-CREATE OR REPLACE TEMP TABLE declared_sightings AS
+CREATE OR REPLACE TEMP TABLE declared_run_edges AS
 WITH stated AS (FROM declared_resolved WHERE source_table IS NOT NULL AND target_table IS NOT NULL),
 inputs AS (
     SELECT DISTINCT run, source_system, source_table
@@ -121,7 +121,7 @@ QUALIFY document IS NOT NULL OR transform IS NOT NULL OR kind <> 'direct' OR cou
 -- is only emptied, the same edge within an hour carries on.
 CREATE OR REPLACE TEMP TABLE declared_spans AS
 WITH writes AS (
-    SELECT DISTINCT writer, target_system, target_table, began FROM declared_sightings WHERE document IS NULL
+    SELECT DISTINCT writer, target_system, target_table, began FROM declared_run_edges WHERE document IS NULL
 ),
 replacements AS (
     SELECT DISTINCT target_system, target_table, began FROM declared_resolved WHERE document IS NULL AND replaces
@@ -130,7 +130,7 @@ ended AS (
     SELECT s.*,
         if(s.document IS NULL, least(w.began, r.began), s.superseded) AS ended,
         if(s.document IS NULL, least(w.began, r.began + INTERVAL 1 HOUR), s.superseded) AS reach
-    FROM declared_sightings AS s
+    FROM declared_run_edges AS s
     ASOF LEFT JOIN writes AS w
         ON s.writer = w.writer AND s.target_system = w.target_system AND s.target_table = w.target_table
         AND s.began < w.began
@@ -247,6 +247,7 @@ SELECT *, 'declared' AS evidence FROM declared_lifetimes ORDER BY ALL;
 SELECT DISTINCT source_system, source_table, target_system, target_table FROM declared_lifetimes ORDER BY ALL;
 
 -- name: doubts
+-- The gaps: names that match nothing in the lake, or too much.
 SELECT
     target_table AS table_name,
     target_column AS column_name,

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from harvester.declared.known import Columns, Known, Node, location_key, name_parts
-from harvester.names import is_location
+from harvester.declared.known import URL, Columns, Known, Node, is_url, location_key, name_parts
+from harvester.names import LOCATION, is_location, join
 from harvester.namespaces import split_system
-from harvester.records import Notice, table_name
+from harvester.records import Notice
 from harvester.sql_files import load_queries
 
 _TEXTS = ("source_system", "source_table", "source_column", "target_system", "target_table", "target_column")
@@ -27,7 +27,8 @@ class _Alias(NamedTuple):
 
 def shares_locations(db: DuckDBPyConnection) -> bool:
     """Whether URLs are both written and read, so that some might join."""
-    return bool(db.execute(load_queries(__file__, "same.sql")["shares_locations"]).fetchall()[0][0])
+    [(shares,)] = db.execute(load_queries(__file__, "same.sql")["shares_locations"], {"url": URL}).fetchall()
+    return bool(shares)
 
 
 def join_systems(db: DuckDBPyConnection, known: Known, same_as: Mapping[str, str]) -> list[Notice]:
@@ -35,7 +36,7 @@ def join_systems(db: DuckDBPyConnection, known: Known, same_as: Mapping[str, str
     queries = load_queries(__file__, "same.sql")
     places = [
         (Node(system, table), written)
-        for system, table, written in db.execute(queries["locations"]).fetchall()
+        for system, table, written in db.execute(queries["locations"], {"location": LOCATION}).fetchall()
     ]
     notices, tables, aliases = [], [], []
     for copy, original in same_as.items():
@@ -72,7 +73,7 @@ def _key(known: Known, side: str) -> str:
 def _tables(known: Known, copy: str, original: str) -> Iterator[tuple[Node, Node]]:
     """Pairs of an original and its copy. With `.*` on both sides, tables pair up by their last part."""
     if copy.endswith(".*") and original.endswith(".*"):
-        lasts = sorted({table_name(name_parts(node.table.lower())[-1]) for node in known.nodes})
+        lasts = sorted({join(name_parts(node.table.lower())[-1:]) for node in known.nodes})
         for last in lasts:
             yield from _tables(known, copy[:-1] + last, original[:-1] + last) if last != "*" else ()
         return
@@ -121,7 +122,7 @@ def _place(node: Node, aliases: list[_Alias]) -> tuple[str | None, str]:
     for alias in sorted(aliases, key=lambda alias: -len(alias.prefix)):
         if _under(key, alias.prefix) and (alias.system or node.system).lower() == node.system.lower():
             return None, alias.stands_for + key.removeprefix(alias.prefix)
-    shared = "://" in key or any(_under(key, alias.stands_for) for alias in aliases)
+    shared = is_url(key) or any(_under(key, alias.stands_for) for alias in aliases)
     return None if shared else node.system, key
 
 

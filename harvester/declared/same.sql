@@ -1,5 +1,5 @@
 -- name: shares_locations
-SELECT coalesce(bool_or(source_table LIKE '%://%') AND bool_or(target_table LIKE '%://%'), false) FROM lake_links;
+SELECT coalesce(bool_or(contains(source_table, $url)) AND bool_or(contains(target_table, $url)), false) FROM lake_links;
 
 -- name: locations
 -- A row for each location that is read, and another if it is written.
@@ -14,7 +14,7 @@ FROM (
     UNION ALL
     SELECT target_system, target_table, true FROM pairs
 )
-WHERE location LIKE '%://%' OR location[1] IN ('@', '/');
+WHERE regexp_matches(location, $location);
 
 -- name: add
 -- Two things have been the same for as long as either is known.
