@@ -3,7 +3,10 @@ SELECT DISTINCT expression FROM declared_given
 WHERE expression IS NOT NULL AND starts_with(writer, $own) IS NOT TRUE;
 
 -- name: incoming
+-- It takes the stored table's columns, in their order, since EXCEPT compares by place.
 CREATE OR REPLACE TEMP TABLE declared_incoming AS
+(FROM declared_stored LIMIT 0)
+UNION ALL BY NAME
 SELECT DISTINCT
     $document::VARCHAR AS document,
     $home::VARCHAR AS home,

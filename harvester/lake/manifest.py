@@ -15,8 +15,8 @@ import msgspec
 
 from harvester.errors import HarvesterError
 from harvester.lake.store import Store
+from harvester.lake.tables import FORMAT, tables
 
-FORMAT = 1
 # A data file's name starts with the snapshot that it was written for.
 DATA_NAME = r"(\d+)-\w+\.parquet"
 
@@ -46,6 +46,8 @@ class Manifest(msgspec.Struct, frozen=True):
     counts: dict[str, int]
     sources: dict[str, Any]
     files: tuple[DataFile, ...]
+    # Those of each table, in the release that wrote it. The first release did not record them.
+    columns: dict[str, list[str]] = msgspec.field(default_factory=dict)
 
 
 class _Format(msgspec.Struct):
@@ -135,6 +137,19 @@ def local_files(store: Store, files: Iterable[DataFile]) -> dict[str, Path]:
 def require_files(store: Store, files: Iterable[DataFile]) -> None:
     if lacking := store.lacking({file.path: file.bytes for file in files}):
         raise damaged_file(store, lacking[0])
+
+
+def require_known_columns(manifest: Manifest) -> None:
+    """A release that rewrote files with a later one's column in them would drop that column."""
+    if manifest.format_version < FORMAT:
+        return  # the upgrade says what becomes of its columns
+    for table, columns in manifest.columns.items():
+        known = tables()[table].columns if table in tables() else {}
+        if unknown := [column for column in columns if column not in known]:
+            raise HarvesterError(
+                f"A later release has added {table}.{unknown[0]} to the lake, so this one can only read it.",
+                "Upgrade lineage-harvester.",
+            )
 
 
 def damaged_file(store: Store, path: str, fault: str = "is missing or truncated") -> DamageError:

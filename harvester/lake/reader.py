@@ -16,7 +16,7 @@ from harvester.lake.engine import Engine, explain_failure
 from harvester.lake.health import first_damage, kept_manifest
 from harvester.lake.manifest import Manifest, local_files, promised_ids, require_manifest, snapshot_ids
 from harvester.lake.store import Store, open_store
-from harvester.lake.tables import tables
+from harvester.lake.tables import Table, tables, upgrade
 from harvester.lake.views import definitions
 from harvester.sql_files import in_utc, literal
 
@@ -43,6 +43,7 @@ class Reader:
         self.manifest = manifest
         self.as_of = in_utc(as_of) if as_of else None
         self.paths = local_files(store, manifest.files)
+        self._remade = upgrade(manifest.format_version, self._stored)
         self._engine = Engine(memory_limit)
         self.db = self._engine.db
         self.db.execute("SET parquet_metadata_cache = true")
@@ -66,6 +67,8 @@ class Reader:
 
         It has their other rows too.
         """
+        if table in self._remade:
+            return f"(FROM store.{table})"
         wanted = sorted(keys)
         files = (file for file in self.manifest.files if file.table == table and file.may_hold(wanted))
         return f"({tables()[table].select([self.paths[file.path] for file in files])})"
@@ -76,11 +79,13 @@ class Reader:
             return None
         return explain_failure(error) or first_damage(self.store, self.manifest.files)
 
+    def _stored(self, table: Table) -> str:
+        return table.select(
+            [self.paths[file.path] for file in self.manifest.files if file.table == table.name]
+        )
+
     def _prelude(self, labels: "Iterable[Label] | None") -> str:
-        selects = {
-            name: table.select([self.paths[file.path] for file in self.manifest.files if file.table == name])
-            for name, table in tables().items()
-        }
+        selects = {name: self._stored(table) for name, table in tables().items()} | self._remade
         if labels is not None:
             selects["labels"] = f"FROM ({selects['labels']}) WHERE origin <> 'config' {_with_labels(labels)}"
         as_of = literal(self.as_of) if self.as_of else "TIMESTAMPTZ 'infinity'"
@@ -106,7 +111,8 @@ def open_reader(
 def _with_labels(labels: "Iterable[Label]") -> str:
     rows = json.dumps([asdict(label) for label in labels], ensure_ascii=False)
     shape = json.dumps([dict.fromkeys(("kind", "system", "pattern", "value"), "VARCHAR")])
-    return f"UNION ALL SELECT 'config', unnest(from_json({literal(rows)}, '{shape}'), recursive := true)"
+    fields = f"unnest(from_json({literal(rows)}, '{shape}'), recursive := true)"
+    return f"UNION ALL BY NAME SELECT 'config' AS origin, {fields}"
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,7 +12,7 @@ EXISTS (FROM spare_runs AS spare WHERE spare.system = old.system AND spare.query
 
 -- name: expiries
 SELECT system, max(reads_before) AS reads_before
-FROM (FROM {expiries} UNION ALL SELECT DISTINCT system, {cutoff} FROM spare_runs)
+FROM (FROM {expiries} UNION ALL BY NAME SELECT DISTINCT system, {cutoff} AS reads_before FROM spare_runs)
 GROUP BY system;
 
 -- name: oldest_kept

@@ -1,13 +1,15 @@
-"""The tables of tables.sql, and how each is laid out in files."""
+"""The tables of tables.sql, how each is laid out in files, and how it is read from an older format."""
 
 import glob
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from harvester.sql_files import identifier, literal, load_sql
+from harvester.sql_files import identifier, literal, load_queries, load_sql
+
+FORMAT = 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,9 +58,21 @@ class Table:
     columns: dict[str, str]  # name to type
     layout: Layout
 
+    @property
+    def read_options(self) -> str:
+        """For `read_parquet`: columns are found by name, and one that a file lacks is null.
+
+        `union_by_name` would open every file's footer, and miss a column that no file has yet.
+        """
+        columns = ", ".join(
+            f"'{name}': {{name: '{name}', type: '{kind}', default_value: NULL}}"
+            for name, kind in self.columns.items()
+        )
+        return f"hive_partitioning = false, schema = MAP {{{columns}}}"
+
     def source(self, paths: Iterable[Path]) -> str:
         patterns = ", ".join(literal(glob.escape(str(path))) for path in paths)
-        return f"read_parquet([{patterns}], hive_partitioning = false)"
+        return f"read_parquet([{patterns}], {self.read_options})"
 
     def select(self, paths: Collection[Path] = ()) -> str:
         """A query for the rows of some files, or for no rows."""
@@ -67,11 +81,43 @@ class Table:
         nulls = ", ".join(f"NULL::{kind} AS {identifier(name)}" for name, kind in self.columns.items())
         return f"SELECT {nulls} WHERE false"
 
+    def fit(self, query: str) -> str:
+        """A query's rows in this table's columns, with null for those that it lacks."""
+        casts = ", ".join(
+            f"{identifier(name)}::{kind} AS {identifier(name)}" for name, kind in self.columns.items()
+        )
+        return f"SELECT {casts} FROM ({self.select()} UNION ALL BY NAME (\n{query}\n))"
+
 
 @cache
 def tables() -> dict[str, Table]:
+    return _defined_in("tables.sql")
+
+
+def upgrade(stored_format: int, stored: Callable[[Table], str]) -> dict[str, str]:
+    """A query for each table that has to be remade from an older format. `stored` gives a table's files.
+
+    The step to format 2 is `upgrade_2.sql`, beside this file. It defines the tables that it reads as they
+    were before it, and then has a query for each table that it remakes:
+
+        CREATE TABLE doubts (system VARCHAR, table_name VARCHAR, …);
+
+        -- name: gaps
+        SELECT * RENAME (table_name AS target_table) FROM {doubts};
+    """
+    remade: dict[str, str] = {}
+    for step in (f"upgrade_{number}.sql" for number in range(stored_format + 1, FORMAT + 1)):
+        before = {
+            name: f"({table.fit(remade[name]) if name in remade else stored(table)})"
+            for name, table in _defined_in(step).items()
+        }
+        remade |= {name: query.format(**before) for name, query in load_queries(__file__, step).items()}
+    return {name: table.fit(remade[name]) for name, table in tables().items() if name in remade}
+
+
+def _defined_in(file: str) -> dict[str, Table]:
     # Read here and not by DuckDB, which would cost each command 15 ms.
-    script = re.sub(r"--.*", "", load_sql(__file__, "tables.sql"))
+    script = re.sub(r"--.*", "", load_sql(__file__, file))
     return {
         name: Table(name, _columns(body), _LAYOUTS.get(name, Layout()))
         for name, body in re.findall(r"CREATE TABLE (\w+) \((.*?)\);", script, re.DOTALL)

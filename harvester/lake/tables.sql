@@ -1,4 +1,6 @@
 -- The Parquet tables of lake format 1. They are private: users read the views.
+-- A new table, or a new column that is null in older rows, needs only its line here. Any other change needs
+-- a new format: see `upgrade` in tables.py, and "Growing" in docs/lake.md.
 -- Times are UTC. A lifetime is [valid_from, valid_to), and valid_to is null while it lasts.
 
 -- Facts: what the sources said. Everything else can be made again from these.
@@ -103,7 +105,7 @@ CREATE TABLE systems (system VARCHAR, dialect VARCHAR, log_from TIMESTAMPTZ, log
 
 -- Lifetimes, sorted by target_table. `system` is the replay that made the row: the target's system, or
 -- '(declared)'. Kinds `constant` and `input` have no source and serve completeness alone.
--- The last sighting of a current edge is in `activity`, so that a rerun leaves this table's files as they are.
+-- The last run of a current edge is in `activity`, so that a rerun leaves this table's files as they are.
 CREATE TABLE edges (
     system VARCHAR,
     source_system VARCHAR,
@@ -138,7 +140,7 @@ CREATE TABLE links (
     system VARCHAR, source_system VARCHAR, source_table VARCHAR, target_system VARCHAR, target_table VARCHAR
 );
 
--- Gaps in writes.
+-- Gaps in writes. The table has this name in format 1, and only a new format can rename it.
 CREATE TABLE doubts (
     system VARCHAR,
     table_name VARCHAR,        -- null if not even the target is known
@@ -170,7 +172,7 @@ CREATE TABLE changes (
     user_name VARCHAR
 );
 
--- The lives of tables that the log or a catalog shows being made. Temporary tables are left out.
+-- The lifetimes of tables that the log or a catalog shows being made. Temporary tables are left out.
 CREATE TABLE lives (
     system VARCHAR, table_name VARCHAR, kind VARCHAR, scratch BOOLEAN, valid_from TIMESTAMPTZ, valid_to TIMESTAMPTZ,
     columns VARCHAR[]          -- its latest

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,12 +11,12 @@ from typing import Any, Self
 
 import duckdb
 import msgspec
+import pyarrow as pa
 
 from harvester.errors import HarvesterError
 from harvester.lake.engine import Engine, explain_failure
 from harvester.lake.health import first_damage
 from harvester.lake.manifest import (
-    FORMAT,
     DataFile,
     Manifest,
     local_files,
@@ -24,11 +24,12 @@ from harvester.lake.manifest import (
     newest_manifest,
     receipt_path,
     require_files,
+    require_known_columns,
     snapshot_ids,
 )
 from harvester.lake.parquet import crowded_tiers, open_days, write_files
 from harvester.lake.store import Store
-from harvester.lake.tables import Table, tables
+from harvester.lake.tables import FORMAT, Table, tables, upgrade
 from harvester.lake.views import LAKE_SQL, renew_lake_sql
 from harvester.sql_files import identifier, in_utc, literal
 from harvester.version import VERSION
@@ -88,13 +89,20 @@ class Transaction:
     def __init__(self, store: Store, memory_limit: str | None = None) -> None:
         self.store = store
         self.base = newest_manifest(store)
+        if self.base:
+            require_known_columns(self.base)
         require_files(store, self._committed)
         self._engine = Engine(memory_limit)
         self.db = self._engine.db
         self.files: list[DataFile] = list(self._committed)
         self._staged: dict[str, Path] = {}
+        self._unchanged = set(self.files)  # the files of the base's rows, in today's format
 
     def __enter__(self) -> Self:
+        with ExitStack() as on_failure:
+            on_failure.push(self)
+            self._upgrade()
+            on_failure.pop_all()
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
@@ -160,6 +168,34 @@ class Transaction:
             self._swap(partition.table, [file], kept, file.system)
         return before - sum(file.rows for file in self.files)
 
+    def replace_set(
+        self,
+        table: str,
+        owner: Mapping[str, str],
+        columns: Sequence[str],
+        rows: Iterable[tuple[str | None, ...]],
+        since: datetime | None = None,
+    ) -> int:
+        """Make these few rows of text all that an owner, such as {"origin": "config"}, has in a table.
+
+        Those that are there already stay as they are, and the others are valid from `since`, if it is given.
+        Gives the number added and removed.
+        """
+        owned = " AND ".join(f"{name} = {literal(value)}" for name, value in owner.items())
+        query = f"SELECT {', '.join(columns)} FROM {self.scan(table)} WHERE {owned}"
+        wanted, stored = set(rows), set(self.db.execute(query).fetchall())
+        for name, some in (("_outdated", stored - wanted), ("_added", wanted - stored)):
+            arrays = [pa.array([row[place] for row in some], pa.string()) for place in range(len(columns))]
+            self.db.register(name, pa.table(arrays, names=list(columns)))
+        if stored - wanted:
+            same = " AND ".join(f"old.{name} IS NOT DISTINCT FROM _outdated.{name}" for name in columns)
+            self.delete(table, f"{owned} AND EXISTS (FROM _outdated WHERE {same})")
+        if wanted - stored:
+            fixed: Mapping[str, str | datetime] = {**owner, "valid_from": since} if since else owner
+            values = ", ".join(f"{literal(value)} AS {name}" for name, value in fixed.items())
+            self.append(table, f"SELECT *, {values} FROM _added")
+        return len(wanted ^ stored)
+
     def merge(self, files: Sequence[DataFile]) -> None:
         """Rewrite files of one table and system as few."""
         table = tables()[files[0].table]
@@ -168,7 +204,7 @@ class Transaction:
     @property
     def changed(self) -> bool:
         """Whether any table's rows differ from the base's."""
-        before, after = set(self._committed), set(self.files)
+        before, after = self._unchanged, set(self.files)
         for name in {file.table for file in before ^ after}:
             old = [file for file in before - after if file.table == name]
             new = [file for file in after - before if file.table == name]
@@ -191,12 +227,13 @@ class Transaction:
         for tier in list(crowded_tiers(self.files)):
             self.merge(tier)
         plain_sources = msgspec.json.decode(msgspec.json.encode(dict(sources)))
+        columns = {name: list(table.columns) for name, table in tables().items()}
         manifest = Manifest(
-            FORMAT, VERSION, self._next_id, now, dict(counts), plain_sources, tuple(self.files)
+            FORMAT, VERSION, self._next_id, now, dict(counts), plain_sources, tuple(self.files), columns
         )
         new_files = {file.path: self._staged[file.path] for file in self.files if file.path in self._staged}
         _publish(self.store, manifest, new_files)
-        self.base = manifest
+        self.base, self._unchanged = manifest, set(self.files)
         while self._staged:
             self._staged.popitem()[1].unlink()
         return manifest
@@ -208,6 +245,22 @@ class Transaction:
     @property
     def _next_id(self) -> int:
         return self.base.snapshot_id + 1 if self.base else 1
+
+    def _upgrade(self) -> None:
+        """Stage in today's format the tables that the base has in an older one."""
+        remade = upgrade(
+            self.base.format_version if self.base else FORMAT,
+            lambda table: self._select(table, filter(Partition(table).touches, self._committed)),
+        )
+        self.files = [file for file in self.files if file.table in tables() and file.table not in remade]
+        for name, rows in remade.items():
+            if "system" not in tables()[name].columns:
+                self.append(name, rows)
+                continue
+            # Each system gets files of its own, as from a harvest.
+            for (system,) in self.db.execute(f"SELECT DISTINCT system FROM ({rows}) ORDER BY 1").fetchall():
+                self.append(name, f"FROM ({rows}) WHERE system IS NOT DISTINCT FROM {literal(system)}")
+        self._unchanged = set(self.files)
 
     def _paths(self, files: Iterable[DataFile]) -> dict[DataFile, Path]:
         files = list(files)

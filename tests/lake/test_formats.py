@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harvester.lake.manifest import FORMAT
+from harvester.lake.tables import FORMAT
 from tests.support.cli import cli, sql
 
 FORMATS = Path(__file__).with_name("formats")

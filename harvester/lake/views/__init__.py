@@ -5,9 +5,8 @@ One text serves our own readers and `lake.sql`. Each first defines `store.*` and
 
 import re
 
-from harvester.lake.manifest import FORMAT
 from harvester.lake.store import Store
-from harvester.lake.tables import tables
+from harvester.lake.tables import FORMAT, Table, tables, upgrade
 from harvester.lineage.reasons import REASONS
 from harvester.names import LOCATION
 from harvester.sql_files import literal, load_sql
@@ -26,6 +25,7 @@ PUBLIC_VIEWS = (
 # Each may use those before it.
 _FILES = ("time.sql", "edges.sql", "queries.sql", "labels.sql", "catalog.sql", "gaps.sql", "coverage.sql")
 LAKE_SQL = "lake.sql"
+_SPLICE = "\x01"  # around an expression within the text of a query
 
 
 def definitions() -> str:
@@ -52,7 +52,7 @@ def renew_lake_sql(store: Store) -> None:
 def _script() -> bytes:
     views = definitions()
     stored = (
-        f"SET VARIABLE lake_{name} = store.files_of('{name}', {literal(table.select())});\n"
+        f"SET VARIABLE lake_{name} = {_query_text(table)};\n"
         f"CREATE VIEW store.{name} AS FROM query(getvariable('lake_{name}'));\n"
         for name, table in tables().items()
         if f"store.{name}" in views
@@ -61,3 +61,18 @@ def _script() -> bytes:
     # So that reading it again moves a session on to the newest snapshot.
     script = re.sub(r"^CREATE (VIEW|MACRO) ", r"CREATE OR REPLACE \1 ", script, flags=re.MULTILINE)
     return script.replace("CREATE SCHEMA ", "CREATE SCHEMA IF NOT EXISTS ").encode()
+
+
+def _query_text(table: Table) -> str:
+    """An expression for the text of the table's query, in whichever format the snapshot is."""
+    text = _files_of(table)
+    for older in range(1, FORMAT):
+        if query := upgrade(older, lambda stored: f"{_SPLICE}{_files_of(stored)}{_SPLICE}").get(table.name):
+            pieces = query.split(_SPLICE)
+            pieces[::2] = map(literal, pieces[::2])
+            text = f"if(getvariable('lake_format') = {older}, {' || '.join(pieces)}, {text})"
+    return text
+
+
+def _files_of(table: Table) -> str:
+    return f"store.files_of('{table.name}', {literal(table.read_options)}, {literal(table.select())})"

@@ -58,11 +58,11 @@ WITH signs AS MATERIALIZED (
         c.system, c.table_name, c.column_name,
         own_origin.declared IS TRUE OR table_origin.declared IS TRUE AS is_declared,
         own.entered IS TRUE OR shared.entered IS TRUE AS is_entered,
-        coalesce(own.gap, shared.gap) AS doubt,
+        coalesce(own.gap, shared.gap) AS found_gap,
         CASE
             WHEN is_declared THEN 'origin'
             WHEN NOT is_entered AND own.derived IS NOT TRUE AND own.resolved IS NOT TRUE THEN 'missing'
-            WHEN doubt IS NOT NULL THEN 'partial'
+            WHEN found_gap IS NOT NULL THEN 'partial'
             WHEN is_entered AND own.derived IS NOT TRUE THEN 'origin'
             ELSE 'traced'
         END AS state,
@@ -82,9 +82,9 @@ WITH signs AS MATERIALIZED (
 )
 SELECT
     system, table_name, column_name, state,
-    CASE WHEN state IN ('partial', 'missing') THEN coalesce(doubt.reason, why_unwritten) END AS reason,
-    CASE WHEN state IN ('partial', 'missing') THEN doubt.detail END AS detail,
-    CASE WHEN state IN ('partial', 'missing') THEN doubt.query_id END AS query_id,
+    CASE WHEN state IN ('partial', 'missing') THEN coalesce(found_gap.reason, why_unwritten) END AS reason,
+    CASE WHEN state IN ('partial', 'missing') THEN found_gap.detail END AS detail,
+    CASE WHEN state IN ('partial', 'missing') THEN found_gap.query_id END AS query_id,
     sourceless  -- some writer gives it values that come from no other column
 FROM weighed;
 

@@ -1,5 +1,5 @@
 -- Each writer's last run on each table, up to as_of(). With no such time it is empty, and costs nothing.
-CREATE VIEW internal.sightings AS
+CREATE VIEW internal.last_runs AS
 SELECT system, target_table, writer, max(effective_at) AS seen_at, arg_max(query_id, effective_at) AS query_id
 FROM (
     SELECT system, unnest(targets) AS target_table, writer, effective_at, query_id
@@ -33,7 +33,7 @@ WITH seen AS (
         ),
         e.last_seen <= as_of() OR s.seen_at IS NOT NULL AS last_seen_known
     FROM seen AS e
-    LEFT JOIN internal.sightings AS s USING (system, target_table, writer)
+    LEFT JOIN internal.last_runs AS s USING (system, target_table, writer)
 )
 SELECT
     cut.* EXCLUDE (last_seen_known),

@@ -11,9 +11,13 @@ SET VARIABLE lake_manifest = (
     FROM glob(['snapshots/*.json', 'receipts/*'])
 );
 
+SET VARIABLE lake_format = (
+    SELECT (content ->> 'format_version')::INTEGER FROM read_text(getvariable('lake_manifest'))
+);
+
 SET VARIABLE lake_files = (
     SELECT CASE
-        WHEN (content ->> 'format_version')::INTEGER > $format THEN error('This lake has a newer format.')
+        WHEN getvariable('lake_format') > $format THEN error('This lake has a newer format.')
         ELSE from_json(content -> 'files', '[{"table": "VARCHAR", "path": "VARCHAR"}]')
     END
     FROM read_text(getvariable('lake_manifest'))
@@ -29,9 +33,9 @@ CREATE SCHEMA store;
 CREATE MACRO as_of() AS coalesce(getvariable('as_of')::TIMESTAMPTZ, 'infinity');
 
 -- The query for a table's files, or `no_rows` if it has none. It is null if the manifest was not read.
-CREATE MACRO store.files_of(name, no_rows) AS CASE WHEN getvariable('lake_files') IS NOT NULL THEN coalesce(
+CREATE MACRO store.files_of(name, options, no_rows) AS CASE WHEN getvariable('lake_files') IS NOT NULL THEN coalesce(
     'FROM read_parquet([''' || nullif(array_to_string(
         [file['path'] FOR file IN getvariable('lake_files') IF file['table'] = name], ''', '''
-    ), '') || '''], hive_partitioning = false)',
+    ), '') || '''], ' || options || ')',
     no_rows
 ) END;
