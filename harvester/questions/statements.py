@@ -1,77 +1,196 @@
-"""What a write does that its edges do not say."""
+"""What SQL does that its edges do not say. It is read from the statement's effects, or else its tokens."""
 
-import re
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
 
+import msgspec
+
+from harvester.dialects.lexicon import lexicon_of
+from harvester.harvest.engine_key import engine_key
 from harvester.lake.reader import Reader
-from harvester.lineage.model import Context, Write
-from harvester.questions.rhythm import Attempt
+from harvester.lineage.model import Context, Create, Drop, Effect, Write
+from harvester.masking.outline import outline
+from harvester.names import last_part, plain
+from harvester.scripts.lexer import tokens
+from harvester.scripts.part import Part
+from harvester.scripts.split import split_script
+from harvester.sql_files import load_queries
 
-_REPLACES = re.compile(
-    r"\s*(create\b(?!.{0,30}\bif\s+not\s+exists\b)|truncate\b|drop\b|insert\s+overwrite\b(?!.*\bpartition\s*\()"
-    r"|delete\b(?!.*\b(where|using)\b))",
-    re.IGNORECASE | re.DOTALL,
-)
-_ROW_WORDS = re.compile(
-    r"\b(?:(left|right|full)\s+(?:outer\s+)?(join)|(cross)\s+(join)|(select)\s+(distinct)|(limit)"
-    r"|(union)(?!\s+all)|(except|intersect)\s+(?:all\s+|distinct\s+)?\(*\s*(?=select))\b",
-    re.IGNORECASE,
-)
+# A verb follows one of these. Anywhere else the word is a name or a function, as in `SET a = insert(a, …)`.
+_BEFORE_A_VERB = frozenset({"", "(", ")", "THEN"})
+_ADD_OR_REMOVE_ROWS = frozenset({"INSERT", "DELETE", "CREATE", "TRUNCATE", "COPY"})
+_JOINS = frozenset({"LEFT", "RIGHT", "FULL", "CROSS"})
+_SET_OPERATORS = frozenset({"EXCEPT", "INTERSECT", "MINUS"})
+# The starts of functions' names.
+_STATISTICS = ("COUNT", "APPROX_COUNT", "SUM", "AVG", "STDDEV", "VAR_", "VARIANCE")
+_PICK_A_VALUE = ("MIN", "MAX", "ANY_VALUE", "FIRST", "LAST", "MODE", "ARG", "COLLECT")
 
 
-class _NoSchemas:
+def verb_of(template: str, dialect: str) -> str:
+    """Its first word in lower case. That of `WITH old AS (…) DELETE …` is `delete`."""
+    first = next((token.key for token in tokens(template, lexicon_of(dialect)) if token.kind == "word"), "")
+    return (outline(template, dialect).verb if first == "WITH" else first).lower()
+
+
+def keys_of(sql: str, dialect: str) -> list[str]:
+    """Its keywords, bare names and marks. A literal, a quoted name and a name after a dot are each `?`."""
+    keys = [token.key or "?" for token in tokens(sql, lexicon_of(dialect))]
+    return ["?" if before == "." else key for before, key in pairwise(["", *keys])]
+
+
+def is_statistic(expression: str, dialect: str) -> bool:
+    """Whether an aggregate holds no row's value, as a count or a total. MAX and ARRAY_AGG do hold some."""
+    functions = [key for key, following in pairwise(keys_of(expression, dialect)) if following == "("]
+    keeps_values = any(
+        name.startswith(_PICK_A_VALUE) or name.endswith(("AGG", "CONCAT")) for name in functions
+    )
+    return not keeps_values and any(name.startswith(_STATISTICS) for name in functions)
+
+
+def outer_cast(expression: str, dialect: str) -> str | None:
+    """The type, if the whole expression is one cast: `CAST(a AS INT) + CAST(b AS INT)` is not."""
+    found = list(tokens(expression, lexicon_of(dialect)))
+    if len(found) < 2 or found[0].key not in ("CAST", "TRY_CAST", "SAFE_CAST"):
+        return None
+    depth, type_from = 0, None
+    for token in found[1:]:
+        depth += (token.key == "(") - (token.key == ")")
+        if depth == 0:
+            return expression[type_from : token.start].strip() if type_from and token is found[-1] else None
+        if depth == 1 and token.key == "AS":
+            type_from = token.end
+    return None
+
+
+class _StoredAnalysis(NamedTuple):
+    """`replay.analyses.Analysis`, whose module loads the parser."""
+
+    part: str
+    context: msgspec.Raw
+    lookups: msgspec.Raw
+    effects: tuple[Effect, ...]
+
+
+class NoSchemas:
     def find(self, name: str) -> None:
         return None
 
 
 @dataclass(frozen=True)
 class Statement:
+    """A shape that writes. It may be a script, so each question names the table that it is about."""
+
     template: str
     dialect: str
-    disposition: str | None
+    replaces_destination: bool = False
+    analyses: Iterable[bytes] = ()  # as the harvest cached them
 
-    @cached_property
-    def replaces(self) -> bool:
-        """Whether the rows that were there are gone afterwards."""
-        return self.disposition == "replace" or bool(_REPLACES.match(self.template))
+    def replaces(self, table: str) -> bool:
+        """Whether the rows that were in a table are gone afterwards."""
+        certain = [(part, effect) for part, effect in self._effects_on(table) if not part.conditional]
+        return self.replaces_destination or any(self._empties(*pair) for pair in certain)
+
+    def columns_set(self, table: str) -> frozenset[str] | None:
+        """The columns that an UPDATE sets, in lower case. None for a statement that adds or removes rows."""
+        if not self._only_updates:
+            return None
+        writes = [effect for _, effect in self._effects_on(table) if isinstance(effect, Write)]
+        named = [found.column for write in writes for each in (write.edges, write.gaps) for found in each]
+        return frozenset(column.lower() for column in named if column) or None
+
+    def touches(self, table: str, column: str | None) -> bool:
+        columns = None if column is None else self.columns_set(table)
+        return column is None or columns is None or column.lower() in columns
 
     @cached_property
     def has_query(self) -> bool:
-        return "select" in self._words
+        return any("SELECT" in keys for keys in self._keys.values())
 
     @cached_property
     def row_words(self) -> Counter[str]:
         """The keywords that decide rows and leave no edge: an outer join has the edges of an inner one."""
-        return Counter(" ".join(filter(None, words)).upper() for words in _ROW_WORDS.findall(self.template))
-
-    def touches(self, column: str | None) -> bool:
-        return column is None or self.columns_set is None or column.lower() in self.columns_set
+        return Counter(words for keys in self._keys.values() for words in _row_words(keys))
 
     @cached_property
-    def columns_set(self) -> frozenset[str] | None:
-        """The columns that an UPDATE sets, in lower case. None for a statement that adds or removes rows."""
-        if "update" not in self._words or {"insert", "delete", "create"}.intersection(self._words):
-            return None
+    def _parts(self) -> list[Part]:
+        return split_script(self.template, self.dialect)
+
+    @cached_property
+    def _keys(self) -> Mapping[Part, list[str]]:
+        return {part: keys_of(part.sql, self.dialect) for part in self._parts}
+
+    @cached_property
+    def _only_updates(self) -> bool:
+        pairs = (pair for keys in self._keys.values() for pair in pairwise(["", *keys]))
+        verbs = {key for before, key in pairs if before in _BEFORE_A_VERB}
+        return "UPDATE" in verbs and verbs.isdisjoint(_ADD_OR_REMOVE_ROWS)
+
+    @cached_property
+    def _effects(self) -> list[tuple[Part, Create | Write | Drop]]:
+        decoded = (msgspec.msgpack.decode(body, type=_StoredAnalysis) for body in self.analyses)
+        stored = {analysis.part: analysis.effects for analysis in decoded}
+        return [
+            (part, effect)
+            for index, part in enumerate(self._parts)
+            for effect in (stored[str(index)] if str(index) in stored else self._resolve(part))
+            if isinstance(effect, Create | Write | Drop)
+        ]
+
+    def _resolve(self, part: Part) -> tuple[Effect, ...]:
         from harvester.lineage.resolve import resolve  # the parser is slow to load, and seldom needed
 
-        effects = resolve(self.template, Context(self.dialect), _NoSchemas())
-        writes = [effect for effect in effects if isinstance(effect, Write)]
-        named = [part.column for write in writes for parts in (write.edges, write.gaps) for part in parts]
-        return frozenset(column.lower() for column in named if column) or None
+        return resolve(part.sql, Context(self.dialect), NoSchemas())
 
-    @cached_property
-    def _words(self) -> list[str]:
-        return re.findall(r"\w+", self.template.lower())
+    def _effects_on(self, table: str) -> list[tuple[Part, Create | Write | Drop]]:
+        """If none names the table, it was written under another name, such as dbt's `t__dbt_tmp`."""
+        wanted = plain(last_part(table))
+        named = [
+            (part, effect) for part, effect in self._effects if plain(last_part(_target(effect))) == wanted
+        ]
+        return named or self._effects
+
+    def _empties(self, part: Part, effect: Create | Write | Drop) -> bool:
+        if isinstance(effect, Create):
+            return not effect.if_absent
+        if isinstance(effect, Drop) or effect.replaces:
+            return True
+        # A CREATE whose query is not understood has no `Create`, and still made the table anew.
+        if not effect.gaps or any(
+            isinstance(other, Create) for owner, other in self._effects if owner is part
+        ):
+            return False
+        keys = self._keys[part]
+        heading = keys[: keys.index("AS")] if "AS" in keys else keys
+        return "CREATE" in heading and "EXISTS" not in heading
 
 
-def statements_of(reader: Reader, attempts: Iterable[Attempt]) -> dict[str, Statement]:
-    """By shape."""
-    shapes = sorted({attempt.shape_id for attempt in attempts})
-    sql = "SELECT shape_id, template, dialect, disposition FROM store.shapes WHERE shape_id IN ?"
+def _target(effect: Create | Write | Drop) -> str:
+    return effect.name if isinstance(effect, Drop) else effect.table or ""
+
+
+def _row_words(keys: list[str]) -> Iterator[str]:
+    keys = [key for key in keys if key not in ("OUTER", "(")]
+    for key, following, third in zip(keys, [*keys[1:], ""], [*keys[2:], "", ""], strict=False):
+        if (key in _JOINS and following == "JOIN") or (key, following) == ("SELECT", "DISTINCT"):
+            yield f"{key} {following}"
+        elif key == "UNION" and following != "ALL":
+            yield key
+        elif key == "LIMIT" and following.startswith(("?", ":", "$", "@")):
+            yield key  # before a number or a parameter, and so no column
+        elif key in _SET_OPERATORS and (third if following in ("ALL", "DISTINCT") else following) == "SELECT":
+            yield key  # and not BigQuery's `* EXCEPT (a)`
+
+
+def statements_of(reader: Reader, shape_ids: Iterable[str]) -> dict[str, Statement]:
+    queries, shapes = load_queries(__file__, "statements.sql"), {"shapes": sorted(set(shape_ids))}
+    analyses = defaultdict(list)
+    for shape, body in reader.db.execute(queries["analyses"], shapes | {"engine": engine_key()}).fetchall():
+        analyses[shape].append(body)
     return {
-        shape: Statement(template or "", dialect or "", disposition)
-        for shape, template, dialect, disposition in reader.db.execute(sql, [shapes]).fetchall()
+        shape: Statement(template, dialect, replaces, analyses[shape])
+        for shape, template, dialect, replaces in reader.db.execute(queries["shapes"], shapes).fetchall()
     }

@@ -199,3 +199,29 @@ def test_a_change_cannot_pass_by_being_about_other_tables(shop, propose):
     leak = propose("create table share.list as select address from contacts")
     assert "--schema" in shop.cli("check", *leak, "--config", shop.config, expect=2).stderr
     assert "snowflake" in shop.cli("check", *propose("drop table x"), "--dialect", "mysql", expect=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "status"),
+    [
+        ("use role admin; drop table orders", 2),
+        ("create schema scratch; drop table orders", 2),
+        ("use schema db.staging; drop table orders", 1),
+        ("create temporary table orders as select rate from raw.rates; drop table orders", 0),
+        ('create table contacts as select rate as "create temp table" from raw.rates', 2),
+    ],
+)
+def test_only_real_defaults_and_temporary_tables_excuse_a_short_name(shop, propose, text, status):
+    result = shop.cli("check", *propose(text), expect=status)
+    assert ("--schema" in result.stderr) == (status == 2)
+
+
+def test_only_dropping_a_view_by_its_name_or_schema_mends_a_cascade(tmp_path, propose):
+    warehouse = Warehouse(tmp_path / "pg", "postgres")
+    warehouse.run("create table raw.a (x int)", "create view marts.v as select x from raw.a")
+    warehouse.harvest()
+    lost = {("raw.a", "still_used")}
+    assert breaks(warehouse, propose("-- v goes too\ndrop table raw.a cascade")) == lost
+    assert breaks(warehouse, propose("drop view if exists old.v; drop table raw.a cascade")) == lost
+    assert breaks(warehouse, propose("drop schema raw cascade")) == lost
+    assert breaks(warehouse, propose("drop schema marts cascade; drop table raw.a cascade")) == set()

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from harvester.lake.reader import open_reader
-from harvester.questions.rhythm import beats, volumes
+from harvester.questions.rhythm import HISTORY, Writes
 from tests.support.lakes import Warehouse
 
 START = datetime(2026, 3, 2, tzinfo=UTC)  # a Monday
@@ -40,18 +40,22 @@ def reader(tmp_path_factory):
         yield opened
 
 
+def writes(reader, tables=None):
+    return Writes(reader, START - HISTORY, END, tables)
+
+
 def tables(records):
     return [record.table_name.rpartition(".")[2].lower() for record in records]
 
 
 def test_only_the_load_at_a_tenth_is_unusual_in_the_whole_month(reader):
-    found = [volume for volume in volumes(reader, START, END) if volume.measured and volume.is_unusual()]
+    found = [volume for volume in writes(reader).volumes(START) if volume.measured and volume.is_unusual()]
     assert tables(found) == ["a_tenth"]
     assert found[0].at.date() == END.date() and 8_000 < found[0].usual_rows < 12_000
 
 
 def test_only_the_missed_run_is_late_in_the_whole_month(reader):
-    [late] = [beat for beat in beats(reader, START, END) if beat.is_late(END)]
+    [late] = [beat for beat in writes(reader).beats(START) if beat.is_late(END)]
     assert tables([late]) == ["missed"]
     assert (late.due_at, late.cadence) == (
         END.replace(hour=3),
@@ -60,6 +64,6 @@ def test_only_the_missed_run_is_late_in_the_whole_month(reader):
 
 
 def test_under_a_week_of_history_is_not_measured(reader):
-    young = ["DB.PUBLIC.YOUNG"]
-    records = [*volumes(reader, START, END, young), *beats(reader, START, END, young)]
+    young = writes(reader, ["DB.PUBLIC.YOUNG"])
+    records = [*young.volumes(START), *young.beats(START)]
     assert records and not any(record.measured for record in records)

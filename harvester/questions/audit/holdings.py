@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from harvester.lake.reader import Reader
 from harvester.questions.edges import BEGINNING, END, Lifetime, Place, TableKey, lifetimes_out_of
-from harvester.questions.rhythm import attempts
+from harvester.questions.rhythm import Writes
 from harvester.questions.statements import statements_of
 from harvester.questions.steps import Frontier, step_down
 from harvester.sql_files import load_queries
@@ -133,12 +133,13 @@ class _Past:
             self._learn_runs(unread)
 
     def _learn_runs(self, tables: set[TableKey]) -> None:
-        every = attempts(self._reader, BEGINNING, self._reader.as_of or END, {name for _, name in tables})
-        statements = statements_of(self._reader, every)
+        names = {name for _, name in tables}
+        every = Writes(self._reader, BEGINNING, self._reader.as_of or END, names).attempts()
+        statements = statements_of(self._reader, (run.shape_id for run in every))
         self._replaced |= {table: [] for table in tables}
         for run in every:
             if run.succeeded and (run.system, run.table_name) in tables:
-                if statements[run.shape_id].replaces:
+                if statements[run.shape_id].replaces(run.table_name):
                     self._replaced[run.system, run.table_name].append(run.ended_at)
                 elif run.verb in ("insert", "merge", "copy"):
                     self._adding.add(run.query_id)

@@ -14,7 +14,7 @@ from harvester.preview.in_lake import preview, system_of
 from harvester.preview.proposal import Proposal
 from harvester.questions.check.cautions import left_unwritten, maybe_used, new_types
 from harvester.questions.check.findings import Finding
-from harvester.questions.check.naming import KnownNames
+from harvester.questions.check.naming import KnownNames, WrittenNames
 from harvester.questions.check.outcome import Outcome
 from harvester.questions.check.rules import broken_contracts, forbidden_flows
 from harvester.questions.check.uses import broken_uses
@@ -41,12 +41,14 @@ class Check(Record, frozen=True):
 def check(reader: Reader, proposal: Proposal, config: Config, waivers: Sequence[Waiver] = ()) -> Check:
     proposal = as_deployed(reader, proposal)
     tables = known_tables(reader)
-    names = KnownNames(system_of(reader, proposal, config), tables)
+    system = system_of(reader, proposal, config)
+    written = WrittenNames(proposal, system.dialect, config)
+    names = KnownNames(system, tables, written)
     proposal = names.with_defaults(proposal)
     outcome = Outcome(reader, preview(reader, proposal, config))
     names.require_found(proposal, outcome)
     findings = [
-        *broken_uses(reader, proposal, outcome),
+        *broken_uses(reader, proposal, written, outcome),
         *broken_contracts(outcome, config.check.contracts, tables),
         *forbidden_flows(reader, outcome, config.check.forbidden),
         *_not_understood(outcome),

@@ -1,15 +1,12 @@
 """What a reviewer should see, though it breaks nothing for certain."""
 
-import re
 from collections.abc import Iterable, Iterator
-from itertools import accumulate
 
 from harvester.lake.reader import Reader
 from harvester.questions.check.findings import Finding
 from harvester.questions.check.outcome import Outcome, ProposedEdges
 from harvester.questions.edges import Edge, Place, edges_out_of
-
-_CAST = re.compile(r"(?:TRY_|SAFE_)?CAST(\(.* AS (.+)\))", re.DOTALL)
+from harvester.questions.statements import outer_cast
 
 
 def new_types(outcome: Outcome) -> Iterator[Finding]:
@@ -21,22 +18,15 @@ def new_types(outcome: Outcome) -> Iterator[Finding]:
             was = f" from {change.before}" if change.before else ""
             yield Finding(*place, "type_changed", f"Its type would change{was} to {change.after}.")
     # CREATE TABLE AS declares no types, and there a cast is the only sign.
-    before, after = _casts(outcome.edges_before), _casts(outcome.edges_after)
+    before, after = (_casts(edges, outcome.dialect) for edges in (outcome.edges_before, outcome.edges_after))
     for place, data_type in after.items():
         if data_type and before.get(place, data_type) != data_type and place not in declared:
             yield Finding(*place, "type_changed", f"It would now be cast to {data_type}.")
 
 
-def _casts(edges: Iterable[Edge]) -> dict[Place, str | None]:
+def _casts(edges: Iterable[Edge], dialect: str) -> dict[Place, str | None]:
     direct = (edge for edge in edges if edge.kind == "direct" and edge.target_column)
-    return {edge.target: _outer_cast(edge.expression or "") for edge in direct}
-
-
-def _outer_cast(expression: str) -> str | None:
-    if cast := _CAST.fullmatch(expression):
-        depths = accumulate((character == "(") - (character == ")") for character in cast[1][:-1])
-        return cast[2] if all(depths) else None
-    return None
+    return {edge.target: outer_cast(edge.expression or "", dialect) for edge in direct}
 
 
 def left_unwritten(reader: Reader, outcome: Outcome) -> Iterator[Finding]:
@@ -46,9 +36,9 @@ def left_unwritten(reader: Reader, outcome: Outcome) -> Iterator[Finding]:
     )
     names = sorted(before - after - outcome.preview.written)
     tables = [Place(outcome.system, name) for name in names if not outcome.lost(name, None)]
-    links = ProposedEdges(reader, outcome).out_of(tables) if tables else []
+    edges = ProposedEdges(reader, outcome).out_of(tables) if tables else []
     for table in tables:
-        if users := sorted({link.target_table for link in links if link.source.table == table.table}):
+        if users := sorted({edge.target_table for edge in edges if edge.source.table == table.table}):
             detail = f"Nothing would write it any more, and {users[0]} is still built from it."
             yield Finding(*table, "no_longer_written", detail, tuple(users))
 

@@ -1,43 +1,117 @@
 """Seeing to it that a proposal's names are the lake's. It must not pass by being about other tables."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+from harvester.config import Config
 from harvester.errors import HarvesterError
+from harvester.harvest.analysing import guarded
 from harvester.harvest.statements import Defaults
 from harvester.harvest.systems import System
-from harvester.masking.outline import outline
-from harvester.names import is_location
+from harvester.harvest.workers import WorkerPool
+from harvester.lineage.model import CloneContainer, Context, Create, Drop, Effect, Rename, Use
+from harvester.masking.outline import Outline, outline
+from harvester.names import is_location, join, last_part, plain, split
 from harvester.preview.proposal import Proposal
 from harvester.questions.check.outcome import Outcome
 from harvester.questions.edges import Place
+from harvester.questions.statements import NoSchemas
+from harvester.records import Script
+from harvester.replay.analyses import Task
 from harvester.scripts.split import split_script
 
-_SETS_DEFAULTS = re.compile(r"\s*(use\b|set\b.*search_path)", re.IGNORECASE | re.DOTALL)
-_TEMPORARY = re.compile(r"\bcreate\b[\w\s]*?\b(temp|temporary|volatile)\s+(table|view)\b", re.IGNORECASE)
-_SCHEMA_DDL = re.compile(
-    r"\b(?:drop|alter|replace)\s+schema\s+(?:if\s+exists\s+)?[\"`]?([\w$]++)[\"`]?+(?!\.)", re.IGNORECASE
-)
+
+@dataclass(frozen=True, slots=True)
+class _Statement:
+    outline: Outline
+    effects: tuple[Effect, ...]  # with the names as they are written: no defaults complete them
+
+    @property
+    def sets_defaults(self) -> bool:
+        # Snowflake's CREATE SCHEMA also enters the schema, but says nothing of the database.
+        uses = (effect for effect in self.effects if isinstance(effect, Use))
+        return self.outline.verb != "CREATE" and any(not use.resets for use in uses)
+
+
+class WrittenNames:
+    """The names that a proposal's statements spell out, before the replay decides what they mean."""
+
+    def __init__(self, proposal: Proposal, dialect: str, config: Config) -> None:
+        self._scripts: list[tuple[Script, list[_Statement]]] = []
+        with WorkerPool(1, config.analysis.time_limit, None) as pool:
+            analyse = guarded(pool)
+            for script in proposal.scripts:
+                statements = []
+                for part in split_script(script.text, dialect):
+                    found = outline(part.sql, dialect)
+                    # A query is slow to parse, and matters here only if it may fill a temporary table.
+                    matters = not found.mentions or any(
+                        _is_short(len(target), script, proposal.defaults) for target in found.targets
+                    )
+                    task = Task("", part.sql, Context(dialect), NoSchemas())
+                    statements.append(_Statement(found, analyse(task).effects if matters else ()))
+                self._scripts.append((script, statements))
+        effects = [effect for _, found in self._scripts for each in found for effect in each.effects]
+        self._cascades = any(isinstance(effect, Drop) and effect.cascade for effect in effects)
+        self._removed = [removed for effect in effects if (removed := _removed_by(effect))]
+
+    def unplaced(self, defaults: Defaults) -> Iterator[str]:
+        """The names that neither the SQL nor the defaults say where to find. A whole schema is `name.*`."""
+        for script, statements in self._scripts:
+            temporary: set[str] = set()
+            for statement in statements:
+                removed = filter(None, map(_removed_by, statement.effects))
+                if not (script.database or defaults.database):
+                    yield from (name for name in removed if split(name)[1:] == ["*"])
+                if statement.sets_defaults:
+                    break
+                made = (effect for effect in statement.effects if isinstance(effect, Create))
+                own = {plain(last_part(effect.table)) for effect in made if effect.temporary}
+                for parts in (*statement.outline.targets, *statement.outline.mentions):
+                    name = join(text for text, _ in parts)
+                    if parts in statement.outline.targets and plain(last_part(name)) in own:
+                        temporary.add(plain(name))
+                    if _is_short(len(parts), script, defaults) and plain(name) not in temporary:
+                        yield name
+
+    def only_cascade_drops(self, table: str) -> bool:
+        """Whether a table that is gone went only by a CASCADE: no statement names it or its schema."""
+        parts = split(table)
+        ends = [parts[start:] for start in range(len(parts))]
+        containers = [[*parts[start:end], "*"] for end in range(len(parts)) for start in range(end)]
+        names = {plain(join(name)) for name in (*ends, *containers)}
+        return self._cascades and names.isdisjoint(map(plain, self._removed))
+
+
+def _removed_by(effect: Effect) -> str | None:
+    """The table that it drops or renames, or `name.*` for a schema or a database."""
+    if isinstance(effect, Drop | Rename):
+        return f"{effect.name}.*" if effect.container else effect.name
+    return f"{effect.name}.*" if isinstance(effect, CloneContainer) else None
+
+
+def _is_short(parts: int, script: Script, defaults: Defaults) -> bool:
+    has_schema, has_database = script.schema or defaults.schema, script.database or defaults.database
+    return (parts == 1 and not has_schema) or (parts < 3 and not has_database)
 
 
 class KnownNames:
     """The tables of the system that a proposal is checked against."""
 
-    def __init__(self, system: System, tables: list[Place]) -> None:
+    def __init__(self, system: System, tables: list[Place], written: WrittenNames) -> None:
         systems = sorted({place.system for place in tables})
         if systems and system.name not in systems:
             raise HarvesterError(
                 f"The lake has no system {system.name} to check this against.",
                 f"Leave out --dialect, or choose with --system: {', '.join(systems)}.",
             )
-        self._dialect = system.dialect
+        self._written = written
         own = (place.table_name for place in tables if place.system == system.name)
         self._names = sorted(name for name in own if not is_location(name))
         self._by_end = defaultdict(list)
         for name in self._names:
-            *path, last = name.lower().split(".")
+            *path, last = map(plain, split(name))
             ends = [last] if path else []
             if len(path) > 1:
                 ends += [f"{path[-1]}.{last}", f"{path[-1]}.*"]
@@ -72,15 +146,15 @@ class KnownNames:
                 )
 
     def _short_names(self, proposal: Proposal) -> Iterator[tuple[str, list[str]]]:
-        for name in dict.fromkeys(_unplaced(proposal, self._dialect)):
-            if longer := self._by_end.get(name.lower()):
+        for name in dict.fromkeys(self._written.unplaced(proposal.defaults)):
+            if longer := self._by_end.get(plain(name)):
                 yield name, longer
 
 
 def _parts(names: Iterable[str], from_end: int) -> dict[str, set[str]]:
     """The schemas or databases of some names, each with its spellings: a catalog's and a log's may differ."""
     spellings = defaultdict(set)
-    for path in (name.split(".") for name in names):
+    for path in map(split, names):
         if len(path) >= from_end:
             spellings[path[-from_end].lower()].add(path[-from_end])
     return spellings
@@ -91,24 +165,3 @@ def _only(names: dict[str, set[str]]) -> str | None:
         return None
     [(unquoted, spellings)] = names.items()
     return f'"{min(spellings)}"' if len(spellings) == 1 else unquoted
-
-
-def _unplaced(proposal: Proposal, dialect: str) -> Iterator[str]:
-    """The names that neither the SQL nor the defaults say where to find. A whole schema is `name.*`."""
-    for script in proposal.scripts:
-        database = script.database or proposal.defaults.database
-        schema = script.schema or proposal.defaults.schema
-        temporary: set[str] = set()
-        for part in split_script(script.text, dialect):
-            if _SETS_DEFAULTS.match(part.sql):
-                break
-            if not database and (whole := _SCHEMA_DDL.search(part.sql)):
-                yield f"{whole[1]}.*"
-            found = outline(part.sql, dialect)
-            for parts in (*found.targets, *found.mentions):
-                name = ".".join(text for text, _ in parts)
-                if parts in found.targets and _TEMPORARY.search(part.sql):
-                    temporary.add(name.lower())
-                is_short = (len(parts) == 1 and not schema) or (len(parts) < 3 and not database)
-                if is_short and name.lower() not in temporary:
-                    yield name

@@ -1,6 +1,5 @@
 """Tables and columns that would vanish while something still uses them."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -9,16 +8,17 @@ from harvester.lake.reader import Reader
 from harvester.phrases import few
 from harvester.preview.proposal import Proposal
 from harvester.questions.check.findings import Finding
+from harvester.questions.check.naming import WrittenNames
 from harvester.questions.check.outcome import Outcome
 from harvester.questions.edges import Edge, Place, edges_out_of
 from harvester.questions.kinds import views_among
 from harvester.questions.readers import reads_of, recent_spans
 
-_CASCADE = re.compile(r"\bdrop\s+(?:materialized\s+)?(?:table|view|column)\b[^;]*\bcascade\b", re.IGNORECASE)
 
-
-def broken_uses(reader: Reader, proposal: Proposal, outcome: Outcome) -> Iterator[Finding]:
-    for lost, users in _by_edges(reader, proposal, outcome).items():
+def broken_uses(
+    reader: Reader, proposal: Proposal, written: WrittenNames, outcome: Outcome
+) -> Iterator[Finding]:
+    for lost, users in _by_edges(reader, proposal, written, outcome).items():
         verb = "is" if len(users) == 1 else "are"
         detail = f"{_fate(outcome, lost)}, and {few(users, 3)} {verb} built from it."
         yield Finding(*lost, "still_used", detail, tuple(users))
@@ -32,13 +32,15 @@ def _fate(outcome: Outcome, lost: Place) -> str:
     return f"It would be renamed to {name}" if name else "It would vanish"
 
 
-def _by_edges(reader: Reader, proposal: Proposal, outcome: Outcome) -> dict[Place, list[str]]:
+def _by_edges(
+    reader: Reader, proposal: Proposal, written: WrittenNames, outcome: Outcome
+) -> dict[Place, list[str]]:
     current = [
         edge
         for edge in edges_out_of(reader, outcome.reshaped)
         if edge.source_system == outcome.system and not edge.stale and _lost_source(outcome, edge)
     ]
-    mending = _Mending(reader, proposal, outcome, current)
+    mending = _Mending(reader, proposal, written, outcome, current)
     # A statement of the change may read a column before a later one drops it: that is a migration.
     users = defaultdict(set)
     for edge in (*(edge for edge in current if not mending.mends(edge)), *mending.new_uses()):
@@ -54,10 +56,12 @@ def _lost_source(outcome: Outcome, edge: Edge) -> Place | None:
 class _Mending:
     """Whether a change takes care of a consumer too."""
 
-    def __init__(self, reader: Reader, proposal: Proposal, outcome: Outcome, edges: list[Edge]) -> None:
+    def __init__(
+        self, reader: Reader, proposal: Proposal, written: WrittenNames, outcome: Outcome, edges: list[Edge]
+    ) -> None:
         self._outcome = outcome
         self._retired = set(proposal.retired)
-        self._text = "\n;\n".join(script.text for script in proposal.scripts).lower()
+        self._written = written
         self._own = defaultdict(list)
         for edge in outcome.own_edges:
             self._own[edge.target_table].append(edge)
@@ -74,8 +78,10 @@ class _Mending:
         if lost and outcome.new_name(lost) and self._views_follow and edge.target.table in self._views:
             return True
         if gone := outcome.lost(edge.target_table, edge.target_column):
-            return not outcome.new_name(gone) and not self._only_cascades(edge.target_table)
-        if edge.target_table not in outcome.preview.written or self._is_in_doubt(edge):
+            # Being swept away by CASCADE is not being mended.
+            swept = gone.column_name is None and self._written.only_cascade_drops(gone.table_name)
+            return not outcome.new_name(gone) and not swept
+        if edge.target_table not in outcome.preview.written or self._has_gap(edge):
             return False
         # A file that adds to the table is taken for the new text of the logged statement that it resembles.
         return (edge.source, edge.target) not in self._after or any(
@@ -83,17 +89,12 @@ class _Mending:
             for own in self._own[edge.target_table]
         )
 
-    def _is_in_doubt(self, edge: Edge) -> bool:
+    def _has_gap(self, edge: Edge) -> bool:
         """Whether the consumer's new SQL leaves a gap there, as it does if it still names the column."""
         return any(
             gap.table_name == edge.target_table and gap.column_name in (None, edge.target_column)
             for gap in self._outcome.preview.lineage.gaps
         )
-
-    def _only_cascades(self, table: str) -> bool:
-        """Being swept away by CASCADE is not being mended."""
-        name = re.escape(table.rpartition(".")[2].lower())
-        return bool(_CASCADE.search(self._text)) and not re.search(rf"(?<!\w){name}(?!\w)", self._text)
 
     def new_uses(self) -> Iterator[Edge]:
         """The change's own edges that would go on needing their source: a view's, or a known consumer's."""

@@ -7,13 +7,11 @@ from datetime import datetime, timedelta
 from msgspec.structs import replace
 
 from harvester.lake.reader import Reader
+from harvester.questions.edges import TableKey
 from harvester.questions.report.answer import Anomaly, Break, NotMeasured
 from harvester.questions.report.queries import rows
-from harvester.questions.rhythm import Beat, Volume, beats, volumes
-from harvester.questions.rhythm.writes import HISTORY
+from harvester.questions.rhythm import HISTORY, Beat, Volume, Writes
 from harvester.questions.systems import log_periods
-
-_Table = tuple[str, str]
 
 
 def anomalies(
@@ -40,8 +38,10 @@ def _judge(
     names = {name for (name,) in written}
     if not names:
         return [], []
-    loads = [load for load in volumes(reader, since, until, names) if load.system == system and load.measured]
-    waits = [beat for beat in beats(reader, until, until, names) if beat.system == system and beat.measured]
+    volumes = Writes(reader, since - HISTORY, until, names).volumes(since)
+    beats = Writes(reader, until - HISTORY, until, names).beats(until)
+    loads = [load for load in volumes if load.system == system and load.measured]
+    waits = [beat for beat in beats if beat.system == system and beat.measured]
     weighed, timed = {load.table_name for load in loads}, {beat.table_name for beat in waits}
     unmeasured = [
         NotMeasured(system, name, name not in weighed, name not in timed)
@@ -68,9 +68,10 @@ def _late(waits: list[Beat], now: datetime) -> Iterator[Anomaly]:
 def _with_causes(reader: Reader, found: list[Anomaly], breaks: Sequence[Break]) -> list[Anomaly]:
     if not found:
         return found
-    parents: dict[_Table, list[_Table]] = defaultdict(list)
-    for system, table, *parent in rows(reader, "parents", tables=[anomaly.table_name for anomaly in found]):
-        parents[system, table].append((parent[0], parent[1]))
+    parents: dict[TableKey, list[TableKey]] = defaultdict(list)
+    names = [anomaly.table_name for anomaly in found]
+    for system, table, parent_system, parent in rows(reader, "parents", tables=names):
+        parents[system, table].append((parent_system, parent))
     began = {(anomaly.kind, anomaly.system, anomaly.table_name): anomaly.at for anomaly in found}
     broken_by = {(end.system, end.table_name): cause for cause in breaks for end in cause.dependants}
 

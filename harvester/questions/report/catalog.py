@@ -7,7 +7,7 @@ from harvester.questions.edges import Place
 from harvester.questions.personal import is_personal
 from harvester.questions.report.answer import Orphan, Orphans, UntaggedCopy
 from harvester.questions.report.queries import rows
-from harvester.sql_files import load_sql
+from harvester.questions.statements import is_statistic
 
 
 def orphans(reader: Reader) -> Orphans:
@@ -28,5 +28,6 @@ def personal_tags(reader: Reader) -> list[str]:
 def untagged_copies(reader: Reader, tags: list[str]) -> list[UntaggedCopy]:
     if not tags:
         return []
-    found = reader.db.execute(load_sql(__file__, "personal_data.sql"), {"tags": tags}).fetchall()
+    statistics = [sql for sql, dialect in rows(reader, "aggregations") if is_statistic(sql, dialect)]
+    found = rows(reader, "untagged_copies", tags=tags, statistics=statistics)
     return [UntaggedCopy(*[*copy, Place(*source).name]) for *copy, source in found]

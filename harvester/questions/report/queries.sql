@@ -84,3 +84,122 @@ ORDER BY changed_at DESC, system, table_name;
 
 -- name: snapshots
 SELECT snapshot_id FROM snapshots ORDER BY ALL;
+
+-- name: column_drops
+SELECT DISTINCT shape_id, coalesce(template, ''), coalesce(dialect, '')
+FROM store.shapes
+SEMI JOIN (
+    FROM store.runs
+    SEMI JOIN (FROM store.changes WHERE change = 'column_dropped' AND undone_at IS NULL) USING (system, query_id)
+) USING (shape_id);
+
+-- name: breaks
+-- Each schema change that something downstream has not caught up with. Newest first.
+-- $following are the systems whose views follow a rename, and $alters the shapes that are ALTER statements.
+WITH alters AS (
+    SELECT system, query_id, true AS by_alter
+    FROM store.runs
+    SEMI JOIN (FROM store.changes WHERE change = 'column_dropped' AND undone_at IS NULL) USING (system, query_id)
+    WHERE list_contains($alters::VARCHAR[], shape_id)
+), changes AS (
+    SELECT
+        c.*,
+        -- A renamed table or column takes its outgoing edges with it.
+        if(change = 'table_renamed', after, table_name) AS edge_table,
+        if(change = 'column_renamed', after, column_name) AS edge_column,
+        change LIKE '%dropped' AS dropped
+    FROM store.changes AS c
+    LEFT JOIN store.systems USING (system)
+    LEFT JOIN alters USING (system, query_id)
+    WHERE alive(changed_at, undone_at) AND change NOT IN ('column_added', 'view_redefined')
+        -- The log may end in mid-run: between a DROP and its CREATE, or before a rebuilt table's readers have
+        -- been rebuilt too. No rebuild follows an ALTER.
+        AND NOT coalesce(
+            dropped AND by_alter IS NULL AND c.query_id IS NOT NULL
+            AND changed_at <= log_to AND changed_at + INTERVAL 1 HOUR > least(log_to, as_of()),
+            false
+        )
+    QUALIFY changed_at = max(changed_at) OVER (PARTITION BY system, table_name, column_name, change)
+), waiting AS MATERIALIZED (
+    SELECT c.*, e.target_system, e.target_table, e.target_column, e.lasting, e.user_name AS runner, e.writer
+    FROM changes AS c
+    JOIN internal.current_edges AS e ON e.source_system = c.system AND e.source_table = c.edge_table
+    WHERE (c.edge_column IS NULL OR e.source_column = c.edge_column)
+        AND NOT (e.target_system = c.system AND e.target_table = c.edge_table)
+        AND NOT e.stale
+        -- A definition that is listed again after a drop still names what is gone.
+        AND (e.last_seen <= changed_at OR (dropped AND e.lasting))
+        -- An edge that left the new name already, as in a blue/green switch, is of a reader that still works.
+        AND NOT (change LIKE '%renamed' AND e.valid_from < changed_at)
+        AND NOT (change LIKE '%renamed' AND e.lasting AND list_contains($following::VARCHAR[], c.system))
+), writers AS MATERIALIZED (
+    SELECT DISTINCT system, target_system, target_table, target_column, user_name AS runner, query_id
+    FROM internal.current_edges
+    SEMI JOIN waiting USING (target_system, target_table)
+    WHERE kind IN ('direct', 'indirect') AND source_table <> target_table
+), last_runs AS MATERIALIZED (
+    SELECT writers.*, shape_id FROM writers JOIN store.runs USING (system, query_id)
+), successors AS (
+    -- An edited INSERT is a new writer, and ends no edge.
+    -- Its user's new statement into the same column is taken for its successor.
+    SELECT target_system, target_table, target_column, runner, min(effective_at) AS first_run
+    FROM last_runs
+    JOIN store.runs USING (system, shape_id)
+    GROUP BY target_system, target_table, target_column, runner, shape_id
+), view_reads AS (
+    -- A view has no runs. It has coped with a new type once it has been read.
+    SELECT system AS target_system, table_name AS target_table, max(effective_at) AS last_read
+    FROM internal.run_readings
+    JOIN store.readings USING (reading_id)
+    WHERE table_name IN (SELECT target_table FROM waiting WHERE change = 'type_changed' AND lasting)
+    GROUP BY ALL
+)
+SELECT
+    system, table_name, column_name, change, before, after, changed_at, query_id, user_name,
+    list_sort(list(DISTINCT (target_system, target_table, target_column)))
+FROM waiting AS w
+LEFT JOIN view_reads USING (target_system, target_table)
+ANTI JOIN successors AS s
+    ON s.target_system = w.target_system AND s.target_table = w.target_table
+    AND (w.target_column IS NULL OR s.target_column = w.target_column)
+    AND s.runner IS NOT DISTINCT FROM w.runner AND s.first_run > w.changed_at
+    AND w.writer IS NULL AND NOT w.lasting
+WHERE NOT coalesce(change = 'type_changed' AND lasting AND last_read > changed_at, false)
+GROUP BY ALL
+ORDER BY changed_at DESC, system, table_name, column_name;
+
+-- name: aggregations
+SELECT DISTINCT expression, coalesce(dialect, '')
+FROM store.edges LEFT JOIN store.systems USING (system)
+WHERE kind = 'direct' AND transform = 'aggregation' AND expression IS NOT NULL AND alive(valid_from, valid_to);
+
+-- name: untagged_copies
+-- Untagged columns that hold values of a tagged one. $tags are the tags that mark personal data,
+-- and $statistics the aggregating expressions that hold nobody's value.
+WITH RECURSIVE tagged AS MATERIALIZED (
+    SELECT system, table_name, column_name, unnest(list_intersect(tags, $tags::VARCHAR[])) AS tag FROM catalog
+), copying AS MATERIALIZED (
+    SELECT DISTINCT source_system, source_table, source_column, target_system, target_table, target_column
+    FROM store.edges
+    WHERE kind = 'direct' AND alive(valid_from, valid_to)
+        AND NOT coalesce(transform = 'aggregation' AND expression IN (SELECT unnest($statistics::VARCHAR[])), false)
+        AND (source_column IS NOT NULL OR transform IS DISTINCT FROM 'aggregation')
+), reached AS (
+    SELECT tag, system, table_name, column_name, system AS from_system, table_name AS from_table, column_name AS from_column
+    FROM tagged
+    UNION
+    SELECT r.tag, target_system, target_table, target_column, from_system, from_table, from_column
+    FROM reached AS r
+    JOIN copying ON source_system = r.system AND source_table = r.table_name
+    ANTI JOIN tagged AS t
+        ON t.tag = r.tag AND t.system = target_system AND t.table_name = target_table AND t.column_name = target_column
+    WHERE source_column = r.column_name OR (source_column IS NULL AND target_column IS NULL)
+)
+SELECT
+    r.system, r.table_name, r.column_name, r.tag, any_value(c.owner),
+    min((from_system, from_table, from_column))
+FROM reached AS r
+ANTI JOIN tagged USING (tag, system, table_name, column_name)
+LEFT JOIN catalog AS c USING (system, table_name, column_name)
+GROUP BY r.system, r.table_name, r.column_name, r.tag
+ORDER BY ALL;

@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 from harvester.lake.reader import Reader
 from harvester.questions.edges import Lifetime, Place, TableKey, lifetimes_into
 from harvester.questions.kinds import views_among
-from harvester.questions.rhythm import Attempt, Beat, Volume, attempts, beats, volumes
-from harvester.questions.rhythm.writes import HISTORY
+from harvester.questions.rhythm import HISTORY, Attempt, Beat, Volume, Writes
 from harvester.questions.statements import Statement, statements_of
 from harvester.questions.steps import Frontier
 from harvester.questions.systems import log_periods
@@ -92,7 +91,7 @@ class TableHistory:
     def replaced_after(self, time: datetime) -> datetime | None:
         """When the rows that the table had at a time were thrown away."""
         later = self.runs_between(time, self.until)
-        return next((run.ended_at for run in later if self.statement(run).replaces), None)
+        return next((run.ended_at for run in later if self.statement(run).replaces(run.table_name)), None)
 
     def overdue(self, by: datetime) -> Beat | None:
         """The write after which another should have come by some time, and did not."""
@@ -120,7 +119,7 @@ class TableHistory:
         opener = self.by_query.get(edge.opened_by)
         if edge.target_column is not None or opener is None or edge.first_seen != edge.valid_from:
             return True
-        return self.statement(opener).touches(place.column_name)
+        return self.statement(opener).touches(place.table_name, place.column_name)
 
     def _reading(self, source: str) -> list[Attempt]:
         """The runs that took a source in, as a manual UPDATE does not. All runs, if that is not known."""
@@ -157,9 +156,10 @@ def load_histories(reader: Reader, start: Place, at: datetime) -> dict[TableKey,
             if history := histories.get((record.system, record.table_name)):
                 getattr(history, attribute).append(record)
 
-    fill("attempts", attempts(reader, since - HISTORY, at, names))
-    fill("beats", beats(reader, since, at, names))
-    fill("volumes", sorted(volumes(reader, since, at, names), key=lambda volume: volume.at))
+    writes = Writes(reader, since - HISTORY, at, names)
+    fill("attempts", writes.attempts())
+    fill("beats", writes.beats(since))
+    fill("volumes", sorted(writes.volumes(since), key=lambda volume: volume.at))
     _describe_tables(reader, histories, names, since, at)
     _describe_statements(reader, histories)
     _describe_neighbours(histories, at)
@@ -206,15 +206,15 @@ def _describe_tables(
             history.changes.append(SchemaChange(*change))
     views = views_among(reader, names, at)
     log_ends = {period.system: period.log_to for period in log_periods(reader)}
-    for table, history in histories.items():
-        history.is_view = table in views
-        history.log_to = log_ends.get(table[0])
+    for (system, table), history in histories.items():
+        history.is_view = (system, table) in views
+        history.log_to = log_ends.get(system)
 
 
 def _describe_statements(reader: Reader, histories: dict[TableKey, TableHistory]) -> None:
     every = [attempt for history in histories.values() for attempt in history.attempts]
     readings = sorted({attempt.reading_id for attempt in every if attempt.reading_id})
-    statements = statements_of(reader, every)
+    statements = statements_of(reader, (attempt.shape_id for attempt in every))
     tables_read = {reading: set(tables) for reading, tables in _rows(reader, "readings", readings=readings)}
     for history in histories.values():
         history.statements, history.tables_read = statements, tables_read

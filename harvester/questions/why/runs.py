@@ -12,7 +12,7 @@ from harvester.questions.why.trails import Trail
 
 _SETTLING = timedelta(minutes=30)  # a table's first statements are all one build
 _FAR = 1.5  # times the usual rows; lower than the report's, since something is known to be wrong
-_WRITES_ROWS = {"insert", "update", "delete", "merge", "truncate", "copy", "create", "with", "replace"}
+_WRITES_ROWS = {"insert", "update", "delete", "merge", "truncate", "copy", "create", "select", "replace"}
 _EDITS = {"update", "delete", "truncate"}
 _DAY = timedelta(days=1)
 
@@ -55,6 +55,7 @@ def new_writers(history: TableHistory, trails: list[Trail]) -> Iterator[Event]:
             if reached is None or (run.rows_written == 0 and run.verb == "update" and _counts(history)):
                 continue
             trail, arrived_at = reached
+            columns = statement.columns_set(run.table_name)
             who = run.writer or run.user_name or "Someone"
             did = f"{who} wrote it with {run.verb.upper()}, for the first time on {when(runs[0].ended_at)}."
             yield Event(
@@ -63,11 +64,11 @@ def new_writers(history: TableHistory, trails: list[Trail]) -> Iterator[Event]:
                 run.ended_at,
                 trail.arrival(runs[0].ended_at) or arrived_at,
                 [did],
-                column=trail.place.column_name if statement.columns_set else None,
+                column=trail.place.column_name if columns else None,
                 query_id=run.query_id,
                 user_name=run.user_name,
                 after=statement.template,
-                moves_rows=statement.columns_set is None,
+                moves_rows=columns is None,
             )
             break
 
@@ -90,7 +91,9 @@ def _stands_in(history: TableHistory, run: Attempt) -> bool:
 
 def _touches(history: TableHistory, run: Attempt, trail: Trail) -> bool:
     statement = history.statement(run)
-    return statement.columns_set is None if trail.rows_only else statement.touches(trail.place.column_name)
+    if trail.rows_only:
+        return statement.columns_set(run.table_name) is None
+    return statement.touches(run.table_name, trail.place.column_name)
 
 
 def _counts(history: TableHistory) -> bool:
@@ -133,9 +136,10 @@ def repeated_loads(history: TableHistory, trails: list[Trail]) -> Iterator[Event
         if again.shape_id != shape or again.ended_at - first.ended_at > cadence / 2 or shape in doubled:
             continue
         doubled.add(shape)
-        adds = again.verb == "insert" and again.rows_written != 0 and not history.statement(again).replaces
-        until = history.replaced_after(again.ended_at)
-        if adds and runs_before[shape] > 2 and (reached := first_arrival(trails, again.ended_at, until)):
+        adds = again.verb == "insert" and again.rows_written != 0
+        if not adds or runs_before[shape] <= 2 or history.statement(again).replaces(again.table_name):
+            continue
+        if reached := first_arrival(trails, again.ended_at, history.replaced_after(again.ended_at)):
             yield Event(
                 reached[0],
                 "unusual_rows",

@@ -1,0 +1,7 @@
+-- name: shapes
+SELECT shape_id, coalesce(template, ''), coalesce(dialect, ''), disposition IS NOT DISTINCT FROM 'replace'
+FROM store.shapes
+WHERE shape_id IN $shapes;
+
+-- name: analyses
+SELECT shape_id, body FROM store.analyses WHERE engine = $engine AND shape_id IN $shapes;
