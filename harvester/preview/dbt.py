@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from harvester.errors import HarvesterError
 from harvester.lake.reader import Reader
+from harvester.names import DBT_PROJECT, is_dbt_model, plain
 from harvester.preview.proposal import Proposal
 from harvester.records import Script
 from harvester.sql_files import load_queries
@@ -25,11 +26,13 @@ def as_deployed(reader: Reader, proposal: Proposal) -> Proposal:
 def _with_project(reader: Reader, proposal: Proposal, manifest: Manifest) -> Proposal:
     queries = load_queries(__file__, "dbt.sql")
     built = {key for key, _ in manifest.tables("model", "snapshot")}
-    packages = sorted({manifest.name.removeprefix("dbt:"), *(key.split(".")[1] for key in manifest.nodes)})
+    packages = sorted(
+        {manifest.name.removeprefix(DBT_PROJECT), *(key.split(".")[1] for key in manifest.nodes)}
+    )
     values = {"project": manifest.name, "packages": packages, "system": proposal.system}
     rows = reader.db.execute(queries["models"], values).fetchall()
     system = _one_system({system for system, key, _, _ in rows if key in built}, manifest)
-    models = {key: (table, kind) for found, key, table, kind in rows if found == system}
+    models = {key: (table, kind) for found, key, table, kind in rows if found == system and is_dbt_model(key)}
     origins = dict(reader.db.execute(queries["origins"], {"project": manifest.name}).fetchall())
     moved = relocate(manifest, origins | {key: table for key, (table, _) in models.items()})
 
@@ -37,8 +40,8 @@ def _with_project(reader: Reader, proposal: Proposal, manifest: Manifest) -> Pro
     if any(script.problem != "not_compiled" for script in scripts):
         # What `dbt compile --select` left out is not part of the change; nor can a Python model's be seen.
         scripts = [script for script in scripts if not (script.problem and script.writer in models)]
-    staying = {moved.table(node).lower() for _, node in moved.tables("model", "snapshot", "seed", "source")}
-    dropped = {key: found for key, found in models.items() if found[0].lower() not in staying}
+    staying = {plain(moved.table(node)) for _, node in moved.tables("model", "snapshot", "seed", "source")}
+    dropped = {key: (table, kind) for key, (table, kind) in models.items() if plain(table) not in staying}
     drops = [
         Script(f"{key} (removed)", drop_statement(sql_name(table, manifest.dialect), kind))
         for key, (table, kind) in dropped.items()

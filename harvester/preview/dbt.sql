@@ -1,9 +1,9 @@
 -- name: models
--- The table of each model, if it still exists. A hook may write others, so the model's own name goes first.
+-- The table of each node of $packages, if it still exists. A hook may write others, so the model's own name goes first.
 WITH writes AS (
     SELECT system, writer, unnest(targets) AS table_name, effective_at
     FROM store.outcomes
-    WHERE regexp_matches(writer, '^(model|snapshot)\.') AND list_contains($packages, split_part(writer, '.', 2))
+    WHERE list_contains($packages, split_part(writer, '.', 2))
         AND outcome IN ('lineage', 'not_understood') AND effective_at <= as_of()
         AND lower(system) = lower(coalesce($system, system))
 ),

@@ -5,8 +5,9 @@ from typing import Any
 
 from harvester.errors import HarvesterError
 from harvester.lake.reader import Reader
-from harvester.questions import labels
+from harvester.names import is_location, kind_of
 from harvester.questions.edges import Link, Place, TableKey
+from harvester.questions.labels import owners, tags
 from harvester.questions.record import Record
 from harvester.questions.walk import walk_downstream, walk_upstream
 from harvester.sql_files import load_queries
@@ -36,7 +37,7 @@ class GraphGap(Record, frozen=True):
 class GraphTable(Record, frozen=True):
     system: str
     name: str
-    kind: str
+    kind: str  # table, view and the like; or location, or stage
     owner: str | None
     columns: list[GraphColumn]
     gaps: list[GraphGap]
@@ -73,17 +74,21 @@ def graph(reader: Reader, around: Place | None = None) -> Graph:
         gaps.setdefault((system, table), []).append(GraphGap(*gap))
 
     keys = sorted(chosen or columns)
-    owners = labels.owners(reader, keys)
-    tags = labels.tags(reader, [Place(*key, column) for key in keys for column in columns[key]])
+    owned = owners(reader, keys)
+    tagged = tags(reader, [Place(*key, column) for key in keys for column in columns[key]])
     tables = [
         GraphTable(
-            *key,
-            kinds.get(key) or _kind_by_name(key[1]),
-            owners.get(key),
-            [GraphColumn(name, kind, tags.get(Place(*key, name), [])) for name, kind in columns[key].items()],
-            gaps.pop(key, []),
+            system,
+            name,
+            kinds.get((system, name)) or (kind_of(name) if is_location(name) else "table"),
+            owned.get((system, name)),
+            [
+                GraphColumn(column, data_type, tagged.get(Place(system, name, column), []))
+                for column, data_type in columns[system, name].items()
+            ],
+            gaps.pop((system, name), []),
         )
-        for key in keys
+        for system, name in keys
     ]
     return Graph(tables, edges, [gap for key, found in gaps.items() if key not in columns for gap in found])
 
@@ -102,10 +107,6 @@ def _edges(reader: Reader, tables: Collection[TableKey] | None) -> list[GraphEdg
             "Name a table or column, to get only what it connects to.",
         )
     return [GraphEdge(*row) for row in rows]
-
-
-def _kind_by_name(name: str) -> str:
-    return "stage" if name.startswith("@") else "location" if "://" in name else "table"
 
 
 def _rows(reader: Reader, query: str, **values: Any) -> list[tuple[Any, ...]]:

@@ -1,6 +1,5 @@
 """From a name as someone typed it to a place in the lake."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -8,10 +7,10 @@ from typing import Any, NamedTuple
 
 from harvester.errors import HarvesterError
 from harvester.lake.reader import Reader
-from harvester.questions.edges import Place, targets_of
+from harvester.names import is_location, join, last_part, plain, split, split_typed
+from harvester.questions.edges import Place, TableKey, targets_of
 from harvester.sql_files import load_queries
 
-_LAST_PART = re.compile(r'(?:(.*)\.)?("[^"]+"|`[^`.]+`|[^.]+)', re.DOTALL)
 _LISTED = 12
 _NEAREST = 5
 _SEARCHED_TABLES = 2_000  # for a column like a bare name
@@ -25,24 +24,24 @@ class _Match(NamedTuple):
 def find(reader: Reader, name: str, system: str | None = None) -> Place:
     """The one table or column that ends in a name, in any letter case. `system:name` picks a system."""
     name, system = _split_system(reader, name.strip(), system)
-    if not _plain(name):
+    if not plain(name):
         raise _unknown(reader, name, system)
-    matches = _tables(reader, name, system)
-    if not any(match.current for match in matches):
-        matches += _columns(reader, name, system)
+    matches = _matches(reader, name, system)
+    if not matches and not is_location(name) and (unquoted := join(split_typed(name))) not in ("", name):
+        # Such as [dbo].[orders]. It is tried second, since a declared node's name may hold brackets.
+        name, matches = unquoted, _matches(reader, unquoted, system)
     if not matches:
         raise _unknown(reader, name, system)
     preferences = (
-        lambda match: _plain(match.place.name) == _plain(name),
+        lambda match: plain(match.place.name) == plain(name),
         lambda match: match.current,
     )
     for preferred in preferences:
         matches = [match for match in matches if preferred(match)] or matches
     places = [match.place for match in matches]
-    if len({(place.system, _plain(place.name)) for place in places}) == 1:
+    if len({(place.system, plain(place.name)) for place in places}) == 1:
         # They differ in letter case alone, so the case that was typed decides.
-        typed = name.replace('"', "")
-        for end in (typed.rpartition(".")[2], typed):
+        for end in (last_part(name), join(split(name))):
             places = [place for place in places if place.name.endswith(end)] or places
     if len(places) > 1:
         raise _ambiguous(name, places)
@@ -67,24 +66,29 @@ def _split_system(reader: Reader, name: str, system: str | None) -> tuple[str, s
     return name, find_system(reader, system) if system else None
 
 
-def _plain(name: str) -> str:
-    return name.replace('"', "").replace("`", "").lower()
+def _matches(reader: Reader, name: str, system: str | None) -> list[_Match]:
+    tables = _tables(reader, name, system)
+    return tables if any(match.current for match in tables) else tables + _columns(reader, name, system)
+
+
+def _qualifier(name: str) -> str:
+    """The table's part of a column's name. It is empty for a bare name, and then any table matches."""
+    return join(split(name)[:-1])
 
 
 def _tables(reader: Reader, name: str, system: str | None) -> list[_Match]:
-    rows = _rows(reader, "tables", name=_plain(name), system=system)
+    rows = _rows(reader, "tables", name=plain(name), system=system)
     return [_Match(Place(found_in, table), current) for found_in, table, current in rows]
 
 
 def _columns(reader: Reader, name: str, system: str | None) -> list[_Match]:
-    parts = _LAST_PART.fullmatch(name.strip("`") if name.count("`") == 2 and name[0] == "`" else name)
-    if parts is None:
+    if name.endswith("."):
         return []
-    tables = _tables(reader, parts[1], system) if parts[1] else _all_tables(reader, system)
+    tables = _tables(reader, _qualifier(name), system)
     current = {match.place.table: match.current for match in tables}
     return [
         _Match(place, current[place.table] and kept)
-        for place, kept in _columns_of(reader, current, _plain(parts[2]))
+        for place, kept in _columns_of(reader, current, plain(last_part(name)))
         if place.table in current
     ]
 
@@ -94,7 +98,7 @@ def _all_tables(reader: Reader, system: str | None) -> list[_Match]:
 
 
 def _columns_of(
-    reader: Reader, tables: Iterable[tuple[str, str]], column: str | None = None
+    reader: Reader, tables: Iterable[TableKey], column: str | None = None
 ) -> list[tuple[Place, bool]]:
     names = sorted({name for _, name in tables})
     if not names:
@@ -102,7 +106,7 @@ def _columns_of(
     targets = targets_of(reader, names)
     sql = _sql("columns").format(into=reader.scan("edges", names), out_of=reader.scan("edges", targets))
     rows = reader.db.execute(sql, {"tables": names, "targets": targets, "column": column}).fetchall()
-    return [(Place(*row[:3]), row[3]) for row in rows]
+    return [(Place(system, table, found), current) for system, table, found, current in rows]
 
 
 def known_tables(reader: Reader) -> list[Place]:
@@ -126,8 +130,7 @@ def _ambiguous(name: str, places: list[Place]) -> HarvesterError:
 
 
 def _unknown(reader: Reader, name: str, system: str | None) -> HarvesterError:
-    parts = _LAST_PART.fullmatch(name)
-    table = parts[1] if parts else None
+    table = _qualifier(name)
     tables = [match.place for match in _all_tables(reader, system)]
     named = [match.place for match in _tables(reader, table, system)] if table else []
     # The columns of a misspelt table are worth offering too, and any column where no table was given.
@@ -141,10 +144,11 @@ def _unknown(reader: Reader, name: str, system: str | None) -> HarvesterError:
 
 
 def _closest(name: str, places: list[Place]) -> list[Place]:
-    wanted = _plain(name)
+    wanted = plain(name)
+    parts = len(split(wanted))
     by_end = defaultdict(list)
     for place in dict.fromkeys(places):
-        by_end[".".join(_plain(place.name).split(".")[-wanted.count(".") - 1 :])].append(place)
+        by_end[join(split(plain(place.name))[-parts:])].append(place)
     ends = get_close_matches(wanted, by_end, n=_NEAREST, cutoff=0.5)
     return [place for end in ends for place in by_end[end]][:_NEAREST]
 

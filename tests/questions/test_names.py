@@ -10,6 +10,7 @@ from tests.support.answers import ask, short
         ("total", "marts.revenue.total"),
         ('"REVENUE"."TOTAL"', "marts.revenue.total"),
         ("`db.marts.revenue.total`", "marts.revenue.total"),
+        ("[marts].[revenue].[total]", "marts.revenue.total"),
         ("snowflake:revenue", "marts.revenue"),
         ("orders.status", "raw.orders.status"),  # two tables fit, and only one has the column
     ],

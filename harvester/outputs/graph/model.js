@@ -5,13 +5,10 @@ const personalTags = new Set(data.personalTags);
 const asGap = ([column, reason, detail, remedy]) => ({ column, reason, detail, remedy });
 const otherGaps = data.otherGaps.map(asGap);
 
-const tables = data.tables.map(([system, name, kind, owner, columns, gaps], id) => {
-  const cut = name.includes("://") ? -1 : name.search(/\.("[^"]*"|[^.]*)$/);
-  return {
-    id, system, name, kind, owner, short: name.slice(cut + 1), schema: name.slice(0, Math.max(cut, 0)),
-    columns: columns.map(([name, type, tags]) => ({ name, type, tags })), gaps: gaps.map(asGap), into: [], out: [],
-  };
-});
+const tables = data.tables.map(([system, name, schema, kind, owner, columns, gaps], id) => ({
+  id, system, name, schema, kind, owner, short: schema ? name.slice(schema.length + 1) : name,
+  columns: columns.map(([name, type, tags]) => ({ name, type, tags })), gaps: gaps.map(asGap), into: [], out: [],
+}));
 const systems = [...new Set(tables.map(table => table.system))];
 
 for (let at = 0; at < data.edges.length; at += 5) {

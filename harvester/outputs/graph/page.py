@@ -8,8 +8,9 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 from msgspec.structs import astuple
 
+from harvester.names import join, split
 from harvester.questions.edges import Place
-from harvester.questions.graph import Graph
+from harvester.questions.graph import Graph, GraphTable
 from harvester.questions.personal import is_personal
 
 _WHOLE_TABLE = -1
@@ -40,13 +41,17 @@ def _packed(graph: Graph, focus: Place | None) -> dict[str, Any]:
         logic = (edge.kind == "indirect", edge.transform, edge.expression, edge.evidence, edge.stale)
         edges += (*numbers(edge.source), *numbers(edge.target), logics.setdefault(logic, len(logics)))
     return {
-        "tables": [
-            [t.system, t.name, t.kind, t.owner, list(map(astuple, t.columns)), list(map(astuple, t.gaps))]
-            for t in graph.tables
-        ],
+        "tables": [_packed_table(table) for table in graph.tables],
         "logics": list(logics),
         "edges": edges,
         "otherGaps": list(map(astuple, graph.other_gaps)),
         "personalTags": sorted(filter(is_personal, tags)),
         "focus": numbers(focus) if focus and focus.table in tables else None,
     }
+
+
+def _packed_table(table: GraphTable) -> list[Any]:
+    # The dots of a path or a URL part nothing.
+    schema = "" if table.kind == "location" else join(split(table.name)[:-1])
+    columns, gaps = list(map(astuple, table.columns)), list(map(astuple, table.gaps))
+    return [table.system, table.name, schema, table.kind, table.owner, columns, gaps]

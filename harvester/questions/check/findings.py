@@ -3,6 +3,7 @@
 import re
 from functools import cache
 
+from harvester.names import plain
 from harvester.questions.record import Record
 
 
@@ -19,15 +20,11 @@ class Finding(Record, frozen=True):
 def matches(pattern: str, table: str | None, column: str | None = None) -> bool:
     """As for owners and tags: any letter case, `*` is a wildcard, and a suffix from a dot on will do."""
     names = (table, f"{table}.{column}") if column else (table,)
-    return table is not None and any(_compiled(pattern).fullmatch(_dotted(name or "")) for name in names)
-
-
-def _dotted(name: str) -> str:
-    return "." + name.replace('"', "").lower()
+    return table is not None and any(_compiled(pattern).fullmatch(f".{plain(name or '')}") for name in names)
 
 
 @cache
 def _compiled(pattern: str) -> re.Pattern[str]:
     # Each piece but the last takes its first match and keeps it, so that many stars cannot backtrack.
-    *pieces, last = map(re.escape, _dotted(pattern).split("*"))
+    *pieces, last = map(re.escape, f".{plain(pattern)}".split("*"))
     return re.compile("".join(f"(?>.*?{piece})" for piece in pieces) + f".*{last}", re.DOTALL)
