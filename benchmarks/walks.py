@@ -54,8 +54,8 @@ def build(lake: Path, edges: int) -> None:
         txn.append("edges", "FROM made", "dw")
         tables = "source_system, source_table, target_system, target_table"
         txn.append("links", f"SELECT DISTINCT {tables} FROM made", "dw")
-        sighting = "activity_id, valid_from AS last_seen, opened_by AS query_id"
-        txn.append("activity", f"SELECT DISTINCT {sighting} FROM made", "dw")
+        last_run = "activity_id, valid_from AS last_seen, opened_by AS query_id"
+        txn.append("activity", f"SELECT DISTINCT {last_run} FROM made", "dw")
         txn.append("systems", "SELECT 'duckdb' AS dialect", "dw")
         txn.commit({}, {})
 

@@ -216,7 +216,7 @@ class Lake:
     ) -> str:
         """The graph as one HTML page that opens on a name. It is also written to `out`, if that is given."""
         from harvester.outputs.files import write_file
-        from harvester.outputs.graph.writing import explorer
+        from harvester.outputs.graph.page import explorer
 
         with self._open(as_of, snapshot) as reader:
             page = explorer(reader, None if name is None else find(reader, name, system))
@@ -235,7 +235,7 @@ class Lake:
         snapshot: int | None = None,
     ) -> str:
         """The lineage as `openlineage`, `dot`, `mermaid` or `json`. `tables` leaves out the columns."""
-        from harvester.outputs.graph.writing import write_export
+        from harvester.outputs.graph.exports import write_export
 
         text = io.StringIO()
         with self._open(as_of, snapshot) as reader:

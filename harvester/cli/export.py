@@ -67,7 +67,7 @@ def export(
       harvester export openlineage > events.jsonl
       harvester export mermaid orders --tables
     """
-    from harvester.outputs.graph.writing import write_export
+    from harvester.outputs.graph.exports import write_export
     from harvester.questions.names import find
 
     with read_lake(lake, config, snapshot, as_of) as reader:

@@ -125,7 +125,7 @@ def why(
     It weighs changed SQL, schema changes, unusual row counts, failed, missed and late runs, and \
 new writers, upstream of the column and early enough to have flowed down.
     """
-    from harvester.outputs.answers.suspects import show_why
+    from harvester.outputs.answers.changes import show_why
 
     show_why(open_lake(lake, config, as_of, snapshot).why(name, at, system=system), form)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from harvester.outputs.tables import write_table
 from harvester.outputs.terminal import say
-from harvester.questions.coverage import Coverage, Share
+from harvester.questions.coverage import Coverage, GroupCoverage
 
 NO_OWNER = "(no owner)"
 _MOST_ROWS = 15
@@ -38,7 +38,7 @@ def qualified(system: str | None, name: str, several_systems: bool) -> str:
     return f"{system}:{name}" if several_systems and system else name
 
 
-def _print_shares(heading: str, shares: Sequence[Share], names: list[str]) -> None:
+def _print_shares(heading: str, shares: Sequence[GroupCoverage], names: list[str]) -> None:
     rows = [
         (name, f"{percent(s.completeness):>8}", f"{percent(s.end_to_end):>10}", s.total, s.partial, s.missing)
         for name, s in zip(names, shares, strict=True)

@@ -1,19 +1,20 @@
 """Rows on standard output, as a table, JSON or CSV. All three stream."""
 
 import csv
+import dataclasses
 import json
+import math
 import shutil
 import sys
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
-from datetime import datetime
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import date, datetime, time
 from decimal import Decimal
-from enum import StrEnum
+from enum import Enum, StrEnum
 from itertools import chain, islice
 from typing import Any
 
 from harvester.outputs.safe_text import safe_cell, safe_line
-from harvester.outputs.values import as_text, as_time, plain
 
 Rows = Iterable[Sequence[Any]]
 _MEASURED_ROWS = 1_000
@@ -92,3 +93,51 @@ def _width(cell: str) -> int:
 
 def _is_number(value: Any) -> bool:
     return isinstance(value, int | float | Decimal) and not isinstance(value, bool)
+
+
+def plain(value: Any) -> Any:
+    """What `json.dumps` takes. Records become objects, and times ISO 8601."""
+    match value:
+        case Enum():
+            return plain(value.value)
+        case None | str() | int():
+            return value
+        case float():
+            return value if math.isfinite(value) else None
+        case Decimal():
+            return int(value) if value == value.to_integral_value() else float(value)
+        case date() | time():
+            return value.isoformat()
+        case bytes():
+            return value.hex()
+        case Mapping():
+            return {str(plain(key)): plain(item) for key, item in value.items()}
+        case tuple() if hasattr(value, "_asdict"):
+            return plain(value._asdict())
+        case list() | tuple():
+            return [plain(item) for item in value]
+        case set() | frozenset():
+            return sorted(map(plain, value), key=str)
+    names = _field_names(value)
+    return str(value) if names is None else {name: plain(getattr(value, name)) for name in names}
+
+
+def _field_names(record: Any) -> Sequence[str] | None:
+    if dataclasses.is_dataclass(record):
+        return [field.name for field in dataclasses.fields(record)]
+    return getattr(record, "__struct_fields__", None)  # msgspec's
+
+
+def as_text(value: Any) -> str:
+    """For a cell. Null is empty, and a list or an object is JSON."""
+    if value is None:
+        return ""
+    if isinstance(value, float | Decimal):
+        return str(value)
+    value = plain(value)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def as_time(value: datetime) -> str:
+    """For people: to the second. The lake's times are all UTC."""
+    return value.replace(tzinfo=None).isoformat(" ", "seconds")

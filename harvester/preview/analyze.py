@@ -8,6 +8,7 @@ from harvester.lineage.compose import merge_edges
 from harvester.lineage.model import Column, TableSchema
 from harvester.replay.catalog import Catalog, CatalogState, FirstCatalog
 from harvester.replay.fold import Outcome
+from harvester.replay.pipeline import Replay
 from harvester.replay.standalone import context_of, replay_alone
 from harvester.replay.tables import Table
 
@@ -53,8 +54,12 @@ def analyze(
     schemas = {table: _schema(table, columns) for table, columns in (tables or {}).items()}
     context = context_of(canonical_dialect(dialect or ""), database, schema)
     replay, outcomes = replay_alone(sql, context, _shards_folded(schemas, rules(context.dialect)))
-    shown = {name: table for name, table in replay.graph.state.tables.items() if not table.hidden}
-    return lineage_of(shown, outcomes)
+    return lineage_of(shown_tables(replay), outcomes)
+
+
+def shown_tables(replay: Replay) -> dict[str, Table]:
+    """All but the scratch tables, which lineage passes through."""
+    return {name: table for name, table in replay.graph.state.tables.items() if not table.hidden}
 
 
 def _shards_folded(schemas: dict[str, TableSchema], dialect: Rules) -> dict[str, TableSchema]:
@@ -100,9 +105,8 @@ def edges_of(tables: Mapping[str, Table]) -> list[Edge]:
 
 def _edges(tables: Mapping[str, Table]) -> Iterator[Edge]:
     for name, table in tables.items():
-        for edge in merge_edges(
-            edge for contribution in table.contributions.values() for edge in contribution.lineage.edges
-        ):
+        written = (edge for found in table.contributions.values() for edge in found.lineage.edges)
+        for edge in merge_edges(written):
             if edge.source_table:
                 yield Edge(
                     edge.source_table,

@@ -18,7 +18,7 @@ from harvester.lake.reader import Reader
 from harvester.lineage.model import TableSchema
 from harvester.masking.mask import mask
 from harvester.masking.outline import outline
-from harvester.preview.analyze import Edge, Gap, Lineage, edges_of, lineage_of
+from harvester.preview.analyze import Edge, Gap, Lineage, edges_of, lineage_of, shown_tables
 from harvester.preview.proposal import Proposal
 from harvester.replay.analyses import Analyses, digest
 from harvester.replay.catalog import FirstCatalog
@@ -35,6 +35,8 @@ _VERSION = "proposed"
 
 @dataclass(frozen=True, slots=True)
 class Preview:
+    """What a proposal would change, had it run after all that the lake knows."""
+
     system: str
     lineage: Lineage  # what the proposal's own statements leave behind
     gap_writers: dict[Gap, list[str]]  # the scripts that each gap comes from
@@ -42,7 +44,7 @@ class Preview:
     edges_before: list[Edge]  # into each table whose edges they change
     edges_after: list[Edge]
     schemas: dict[str, tuple[TableSchema | None, TableSchema | None]]  # before and after, where they differ
-    changes: list[Change]
+    changes: list[Change]  # the drops, renames and new types
 
 
 def system_of(reader: Reader | None, proposal: Proposal, config: Config) -> System:
@@ -58,24 +60,14 @@ def preview(reader: Reader | None, proposal: Proposal, config: Config) -> Previe
     }
     with WorkerPool(1, config.analysis.time_limit, None) as pool:
         analyses = Analyses(guarded(pool))
-        replay, now = _present(reader, chosen, analyses, tables)
-        before = {name: Table(dict(table.contributions)) for name, table in _shown(replay).items()}
+        replay, now = _replayed(reader, chosen, analyses, tables)
+        before = {name: Table(dict(table.contributions)) for name, table in shown_tables(replay).items()}
         at = now + 2 * HOUR  # so that the proposal is no part of the log's last rebuild
         writers = frozenset({*proposal.retired, *(script.writer for script in proposal.scripts)})
-        outcomes = list(replay.run([*_runs(proposal, chosen, at), ScriptReplaced(at, writers)]))
-    after = _shown(replay)
-    own = {
-        name: Table(contributions)
-        for name, table in after.items()
-        if (
-            contributions := {
-                key: contribution
-                for key, contribution in table.contributions.items()
-                if contribution.last_run.at == at
-            }
-        )
-    }
-    touched = [name for name in before | after if _contents(before.get(name)) != _contents(after.get(name))]
+        outcomes = list(replay.run([*_queries(proposal, chosen, at), ScriptReplaced(at, writers)]))
+    after = shown_tables(replay)
+    own = {name: part for name, table in after.items() if (part := _written_at(table, at)).contributions}
+    touched = [name for name in before | after if _lineages(before.get(name)) != _lineages(after.get(name))]
     return Preview(
         chosen.name,
         lineage_of(own, outcomes),
@@ -88,6 +80,10 @@ def preview(reader: Reader | None, proposal: Proposal, config: Config) -> Previe
     )
 
 
+def _written_at(table: Table, at: int) -> Table:
+    return Table({key: found for key, found in table.contributions.items() if found.last_run.at == at})
+
+
 def _gap_writers(tables: dict[str, Table], outcomes: list[Outcome]) -> dict[Gap, list[str]]:
     """Each script is judged alone, so that one's gap cannot stand for another's of the same kind."""
     contributions: dict[str, dict[str, Table]] = defaultdict(lambda: defaultdict(Table))
@@ -95,26 +91,22 @@ def _gap_writers(tables: dict[str, Table], outcomes: list[Outcome]) -> dict[Gap,
         for key, contribution in table.contributions.items():
             if contribution.lineage.gaps:
                 contributions[contribution.last_run.writer or ""][name].contributions[key] = contribution
-    doubtful = defaultdict(list)
+    with_gaps = defaultdict(list)
     for outcome in outcomes:
         if outcome.reading.gaps:
-            doubtful[outcome.run.writer or ""].append(outcome)
+            with_gaps[outcome.run.writer or ""].append(outcome)
     writers = defaultdict(list)
-    for writer in sorted(contributions.keys() | doubtful.keys()):
-        for gap in lineage_of(contributions[writer], doubtful[writer]).gaps:
+    for writer in sorted(contributions.keys() | with_gaps.keys()):
+        for gap in lineage_of(contributions[writer], with_gaps[writer]).gaps:
             writers[gap].append(writer)
     return dict(writers)
 
 
-def _shown(replay: Replay) -> dict[str, Table]:
-    return {name: table for name, table in replay.graph.state.tables.items() if not table.hidden}
-
-
-def _contents(table: Table | None) -> set[object]:
+def _lineages(table: Table | None) -> set[object]:
     return {contribution.lineage for contribution in table.contributions.values()} if table else set()
 
 
-def _present(
+def _replayed(
     reader: Reader | None, system: System, analyses: Analyses, tables: dict[str, TableSchema]
 ) -> tuple[Replay, int]:
     """The replay at the end of what the lake knows, and a time after all of that."""
@@ -141,7 +133,7 @@ def _scan(table: str, system: str | None, since: datetime | None, until: datetim
     return f"(SELECT * FROM store.{table} WHERE {' AND '.join(conditions) or 'true'})"
 
 
-def _runs(proposal: Proposal, system: System, at: int) -> Iterator[LoggedQuery]:
+def _queries(proposal: Proposal, system: System, at: int) -> Iterator[LoggedQuery]:
     defaults, results = proposal.defaults, count(1)
     for row in statement_rows(proposal.scripts, system.dialect, _VERSION).to_pylist():
         destination, text = row["destination"], row["text"]
@@ -156,10 +148,8 @@ def _runs(proposal: Proposal, system: System, at: int) -> Iterator[LoggedQuery]:
             at,
             row["query_id"],
             shape,
-            None,
-            "script",
-            None,
-            row["session_id"],
+            origin="script",
+            session=row["session_id"],
             writer=row["writer"],
             run_id=_VERSION,
         )

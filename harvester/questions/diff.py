@@ -4,15 +4,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 from typing import Any, TypeVar
 
 from harvester.lake.reader import Reader
-from harvester.questions.edges import BEGINNING, END, Edge, Lifetime, Place, TableKey, lifetimes_into
+from harvester.questions.edges import Edge, EdgeLifetime, lifetimes_into
 from harvester.questions.gaps import Gap, gaps_between
-from harvester.questions.record import Record
-from harvester.sql_files import load_queries
+from harvester.questions.records import BEGINNING, END, Place, Record, TableKey, query_rows
 
 E = TypeVar("E", bound=Edge)
+
+_rows = partial(query_rows, __file__, "diff.sql")
 
 
 class EdgeChange(Edge, frozen=True):
@@ -42,7 +44,7 @@ class _Side:
     at: datetime
     systems_at: Mapping[str, datetime] = field(default_factory=dict)
 
-    def holds(self, edge: Lifetime) -> bool:
+    def holds(self, edge: EdgeLifetime) -> bool:
         return edge.alive_at(self.systems_at.get(edge.system, self.at))
 
 
@@ -70,7 +72,7 @@ def _diff(before: _Side, after: _Side, since: datetime, most_tables: int | None)
     places = [Place(*table) for table in every[:most_tables]]
     wanted = {place.table for place in places}
 
-    def history(side: _Side) -> list[Lifetime]:
+    def history(side: _Side) -> list[EdgeLifetime]:
         return [edge for edge in lifetimes_into(side.reader, places) if edge.target.table in wanted]
 
     later = history(after)
@@ -97,7 +99,7 @@ def compare(before: Iterable[E], after: Iterable[E]) -> tuple[list[E], list[E], 
     removed = [edge for key, edge in old.items() if key not in new]
     added = [edge for key, edge in new.items() if key not in old]
     changed = []
-    for pairing in (_identity, _flow):
+    for pairing in (_identity, _ends):
         unpaired = defaultdict(list)
         for edge in removed:
             unpaired[pairing(edge)].append(edge)
@@ -116,7 +118,7 @@ def _identity(edge: Edge) -> object:
     return edge.source, edge.target, edge.kind, edge.transform
 
 
-def _flow(edge: Edge) -> object:
+def _ends(edge: Edge) -> object:
     """`amount` becoming `amount * 100` has another transform, and is still one edge that changed."""
     return (edge.source, edge.target) if edge.kind == "direct" else _identity(edge)
 
@@ -128,11 +130,11 @@ def _is_spelled_out(edge: Edge) -> bool:
 def _distinct(edges: Iterable[E]) -> dict[object, E]:
     """An edge that is both parsed and declared is one, and the parsed one says more."""
     ordered = sorted(edges, key=lambda edge: (*edge.target.table, edge.target_column or ""))
-    spelled = {_flow(edge) for edge in ordered if _is_spelled_out(edge)}
+    spelled = {_ends(edge) for edge in ordered if _is_spelled_out(edge)}
     return {
         (_identity(edge), edge.expression): edge
         for edge in ordered
-        if _is_spelled_out(edge) or _flow(edge) not in spelled
+        if _is_spelled_out(edge) or _ends(edge) not in spelled
     }
 
 
@@ -149,7 +151,7 @@ def edge_change(edge: Edge, old: Edge | None, new: Edge | None, **blame: Any) ->
 class _Blame:
     """Who opened or closed an edge, by the newer side's history."""
 
-    def __init__(self, side: _Side, history: list[Lifetime]) -> None:
+    def __init__(self, side: _Side, history: list[EdgeLifetime]) -> None:
         ended = [edge for edge in history if edge.valid_to and edge.valid_to <= side.at]
         self._last = {
             (_identity(edge), edge.expression): edge
@@ -158,16 +160,12 @@ class _Blame:
         ids = {query_id for edge in history for query_id in (edge.opened_by, edge.closed_by) if query_id}
         self._users = dict(_rows(side.reader, "users", ids=sorted(ids))) if ids else {}
 
-    def opened(self, edge: Lifetime, old: Lifetime | None) -> EdgeChange:
+    def opened(self, edge: EdgeLifetime, old: EdgeLifetime | None) -> EdgeChange:
         return edge_change(edge, old, edge, **self._by(edge.valid_from, edge.opened_by))
 
-    def closed(self, edge: Lifetime) -> EdgeChange:
+    def closed(self, edge: EdgeLifetime) -> EdgeChange:
         last = self._last.get((_identity(edge), edge.expression))
         return edge_change(edge, edge, None, **(self._by(last.valid_to, last.closed_by) if last else {}))
 
     def _by(self, time: datetime | None, query_id: str | None) -> dict[str, Any]:
         return {"changed_at": time, "changed_by": self._users.get(query_id), "changed_in": query_id}
-
-
-def _rows(reader: Reader, query: str, **values: Any) -> list[tuple[Any, ...]]:
-    return reader.db.execute(load_queries(__file__, "diff.sql")[query], values).fetchall()

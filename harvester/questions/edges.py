@@ -1,38 +1,16 @@
 """Edges as records, and reading those at one level of a walk."""
 
 from collections.abc import Collection
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any, NamedTuple
 
-from msgspec.structs import astuple
-
 from harvester.lake.reader import Reader
-from harvester.questions.record import Record
+from harvester.questions.records import BEGINNING, Place, Record
 from harvester.sql_files import load_queries
 
-TableKey = tuple[str, str]  # system and name
-BEGINNING = datetime(1, 1, 2, tzinfo=UTC)
-END = datetime(9999, 1, 1, tzinfo=UTC)
 
-
-class Place(NamedTuple):
-    """A column, or with no column a whole table, file or topic."""
-
-    system: str
-    table_name: str
-    column_name: str | None = None
-
-    @property
-    def table(self) -> TableKey:
-        return self[:2]
-
-    @property
-    def name(self) -> str:
-        return self.table_name if self.column_name is None else f"{self.table_name}.{self.column_name}"
-
-
-class Link(Record, frozen=True):
-    """As much of an edge as a walk needs."""
+class EdgeKey(Record, frozen=True):
+    """An edge's ends and kind, which are all that a walk needs."""
 
     source_system: str
     source_table: str
@@ -57,7 +35,7 @@ class Link(Record, frozen=True):
         return self.source_column is None and self.transform == "aggregation"
 
 
-class Edge(Link, frozen=True):
+class Edge(EdgeKey, frozen=True):
     """A row of `column_edges`."""
 
     expression: str | None
@@ -69,16 +47,27 @@ class Edge(Link, frozen=True):
     writer: str | None
 
     @property
-    def link(self) -> Link:
-        return Link(*astuple(self)[: len(Link.__struct_fields__)])
+    def key(self) -> EdgeKey:
+        return EdgeKey(
+            self.source_system,
+            self.source_table,
+            self.source_column,
+            self.target_system,
+            self.target_table,
+            self.target_column,
+            self.kind,
+            self.transform,
+        )
 
 
-class Lifetime(Edge, frozen=True):
+class EdgeLifetime(Edge, frozen=True):
+    """An edge with the period in which it held, and the ids of the queries that began and ended it."""
+
     valid_from: datetime
     valid_to: datetime | None
     opened_by: str | None
     closed_by: str | None
-    lasting: bool | None
+    lasting: bool | None  # it is part of a definition, such as a view's, and needs no runs
     system: str  # whose replay made it
 
     def alive_at(self, time: datetime) -> bool:
@@ -86,28 +75,28 @@ class Lifetime(Edge, frozen=True):
 
 
 class CurrentEdges:
-    """Serves one walk. Its levels get bare links; when each edge last ran is looked up once, at the end."""
+    """Serves one walk. Its levels get bare keys; when each edge last ran is looked up once, at the end."""
 
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
         reader.db.execute(_sql("start").format(edges=reader.scan("edges", ())))
 
-    def into(self, places: Collection[Place]) -> list[Link]:
-        """Those that may end at some places; `steps.Frontier` says which do."""
-        return self._links(_into(self._reader, places))
+    def into(self, places: Collection[Place]) -> list[EdgeKey]:
+        """Those that may end at some places; `walk.Frontier` says which do."""
+        return self._keys(_into(self._reader, places))
 
-    def out_of(self, places: Collection[Place]) -> list[Link]:
-        return self._links(_out_of(self._reader, places))
+    def out_of(self, places: Collection[Place]) -> list[EdgeKey]:
+        return self._keys(_out_of(self._reader, places))
 
     def in_full(self) -> list[Edge]:
-        """The edges of all the links that were given."""
+        """The edges of all the keys that were given."""
         rows = self._reader.db.execute(_sql("edges").format(fields=_fields(Edge))).fetchall()
         return [Edge(*row) for row in rows]
 
-    def _links(self, selection: "_Selection") -> list[Link]:
-        sql = _sql("keep").format(rows=selection.query, fields=_fields(Link))
+    def _keys(self, selection: "_Selection") -> list[EdgeKey]:
+        sql = _sql("keep").format(rows=selection.query, fields=_fields(EdgeKey))
         rows = self._reader.db.execute(sql, selection.values).fetchall()
-        return [Link(*row) for row in sorted(set(rows), key=str)]
+        return [EdgeKey(*row) for row in sorted(set(rows), key=str)]
 
 
 def edges_out_of(reader: Reader, places: Collection[Place]) -> list[Edge]:
@@ -116,12 +105,14 @@ def edges_out_of(reader: Reader, places: Collection[Place]) -> list[Edge]:
     return edges.in_full()
 
 
-def lifetimes_into(reader: Reader, places: Collection[Place], since: datetime = BEGINNING) -> list[Lifetime]:
+def lifetimes_into(
+    reader: Reader, places: Collection[Place], since: datetime = BEGINNING
+) -> list[EdgeLifetime]:
     """Those that may end at some places, and were not over by `since`."""
     return _lifetimes(reader, _into(reader, places), since)
 
 
-def lifetimes_out_of(reader: Reader, places: Collection[Place]) -> list[Lifetime]:
+def lifetimes_out_of(reader: Reader, places: Collection[Place]) -> list[EdgeLifetime]:
     return _lifetimes(reader, _out_of(reader, places), BEGINNING)
 
 
@@ -157,13 +148,13 @@ def _values(places: Collection[Place]) -> dict[str, Any]:
     }
 
 
-def _lifetimes(reader: Reader, selection: _Selection, since: datetime) -> list[Lifetime]:
-    sql = _sql("lifetimes").format(rows=selection.query, fields=_fields(Lifetime))
+def _lifetimes(reader: Reader, selection: _Selection, since: datetime) -> list[EdgeLifetime]:
+    sql = _sql("lifetimes").format(rows=selection.query, fields=_fields(EdgeLifetime))
     rows = reader.db.execute(sql, selection.values | {"since": since}).fetchall()
-    return [Lifetime(*row) for row in rows]
+    return [EdgeLifetime(*row) for row in rows]
 
 
-def _fields(record: type[Link]) -> str:
+def _fields(record: type[EdgeKey]) -> str:
     return ", ".join(record.__struct_fields__)
 
 

@@ -1,15 +1,15 @@
 """The gaps that could change an answer."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 
+from msgspec.structs import replace
+
 from harvester.lake.reader import Reader
 from harvester.lineage.reasons import REASONS
-from harvester.questions.edges import END, Place
-from harvester.questions.record import Record
+from harvester.questions.records import END, Place, Record, query_rows
 from harvester.questions.systems import log_periods
-from harvester.sql_files import load_queries
 
 
 class Gap(Record, frozen=True):
@@ -22,20 +22,20 @@ class Gap(Record, frozen=True):
     affects: str  # lineage, source or reads, as in the `gaps` view
     remedy: str | None = None
 
-    @classmethod
-    def of(cls, *fields: Any) -> "Gap":
-        """From the fields before `remedy`."""
-        known = REASONS.get(fields[3])
-        return cls(*fields, remedy=known.remedy if known else None)  # type: ignore[misc]
+    def with_remedy(self) -> "Gap":
+        """With the remedy that its reason has."""
+        known = REASONS.get(self.reason)
+        return replace(self, remedy=known.remedy if known else None)
 
 
 def gaps_upstream(reader: Reader, places: Collection[Place], at: datetime | None = None) -> list[Gap]:
     """Those in the writes of some places, and writes whose target is not known."""
     at = _capped(reader, at)
-    tables, named = {place.table_name for place in places}, {place[1:] for place in places}
+    tables = {place.table_name for place in places}
+    named = {(place.table_name, place.column_name) for place in places}
     return [
         gap
-        for gap in _gaps(reader, "into", places, at, at)
+        for gap in _gaps_at(reader, "into", places, at, at)
         if gap.column_name is None
         or gap.table_name not in tables
         or not named.isdisjoint({(gap.table_name, gap.column_name), (gap.table_name, None)})
@@ -46,17 +46,17 @@ def gaps_downstream(
     reader: Reader, places: Collection[Place], since: datetime | None = None, until: datetime | None = None
 ) -> list[Gap]:
     """Those in writes that may have read some places. With no period, the current ones."""
-    return _gaps(reader, "out_of", places, since or _capped(reader, None), _capped(reader, until))
+    return _gaps_at(reader, "out_of", places, since or _capped(reader, None), _capped(reader, until))
 
 
 def gaps_in_reads(reader: Reader, places: Collection[Place], since: datetime, until: datetime) -> list[Gap]:
     """Queries of a period that may have read some places unseen."""
-    return _gaps(reader, "reads", places, since, until)
+    return _gaps_at(reader, "reads", places, since, until)
 
 
 def gaps_between(reader: Reader, since: datetime, until: datetime) -> list[Gap]:
     """Those in the writes of a period."""
-    return _rows(reader, "between", since=since, until=_capped(reader, until))
+    return _gaps(reader, "between", since=since, until=_capped(reader, until))
 
 
 def gaps_in_logs(reader: Reader, places: Collection[Place], time: datetime) -> list[Gap]:
@@ -82,12 +82,16 @@ def _capped(reader: Reader, time: datetime | None) -> datetime:
     return min(time or END, reader.as_of or END)
 
 
-def _gaps(reader: Reader, query: str, places: Iterable[Place], since: datetime, until: datetime) -> list[Gap]:
-    tables = {place.table for place in places}
-    systems, names = (sorted({table[part] for table in tables}) for part in (0, 1))
-    return _rows(reader, query, systems=systems, tables=names, since=since, until=until)
+def _gaps_at(
+    reader: Reader, query: str, places: Collection[Place], since: datetime, until: datetime
+) -> list[Gap]:
+    systems, names = (
+        sorted({place.system for place in places}),
+        sorted({place.table_name for place in places}),
+    )
+    return _gaps(reader, query, systems=systems, tables=names, since=since, until=until)
 
 
-def _rows(reader: Reader, query: str, **values: Any) -> list[Gap]:
-    rows = reader.db.execute(load_queries(__file__, "gaps.sql")[query], values).fetchall()
-    return [Gap.of(*row) for row in rows]
+def _gaps(reader: Reader, query: str, **values: Any) -> list[Gap]:
+    rows = query_rows(__file__, "gaps.sql", reader, query, **values)
+    return [Gap(*row).with_remedy() for row in rows]

@@ -29,7 +29,7 @@ ORDER BY ALL;
 
 -- name: reads
 -- A gap with no table may lie in a query that names one of $tables, or in one that names none.
-WITH doubted AS (
+WITH with_gaps AS (
     SELECT reading_id, table_name, reason, detail
     FROM store.readings AS gap
     WHERE reason IS NOT NULL AND (
@@ -39,7 +39,7 @@ WITH doubted AS (
     )
 )
 SELECT system, table_name, NULL, reason, min(detail), arg_max(query_id, effective_at), 'reads'
-FROM internal.run_readings JOIN doubted USING (reading_id)
+FROM internal.run_readings JOIN with_gaps USING (reading_id)
 WHERE system IN $systems AND effective_at >= $since AND effective_at < $until
 GROUP BY system, table_name, reason
 UNION ALL

@@ -1,21 +1,22 @@
 """The current lineage as a graph of tables and their columns."""
 
 from collections.abc import Collection
-from typing import Any
+from functools import partial
 
 from harvester.errors import HarvesterError
 from harvester.lake.reader import Reader
 from harvester.names import is_location, kind_of
-from harvester.questions.edges import Link, Place, TableKey
-from harvester.questions.labels import owners, tags
-from harvester.questions.record import Record
+from harvester.questions.edges import EdgeKey
+from harvester.questions.places import owners, tags
+from harvester.questions.records import Place, Record, TableKey, query_rows
 from harvester.questions.walk import walk_downstream, walk_upstream
-from harvester.sql_files import load_queries
 
 MOST_EDGES = 1_000_000
 
+_rows = partial(query_rows, __file__, "graph.sql")
 
-class GraphEdge(Link, frozen=True):
+
+class GraphEdge(EdgeKey, frozen=True):
     expression: str | None
     evidence: str
     stale: bool
@@ -53,7 +54,7 @@ class TooLargeError(HarvesterError):
     pass
 
 
-def graph(reader: Reader, around: Place | None = None) -> Graph:
+def graph_of(reader: Reader, around: Place | None = None) -> Graph:
     """All tables, or those upstream and downstream of a place."""
     chosen = None if around is None else _connected(reader, around)
     edges = _edges(reader, chosen)
@@ -107,7 +108,3 @@ def _edges(reader: Reader, tables: Collection[TableKey] | None) -> list[GraphEdg
             "Name a table or column, to get only what it connects to.",
         )
     return [GraphEdge(*row) for row in rows]
-
-
-def _rows(reader: Reader, query: str, **values: Any) -> list[tuple[Any, ...]]:
-    return reader.db.execute(load_queries(__file__, "graph.sql")[query], values).fetchall()

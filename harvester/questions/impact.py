@@ -3,11 +3,10 @@
 from collections import defaultdict
 
 from harvester.lake.reader import Reader
-from harvester.questions.edges import END, Edge, Place, TableKey
+from harvester.questions.edges import Edge
 from harvester.questions.gaps import Gap, gaps_downstream, gaps_in_reads
-from harvester.questions.labels import owners
-from harvester.questions.readers import Reads, reads_of, recent_spans
-from harvester.questions.record import Record
+from harvester.questions.places import Reads, owners, reads_of, recent_periods
+from harvester.questions.records import END, Place, Record, TableKey
 from harvester.questions.walk import Hop, Walk, walk_downstream
 
 
@@ -34,11 +33,11 @@ class Impact(Record, frozen=True):
 
 def impact(reader: Reader, place: Place, *, indirect: bool = True, depth: int | None = None) -> Impact:
     walk = walk_downstream(reader, [place], indirect=indirect, depth=depth)
-    spans = recent_spans(reader, walk.places)
-    readers = tuple(reads_of(reader, spans, by_writes=False))
+    periods = recent_periods(reader, walk.places)
+    readers = tuple(reads_of(reader, periods, by_writes=False))
     gaps = (
         *gaps_downstream(reader, walk.places),
-        *gaps_in_reads(reader, walk.places, min(span.since for span in spans), END),
+        *gaps_in_reads(reader, walk.places, min(period.since for period in periods), END),
     )
     tables = affected_tables(reader, walk)
     return Impact(*place, walk.hops, walk.edges, tables, readers, walk.left_out, walk.cut_short, gaps)

@@ -3,17 +3,21 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from difflib import get_close_matches
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 from harvester.errors import HarvesterError
 from harvester.lake.reader import Reader
 from harvester.names import is_location, join, last_part, plain, split, split_typed
-from harvester.questions.edges import Place, TableKey, targets_of
+from harvester.questions.edges import targets_of
+from harvester.questions.records import Place, TableKey, query_rows
 from harvester.sql_files import load_queries
 
 _LISTED = 12
 _NEAREST = 5
 _SEARCHED_TABLES = 2_000  # for a column like a bare name
+
+_rows = partial(query_rows, __file__, "names.sql")
 
 
 class _Match(NamedTuple):
@@ -104,7 +108,9 @@ def _columns_of(
     if not names:
         return []
     targets = targets_of(reader, names)
-    sql = _sql("columns").format(into=reader.scan("edges", names), out_of=reader.scan("edges", targets))
+    sql = load_queries(__file__, "names.sql")["columns"].format(
+        into=reader.scan("edges", names), out_of=reader.scan("edges", targets)
+    )
     rows = reader.db.execute(sql, {"tables": names, "targets": targets, "column": column}).fetchall()
     return [(Place(system, table, found), current) for system, table, found, current in rows]
 
@@ -151,11 +157,3 @@ def _closest(name: str, places: list[Place]) -> list[Place]:
         by_end[join(split(plain(place.name))[-parts:])].append(place)
     ends = get_close_matches(wanted, by_end, n=_NEAREST, cutoff=0.5)
     return [place for end in ends for place in by_end[end]][:_NEAREST]
-
-
-def _rows(reader: Reader, query: str, **values: Any) -> list[tuple[Any, ...]]:
-    return reader.db.execute(_sql(query), values).fetchall()
-
-
-def _sql(name: str) -> str:
-    return load_queries(__file__, "names.sql")[name]

@@ -8,7 +8,7 @@ from functools import partial
 import msgspec
 
 from harvester.lake.reader import Reader
-from harvester.questions.record import Record, query_rows
+from harvester.questions.records import Record, query_rows
 from harvester.questions.statements import verb_of
 
 HISTORY = timedelta(days=29)  # four weeks and a margin
@@ -19,7 +19,7 @@ _CHANCE = 3  # standard deviations of a count, which matter for small loads
 _rows = partial(query_rows, __file__, "rhythm.sql")
 
 
-class Attempt(Record, frozen=True):
+class LoggedWrite(Record, frozen=True):
     """A logged query that wrote a table, or failed to."""
 
     system: str
@@ -38,7 +38,7 @@ class Attempt(Record, frozen=True):
     only_defines: bool  # DDL that puts no rows in
 
 
-class Beat(Record, frozen=True):
+class DueTime(Record, frozen=True):
     """A write, and when the one after it was due."""
 
     system: str
@@ -85,7 +85,7 @@ class Volume(Record, frozen=True):
         return distance > max(math.log(factor), _SPREADS * self.spread) and abs(self.rows - nearest) > chance
 
 
-class Writes:
+class WriteLog:
     """The logged writes in (since, until] of some tables, or of all. A reader holds one such set at a time.
 
     To judge a period, start `HISTORY` before it.
@@ -100,13 +100,13 @@ class Writes:
         verbs = [(shape, verb_of(template, dialect)) for shape, template, dialect in _rows(reader, "shapes")]
         _rows(reader, "add_verbs", verbs=msgspec.json.encode(verbs).decode())
 
-    def attempts(self) -> list[Attempt]:
+    def attempts(self) -> list[LoggedWrite]:
         """Oldest first."""
-        return [Attempt(*row) for row in _rows(self._reader, "attempts")]
+        return [LoggedWrite(*row) for row in _rows(self._reader, "attempts")]
 
-    def beats(self, since: datetime) -> list[Beat]:
+    def due_times(self, since: datetime) -> list[DueTime]:
         """For each write that was its table's latest at some time after `since`, where there is a rhythm."""
-        return [Beat(*row) for row in _rows(self._reader, "due_times", judge_from=since)]
+        return [DueTime(*row) for row in _rows(self._reader, "due_times", judge_from=since)]
 
     def volumes(self, since: datetime) -> list[Volume]:
         """Each load after `since` that has a row count and two earlier ones, by table and query id."""

@@ -81,7 +81,7 @@ class NoSchemas:
 
 
 @dataclass(frozen=True)
-class Statement:
+class WriteShape:
     """A shape that writes. It may be a script, so each question names the table that it is about."""
 
     template: str
@@ -185,12 +185,12 @@ def _row_words(keys: list[str]) -> Iterator[str]:
             yield key  # and not BigQuery's `* EXCEPT (a)`
 
 
-def statements_of(reader: Reader, shape_ids: Iterable[str]) -> dict[str, Statement]:
+def write_shapes(reader: Reader, shape_ids: Iterable[str]) -> dict[str, WriteShape]:
     queries, shapes = load_queries(__file__, "statements.sql"), {"shapes": sorted(set(shape_ids))}
     analyses = defaultdict(list)
     for shape, body in reader.db.execute(queries["analyses"], shapes | {"engine": engine_key()}).fetchall():
         analyses[shape].append(body)
     return {
-        shape: Statement(template, dialect, replaces, analyses[shape])
+        shape: WriteShape(template, dialect, replaces, analyses[shape])
         for shape, template, dialect, replaces in reader.db.execute(queries["shapes"], shapes).fetchall()
     }

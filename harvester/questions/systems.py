@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from harvester.lake.reader import Reader
-from harvester.questions.record import Record
+from harvester.questions.records import Record
 
 
 class LogPeriod(Record, frozen=True):

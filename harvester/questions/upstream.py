@@ -4,11 +4,10 @@ from datetime import datetime
 
 from harvester.lake.reader import Reader
 from harvester.names import is_location
-from harvester.questions.edges import Edge, Place
+from harvester.questions.edges import Edge
 from harvester.questions.gaps import Gap, gaps_upstream
-from harvester.questions.labels import declared_origins
-from harvester.questions.record import Record
-from harvester.questions.spans import Span, ask_about
+from harvester.questions.places import PlacePeriod, ask_about, declared_origins
+from harvester.questions.records import Place, Record
 from harvester.questions.walk import Hop, Walk, walk_upstream
 from harvester.sql_files import load_queries
 
@@ -23,7 +22,7 @@ class Origin(Record, frozen=True):
     query_id: str | None  # of the statement that last wrote it
 
 
-class Run(Record, frozen=True):
+class LastRun(Record, frozen=True):
     """The last run of some of the edges."""
 
     system: str
@@ -43,7 +42,7 @@ class Upstream(Record, frozen=True):
     columns: tuple[Hop, ...]
     edges: tuple[Edge, ...]
     origins: tuple[Origin, ...]
-    runs: tuple[Run, ...]
+    runs: tuple[LastRun, ...]
     left_out: int
     cut_short: bool
     gaps: tuple[Gap, ...]
@@ -61,11 +60,13 @@ def _origins(reader: Reader, walk: Walk) -> tuple[Origin, ...]:
     if not walk.ends:
         return ()
     declared = declared_origins(reader, walk.ends)
-    ask_about(reader, map(Span, walk.ends))
+    ask_about(reader, map(PlacePeriod, walk.ends))
     tables = sorted({place.table_name for place in walk.ends})
     sql = load_queries(__file__, "upstream.sql")["ends"].format(edges=reader.scan("edges", tables))
     rows = reader.db.execute(sql, {"tables": tables}).fetchall()
-    known = {Place(*row[:3]): row[3:] for row in rows}
+    known = {
+        Place(system, table, column): (state, query_id) for system, table, column, state, query_id in rows
+    }
     origins = []
     for place in walk.ends:
         state, query_id = known.get(place, ("unknown", None))
@@ -75,9 +76,9 @@ def _origins(reader: Reader, walk: Walk) -> tuple[Origin, ...]:
     return tuple(origins)
 
 
-def _runs(reader: Reader, query_ids: set[str | None]) -> tuple[Run, ...]:
+def _runs(reader: Reader, query_ids: set[str | None]) -> tuple[LastRun, ...]:
     ids = sorted(filter(None, query_ids))
     if not ids:
         return ()
     rows = reader.db.execute(load_queries(__file__, "upstream.sql")["runs"], {"ids": ids}).fetchall()
-    return tuple(Run(*row) for row in rows)
+    return tuple(LastRun(*row) for row in rows)

@@ -1,12 +1,63 @@
-"""Walking the edges from some columns or tables, a level at a time."""
+"""Walking the edges from some columns or tables, a level at a time.
 
+Either column of an edge may be null. `step_down` and `step_up` say what crossing one then means, also for
+the walks through time of `why` and `audit`.
+"""
+
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from harvester.lake.reader import Reader
-from harvester.questions.edges import CurrentEdges, Edge, Link, Place
-from harvester.questions.record import Record
-from harvester.questions.steps import ANY_COLUMN, INDIRECT, Frontier, step_down, step_up
+from harvester.questions.edges import CurrentEdges, Edge, EdgeKey
+from harvester.questions.records import Place, Record, TableKey
+
+# The marks of a path. The lower their sum, the more the path says.
+ANY_COLUMN = 1
+INDIRECT = 2
+ROWS_ONLY = 4  # behind a count(*): tables matter, but none of their columns
+
+
+class Frontier:
+    """Finds the places that an edge leaves from, or arrives at, among some."""
+
+    def __init__(self, places: Iterable[Place]) -> None:
+        self._columns: dict[TableKey, dict[str | None, Place]] = defaultdict(dict)
+        for place in places:
+            self._columns[place.table][place.column_name] = place
+
+    def sources(self, edge: EdgeKey) -> list[Place]:
+        columns = self._columns.get((edge.source_system, edge.source_table), {})
+        if edge.source_column is None:
+            return [place for name, place in columns.items() if name is None or not edge.counts_rows]
+        return [columns[name] for name in (edge.source_column, None) if name in columns]
+
+    def targets(self, edge: EdgeKey) -> list[Place]:
+        columns = self._columns.get((edge.target_system, edge.target_table), {})
+        if edge.target_column is None:
+            return list(columns.values())
+        return [columns[name] for name in (edge.target_column, None) if name in columns]
+
+
+def step_down(near: Place, edge: EdgeKey, marks: int, at_start: bool) -> tuple[Place, int]:
+    """The place that an edge leads to, and the marks of the path there."""
+    return edge.target, _marked(near, edge, marks, at_start, unknown=edge.source_column is None)
+
+
+def step_up(near: Place, edge: EdgeKey, marks: int, at_start: bool) -> tuple[Place, int]:
+    unknown = edge.target_column is None and edge.kind == "direct"
+    marks = _marked(near, edge, marks, at_start, unknown)
+    if edge.counts_rows or marks & ROWS_ONLY:
+        return Place(edge.source_system, edge.source_table, None), marks | ROWS_ONLY
+    return edge.source, marks
+
+
+def _marked(near: Place, edge: EdgeKey, marks: int, at_start: bool, unknown: bool) -> int:
+    if near.column_name is None:
+        # A table stands for all of its columns where it was asked about, or where its rows are what is
+        # affected. Otherwise it stands for one that we cannot name.
+        unknown = not at_start and not marks & (INDIRECT | ROWS_ONLY)
+    return marks | (ANY_COLUMN if unknown else 0) | (INDIRECT if edge.kind == "indirect" else 0)
 
 
 class Hop(Record, frozen=True):
@@ -40,11 +91,11 @@ class Walk(Record, frozen=True):
 
     def path(self, hop: Hop) -> list[Edge]:
         """The edges from the start to a hop."""
-        trail = [self.edges[hop.edge]]
+        path = [self.edges[hop.edge]]
         while hop.via is not None:
             hop = self.hops[hop.via]
-            trail.append(self.edges[hop.edge])
-        return trail[::-1]
+            path.append(self.edges[hop.edge])
+        return path[::-1]
 
 
 def walk_downstream(
@@ -67,11 +118,11 @@ def walk_upstream(
     return _Walker(CurrentEdges(reader), tuple(starts), downstream=False, indirect=indirect).run(depth)
 
 
-def _choosers(links: list[Link]) -> set[Link]:
+def _choosers(edges: list[EdgeKey]) -> set[EdgeKey]:
     """A score that a CASE picks among constants, or a row's rank, comes from nowhere but its conditions."""
-    valued = {link.target for link in links if link.kind == "direct"}
+    valued = {edge.target for edge in edges if edge.kind == "direct"}
     return {
-        link for link in links if link.transform in ("conditional", "window") and link.target not in valued
+        edge for edge in edges if edge.transform in ("conditional", "window") and edge.target not in valued
     }
 
 
@@ -79,7 +130,7 @@ class _Visit(NamedTuple):
     marks: int
     depth: int
     via: Place
-    link: Link
+    key: EdgeKey
 
 
 class _Walker:
@@ -98,8 +149,8 @@ class _Walker:
         self._starts = dict.fromkeys(starts, 0)
         self._whole_starts = {place.table for place in starts if place.column_name is None}
         self._visits: dict[Place, _Visit] = {}
-        self._followed: set[Link] = set()
-        self._left_out: set[Link] = set()
+        self._followed: set[EdgeKey] = set()
+        self._left_out: set[EdgeKey] = set()
         self._passed: set[Place] = set()
 
     def run(self, limit: int | None) -> Walk:
@@ -123,14 +174,14 @@ class _Walker:
     def _is_new(self, place: Place) -> bool:
         return not (place in self._visits or place in self._starts or place.table in self._whole_starts)
 
-    def _steps(self, level: dict[Place, int]) -> Iterator[tuple[Place, Link, Place, int]]:
+    def _steps(self, level: dict[Place, int]) -> Iterator[tuple[Place, EdgeKey, Place, int]]:
         if not level:
             return
         frontier = Frontier(level)
         nears, step = (frontier.sources, step_down) if self._downstream else (frontier.targets, step_up)
-        links = (self._edges.out_of if self._downstream else self._edges.into)(level)
-        choosers = set() if self._downstream else _choosers(links)
-        for edge in links:
+        edges = (self._edges.out_of if self._downstream else self._edges.into)(level)
+        choosers = set() if self._downstream else _choosers(edges)
+        for edge in edges:
             for near in nears(edge):
                 if edge.kind == "indirect" and not self._indirect and edge not in choosers:
                     self._left_out.add(edge)
@@ -142,12 +193,15 @@ class _Walker:
 
     def _result(self, cut_short: bool) -> Walk:
         edges: list[Edge] = []
-        spelled: dict[Link, int] = {}  # two writers can give one link with different expressions
+        spelled: dict[EdgeKey, int] = {}  # two writers can give one key with different expressions
         for edge in self._edges.in_full():
-            if (link := edge.link) in self._followed:
-                spelled.setdefault(link, len(edges))
+            if (key := edge.key) in self._followed:
+                spelled.setdefault(key, len(edges))
                 edges.append(edge)
-        visits = sorted(self._visits.items(), key=lambda pair: pair[1].depth)
+        visits = [
+            (place, self._visits[place])
+            for place in sorted(self._visits, key=lambda place: self._visits[place].depth)
+        ]
         positions = {place: position for position, (place, _) in enumerate(visits)}
         hops = tuple(
             Hop(
@@ -156,9 +210,9 @@ class _Walker:
                 bool(marks & INDIRECT),
                 bool(marks & ANY_COLUMN),
                 positions.get(via),
-                spelled[link],
+                spelled[key],
             )
-            for place, (marks, depth, via, link) in visits
+            for place, (marks, depth, via, key) in visits
         )
         ends = tuple(place for place in (*self._starts, *positions) if place not in self._passed)
         return Walk(tuple(self._starts), hops, tuple(edges), ends, len(self._left_out), cut_short)

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from harvester.lake.reader import open_reader
-from harvester.questions.rhythm import HISTORY, Writes
+from harvester.questions.rhythm import HISTORY, WriteLog
 from tests.support.lakes import Warehouse
 
 START = datetime(2026, 3, 2, tzinfo=UTC)  # a Monday
@@ -41,7 +41,7 @@ def reader(tmp_path_factory):
 
 
 def writes(reader, tables=None):
-    return Writes(reader, START - HISTORY, END, tables)
+    return WriteLog(reader, START - HISTORY, END, tables)
 
 
 def tables(records):
@@ -55,7 +55,7 @@ def test_only_the_load_at_a_tenth_is_unusual_in_the_whole_month(reader):
 
 
 def test_only_the_missed_run_is_late_in_the_whole_month(reader):
-    [late] = [beat for beat in writes(reader).beats(START) if beat.is_late(END)]
+    [late] = [due for due in writes(reader).due_times(START) if due.is_late(END)]
     assert tables([late]) == ["missed"]
     assert (late.due_at, late.cadence) == (
         END.replace(hour=3),
@@ -65,5 +65,5 @@ def test_only_the_missed_run_is_late_in_the_whole_month(reader):
 
 def test_under_a_week_of_history_is_not_measured(reader):
     young = writes(reader, ["DB.PUBLIC.YOUNG"])
-    records = [*young.volumes(START), *young.beats(START)]
+    records = [*young.volumes(START), *young.due_times(START)]
     assert records and not any(record.measured for record in records)

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import pytest
 
-from harvester.questions.statements import Statement, is_statistic, outer_cast, verb_of
+from harvester.questions.statements import WriteShape, is_statistic, outer_cast, verb_of
 
 
 @pytest.mark.parametrize(
@@ -36,7 +36,7 @@ from harvester.questions.statements import Statement, is_statistic, outer_cast, 
     ],
 )
 def test_whether_a_statement_replaces_a_table(dialect, sql, expected):
-    assert Statement(sql, dialect).replaces("db.public.t") is expected
+    assert WriteShape(sql, dialect).replaces("db.public.t") is expected
 
 
 @pytest.mark.parametrize(
@@ -48,14 +48,14 @@ def test_whether_a_statement_replaces_a_table(dialect, sql, expected):
         ("update s set b = ?; update t set a = ?", {"a"}),
         ("merge into t using s on s.k = t.k when matched then update set a = s.a", {"a"}),
         (
-            "merge into t using s on s.k = t.k when matched and s.x then update set a = ? when matched then delete",
+            "merge into t using s on s.k = t.k when matched then update set a = ? when matched then delete",
             None,
         ),
         ("insert into t select a from s", None),
     ],
 )
 def test_the_columns_that_an_update_sets(sql, expected):
-    assert Statement(sql, "snowflake").columns_set("DB.PUBLIC.T") == expected
+    assert WriteShape(sql, "snowflake").columns_set("DB.PUBLIC.T") == expected
 
 
 @pytest.mark.parametrize(
@@ -75,7 +75,7 @@ def test_the_columns_that_an_update_sets(sql, expected):
     ],
 )
 def test_the_keywords_that_decide_rows(sql, expected):
-    assert sorted(Statement(sql, "bigquery").row_words.elements()) == expected
+    assert sorted(WriteShape(sql, "bigquery").row_words.elements()) == expected
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import networkx as nx
 import pytest
 
 from harvester.lake.reader import open_reader
-from harvester.questions.edges import Place
+from harvester.questions.records import Place
 from harvester.questions.walk import walk_downstream, walk_upstream
 from tests.support.answers import ask, names, short
 from tests.support.cli import cli

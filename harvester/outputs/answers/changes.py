@@ -1,4 +1,4 @@
-"""`diff`, and the diff that `check` prints."""
+"""What changed: the edges of `diff` and `check`, and the suspects of `why`."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -6,17 +6,30 @@ from typing import NamedTuple, Protocol
 
 from msgspec.structs import astuple
 
-from harvester.outputs.answers.page import line, more, shorten, show_csv, show_gaps, show_json, words
+from harvester.outputs.answers.printing import (
+    line,
+    more,
+    name_of,
+    shorten,
+    show_csv,
+    show_gaps,
+    show_json,
+    words,
+)
 from harvester.outputs.tables import Format
 from harvester.phrases import counted, few, minute
 from harvester.questions.diff import Diff, EdgeChange
+from harvester.questions.why import Suspect, Why
 
 _MOST_TABLES = 20
 _MOST_ENTRIES = 10
 _SIGNS = {"changed": ("~", "yellow"), "added": ("+", "green"), "removed": ("-", "red")}
+_IN_FULL = 3
 
 
-class Changes(Protocol):
+class EdgeChanges(Protocol):
+    """What the answers of `diff` and `check` share."""
+
     @property
     def added(self) -> Sequence[EdgeChange]: ...
     @property
@@ -25,7 +38,7 @@ class Changes(Protocol):
     def changed(self) -> Sequence[EdgeChange]: ...
 
 
-class Entry(NamedTuple):
+class DiffLine(NamedTuple):
     """The edges of one expression."""
 
     sign: str
@@ -46,7 +59,7 @@ def show_diff(answer: Diff, form: Format) -> None:
     return show_gaps(answer.gaps, "in this period could hide a change")
 
 
-def summary(changes: Changes) -> str:
+def summary(changes: EdgeChanges) -> str:
     sizes = {"changed": len(changes.changed), "added": len(changes.added), "removed": len(changes.removed)}
     if not any(sizes.values()):
         return "The lineage is the same."
@@ -55,7 +68,7 @@ def summary(changes: Changes) -> str:
     return f"Edges: {counts}, in {counted(len(tables), 'table')}."
 
 
-def show_changes(changes: Changes) -> None:
+def show_changes(changes: EdgeChanges) -> None:
     line(summary(changes))
     tables = entries_by_table(changes)
     for table, entries in list(tables.items())[:_MOST_TABLES]:
@@ -75,7 +88,7 @@ def show_changes(changes: Changes) -> None:
     more(len(tables) - _MOST_TABLES)
 
 
-def entries_by_table(changes: Changes) -> dict[str, list[Entry]]:
+def entries_by_table(changes: EdgeChanges) -> dict[str, list[DiffLine]]:
     groups = defaultdict(list)
     for change, edge in _labelled(changes):
         role = edge.transform if edge.kind == "indirect" else None
@@ -85,7 +98,7 @@ def entries_by_table(changes: Changes) -> dict[str, list[Entry]]:
     for (table, column, change, role, _, blame), edges in groups.items():
         target = " ".join(filter(None, (column or ("" if role else "*"), role and f"({words(role)})")))
         text = f"{target} ← {few((edge.source.name for edge in edges), 3)}"
-        tables[table].append(Entry(*_SIGNS[change], text, *_expressions(change, edges[0]), blame))
+        tables[table].append(DiffLine(*_SIGNS[change], text, *_expressions(change, edges[0]), blame))
     return dict(tables)
 
 
@@ -113,7 +126,7 @@ def around_difference(
     return cut(before), cut(after)
 
 
-def _labelled(changes: Changes) -> Iterator[tuple[str, EdgeChange]]:
+def _labelled(changes: EdgeChanges) -> Iterator[tuple[str, EdgeChange]]:
     for change in _SIGNS:
         yield from ((change, edge) for edge in getattr(changes, change))
 
@@ -125,3 +138,49 @@ def _blame(edge: EdgeChange) -> str:
         edge.changed_in and f"in query {edge.changed_in}",
     )
     return " ".join(filter(None, parts))
+
+
+def show_why(answer: Why, form: Format) -> None:
+    if form == Format.json:
+        return show_json(answer)
+    if form == Format.csv:
+        return show_csv(Suspect.__struct_fields__, map(astuple, answer.suspects), answer.gaps)
+    name = name_of(answer.table_name, answer.column_name)
+    if answer.suspects:
+        line("Suspects for ", (name, "bold"), f" at {minute(answer.at)} UTC, best first.")
+    else:
+        line("Nothing is suspect for ", (name, "bold"), f" at {minute(answer.at)} UTC.")
+        line(
+            f"In the {counted(answer.tables_examined, 'table')} that it depends on, no change, odd load,"
+            " failed run or new writer has reached it in the last week."
+        )
+    for number, suspect in enumerate(answer.suspects, 1):
+        if number <= _IN_FULL + 1:
+            line()
+        _show_suspect(number, suspect)
+    return show_gaps(answer.gaps)
+
+
+def _show_suspect(number: int, suspect: Suspect) -> None:
+    name = name_of(suspect.table_name, suspect.column_name)
+    inherited = f"  (follows from {suspect.inherited_from})" if suspect.inherited_from else ""
+    line(f"{number}. ", (name, "bold"), f": {words(suspect.reason)}", (inherited, "dim"))
+    if number > _IN_FULL:
+        return
+    by = (
+        suspect.user_name and f"by {suspect.user_name}",
+        suspect.query_id and f"in query {suspect.query_id}",
+    )
+    line((f"   {' '.join(filter(None, (minute(suspect.at), *by)))}", "dim"))
+    for sentence in suspect.evidence:
+        if sentence != f"Its {words(suspect.reason)}.":
+            line(f"   {shorten(sentence, 200)}")
+    for label, text in zip(("was", "now"), around_difference(suspect.before, suspect.after), strict=True):
+        if text:
+            line((f"   {'SQL' if suspect.reason == 'new_writer' else label}: ", "dim"), text)
+    if len(suspect.path) > 1:
+        line(
+            ("   path: ", "dim"),
+            " → ".join(suspect.path),
+            ("  [indirect]" if suspect.indirect else "", "yellow"),
+        )

@@ -3,12 +3,20 @@
 from collections.abc import Iterator
 from typing import Any
 
-from harvester.outputs.answers.page import heading, line, name_of, show_csv, show_gaps, show_json, some_rows
+from harvester.outputs.answers.printing import (
+    heading,
+    line,
+    name_of,
+    show_csv,
+    show_gaps,
+    show_json,
+    some_rows,
+)
 from harvester.outputs.answers.walks import show_readers
 from harvester.outputs.tables import Format
 from harvester.phrases import counted, few, minute
 from harvester.questions.audit import Audit, Copy
-from harvester.questions.readers import Reads
+from harvester.questions.places import Reads
 
 _MOST_ROWS = 50
 _FORMS = {"identity": "as it is", "transformation": "transformed", "aggregation": "aggregated"}

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import astuple
 
 from harvester.outputs.answers.changes import entries_by_table, show_changes, summary
-from harvester.outputs.answers.page import (
+from harvester.outputs.answers.printing import (
     gap_text,
     heading,
     line,
@@ -99,7 +99,7 @@ def _sections(answer: Check) -> list[tuple[str, str, Sequence[Finding]]]:
         ("Waived", "dim", answer.waived),
         ("Warnings", "yellow", answer.warnings),
     )
-    return [section for section in every if section[2]]
+    return [(title, style, findings) for title, style, findings in every if findings]
 
 
 def _subject(finding: Finding) -> str:

@@ -4,13 +4,33 @@ import html
 import json
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TextIO
 
+from harvester.config import Config
+from harvester.errors import HarvesterError
+from harvester.lake.reader import Reader
 from harvester.outputs.safe_text import safe_line
-from harvester.questions.edges import Place
-from harvester.questions.graph import Graph, GraphEdge, GraphTable
+from harvester.questions.graph import Graph, GraphEdge, GraphTable, graph_of
+from harvester.questions.records import Place
 
 _MERMAID_ACTIVE = re.compile(r"[^\w .\-/]")
+
+
+def write_export(
+    reader: Reader, config: Config, form: str, focus: Place | None, tables: bool, out: TextIO
+) -> None:
+    if form == "openlineage":
+        from harvester.outputs.openlineage.events import write_events
+
+        if focus or tables:
+            raise HarvesterError("An OpenLineage export is always whole.", "Leave out the name and --tables.")
+        write_events(reader, config, out)
+    elif lines := _GRAPH_FORMATS.get(form):
+        found = graph_of(reader, focus)
+        out.writelines(f"{line}\n" for line in lines(tables_only(found) if tables else found))
+    else:
+        known = ", ".join(["openlineage", *_GRAPH_FORMATS])
+        raise HarvesterError(f"There is no export format {form}.", f"The formats are {known}.")
 
 
 def tables_only(graph: Graph) -> Graph:
@@ -108,3 +128,6 @@ def node_link(graph: Graph) -> Iterator[str]:
     ]
     about = {"gaps": [gap.to_dict() for gap in graph.other_gaps]}
     yield json.dumps({"directed": True, "multigraph": True, "graph": about, "nodes": nodes, "edges": edges})
+
+
+_GRAPH_FORMATS = {"dot": dot, "mermaid": mermaid, "json": node_link}

@@ -8,12 +8,24 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 from msgspec.structs import astuple
 
+from harvester.lake.reader import Reader
 from harvester.names import join, split
-from harvester.questions.edges import Place
-from harvester.questions.graph import Graph, GraphTable
-from harvester.questions.personal import is_personal
+from harvester.questions.graph import Graph, GraphTable, TooLargeError, graph_of
+from harvester.questions.places import is_personal
+from harvester.questions.records import Place
 
 _WHOLE_TABLE = -1
+
+
+def explorer(reader: Reader, focus: Place | None) -> str:
+    try:
+        found = graph_of(reader)
+    except TooLargeError:
+        if focus is None:
+            raise
+        found = graph_of(reader, focus)
+    as_of = f", as of {reader.as_of:%Y-%m-%d %H:%M}" if reader.as_of else ""
+    return page(found, focus, f"snapshot {reader.manifest.snapshot_id}{as_of}")
 
 
 def page(graph: Graph, focus: Place | None, subtitle: str) -> str:

@@ -5,6 +5,7 @@ import uuid
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
+from operator import attrgetter
 from typing import Any, NamedTuple, TextIO
 
 from harvester.config import Config
@@ -29,6 +30,7 @@ _BATCH_ROWS = 10_000
 
 
 class _Edge(NamedTuple):
+    target: Node
     column: str | None
     source: Node
     source_column: str | None
@@ -64,24 +66,24 @@ class Events:
         listed = self._db.execute(self._queries["columns"]).fetchall()
         self._columns = {Node(system, table): columns for system, table, columns in listed}
         bare = set(only or ())
-        for table, rows in groupby(self._rows(only), lambda row: Node(row[0], row[1])):
+        for table, rows in groupby(self._edges(only), lambda edge: edge.target):
             bare.discard(table)
-            edges = [_Edge(row[2], Node(row[3], row[4]), *row[5:]) for row in rows]
             # One URL in two systems is one dataset, and needs no edge.
             edges = [
-                edge for edge in edges if edge.source == table or self._name(edge.source) != self._name(table)
+                edge for edge in rows if edge.source == table or self._name(edge.source) != self._name(table)
             ]
             yield table, self._run(table, edges) if edges else []
         yield from ((table, self._run(table, [])) for table in sorted(bare))
 
-    def _rows(self, only: Collection[Node] | None) -> Iterator[tuple[Any, ...]]:
+    def _edges(self, only: Collection[Node] | None) -> Iterator[_Edge]:
         wanted = {
             "systems": [node.system for node in only or ()],
             "tables": [node.table for node in only or ()],
         }
         result = self._db.execute(self._queries["edges"], {"all": only is None, **wanted})
         while rows := result.fetchmany(_BATCH_ROWS):
-            yield from rows
+            for system, table, column, source_system, source_table, *how in rows:
+                yield _Edge(Node(system, table), column, Node(source_system, source_table), *how)
 
     def _run(self, table: Node, edges: Sequence[_Edge]) -> list[Json]:
         read: dict[Node, list[str | None]] = defaultdict(list)
@@ -125,7 +127,7 @@ class Events:
     def _by_column(self, edges: Sequence[_Edge], key: str, extra: Json) -> tuple[Json, list[Json]]:
         """The inputs of each column, and those of the table as a whole."""
         inputs: dict[str | None, list[Json]] = defaultdict(list)
-        for (column, source, field), same in groupby(edges, lambda edge: edge[:3]):
+        for (column, source, field), same in groupby(edges, attrgetter("column", "source", "source_column")):
             how = [
                 _known(
                     type=edge.kind.upper(),

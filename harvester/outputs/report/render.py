@@ -1,25 +1,30 @@
-"""The report's three texts."""
+"""The report's three texts, and their top: what got worse, the sources, and completeness with its chart."""
 
 import json
+import math
 import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from harvester.outputs.coverage import percent
-from harvester.outputs.report import glance
-from harvester.outputs.report.chart import chart
+from harvester.outputs.coverage import NO_OWNER, percent
+from harvester.outputs.report import wording
 from harvester.outputs.report.sections import Sections
 from harvester.outputs.safe_text import safe_line
 from harvester.phrases import counted, minute
-from harvester.questions.report.answer import Report
+from harvester.questions.coverage import GroupCoverage
+from harvester.questions.report.answer import Report, Source, TrendPoint
 
 _LONGEST_TEXT = 600
 # An underscore inside a word starts no emphasis, and names are full of them.
 _MARKDOWN_ACTIVE = re.compile(r"[\\`*\[\]|~#!$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
 _MARKDOWN_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "@&#8203;"})
+_STEPS = (1, 2, 5, 10, 25)  # between gridlines, in percentage points
+_MOST_GRIDLINES = 5
 
 
 def render(report: Report) -> dict[str, str]:
@@ -27,8 +32,8 @@ def render(report: Report) -> dict[str, str]:
     values = {
         "report": report,
         "coverage": report.coverage,
-        "worse": list(glance.what_got_worse(report)),
-        "breakdowns": glance.breakdowns(report),
+        "worse": list(what_got_worse(report)),
+        "breakdowns": breakdowns(report),
         "sections": Sections(report).all(),
         "chart": chart(report.trend, report.target) if report.trend else None,
     }
@@ -50,7 +55,7 @@ def _environment(**options: Any) -> Environment:
         percent=percent,
         minute=minute,
         counted=counted,
-        freshness=glance.freshness,
+        freshness=freshness,
         name=_foldable,
     )
     return environment
@@ -74,3 +79,106 @@ def _shortened(text: str) -> str:
 def _foldable(name: str) -> Markup:
     """On a narrow screen a name breaks after its dots."""
     return Markup(".<wbr>").join(map(escape, _shortened(name).split(".")))
+
+
+class Headline(NamedTuple):
+    """One thing that got worse, with the anchor of its section."""
+
+    tone: str
+    anchor: str
+    name: str
+    says: str
+
+
+def what_got_worse(report: Report) -> Iterator[Headline]:
+    """The gravest first."""
+    name, worse = Sections(report).name, report.worse
+    for source in worse.sources:
+        yield Headline("bad", "sources", source.name, wording.what_ails(source))
+    before = worse.completeness_before
+    if before is not None and report.coverage and report.coverage.completeness < before:
+        fall = f"Completeness fell from {percent(before)} to {percent(report.coverage.completeness)}"
+        yield Headline("warn", "gaps", "", fall)
+    elif before is None and report.coverage and report.coverage.completeness < report.target:
+        yield Headline("warn", "gaps", "", f"Completeness is under the target of {percent(report.target)}")
+    for cause in worse.breaks:
+        place = name(cause.system, cause.table_name, cause.column_name)
+        yield Headline("bad", "breaks", place, wording.what_broke(cause))
+    for anomaly in worse.anomalies:
+        says = "is late" if anomaly.kind == "late" else wording.what_is_unusual(anomaly)
+        yield Headline("warn", "anomalies", name(anomaly.system, anomaly.table_name), says)
+    for copy in worse.personal_data:
+        place = name(copy.system, copy.table_name, copy.column_name)
+        yield Headline("bad", "personal-data", place, wording.what_it_holds(copy))
+    for table in worse.tables:
+        says = f"lacks lineage for {counted(table.columns, 'more column')} ({table.reason})"
+        yield Headline("warn", "gaps", name(table.system, table.table_name), says)
+
+
+def freshness(source: Source) -> str:
+    parts = []
+    if source.newest:
+        old = wording.age(source.lag_seconds or 0)
+        parts.append(f"Newest statement {minute(source.newest)} UTC, {old} ago.")
+    parts.append(
+        f"Last harvested {minute(source.last_success)} UTC." if source.last_success else "Never harvested."
+    )
+    return " ".join([*parts, source.error or ""]).strip()
+
+
+def breakdowns(report: Report) -> dict[str, list[tuple[str, GroupCoverage]]]:
+    if report.coverage is None:
+        return {}
+    name, coverage = Sections(report).name, report.coverage
+    parts = {}
+    if len(coverage.by_system) > 1:
+        parts["System"] = [(share.name or "", share) for share in coverage.by_system]
+    parts["Schema"] = [
+        (name(share.system, share.name or "(no schema)"), share) for share in coverage.by_schema
+    ]
+    if any(share.name for share in coverage.by_owner):
+        parts["Owner"] = [(share.name or NO_OWNER, share) for share in coverage.by_owner]
+    return parts
+
+
+class Mark(NamedTuple):
+    x: float
+    y: float
+    label: str
+
+
+@dataclass(frozen=True, slots=True)
+class Chart:
+    points: list[Mark]
+    gridlines: list[Mark]
+    target: Mark
+    first_day: str
+    last_day: str
+
+
+def chart(trend: Sequence[TrendPoint], target: float) -> Chart:
+    """Where the marks go, in percent of the chart, so that its text keeps its size on a phone."""
+    values = [100 * share for share in (target, *(point.completeness for point in trend))]
+    low, high = max(min(values) - 0.5, 0), min(max(values) + 0.5, 100)
+    grids = (range(math.floor(low / s) * s, math.ceil(high / s) * s + 1, s) for s in _STEPS)
+    lines = next(grid for grid in grids if len(grid) <= _MOST_GRIDLINES)
+
+    def height(value: float) -> float:
+        return round(100 * (lines[-1] - value) / (lines[-1] - lines[0]), 2)
+
+    start, span = trend[0].at, trend[-1].at - trend[0].at
+    points = [
+        Mark(
+            round(100 * ((point.at - start) / span if span else (place + 1) / len(trend)), 2),
+            height(100 * point.completeness),
+            f"{point.at:%Y-%m-%d}: {percent(point.completeness)}",
+        )
+        for place, point in enumerate(trend)
+    ]
+    return Chart(
+        points,
+        [Mark(0, height(line), f"{line}%") for line in lines],
+        Mark(0, height(100 * target), f"target {target * 100:g}%"),
+        f"{start.day} {start:%b}" if span else "",
+        f"{trend[-1].at.day} {trend[-1].at:%b}",
+    )

@@ -21,7 +21,9 @@ Item = TypeVar("Item")
 
 
 @dataclass(frozen=True, slots=True)
-class Fact:
+class Detail:
+    """A labelled line of a card."""
+
     label: str
     text: str = ""
     code: bool = False
@@ -32,7 +34,7 @@ class Fact:
 class Card:
     name: str
     says: str
-    facts: list[Fact]
+    details: list[Detail]
     new: bool = False
 
 
@@ -85,13 +87,13 @@ class Sections:
 
     def _break_card(self, cause: Break) -> Card:
         dependants = [self.name(end.system, end.table_name, end.column_name) for end in cause.dependants]
-        facts = [
-            Fact("When", who_and_when(cause.changed_at, cause.user_name, cause.query_id)),
-            Fact("Still used by", some(dependants), code=True),
-            *_downstream_facts(cause.downstream),
+        details = [
+            Detail("When", who_and_when(cause.changed_at, cause.user_name, cause.query_id)),
+            Detail("Still used by", some(dependants), code=True),
+            *_downstream_details(cause.downstream),
         ]
         name = self.name(cause.system, cause.table_name, cause.column_name)
-        return Card(name, wording.what_broke(cause), facts, cause.key in self._new)
+        return Card(name, wording.what_broke(cause), details, cause.key in self._new)
 
     def _anomalies(self) -> Section:
         found = self._report.anomalies
@@ -107,13 +109,15 @@ class Sections:
         return Section("anomalies", "Anomalies", about, len(found), "warn", none, blocks)
 
     def _anomaly_card(self, anomaly: Anomaly) -> Card:
-        facts = [
-            Fact("When", who_and_when(anomaly.at, None, anomaly.query_id) if anomaly.kind == "rows" else ""),
-            Fact("Likely cause", anomaly.follows or "", code=True),
-            *_downstream_facts(anomaly.downstream),
+        details = [
+            Detail(
+                "When", who_and_when(anomaly.at, None, anomaly.query_id) if anomaly.kind == "rows" else ""
+            ),
+            Detail("Likely cause", anomaly.follows or "", code=True),
+            *_downstream_details(anomaly.downstream),
         ]
         name = self.name(anomaly.system, anomaly.table_name)
-        return Card(name, wording.what_is_unusual(anomaly), facts, anomaly.key in self._new)
+        return Card(name, wording.what_is_unusual(anomaly), details, anomaly.key in self._new)
 
     def _drift(self) -> Section:
         report = self._report
@@ -130,15 +134,15 @@ class Sections:
             "changed": "is computed differently" if line.column_name else "filters or joins differently",
             "view_redefined": "has a new definition",
         }
-        facts = [
-            Fact("When", who_and_when(line.at, line.user_name, line.query_id)),
-            Fact("Before", line.before or "", code=True),
-            Fact("After", line.after or "", code=True),
-            Fact("Edges added", some(line.added), code=True),
-            Fact("Edges removed", some(line.removed), code=True),
-            Fact("Edges changed", some(line.changed), code=True),
+        details = [
+            Detail("When", who_and_when(line.at, line.user_name, line.query_id)),
+            Detail("Before", line.before or "", code=True),
+            Detail("After", line.after or "", code=True),
+            Detail("Edges added", some(line.added), code=True),
+            Detail("Edges removed", some(line.removed), code=True),
+            Detail("Edges changed", some(line.changed), code=True),
         ]
-        return Card(self.name(line.system, line.table_name, line.column_name), says[line.change], facts)
+        return Card(self.name(line.system, line.table_name, line.column_name), says[line.change], details)
 
     def _personal(self) -> Section:
         report = self._report
@@ -206,20 +210,23 @@ def _by_owner(remedies: Iterable[Remedy]) -> list[tuple[str, list[Remedy]]]:
     groups = defaultdict(list)
     for remedy in remedies:
         groups[remedy.owner or NO_OWNER].append(remedy)
-    ranked = sorted(groups.items(), key=lambda group: -sum(remedy.columns for remedy in group[1]))
+    ranked = [
+        (owner, groups[owner])
+        for owner in sorted(groups, key=lambda owner: -sum(r.columns for r in groups[owner]))
+    ]
     if rest := [remedy for _, owned in ranked[_MOST_OWNERS:] for remedy in owned]:
         return [*ranked[:_MOST_OWNERS], (counted(len(ranked) - _MOST_OWNERS, "other owner"), rest)]
     return ranked
 
 
-def _downstream_facts(downstream: Downstream | None) -> list[Fact]:
+def _downstream_details(downstream: Downstream | None) -> list[Detail]:
     if downstream is None:
         return []
     return [
-        *(Fact("Path", path=path) for path in downstream.paths),
-        Fact("Downstream", counted(len(downstream.tables), "table") if downstream.tables else "None known"),
-        Fact("Gaps may hide", wording.what_may_be_hidden(downstream)),
-        Fact("Owners", some(downstream.owners)),
+        *(Detail("Path", path=path) for path in downstream.paths),
+        Detail("Downstream", counted(len(downstream.tables), "table") if downstream.tables else "None known"),
+        Detail("Gaps may hide", wording.what_may_be_hidden(downstream)),
+        Detail("Owners", some(downstream.owners)),
     ]
 
 

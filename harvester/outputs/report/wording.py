@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from harvester.phrases import counted, few, minute
-from harvester.questions.edges import Place
+from harvester.questions.records import Place
 from harvester.questions.report.answer import Anomaly, Break, Downstream, Source, UntaggedCopy
 
 ARROW = " → "

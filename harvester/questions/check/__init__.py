@@ -1,7 +1,6 @@
 """The CI gate: what proposed SQL would change, and what that would break."""
 
 from harvester.questions.check.answer import Check, check
-from harvester.questions.check.findings import Finding
-from harvester.questions.check.waivers import read_waivers
+from harvester.questions.check.findings import Finding, read_waivers
 
 __all__ = ["Check", "Finding", "check", "read_waivers"]

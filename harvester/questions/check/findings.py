@@ -1,10 +1,23 @@
-"""A break or a warning, and the patterns that rules and waivers name places by."""
+"""Breaks and warnings, and the waivers by which someone accepts a break until a day."""
 
 import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import date
+from fnmatch import fnmatchcase
 from functools import cache
+from pathlib import Path
+from typing import Any
 
+from harvester.errors import HarvesterError
 from harvester.names import plain
-from harvester.questions.record import Record
+from harvester.questions.records import Record
+from harvester.settings import load_yaml
+from harvester.times import parse_time
+
+RULES = ("still_used", "still_read", "forbidden_tag", "contract", "not_understood")
+_REQUIRED = ("name", "reason", "expires")
+_FORM = "A waiver is `- {name: TABLE.COLUMN, reason: WHY, expires: 2027-01-31}`, and may name one `rule`."
 
 
 class Finding(Record, frozen=True):
@@ -28,3 +41,48 @@ def _compiled(pattern: str) -> re.Pattern[str]:
     # Each piece but the last takes its first match and keeps it, so that many stars cannot backtrack.
     *pieces, last = map(re.escape, f".{plain(pattern)}".split("*"))
     return re.compile("".join(f"(?>.*?{piece})" for piece in pieces) + f".*{last}", re.DOTALL)
+
+
+@dataclass(frozen=True, slots=True)
+class Waiver:
+    name: str  # a pattern of tables or columns, or for SQL that is not understood also its file
+    reason: str
+    expires: date  # the last day on which it holds
+    rule: str | None = None
+
+    def covers(self, finding: Finding) -> bool:
+        names_file = finding.reason == "not_understood" and any(map(self._names_file, finding.related))
+        named = names_file or matches(self.name, finding.table_name, finding.column_name)
+        return named and self.rule in (None, finding.reason)
+
+    def _names_file(self, file: str) -> bool:
+        """By any end of its path, so that a waiver holds from any working folder."""
+        pattern = f"*/{self.name.removeprefix('./').lstrip('/')}"
+        return any(fnmatchcase(path, pattern) for path in (f"/{file}", Path(file).absolute().as_posix()))
+
+
+def read_waivers(path: Path) -> list[Waiver]:
+    entries = load_yaml(path)
+    if entries is None:
+        return []
+    if not isinstance(entries, list):
+        raise HarvesterError(f"{path} is not a list of waivers.", _FORM)
+    lines: Iterable[int] = entries.lines  # type: ignore[attr-defined]
+    return [_waiver(entry, f"{path}, line {line}") for entry, line in zip(entries, lines, strict=True)]
+
+
+def _waiver(entry: Any, where: str) -> Waiver:
+    if not isinstance(entry, dict):
+        raise HarvesterError(f"{where}: this is not a waiver.", _FORM)
+    for key in entry.keys() - {*_REQUIRED, "rule"}:
+        raise HarvesterError(f"{where}: a waiver has no key `{key}`.", _FORM)
+    for key in _REQUIRED:
+        if not isinstance(entry.get(key), str | int) or not str(entry[key]).strip():
+            raise HarvesterError(f"{where}: the waiver has no `{key}`.", _FORM)
+    if entry.get("rule") not in (None, *RULES):
+        raise HarvesterError(f"{where}: there is no such rule.", f"The rules are {', '.join(RULES)}.")
+    try:
+        expires = parse_time(str(entry["expires"])).date()
+    except HarvesterError as error:
+        raise HarvesterError(f"{where}: `expires` is not a date.", "Write it as 2027-01-31.") from error
+    return Waiver(str(entry["name"]), str(entry["reason"]), expires, entry.get("rule"))

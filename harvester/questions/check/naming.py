@@ -14,8 +14,8 @@ from harvester.lineage.model import CloneContainer, Context, Create, Drop, Effec
 from harvester.masking.outline import Outline, outline
 from harvester.names import is_location, join, last_part, plain, split
 from harvester.preview.proposal import Proposal
-from harvester.questions.check.outcome import Outcome
-from harvester.questions.edges import Place
+from harvester.questions.check.proposed import ProposedLake
+from harvester.questions.records import Place
 from harvester.questions.statements import NoSchemas
 from harvester.records import Script
 from harvester.replay.analyses import Task
@@ -130,12 +130,12 @@ class KnownNames:
                 databases = {name: databases[name] for name in databases.keys() & holding.keys()}
         return replace(proposal, defaults=Defaults(given.database or _only(databases), schema))
 
-    def require_found(self, proposal: Proposal, outcome: Outcome) -> None:
+    def require_found(self, proposal: Proposal, proposed: ProposedLake) -> None:
         """Refuse a short name that may mean a table of the lake, and was not taken for it."""
-        preview = outcome.preview
+        preview = proposed.preview
         touched = {
             *preview.written,
-            *(place.table_name for place in outcome.reshaped),
+            *(place.table_name for place in proposed.reshaped),
             *(table for table, _ in preview.lineage.reads),
         }
         for name, longer in self._short_names(proposal):

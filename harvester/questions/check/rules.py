@@ -1,39 +1,43 @@
-"""The configuration's rules: places that tagged data must not reach, and columns that tables must keep."""
+"""The configuration's rules, and the warnings: what a reviewer should see, though it may break nothing."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from harvester.lake.reader import Reader
 from harvester.questions.check.findings import Finding, matches
-from harvester.questions.check.outcome import Outcome, ProposedEdges
-from harvester.questions.edges import Edge, Place
-from harvester.questions.labels import tags
+from harvester.questions.check.proposed import ProposedEdges, ProposedLake
+from harvester.questions.edges import Edge, edges_out_of
 from harvester.questions.names import known_columns
+from harvester.questions.places import tags
+from harvester.questions.records import Place
+from harvester.questions.statements import outer_cast
 from harvester.questions.walk import Walk, walk_downstream
 
 
-def forbidden_flows(
-    reader: Reader, outcome: Outcome, forbidden: Mapping[str, Sequence[str]]
+def forbidden_tags(
+    reader: Reader, proposed: ProposedLake, forbidden: Mapping[str, Sequence[str]]
 ) -> Iterator[Finding]:
-    """Only flows that the change opens count: one that is already there is not its fault."""
-    if not forbidden or not outcome.edges_after:
+    """Only paths that the change opens count: one that is already there is not its fault."""
+    if not forbidden or not proposed.edges_after:
         return
-    proposed = {end for edge in outcome.edges_after for end in (edge.source, edge.target)}
-    tagged = tags(reader, {*known_columns(reader), *proposed})
+    ends = {end for edge in proposed.edges_after for end in (edge.source, edge.target)}
+    tagged = tags(reader, {*known_columns(reader), *ends})
     for tag, patterns in forbidden.items():
         starts = sorted(
             (place for place, names in tagged.items() if tag.lower() in map(str.lower, names)), key=str
         )
         if not starts:
-            yield Finding(outcome.system, None, None, "idle_rule", f"No column has the tag {tag}.")
+            yield Finding(proposed.system, None, None, "idle_rule", f"No column has the tag {tag}.")
         before = {
             (edge.source, edge.target) for edge in walk_downstream(reader, starts, indirect=False).edges
         }
-        after = walk_downstream(reader, starts, indirect=False, edges=ProposedEdges(reader, outcome))
+        after = walk_downstream(reader, starts, indirect=False, edges=ProposedEdges(reader, proposed))
         opened = {edge.target: edge for edge in after.edges if (edge.source, edge.target) not in before}
         # A new way into a place that had the data already gives it nothing new.
         held = {target for _, target in before}
         for place, edge in opened.items():
-            if place not in held and any(matches(pattern, *place[1:]) for pattern in patterns):
+            if place not in held and any(
+                matches(pattern, place.table_name, place.column_name) for pattern in patterns
+            ):
                 path = _path(after, edge)
                 detail = f"Data tagged {tag} would reach it from {path[0]}, which is forbidden."
                 yield Finding(*place, "forbidden_tag", detail, path)
@@ -46,24 +50,75 @@ def _path(walk: Walk, last: Edge) -> tuple[str, ...]:
 
 
 def broken_contracts(
-    outcome: Outcome, contracts: Mapping[str, Sequence[str]], tables: Sequence[Place]
+    proposed: ProposedLake, contracts: Mapping[str, Sequence[str]], tables: Sequence[Place]
 ) -> Iterator[Finding]:
     for pattern, columns in contracts.items():
-        bound = [place for place in outcome.reshaped if matches(pattern, place.table_name)]
+        bound = [place for place in proposed.reshaped if matches(pattern, place.table_name)]
         if not bound and not any(matches(pattern, table.table_name) for table in tables):
             yield Finding(
-                outcome.system, None, None, "idle_rule", f"No table matches the contract {pattern}."
+                proposed.system, None, None, "idle_rule", f"No table matches the contract {pattern}."
             )
         for table in bound:
-            for lost in dict.fromkeys(outcome.lost(table.table_name, column) for column in columns):
+            for lost in dict.fromkeys(proposed.lost(table.table_name, column) for column in columns):
                 if lost:
                     yield Finding(
-                        *_as_spelled(outcome, lost), "contract", "A contract says that it must stay."
+                        *_as_spelled(proposed, lost), "contract", "A contract says that it must stay."
                     )
 
 
-def _as_spelled(outcome: Outcome, place: Place) -> Place:
-    before, _ = outcome.preview.schemas.get(place.table_name, (None, None))
+def _as_spelled(proposed: ProposedLake, place: Place) -> Place:
+    before, _ = proposed.preview.schemas.get(place.table_name, (None, None))
     spellings = {column.name.lower(): column.name for column in before.columns} if before else {}
     name = place.column_name
     return place._replace(column_name=name and spellings.get(name.lower(), name))
+
+
+def new_types(proposed: ProposedLake) -> Iterator[Finding]:
+    declared = set()
+    for change in proposed.preview.changes:
+        if change.change == "type_changed":
+            place = Place(proposed.system, change.table, change.column)
+            declared.add(place)
+            was = f" from {change.before}" if change.before else ""
+            yield Finding(*place, "type_changed", f"Its type would change{was} to {change.after}.")
+    # CREATE TABLE AS declares no types, and there a cast is the only sign.
+    before, after = (
+        _casts(edges, proposed.dialect) for edges in (proposed.edges_before, proposed.edges_after)
+    )
+    for place, data_type in after.items():
+        if data_type and before.get(place, data_type) != data_type and place not in declared:
+            yield Finding(*place, "type_changed", f"It would now be cast to {data_type}.")
+
+
+def _casts(edges: Iterable[Edge], dialect: str) -> dict[Place, str | None]:
+    direct = (edge for edge in edges if edge.kind == "direct" and edge.target_column)
+    return {edge.target: outer_cast(edge.expression or "", dialect) for edge in direct}
+
+
+def left_unwritten(reader: Reader, proposed: ProposedLake) -> Iterator[Finding]:
+    """A file that now builds another table leaves the old one standing, and its consumers on frozen rows."""
+    before, after = (
+        {edge.target_table for edge in edges} for edges in (proposed.edges_before, proposed.edges_after)
+    )
+    names = sorted(before - after - proposed.preview.written)
+    tables = [Place(proposed.system, name) for name in names if not proposed.lost(name, None)]
+    edges = ProposedEdges(reader, proposed).out_of(tables) if tables else []
+    for table in tables:
+        if users := sorted({edge.target_table for edge in edges if edge.source.table == table.table}):
+            detail = f"Nothing would write it any more, and {users[0]} is still built from it."
+            yield Finding(*table, "no_longer_written", detail, tuple(users))
+
+
+def maybe_used(reader: Reader, proposed: ProposedLake) -> Iterator[Finding]:
+    """An exposure, or a job declared table by table, does not say which columns it takes."""
+    users: dict[str, set[str]] = {}
+    for edge in edges_out_of(reader, proposed.reshaped):
+        is_whole = edge.evidence == "declared" and edge.source_column is None and edge.transform is None
+        if is_whole and not proposed.lost(edge.source_table, None):
+            users.setdefault(edge.source_table, set()).add(edge.target_table)
+    for table, names in sorted(users.items()):
+        before, _ = proposed.preview.schemas.get(table, (None, None))
+        for column in before.columns if before else ():
+            if lost := proposed.lost(table, column.name):
+                detail = f"It would vanish, and {min(names)} may use any column of its table."
+                yield Finding(*lost, "may_be_used", detail, tuple(sorted(names)))

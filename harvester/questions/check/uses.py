@@ -9,79 +9,84 @@ from harvester.phrases import few
 from harvester.preview.proposal import Proposal
 from harvester.questions.check.findings import Finding
 from harvester.questions.check.naming import WrittenNames
-from harvester.questions.check.outcome import Outcome
-from harvester.questions.edges import Edge, Place, edges_out_of
-from harvester.questions.kinds import views_among
-from harvester.questions.readers import reads_of, recent_spans
+from harvester.questions.check.proposed import ProposedLake
+from harvester.questions.edges import Edge, edges_out_of
+from harvester.questions.places import reads_of, recent_periods, views_among
+from harvester.questions.records import Place
 
 
 def broken_uses(
-    reader: Reader, proposal: Proposal, written: WrittenNames, outcome: Outcome
+    reader: Reader, proposal: Proposal, written: WrittenNames, proposed: ProposedLake
 ) -> Iterator[Finding]:
-    for lost, users in _by_edges(reader, proposal, written, outcome).items():
+    for lost, users in _by_edges(reader, proposal, written, proposed).items():
         verb = "is" if len(users) == 1 else "are"
-        detail = f"{_fate(outcome, lost)}, and {few(users, 3)} {verb} built from it."
+        detail = f"{_fate(proposed, lost)}, and {few(users, 3)} {verb} built from it."
         yield Finding(*lost, "still_used", detail, tuple(users))
-    for lost, users in _by_queries(reader, outcome).items():
-        detail = f"{_fate(outcome, lost)}, and {few(users, 3)} read it in the log's last 30 days."
+    for lost, users in _by_queries(reader, proposed).items():
+        detail = f"{_fate(proposed, lost)}, and {few(users, 3)} read it in the log's last 30 days."
         yield Finding(*lost, "still_read", detail, tuple(users))
 
 
-def _fate(outcome: Outcome, lost: Place) -> str:
-    name = outcome.new_name(lost)
+def _fate(proposed: ProposedLake, lost: Place) -> str:
+    name = proposed.new_name(lost)
     return f"It would be renamed to {name}" if name else "It would vanish"
 
 
 def _by_edges(
-    reader: Reader, proposal: Proposal, written: WrittenNames, outcome: Outcome
+    reader: Reader, proposal: Proposal, written: WrittenNames, proposed: ProposedLake
 ) -> dict[Place, list[str]]:
     current = [
         edge
-        for edge in edges_out_of(reader, outcome.reshaped)
-        if edge.source_system == outcome.system and not edge.stale and _lost_source(outcome, edge)
+        for edge in edges_out_of(reader, proposed.reshaped)
+        if edge.source_system == proposed.system and not edge.stale and _lost_source(proposed, edge)
     ]
-    mending = _Mending(reader, proposal, written, outcome, current)
+    mending = _Mending(reader, proposal, written, proposed, current)
     # A statement of the change may read a column before a later one drops it: that is a migration.
     users = defaultdict(set)
     for edge in (*(edge for edge in current if not mending.mends(edge)), *mending.new_uses()):
-        if (lost := _lost_source(outcome, edge)) and edge.source.table != edge.target.table:
+        if (lost := _lost_source(proposed, edge)) and edge.source.table != edge.target.table:
             users[lost].add(edge.target.name)
     return {lost: sorted(names) for lost, names in users.items()}
 
 
-def _lost_source(outcome: Outcome, edge: Edge) -> Place | None:
-    return outcome.lost(edge.source_table, edge.source_column)
+def _lost_source(proposed: ProposedLake, edge: Edge) -> Place | None:
+    return proposed.lost(edge.source_table, edge.source_column)
 
 
 class _Mending:
     """Whether a change takes care of a consumer too."""
 
     def __init__(
-        self, reader: Reader, proposal: Proposal, written: WrittenNames, outcome: Outcome, edges: list[Edge]
+        self,
+        reader: Reader,
+        proposal: Proposal,
+        written: WrittenNames,
+        proposed: ProposedLake,
+        edges: list[Edge],
     ) -> None:
-        self._outcome = outcome
+        self._proposed = proposed
         self._retired = set(proposal.retired)
         self._written = written
         self._own = defaultdict(list)
-        for edge in outcome.own_edges:
+        for edge in proposed.own_edges:
             self._own[edge.target_table].append(edge)
-        self._after = {(edge.source, edge.target) for edge in outcome.edges_after}
-        self._views = views_among(reader, {edge.target_table for edge in (*edges, *outcome.own_edges)})
+        self._after = {(edge.source, edge.target) for edge in proposed.edges_after}
+        self._views = views_among(reader, {edge.target_table for edge in (*edges, *proposed.own_edges)})
         self._known = {(edge.source, edge.target) for edge in edges}
-        self._views_follow = rules(outcome.dialect).views_follow_renames
+        self._views_follow = rules(proposed.dialect).views_follow_renames
 
     def mends(self, edge: Edge) -> bool:
-        outcome = self._outcome
-        if edge.target_system != outcome.system:
+        proposed = self._proposed
+        if edge.target_system != proposed.system:
             return edge.writer in self._retired
-        lost = _lost_source(outcome, edge)
-        if lost and outcome.new_name(lost) and self._views_follow and edge.target.table in self._views:
+        lost = _lost_source(proposed, edge)
+        if lost and proposed.new_name(lost) and self._views_follow and edge.target.table in self._views:
             return True
-        if gone := outcome.lost(edge.target_table, edge.target_column):
+        if gone := proposed.lost(edge.target_table, edge.target_column):
             # Being swept away by CASCADE is not being mended.
             swept = gone.column_name is None and self._written.only_cascade_drops(gone.table_name)
-            return not outcome.new_name(gone) and not swept
-        if edge.target_table not in outcome.preview.written or self._has_gap(edge):
+            return not proposed.new_name(gone) and not swept
+        if edge.target_table not in proposed.preview.written or self._has_gap(edge):
             return False
         # A file that adds to the table is taken for the new text of the logged statement that it resembles.
         return (edge.source, edge.target) not in self._after or any(
@@ -93,20 +98,20 @@ class _Mending:
         """Whether the consumer's new SQL leaves a gap there, as it does if it still names the column."""
         return any(
             gap.table_name == edge.target_table and gap.column_name in (None, edge.target_column)
-            for gap in self._outcome.preview.lineage.gaps
+            for gap in self._proposed.preview.lineage.gaps
         )
 
     def new_uses(self) -> Iterator[Edge]:
         """The change's own edges that would go on needing their source: a view's, or a known consumer's."""
-        for edge in self._outcome.own_edges:
+        for edge in self._proposed.own_edges:
             if edge.target.table in self._views or (edge.source, edge.target) in self._known:
                 yield edge
 
 
-def _by_queries(reader: Reader, outcome: Outcome) -> dict[Place, list[str]]:
+def _by_queries(reader: Reader, proposed: ProposedLake) -> dict[Place, list[str]]:
     # The reads of statements that write are left to their edges, which know whether they were mended.
     users: dict[Place, dict[str, None]] = defaultdict(dict)
-    for reads in reads_of(reader, recent_spans(reader, outcome.reshaped), by_writes=False):
-        if lost := outcome.lost(reads.table_name, reads.column_name):
+    for reads in reads_of(reader, recent_periods(reader, proposed.reshaped), by_writes=False):
+        if lost := proposed.lost(reads.table_name, reads.column_name):
             users[lost][reads.user_name or "an unnamed user"] = None
     return {lost: list(names) for lost, names in users.items()}

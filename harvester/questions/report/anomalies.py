@@ -3,15 +3,17 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
+from functools import partial
 
 from msgspec.structs import replace
 
 from harvester.lake.reader import Reader
-from harvester.questions.edges import TableKey
+from harvester.questions.records import TableKey, query_rows
 from harvester.questions.report.answer import Anomaly, Break, NotMeasured
-from harvester.questions.report.queries import rows
-from harvester.questions.rhythm import HISTORY, Beat, Volume, Writes
+from harvester.questions.rhythm import HISTORY, DueTime, Volume, WriteLog
 from harvester.questions.systems import log_periods
+
+_rows = partial(query_rows, __file__, "report.sql")
 
 
 def anomalies(
@@ -34,15 +36,15 @@ def anomalies(
 def _judge(
     reader: Reader, system: str, since: datetime, until: datetime
 ) -> tuple[list[Anomaly], list[NotMeasured]]:
-    written = rows(reader, "written_tables", system=system, since=until - HISTORY, until=until)
+    written = _rows(reader, "written_tables", system=system, since=until - HISTORY, until=until)
     names = {name for (name,) in written}
     if not names:
         return [], []
-    volumes = Writes(reader, since - HISTORY, until, names).volumes(since)
-    beats = Writes(reader, until - HISTORY, until, names).beats(until)
+    volumes = WriteLog(reader, since - HISTORY, until, names).volumes(since)
+    due_times = WriteLog(reader, until - HISTORY, until, names).due_times(until)
     loads = [load for load in volumes if load.system == system and load.measured]
-    waits = [beat for beat in beats if beat.system == system and beat.measured]
-    weighed, timed = {load.table_name for load in loads}, {beat.table_name for beat in waits}
+    waits = [due for due in due_times if due.system == system and due.measured]
+    weighed, timed = {load.table_name for load in loads}, {due.table_name for due in waits}
     unmeasured = [
         NotMeasured(system, name, name not in weighed, name not in timed)
         for name in sorted(names - (weighed & timed))
@@ -59,10 +61,10 @@ def _unusual(loads: list[Volume]) -> list[Anomaly]:
     ]
 
 
-def _late(waits: list[Beat], now: datetime) -> Iterator[Anomaly]:
-    for beat in waits:
-        if beat.is_late(now):
-            yield Anomaly(beat.system, beat.table_name, "late", beat.due_at, last_written=beat.written_at)
+def _late(waits: list[DueTime], now: datetime) -> Iterator[Anomaly]:
+    for due in waits:
+        if due.is_late(now):
+            yield Anomaly(due.system, due.table_name, "late", due.due_at, last_written=due.written_at)
 
 
 def _with_causes(reader: Reader, found: list[Anomaly], breaks: Sequence[Break]) -> list[Anomaly]:
@@ -70,7 +72,7 @@ def _with_causes(reader: Reader, found: list[Anomaly], breaks: Sequence[Break]) 
         return found
     parents: dict[TableKey, list[TableKey]] = defaultdict(list)
     names = [anomaly.table_name for anomaly in found]
-    for system, table, parent_system, parent in rows(reader, "parents", tables=names):
+    for system, table, parent_system, parent in _rows(reader, "parents", tables=names):
         parents[system, table].append((parent_system, parent))
     began = {(anomaly.kind, anomaly.system, anomaly.table_name): anomaly.at for anomaly in found}
     broken_by = {(end.system, end.table_name): cause for cause in breaks for end in cause.dependants}

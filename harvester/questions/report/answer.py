@@ -4,7 +4,7 @@ from datetime import datetime
 
 from harvester.questions.coverage import Coverage
 from harvester.questions.gaps import Gap
-from harvester.questions.record import Record
+from harvester.questions.records import Record
 
 
 class Downstream(Record, frozen=True):
@@ -127,7 +127,7 @@ class UntaggedCopy(Record, frozen=True):
         return repr(("copy", self.system, self.table_name, self.column_name, self.tag))
 
 
-Finding = Source | Break | Anomaly | UntaggedCopy
+ReportFinding = Source | Break | Anomaly | UntaggedCopy
 
 
 class TrendPoint(Record, frozen=True):
@@ -159,7 +159,7 @@ class Worse(Record, frozen=True):
     @property
     def keys(self) -> set[str]:
         """A finding's key stays the same from night to night."""
-        findings: list[Finding] = [*self.sources, *self.breaks, *self.anomalies, *self.personal_data]
+        findings: list[ReportFinding] = [*self.sources, *self.breaks, *self.anomalies, *self.personal_data]
         return {finding.key for finding in findings}
 
 

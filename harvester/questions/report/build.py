@@ -1,32 +1,51 @@
-"""Putting the report together.
+"""Putting the report together, with its drift and what the catalog shows beside the lineage.
 
-A new section is a field of `Report`, a line here, and a method in outputs/report/sections.py.
+A new section is a field of `Report`, a line in `build_report`, and a method in outputs/report/sections.py.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
+from functools import partial
 from typing import TypeVar
 
 from msgspec.structs import replace
 
 from harvester.lake.reader import Reader
 from harvester.questions.coverage import coverage, has_catalog
+from harvester.questions.diff import EdgeChange, diff_times
+from harvester.questions.places import is_personal
+from harvester.questions.records import BEGINNING, Place, TableKey, query_rows
 from harvester.questions.report.anomalies import anomalies
-from harvester.questions.report.answer import Anomaly, Break, Orphans, Report, TrendPoint, Worse
+from harvester.questions.report.answer import (
+    Anomaly,
+    Break,
+    Drift,
+    Orphan,
+    Orphans,
+    Report,
+    TrendPoint,
+    UntaggedCopy,
+    Worse,
+)
 from harvester.questions.report.breaks import breaks
-from harvester.questions.report.catalog import orphans, personal_tags, untagged_copies
 from harvester.questions.report.downstream import downstream
-from harvester.questions.report.drift import drift
-from harvester.questions.report.memory import Memory, worse
-from harvester.questions.report.queries import rows
+from harvester.questions.report.memory import LastReport, trend, worse
 from harvester.questions.report.sources import sources
-from harvester.questions.report.trend import trend
+from harvester.questions.statements import is_statistic
 from harvester.questions.systems import log_end, log_periods
 
 _PERIOD, _LONGEST_PERIOD = timedelta(days=7), timedelta(days=31)
 _MOST_WALKS = 10
 
 Cause = TypeVar("Cause", bound=Break | Anomaly)
+_MOST_TABLES = 1_000
+_KINDS = ("added", "removed", "changed")
+_ORDER = ("changed", "view_redefined", "removed", "added")
+
+_Edges = dict[str, list[EdgeChange]]  # by kind
+
+_rows = partial(query_rows, __file__, "report.sql")
 
 
 def build_report(
@@ -35,7 +54,7 @@ def build_report(
     now: datetime,
     target: float,
     configured_sources: Collection[str],
-    last: Memory | None,
+    last: LastReport | None,
     known_trend: list[TrendPoint],
 ) -> Report:
     end = log_end(reader)
@@ -68,9 +87,9 @@ def build_report(
     return replace(report, worse=worse(report, last))
 
 
-def _drift_start(reader: Reader, period_from: datetime, last: Memory | None) -> datetime:
+def _drift_start(reader: Reader, period_from: datetime, last: LastReport | None) -> datetime:
     """In a young lake every edge is new, which is no drift."""
-    ((settled,),) = rows(reader, "settled")
+    ((settled,),) = _rows(reader, "settled")
     start: datetime = max(period_from, settled or period_from)
     return min(start, last.period_to) if last else start
 
@@ -78,3 +97,80 @@ def _drift_start(reader: Reader, period_from: datetime, last: Memory | None) -> 
 def _traced(reader: Reader, causes: Sequence[Cause]) -> tuple[Cause, ...]:
     walked = (replace(cause, downstream=downstream(reader, cause)) for cause in causes[:_MOST_WALKS])
     return (*walked, *causes[_MOST_WALKS:])
+
+
+def drift(reader: Reader, since: datetime) -> tuple[list[Drift], int]:
+    """Changed logic first, then the newest. Also gives the number of tables that are left out."""
+    diff = diff_times(reader, since, most_tables=_MOST_TABLES)
+    by_target: dict[Place, _Edges] = defaultdict(lambda: defaultdict(list))
+    for kind, edges in zip(_KINDS, (diff.added, diff.removed, diff.changed), strict=True):
+        for edge in edges:
+            by_target[edge.target][kind].append(edge)
+    by_table: dict[TableKey, dict[Place, _Edges]] = defaultdict(dict)
+    for target, kinds in by_target.items():
+        by_table[target.table][target] = kinds
+    found = [line for targets in by_table.values() for line in _of_table(targets)]
+    found += [
+        Drift(system, view, None, "view_redefined", *blame)
+        for system, view, *blame in _rows(reader, "views_redefined", since=since)
+    ]
+    found.sort(key=lambda line: line.at or BEGINNING, reverse=True)
+    return sorted(found, key=lambda line: _ORDER.index(line.change)), diff.tables_left_out
+
+
+def _of_table(targets: dict[Place, _Edges]) -> list[Drift]:
+    kinds = {kind for edges in targets.values() for kind in edges}
+    if len(targets) > 1 and kinds in ({"added"}, {"removed"}):
+        # A table that came or went is one line.
+        (kind,) = kinds
+        every = [edge for edges in targets.values() for edge in edges[kind]]
+        return [replace(_line(Place(*every[0].target.table), {kind: every}), before=None, after=None)]
+    return [_line(target, edges) for target, edges in targets.items()]
+
+
+def _line(target: Place, edges: _Edges) -> Drift:
+    every = [edge for kind in _KINDS for edge in edges.get(kind, ())]
+    last = max(every, key=lambda edge: edge.changed_at or BEGINNING)
+    added, removed, changed = (
+        tuple(sorted({edge.source.name for edge in edges.get(kind, ())})) for kind in _KINDS
+    )
+    return Drift(
+        *target,
+        change=next(iter(edges)) if len(edges) == 1 else "changed",
+        at=last.changed_at,
+        query_id=last.changed_in,
+        user_name=last.changed_by,
+        before=_joined([edge.expression_before for edge in every]),
+        after=_joined([edge.expression_after for edge in every]),
+        added=added,
+        removed=removed,
+        changed=changed,
+    )
+
+
+def _joined(expressions: list[str | None]) -> str | None:
+    return "; ".join(sorted(set(filter(None, expressions)))) or None
+
+
+def orphans(reader: Reader) -> Orphans:
+    """Like the two functions below, it needs the temporary tables that `coverage` leaves."""
+    unread = _rows(reader, "unread")
+    return Orphans(
+        unwritten_tables=tuple(Orphan(*row) for row in _rows(reader, "unwritten")),
+        unread_tables=tuple(Orphan(*table) for *table, whole, _ in unread if whole),
+        unread_columns=tuple(
+            replace(Orphan(*table), column_names=tuple(names)) for *table, whole, names in unread if not whole
+        ),
+    )
+
+
+def personal_tags(reader: Reader) -> list[str]:
+    return [tag for (tag,) in _rows(reader, "tags") if is_personal(tag)]
+
+
+def untagged_copies(reader: Reader, tags: list[str]) -> list[UntaggedCopy]:
+    if not tags:
+        return []
+    statistics = [sql for sql, dialect in _rows(reader, "aggregations") if is_statistic(sql, dialect)]
+    found = _rows(reader, "untagged_copies", tags=tags, statistics=statistics)
+    return [UntaggedCopy(*[*copy, Place(*source).name]) for *copy, source in found]

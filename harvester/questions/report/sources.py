@@ -2,16 +2,19 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any, NamedTuple
 
 from harvester.lake.reader import Reader
 from harvester.lake.store import Store
+from harvester.questions.records import query_rows
 from harvester.questions.report.answer import Source
-from harvester.questions.report.queries import rows
 from harvester.questions.systems import log_periods
 
 _STATE = "pulls"
 _LEAST_SILENCE = timedelta(hours=30)  # a nightly job, and the warehouse's delay in logging it
+
+_rows = partial(query_rows, __file__, "report.sql")
 
 
 class Attempt(NamedTuple):
@@ -65,7 +68,7 @@ def _is_quiet(reader: Reader, system: str | None, newest: datetime, now: datetim
     """Silent for half as long again as it has been before, so that an idle weekend is learned."""
     if now - newest <= _LEAST_SILENCE:
         return False
-    ((hours,),) = rows(reader, "longest_silence", system=system, newest=newest)
+    ((hours,),) = _rows(reader, "longest_silence", system=system, newest=newest)
     return now - newest > timedelta(hours=1.5 * (hours or 0))
 
 

@@ -4,29 +4,28 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 
-from harvester.questions.edges import Lifetime
-from harvester.questions.rhythm import Attempt
-from harvester.questions.why.events import Event, first_arrival
+from harvester.questions.edges import EdgeLifetime
+from harvester.questions.rhythm import LoggedWrite
 from harvester.questions.why.history import SchemaChange, TableHistory
+from harvester.questions.why.paths import Candidate, ValuePath, first_arrival
 from harvester.questions.why.runs import is_routine, newcomers
-from harvester.questions.why.trails import Trail
 
 _Logic = frozenset[tuple[object, ...]]
 
 
-def logic_changes(history: TableHistory, trails: list[Trail]) -> Iterator[Event]:
+def logic_changes(history: TableHistory, paths: list[ValuePath]) -> Iterator[Candidate]:
     by_place = defaultdict(list)
-    for trail in trails:
-        by_place[trail.place, trail.rows_only].append(trail)
+    for path in paths:
+        by_place[path.place, path.rows_only].append(path)
     strangers = {run.query_id for runs in newcomers(history) for run in runs}
     for same_place in by_place.values():
         yield from _edge_changes(history, same_place, strangers)
-    yield from _keyword_changes(history, trails)
+    yield from _keyword_changes(history, paths)
 
 
-def _edge_changes(history: TableHistory, trails: list[Trail], strangers: set[str]) -> Iterator[Event]:
-    edges = history.edges_of(trails[0].place)
-    if trails[0].rows_only:
+def _edge_changes(history: TableHistory, paths: list[ValuePath], strangers: set[str]) -> Iterator[Candidate]:
+    edges = history.edges_of(paths[0].place)
+    if paths[0].rows_only:
         edges = [edge for edge in edges if edge.target_column is None]
     times = sorted({time for edge in edges for time in (edge.valid_from, edge.valid_to) if time})
     times = [time for time in times if time <= history.until]
@@ -45,14 +44,14 @@ def _edge_changes(history: TableHistory, trails: list[Trail], strangers: set[str
         undone = next((times[i] for i in range(position + 1, len(times)) if logics[i] == before), None)
         # Rows written by the wrong logic stay until the table is rebuilt.
         rebuilt = history.is_view or history.replaced_after(time) is not None
-        if reached := first_arrival(trails, time, undone if rebuilt else None):
-            event = _describe(*reached, time, opened, closed)
-            event.query_id, event.user_name = query_id, run.user_name if run else None
-            event.strength *= 0.4 if restores else 1
-            yield event
+        if reached := first_arrival(paths, time, undone if rebuilt else None):
+            candidate = _describe(*reached, time, opened, closed)
+            candidate.query_id, candidate.user_name = query_id, run.user_name if run else None
+            candidate.strength *= 0.4 if restores else 1
+            yield candidate
 
 
-def _logic_at(edges: list[Lifetime], time: datetime) -> _Logic:
+def _logic_at(edges: list[EdgeLifetime], time: datetime) -> _Logic:
     return frozenset(
         (edge.source, edge.target_column, edge.transform, edge.expression)
         for edge in edges
@@ -60,7 +59,7 @@ def _logic_at(edges: list[Lifetime], time: datetime) -> _Logic:
     )
 
 
-def _is_first_build(history: TableHistory, time: datetime, run: Attempt | None) -> bool:
+def _is_first_build(history: TableHistory, time: datetime, run: LoggedWrite | None) -> bool:
     """Edges that open when the log first shows their writer are news to us, not to the table."""
     if run is None:
         return time == min(edge.valid_from for edge in history.lifetimes)
@@ -72,15 +71,19 @@ def _is_first_build(history: TableHistory, time: datetime, run: Attempt | None) 
     return is_routine(history, same) and not _takes_over(history, run)
 
 
-def _takes_over(history: TableHistory, run: Attempt) -> bool:
+def _takes_over(history: TableHistory, run: LoggedWrite) -> bool:
     """Whether a statement is an edit of one that ran before it and never again."""
     like = [other for other in history.runs if other.verb == run.verb and other.shape_id != run.shape_id]
     return bool(like) and all(other.ended_at < run.ended_at for other in like)
 
 
 def _describe(
-    trail: Trail, arrived_at: datetime, time: datetime, opened: list[Lifetime], closed: list[Lifetime]
-) -> Event:
+    path: ValuePath,
+    arrived_at: datetime,
+    time: datetime,
+    opened: list[EdgeLifetime],
+    closed: list[EdgeLifetime],
+) -> Candidate:
     named = next((edge.target_column for edge in opened + closed if edge.target_column), None)
     if named:
         new, old = ([edge for edge in edges if edge.target_column == named] for edges in (opened, closed))
@@ -94,8 +97,8 @@ def _describe(
         )
         new, old = opened, closed
     rows = any(edge.target_column is None for edge in opened + closed)
-    return Event(
-        trail,
+    return Candidate(
+        path,
         reason,
         time,
         arrived_at,
@@ -116,17 +119,17 @@ _ROW_CHANGES = {
 }
 
 
-def _sources(edges: Iterable[Lifetime]) -> set[str]:
+def _sources(edges: Iterable[EdgeLifetime]) -> set[str]:
     return {edge.source.name for edge in edges if edge.kind == "direct"}
 
 
-def _wording(edges: list[Lifetime]) -> str | None:
+def _wording(edges: list[EdgeLifetime]) -> str | None:
     return "; ".join(sorted({edge.expression or edge.source.name for edge in edges})) or None
 
 
-def _keyword_changes(history: TableHistory, trails: list[Trail]) -> Iterator[Event]:
+def _keyword_changes(history: TableHistory, paths: list[ValuePath]) -> Iterator[Candidate]:
     """A join that became inner, or a DISTINCT that went: edits that leave every edge as it was."""
-    last_of: dict[object, Attempt] = {}
+    last_of: dict[object, LoggedWrite] = {}
     seen = set()
     for run in history.runs:
         writer = (run.writer or run.user_name, run.verb)
@@ -136,13 +139,13 @@ def _keyword_changes(history: TableHistory, trails: list[Trail]) -> Iterator[Eve
         if last is None or not fresh or not _takes_over_from(history, last, run):
             continue
         old, new = history.statement(last).row_words, history.statement(run).row_words
-        if old != new and (reached := first_arrival(trails, run.ended_at)):
+        if old != new and (reached := first_arrival(paths, run.ended_at)):
             before, after = (", ".join(sorted(words)) or None for words in (old - new, new - old))
-            yield Event(
-                reached[0],
+            yield Candidate(
+                reached.path,
                 "join_changed" if "JOIN" in f"{before}{after}" else "filter_changed",
                 run.ended_at,
-                reached[1],
+                reached.at,
                 ["Its SQL now keeps other rows."],
                 query_id=run.query_id,
                 user_name=run.user_name,
@@ -152,25 +155,25 @@ def _keyword_changes(history: TableHistory, trails: list[Trail]) -> Iterator[Eve
             )
 
 
-def _takes_over_from(history: TableHistory, old: Attempt, new: Attempt) -> bool:
+def _takes_over_from(history: TableHistory, old: LoggedWrite, new: LoggedWrite) -> bool:
     return all(run.shape_id != old.shape_id for run in history.runs_between(new.ended_at, history.until))
 
 
-def schema_changes(history: TableHistory, trails: list[Trail]) -> Iterator[Event]:
+def schema_changes(history: TableHistory, paths: list[ValuePath]) -> Iterator[Candidate]:
     for change in history.changes:
-        touched = [trail for trail in trails if _concerns(change, trail)]
+        touched = [path for path in paths if _concerns(change, path)]
         undone_at = _undone_at(history, change)
         if reached := first_arrival(touched, change.at, undone_at):
-            yield _schema_event(change, *reached)
+            yield _schema_candidate(change, *reached)
         elif touched and undone_at is None:
             # It has not flowed down, but it may be what keeps the readers from running. And a catalog
             # shows a change only some time after it was made.
             if change.query_id is None:
-                event = _schema_event(change, touched[0], change.at)
-                event.strength = 0.6
-                yield event
-            elif blocking := [trail for trail in touched if change.at <= trail.horizon]:
-                yield _schema_event(change, blocking[0], None)
+                candidate = _schema_candidate(change, touched[0], change.at)
+                candidate.strength = 0.6
+                yield candidate
+            elif blocking := [path for path in touched if change.at <= path.horizon]:
+                yield _schema_candidate(change, blocking[0], None)
 
 
 def _undone_at(history: TableHistory, change: SchemaChange) -> datetime | None:
@@ -183,18 +186,18 @@ def _undone_at(history: TableHistory, change: SchemaChange) -> datetime | None:
     return change.undone_at
 
 
-def _concerns(change: SchemaChange, trail: Trail) -> bool:
+def _concerns(change: SchemaChange, path: ValuePath) -> bool:
     if change.column_name is None:
         return True
     names = {change.column_name, *([change.before, change.after] if "renamed" in change.change else [])}
-    return not trail.rows_only and (trail.place.column_name is None or trail.place.column_name in names)
+    return not path.rows_only and (path.place.column_name is None or path.place.column_name in names)
 
 
-def _schema_event(change: SchemaChange, trail: Trail, arrived_at: datetime | None) -> Event:
+def _schema_candidate(change: SchemaChange, path: ValuePath, arrived_at: datetime | None) -> Candidate:
     subject, _, happened = change.change.partition("_")
     seen = "" if change.query_id else " A catalog showed it then; it may have happened earlier."
-    return Event(
-        trail,
+    return Candidate(
+        path,
         "schema_changed",
         change.at,
         arrived_at,

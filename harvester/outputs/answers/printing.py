@@ -1,4 +1,4 @@
-"""What the answers' renderings share."""
+"""Lines, tables, JSON, CSV and gaps, as every answer prints them."""
 
 import os
 import sys
@@ -12,7 +12,7 @@ from harvester.outputs.tables import write_csv, write_table
 from harvester.outputs.terminal import note
 from harvester.phrases import counted
 from harvester.questions.gaps import Gap
-from harvester.questions.record import Record
+from harvester.questions.records import Record
 
 MOST_ROWS = 15
 _MOST_GAPS = 8

@@ -1,18 +1,21 @@
 """The lake as it would be after a proposal."""
 
 from collections.abc import Collection
-from dataclasses import astuple
+from dataclasses import asdict
 
 from harvester.lake.reader import Reader
 from harvester.lineage.model import TableSchema
-from harvester.preview import analyze as script
+from harvester.preview import analyze
 from harvester.preview.in_lake import Preview
-from harvester.questions.edges import CurrentEdges, Edge, Link, Place
+from harvester.questions.edges import CurrentEdges, Edge, EdgeKey
+from harvester.questions.records import Place
 
 _REMOVALS = ("table_dropped", "table_renamed", "column_dropped", "column_renamed")
 
 
-class Outcome:
+class ProposedLake:
+    """A preview in the records of questions, and what would be lost by it."""
+
     def __init__(self, reader: Reader, preview: Preview) -> None:
         self.preview = preview
         self.system = preview.system
@@ -27,10 +30,17 @@ class Outcome:
             if change.change in _REMOVALS and change.undone_at is None
         }
 
-    def _edge(self, edge: script.Edge) -> Edge:
-        source_table, source_column, target_table, target_column, *how = astuple(edge)
-        ends = (self.system, source_table, source_column, self.system, target_table, target_column)
-        return Edge(*ends, *how, first_seen=None, last_seen=None, query_id=None, stale=False, writer=None)  # type: ignore[misc]
+    def _edge(self, edge: analyze.Edge) -> Edge:
+        return Edge(
+            **asdict(edge),
+            source_system=self.system,
+            target_system=self.system,
+            first_seen=None,
+            last_seen=None,
+            query_id=None,
+            stale=False,
+            writer=None,
+        )
 
     @property
     def reshaped(self) -> list[Place]:
@@ -56,15 +66,15 @@ class Outcome:
 class ProposedEdges(CurrentEdges):
     """For a walk down the lineage as it would be."""
 
-    def __init__(self, reader: Reader, outcome: Outcome) -> None:
+    def __init__(self, reader: Reader, proposed: ProposedLake) -> None:
         super().__init__(reader)
-        self._proposed = outcome.edges_after
-        self._rewired = {edge.target.table for edge in (*outcome.edges_before, *outcome.edges_after)}
+        self._proposed = proposed.edges_after
+        self._rewired = {edge.target.table for edge in (*proposed.edges_before, *proposed.edges_after)}
 
-    def out_of(self, places: Collection[Place]) -> list[Link]:
-        kept = [link for link in super().out_of(places) if link.target.table not in self._rewired]
+    def out_of(self, places: Collection[Place]) -> list[EdgeKey]:
+        kept = [edge for edge in super().out_of(places) if edge.target.table not in self._rewired]
         tables = {place.table for place in places}
-        return kept + [edge.link for edge in self._proposed if edge.source.table in tables]
+        return kept + [edge.key for edge in self._proposed if edge.source.table in tables]
 
     def in_full(self) -> list[Edge]:
         return [

@@ -11,7 +11,7 @@ SELECT target_system, target_table, min(valid_from) FROM store.edges WHERE targe
 SELECT query_id FROM store.runs WHERE origin = 'log' AND query_id IN $ids;
 
 -- name: refreshes
--- The writes of each place in `asked`, within its span.
+-- The writes of each place in `asked`, within its period.
 WITH written AS (
     SELECT system, query_id, effective_at, unnest(targets) AS table_name
     FROM store.outcomes

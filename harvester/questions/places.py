@@ -1,0 +1,102 @@
+"""What the lake knows of some places, whether or not a catalog lists them: labels, kinds and readers."""
+
+import re
+from collections.abc import Collection, Iterable
+from datetime import datetime, timedelta
+from functools import partial
+from typing import Any, NamedTuple
+
+import msgspec
+
+from harvester.lake.reader import Reader
+from harvester.questions.records import BEGINNING, END, Place, Record, TableKey, query_rows
+from harvester.questions.systems import log_periods
+
+# Warehouses' tags also mark cost centres and tiers, which are not meant to follow the data.
+_PERSONAL = re.compile(
+    r"(?<![a-z])(pii|phi|pci|ssn)(?![a-z])|personal|privacy|private|sensitiv|confidential|restricted"
+    r"|gdpr|ccpa|hipaa|semantic_category|e-?mail|phone",
+    re.IGNORECASE,
+)
+_LIVE = ("view", "materialized_view", "dynamic_table", "external")
+RECENT = timedelta(days=30)
+
+_rows = partial(query_rows, __file__, "places.sql")
+
+
+class PlacePeriod(NamedTuple):
+    """A place from one time up to another."""
+
+    place: Place
+    since: datetime = BEGINNING
+    until: datetime = END
+
+
+def ask_about(reader: Reader, periods: Iterable[PlacePeriod]) -> None:
+    """Hand some places to SQL, as the temporary table `asked`."""
+    # One JSON text binds many times faster than lists of Python values do.
+    rows = [(*place, since, until) for place, since, until in periods]
+    _rows(reader, "ask", periods=msgspec.json.encode(rows).decode())
+
+
+def owners(reader: Reader, tables: Collection[TableKey]) -> dict[TableKey, str]:
+    rows = _rows_about(reader, "owners", [Place(*table) for table in tables])
+    return {(system, table): owner for system, table, owner in rows}
+
+
+def tags(reader: Reader, places: Collection[Place]) -> dict[Place, list[str]]:
+    """The tags of those that have any. A column has its table's too."""
+    return {
+        Place(system, table, column): names
+        for system, table, column, names in _rows_about(reader, "tags", places)
+    }
+
+
+def declared_origins(reader: Reader, places: Collection[Place]) -> set[Place]:
+    return {Place(*row) for row in _rows_about(reader, "origins", places)}
+
+
+def _rows_about(reader: Reader, query: str, places: Collection[Place]) -> list[tuple[Any, ...]]:
+    if not places:
+        return []
+    ask_about(reader, map(PlacePeriod, places))
+    return _rows(reader, query)
+
+
+def is_personal(tag: str) -> bool:
+    return _PERSONAL.search(tag) is not None
+
+
+def views_among(reader: Reader, tables: Collection[str], at: datetime = END) -> set[TableKey]:
+    """Those that the warehouse keeps fresh by itself, with no run in the log."""
+    rows = _rows(reader, "kinds", tables=list(tables), at=at)
+    return {(system, table) for system, table, kind in rows if kind in _LIVE}
+
+
+class Reads(Record, frozen=True):
+    """One user's queries of one column."""
+
+    system: str
+    user_name: str | None
+    table_name: str
+    column_name: str | None  # None where the table's columns are not known
+    queries: int
+    first_read: datetime
+    last_read: datetime
+    query_id: str  # the last
+
+
+def reads_of(reader: Reader, periods: Iterable[PlacePeriod], *, by_writes: bool = True) -> list[Reads]:
+    """`by_writes` counts the statements that read a column to write another table."""
+    periods = list(periods)
+    if not periods:
+        return []
+    ask_about(reader, periods)
+    since = min(period.since for period in periods)
+    return [Reads(*row) for row in _rows(reader, "readers", since=since, by_writes=by_writes)]
+
+
+def recent_periods(reader: Reader, places: Iterable[Place]) -> list[PlacePeriod]:
+    """The last 30 days of each one's log. Going by the log, an outage does not make a column look unused."""
+    starts = {period.system: period.log_to - RECENT for period in log_periods(reader) if period.log_to}
+    return [PlacePeriod(place, starts.get(place.system, BEGINNING)) for place in places]
