@@ -36,6 +36,7 @@ class Lexicon:
     stages: bool = False  # @stage/path
     dashed_names: bool = False  # my-project-1.dataset.table
     json_arrows: bool = False  # `->` picks a field, and is not a lambda
+    assigned_aliases: bool = False  # `total = amount` and `'total' = amount` name a select item
     psql: bool = False  # a backslash starts a client's command anywhere, not only first on a line
     # blocks: BEGIN…END may stand anywhere. sections: and DECLARE heads a list of variables.
     # bodies: as sections, but only inside DO. batches: T-SQL, where semicolons are optional.
@@ -65,7 +66,12 @@ _MYSQL = Lexicon("'\"", "`", backslash=True, line_comments=("--", "#"), nested_c
 _HIVE = Lexicon("'\"", "`", backslash=True)
 _SPARK = replace(_HIVE, raw_strings=True, dollar_quotes="plain")
 _TRINO = Lexicon(nested_comments=False)
-_TSQL = Lexicon(name_quotes='"[', scripting="batches", batch_end=r"^[ \t]*go[ \t0-9;]*(?:--.*)?\r?$")
+_TSQL = Lexicon(
+    name_quotes='"[',
+    assigned_aliases=True,
+    scripting="batches",
+    batch_end=r"^[ \t]*go[ \t0-9;]*(?:--.*)?\r?$",
+)
 
 _LEXICONS = {
     "bigquery": replace(_MYSQL, triple_quotes=True, dashed_names=True),

@@ -3,9 +3,9 @@
 import re
 
 from harvester.lineage.unresolved import Unresolved
+from harvester.masking.literals import is_masked
 from harvester.names import as_location
 
-MASKED = re.compile(r"\??|#[0-9a-f]{4}")  # what a template holds in place of a string
 _CREDENTIALS = re.compile(r"(?<=://)[^/]*@")
 _CONTAINER_FIRST = re.compile(r"(abfss?|wasbs?)://", re.IGNORECASE)  # container@account is no credential
 _UUID = r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}"
@@ -22,7 +22,7 @@ _VARYING = re.compile(
 
 def location(url: str) -> str:
     """A URL or path without its secrets, and with `*` for the parts that change from run to run."""
-    if MASKED.fullmatch(url):
+    if not url or is_masked(url):
         raise Unresolved("dynamic_sql", "a location is not in the stored text")
     if not _CONTAINER_FIRST.match(url):
         url = _CREDENTIALS.sub("", url)

@@ -4,10 +4,11 @@ from harvester.dialects.base import words
 from harvester.dialects.lexicon import Lexicon
 from harvester.masking import naming
 from harvester.masking.frames import Frame, Item, Statement, TableName
-from harvester.masking.holes import Use
+from harvester.masking.literals import OBJECT_BUILDERS, Use
 from harvester.masking.stream import LOCATION, NUMBER, STRING, Stream, is_name
 
 _BEFORE_NAME = words("IF NOT EXISTS ONLY LATERAL TABLE INTO OVERWRITE IGNORE")
+_ROWS_AS_JSON = OBJECT_BUILDERS | words("TO_JSON TO_JSONB ROW_TO_JSON")
 _LISTS = ("IN", "[")
 _GROUPINGS = words("ROLLUP CUBE SETS BY , (")
 _DATE_MAKERS = words(
@@ -60,6 +61,10 @@ class BracketScan:
         frame, statement = self._frame, self._statement
         if index not in self.uses:
             self.uses[index] = naming.use_of(self.stream, index, frame, statement, self._lexicon)
+        if self._keys[index - 1] == "-" and self.uses[index] is Use.PATH:
+            statement.object_end = index
+        elif self._keys[index][0] == NUMBER and naming.follows_top(self._keys, index):
+            statement.top = index
         if not frame.querying:
             return
         self.in_queries[index] = frame.opener
@@ -101,7 +106,9 @@ class BracketScan:
         before = keys[index - 1]
         frame = self._push(index, keys[index])
         if frame.opener == "[":
-            frame.subscript = not self.stream.gaps[index] and (before in (")", "]", ":") or is_name(before))
+            frame.subscript = not self.stream.gaps[index] and (
+                before in (")", "]", "}", ":") or is_name(before)
+            )
             frame.subscript &= outer.opener not in ("{", "JSON_OBJECT") or before != ":"
             is_option = naming.is_location_option(keys[index - 2], outer, self._statement)
             if is_option or (before == "(" and outer.opener.startswith("READ_")):
@@ -125,6 +132,11 @@ class BracketScan:
         if frame.constants:
             self._end_item(index)
         self._frame = self._outer.pop()
+        if frame.opener in _ROWS_AS_JSON or (
+            self._statement.object_end == index - 1 and not is_name(frame.opener)
+        ):
+            casts = self._keys[index + 1 : index + 3] == ["::", "JSONB"]
+            self._statement.object_end = index + 2 * casts
         if len(self._outer) > _DEEPEST_LOOK:
             return
         if self._frame.clause == "values":

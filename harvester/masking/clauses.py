@@ -6,6 +6,7 @@ from typing import ClassVar
 from harvester.dialects.base import words
 from harvester.dialects.lexicon import Lexicon
 from harvester.masking.brackets import LONGEST_PHRASE, BracketScan
+from harvester.masking.literals import Use
 from harvester.masking.stream import LAST_LITERAL, Stream
 from harvester.scripts.words import MODIFIERS
 
@@ -108,7 +109,10 @@ class Scan(BracketScan):
             self._table(index + 1, written=True)
 
     def _into(self, index: int) -> None:
-        self._statement.writes = True
+        statement = self._statement
+        if self._frame.clause == "select" and statement.top is not None:
+            self.uses[statement.top] = Use.ZERO
+        statement.writes = True
         self._other_clause(index)
         self._table(index + 1, written=True)
 

@@ -60,7 +60,7 @@ def counting(stream: Stream, statement: Statement, lexicon: Lexicon) -> set[int]
 
 def _reads_another_table(stream: Stream, item: Item, own: set[str], lexicon: Lexicon) -> bool:
     keys, start = stream.keys, item.start
-    if keys[start + 1] == "=" and (item.assigns or lexicon.scripting == "batches"):
+    if keys[start + 1] == "=" and (item.assigns or lexicon.assigned_aliases):
         start += 2
     columns = columns_in(stream, start, item.end, lexicon)
     if not item.assigns:

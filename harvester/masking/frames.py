@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from harvester.masking.holes import Use
+from harvester.masking.literals import Use
 
 
 @dataclass(slots=True)
@@ -54,6 +54,8 @@ class Statement:
     defines_view: bool = False
     expires: bool = False
     language: str = "SQL"
+    top: int | None = None  # the place of the number after TOP, which matters once INTO has come
+    object_end: int | None = None  # the last token of the latest `to_jsonb(t)` or `to_jsonb(t) - 'key'`
     tables: list[TableName] = field(default_factory=list)
     items: list[Item] = field(default_factory=list)
     lists: list[tuple[int, int]] = field(default_factory=list)  # the brackets of each IN list and array

@@ -1,47 +1,22 @@
 """What a template shows of a literal whose value matters."""
 
 import re
-from enum import IntEnum, auto
 from hashlib import blake2b
 
 from harvester.dialects.lexicon import Lexicon
 from harvester.masking.credentials import clean_location, holds_credentials
+from harvester.masking.literals import MASKED_NUMBER, MASKED_STEP, MASKED_STRING, Use, is_masked
 from harvester.scripts.lexer import string_literal, string_value
 from harvester.scripts.words import DATE_PARTS
 
-MASKED_STRING = "'?'"
-MASKED_NUMBER = "00"  # a number to every parser, and not mistaken for a real 0
-MASKED_STEP = "'00 day'"
-MASKED_BITS = "'00'"  # after x or b
-
-
-class Use(IntEnum):
-    """What a literal is for. A value that does not fit its use is treated as any other constant."""
-
-    VERBATIM = auto()  # a pivot value, or digits in a name
-    NAME = auto()
-    ALIAS = auto()
-    PATTERN = auto()  # of column names
-    PATH = auto()
-    DATE_PART = auto()
-    LOCATION = auto()
-    BARE_LOCATION = auto()
-    ORDINAL = auto()
-    SIZE = auto()  # of a type
-    ZERO = auto()  # LIMIT 0
-    TRUTH = auto()  # 1 = 1
-    EXPIRY = auto()
-    INTERVAL = auto()
-    STEP = auto()  # an interval that a parser reads even without the keyword
-    SQL = auto()
-    GENERATED = auto()  # not a literal, but the generated part of a name
-    HELD = auto()  # a variable's value, which may be SQL
-
-
 _INTERVAL = re.compile(r"-?[0-9]{1,4} ?([A-Za-z]*)")
 _NAME_PART = r'(?:[\w$#-]+|"[^"]+"|`[^`]+`|\[[^\]]+\])'
+_NAME = re.compile(rf"@?{_NAME_PART}?(?:[.,] ?{_NAME_PART}?)*")
 _FITS = {
-    Use.NAME: re.compile(rf"@?{_NAME_PART}?(?:[.,] ?{_NAME_PART}?)*"),
+    Use.NAME: _NAME,
+    Use.SETTING: re.compile("search_path"),
+    Use.SETTING_VALUE: _NAME,
+    Use.TYPE: re.compile(r"(?=.*[\s<])[\w\s,:<>()`]+", re.S),
     Use.ALIAS: re.compile(r".{1,255}"),
     Use.PATTERN: re.compile(r".{1,255}"),
     # A path with a filter holds a value.
@@ -66,7 +41,6 @@ _MOMENT = re.compile(
     re.I | re.X,
 )
 _SHOWN_NUMBER = re.compile(r"0e[0-9]{5}|[.e+-]*(?:[0-9][.e+-]*){1,4}", re.I)
-_MASKED_ALREADY = re.compile(r"\?|#[0-9a-f]{4}")
 _MASKED_BITS_ALREADY = re.compile(r"00|[01]{16}")
 
 
@@ -105,7 +79,7 @@ def as_counted(literal: str, use: Use | None, bits: bool, lexicon: Lexicon) -> s
     if looks_like_a_moment(value):
         return MASKED_STRING
     interval = _INTERVAL.fullmatch(value) if use in (Use.INTERVAL, Use.STEP) else None
-    if _MASKED_ALREADY.fullmatch(value) or (interval and interval[1].upper() in DATE_PARTS | {""}):
+    if is_masked(value) or (interval and interval[1].upper() in DATE_PARTS | {""}):
         return f"'{value}'"
     return MASKED_STEP if use is Use.STEP else f"'#{_digest(value):04x}'"
 

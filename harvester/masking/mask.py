@@ -6,7 +6,8 @@ from typing import Literal
 
 from harvester.dialects.lexicon import Lexicon, lexicon_of
 from harvester.masking.credentials import clean_location, holds_credentials
-from harvester.masking.holes import MASKED_BITS, Use, as_counted, as_name, is_number, looks_like_a_moment
+from harvester.masking.holes import as_counted, as_name, is_number, looks_like_a_moment
+from harvester.masking.literals import MASKED_BITS, Use
 from harvester.masking.messages import mask_message
 from harvester.masking.plan import Hole, Plan, plan_of
 from harvester.masking.skeleton import reduce
@@ -60,6 +61,8 @@ def render(
             numbers = _DIGITS.findall(values[hole.slot])
             shown = numbers if hole.use or hole.counts or hole.kept else numbers[:1]
             text = ", ".join(_fill(hole, number, lexicon, keeping, depth) for number in shown)
+        elif hole.use is Use.SETTING_VALUE and parts[-2:-1] != ["'search_path'"]:  # any other may be a secret
+            text = _fill(hole._replace(use=None), values[hole.slot], lexicon, keeping, depth)
         else:
             text = _fill(hole, values[hole.slot], lexicon, keeping, depth)
         parts += text, piece

@@ -1,75 +1,34 @@
 """Which literals name things, judged by what stands around them. Every other literal is masked."""
 
-from collections.abc import Container
+import re
 from functools import lru_cache
+from itertools import takewhile
 
 from harvester.dialects.base import words
 from harvester.dialects.lexicon import Lexicon
 from harvester.masking.frames import Frame, Statement
-from harvester.masking.holes import Use
+from harvester.masking.literals import (
+    KEYS,
+    MAP_GETTERS,
+    NUMBER_ARGUMENTS,
+    OBJECT_BUILDERS,
+    STRING_ARGUMENTS,
+    Use,
+)
 from harvester.masking.stream import LOCATION, NUMBER, STRING, Stream, is_literal, is_name
 from harvester.scripts.verbs import COMMON_VERBS, LOCATION_VERBS
 from harvester.scripts.words import ROUTINES, TYPES
 
-_FIRST, _SECOND, _LATER, _EVEN = (0,), (1,), range(1, 5000), range(0, 5000, 2)
-
-
-def _arguments(use: Use, places: Container[int], functions: str) -> dict[str, tuple[Use, Container[int]]]:
-    return dict.fromkeys(words(functions), (use, places))
-
-
-_STRING_ARGUMENTS = {
-    **_arguments(
-        Use.NAME,
-        _FIRST,
-        """IDENTIFIER TABLE NEXTVAL CURRVAL SETVAL OBJECT_ID TO_REGCLASS TABLE_CHANGES QUERY_TABLE
-        EXTERNAL_QUERY GETVARIABLE""",
-    ),
-    **_arguments(Use.PATTERN, _FIRST, "COLUMNS"),
-    **_arguments(
-        Use.LOCATION,
-        _FIRST,
-        """READ_CSV READ_CSV_AUTO READ_PARQUET PARQUET_SCAN READ_JSON READ_JSON_AUTO READ_NDJSON READ_FILES
-        CLOUD_FILES DELTA_SCAN ICEBERG_SCAN READ_TEXT READ_XLSX S3 URL FILE""",
-    ),
-    **_arguments(
-        Use.PATH,
-        _EVEN,
-        """NAMED_STRUCT OBJECT_CONSTRUCT OBJECT_CONSTRUCT_KEEP_NULL JSON_BUILD_OBJECT JSONB_BUILD_OBJECT
-        JSON_OBJECT""",
-    ),
-    **_arguments(
-        Use.PATH,
-        _SECOND,
-        """GET GET_PATH GET_IGNORE_CASE GET_JSON_OBJECT JSON_VALUE JSON_QUERY JSON_VALUE_ARRAY
-        JSON_QUERY_ARRAY JSON_EXTRACT_SCALAR JSON_EXTRACT_ARRAY JSON_EXTRACT_STRING
-        JSON_EXTRACT_STRING_ARRAY JSON_EXISTS JSON_TABLE OPENJSON JSONB_PATH_QUERY JSONB_PATH_QUERY_FIRST
-        JSONB_PATH_QUERY_ARRAY VARIANT_GET TRY_VARIANT_GET XMLGET STRUCT_EXTRACT OBJECT_INSERT JSONB_SET
-        JSON_SET JSON_MODIFY""",
-    ),
-    **_arguments(
-        Use.PATH,
-        _LATER,
-        """JSON_EXTRACT JSON_EXTRACT_PATH JSON_EXTRACT_PATH_TEXT JSONB_EXTRACT_PATH JSONB_EXTRACT_PATH_TEXT
-        JSON_TUPLE OBJECT_PICK OBJECT_DELETE""",
-    ),
-    **_arguments(
-        Use.DATE_PART,
-        _FIRST,
-        """DATE_TRUNC DATETRUNC DATE_PART DATEPART DATENAME DATEADD DATE_ADD DATEDIFF DATE_DIFF DATE_SUB
-        TIMEADD TIMEDIFF TIMESTAMPADD TIMESTAMPDIFF TIMESTAMP_TRUNC""",
-    ),
-    **_arguments(Use.DATE_PART, _SECOND, "TRUNC LAST_DAY"),
-    **_arguments(Use.DATE_PART, (2,), "TIME_SLICE"),
-    **_arguments(Use.STEP, (2,), "GENERATE_SERIES"),
-    **_arguments(Use.SQL, _FIRST, "UNLOAD TO_QUERY QUERY CROSSTAB EXEC EXECUTE"),
-}
-_NUMBER_ARGUMENTS = {"STACK": 0, "OFFSET": 0, "ORDINAL": 0, "SAFE_OFFSET": 0, "SAFE_ORDINAL": 0, "GET": 1}
 _ONLY_TYPES = words("DECIMAL NUMERIC NUMBER BIGNUMERIC VARCHAR NVARCHAR VARCHAR2 VARYING VARBINARY")
 _BEFORE_TYPE = words("AS :: <")
-_AFTER_ORDINAL = words(
-    ", ) ; |> ASC DESC NULLS HAVING QUALIFY ORDER LIMIT UNION WINDOW OFFSET FETCH WITH"
-) | {""}
+_ENDS_KEY = words(
+    """, ) ; |> ASC DESC NULLS COLLATE USING HAVING QUALIFY WINDOW ORDER SORT CLUSTER DISTRIBUTE LIMIT OFFSET
+    FETCH UNION EXCEPT INTERSECT MINUS INTO ON RETURNING OPTION"""
+)
+_AFTER_ORDINAL = _ENDS_KEY | COMMON_VERBS | {""}
+_BEFORE_ITEM = words("SELECT DISTINCT ALL PERCENT TIES , )")
+_MATCHES_NAMES = re.compile(r"\* (?:NOT )?(?:LIKE|ILIKE|GLOB|SIMILAR TO)$")
+_LONGEST_NAME = 16  # tokens, in IDENTIFIER('a' || 'b')
 _SETTINGS = words("SEARCH_PATH SCHEMA CATALOG DATABASE @@DATASET_ID @@DATASET_PROJECT_ID")
 _LOCATION_OPTIONS = words(
     "LOCATION URL URI URIS PATH INPATH INFILE OUTFILE DIRECTORY EXTERNAL_LOCATION BULK STORAGE_LOCATION"
@@ -101,7 +60,11 @@ def use_of(stream: Stream, index: int, frame: Frame, statement: Statement, lexic
         return Use.EXPIRY if statement.expires and not frame.querying else Use.INTERVAL
     if kind == NUMBER:
         return _number_use(stream, index, frame, statement)
-    return _argument_use(frame, before, after) or _string_use(stream, start, index, frame, statement)
+    if before == "-" and start - 2 == statement.object_end:
+        return Use.PATH
+    if frame.clause == "select" and frame.is_query and _is_alias(keys, start, index, lexicon):
+        return Use.ALIAS
+    return _argument_use(stream, start, index, frame) or _string_use(stream, start, index, frame, statement)
 
 
 def _in_name(stream: Stream, index: int) -> bool:
@@ -121,14 +84,18 @@ def _number_use(stream: Stream, index: int, frame: Frame, statement: Statement) 
     follows_operand = is_name(keys[index - 2]) or is_literal(keys[index - 2])
     if not stream.gaps[index] and (before in (")", "]") or (before in (":", "#") and not follows_operand)):
         return Use.ORDINAL  # a tuple's field, or a parameter
+    if statement.writes and (before == "LIMIT" or follows_top(keys, index)):
+        return Use.ZERO
     if before in ("(", ",") and after in (")", ",", "CHAR", "BYTE"):
         if _is_type(keys, frame, statement):
             return Use.SIZE
-        return Use.ORDINAL if _NUMBER_ARGUMENTS.get(frame.opener) == frame.argument else None
-    if statement.writes and (before == "LIMIT" or before == "TOP"):
-        return Use.ZERO
+        return Use.ORDINAL if NUMBER_ARGUMENTS.get(frame.opener) == frame.argument else None
     compared = keys[index + 2] if after == "=" else keys[index - 2] if before == "=" else ""
     return Use.TRUTH if compared[:1] == NUMBER else None
+
+
+def follows_top(keys: list[str], index: int) -> bool:
+    return keys[index - 1 - (keys[index - 1] == "(")] == "TOP"
 
 
 def _is_type(keys: list[str], frame: Frame, statement: Statement) -> bool:
@@ -141,16 +108,59 @@ def _is_type(keys: list[str], frame: Frame, statement: Statement) -> bool:
     return frame.opener in _ONLY_TYPES or before in _BEFORE_TYPE or is_name(before) or converted
 
 
-def _argument_use(frame: Frame, before: str, after: str) -> Use | None:
-    if before not in ("(", ",", "{", "KEY"):
+def _argument_use(stream: Stream, start: int, index: int, frame: Frame) -> Use | None:
+    keys = stream.keys
+    before, after, function = keys[start - 1], keys[index + 1], frame.opener.removeprefix("SAFE.")
+    if function == "IDENTIFIER" and "||" in (before, after):
+        return Use.NAME if _joins_strings(keys, frame.start) else None
+    if before not in ("(", ",", "{", "KEY", "=>"):
         return None
     if after in (":", "VALUE") and frame.opener in ("{", "JSON_OBJECT"):
         return None if frame.in_values else Use.PATH
-    use, places = _STRING_ARGUMENTS.get(frame.opener.removeprefix("SAFE."), (None, ()))
-    if frame.argument not in places or (use is Use.PATH and frame.in_values):
+    if function not in STRING_ARGUMENTS:
         return None
-    ends = (",",) if places is _EVEN else (",", ")", "::", "RETURNING", "COLUMNS")
+    use, places, keywords = STRING_ARGUMENTS[function]
+    if use is Use.SETTING and index == frame.start + 3 and keys[index - 2][0] == STRING:
+        return Use.SETTING_VALUE if after == "," else None
+    place = keywords.get(keys[start - 2], -1) if before == "=>" else frame.argument
+    if place not in places or (
+        use is Use.PATH and (frame.in_values or _may_be_data(stream, index, function))
+    ):
+        return None
+    ends = (",",) if places is KEYS else (",", ")", "::", "RETURNING", "COLUMNS")
     return use if after in ends or use is Use.SQL else None
+
+
+def _joins_strings(keys: list[str], opening: int) -> bool:
+    """Whether a bracket holds nothing but `'a' || 'b'`."""
+    inside = takewhile(lambda key: key != ")", keys[opening + 1 : opening + _LONGEST_NAME])
+    return (
+        all(key == "||" or key[:1] == STRING for key in inside)
+        and ")" in keys[opening : opening + _LONGEST_NAME]
+    )
+
+
+def _may_be_data(stream: Stream, index: int, function: str) -> bool:
+    """A map's keys are often values. They are names where they label columns, as in `map('net', amount)`."""
+    if function == "MAP":
+        return not is_name(stream.keys[index + 2])
+    return function in MAP_GETTERS and not _builds_object(stream)
+
+
+@lru_cache(maxsize=1)
+def _builds_object(stream: Stream) -> bool:
+    """Whether the text labels a column with a key, which a lookup could then pick."""
+    keys = stream.keys
+    calls = (keys[at + 1 : at + 5] for at, key in enumerate(keys) if key == "MAP" or key in OBJECT_BUILDERS)
+    return any(opening == "(" and key[:1] == STRING and is_name(value) for opening, key, _, value in calls)
+
+
+def _is_alias(keys: list[str], start: int, index: int, lexicon: Lexicon) -> bool:
+    """`amount AS 'Total'` and `'Total' = amount`. Without AS or `=`, it cannot be told from a value."""
+    before = keys[start - 1]
+    if lexicon.assigned_aliases and keys[index + 1] == "=":
+        return before in _BEFORE_ITEM or before[:1] == NUMBER  # as after TOP 5
+    return before == "AS"
 
 
 def _string_use(stream: Stream, start: int, index: int, frame: Frame, statement: Statement) -> Use | None:
@@ -159,10 +169,12 @@ def _string_use(stream: Stream, start: int, index: int, frame: Frame, statement:
     option = earlier if before in ("=", "=>") else before
     if _holds_sql(keys, start, frame, statement):
         return Use.SQL
-    if before in ("LIKE", "ILIKE") and earlier == "*":
+    if before in ("LIKE", "ILIKE", "GLOB", "TO") and _MATCHES_NAMES.search(
+        " ".join(keys[max(start - 4, 0) : start])
+    ):
         return Use.PATTERN
-    if before == "AS" and frame.clause == "select" and frame.is_query:
-        return Use.ALIAS
+    if earlier == "INTO" and before in ("OUTFILE", "DUMPFILE"):
+        return Use.LOCATION
     if keys[index + 1 : index + 3] == ["::", "REGCLASS"] or (option, before) == ("STREAM", "=>"):
         return Use.NAME
     if option == "PATH" and frame.querying and before != "=":
@@ -194,8 +206,13 @@ def _assigned(keys: list[str], start: int, index: int, statement: Statement) -> 
 
 @lru_cache(maxsize=1)
 def _identifier_variables(stream: Stream) -> frozenset[str]:
-    """Those of IDENTIFIER($name) and IDENTIFIER(:name)."""
-    calls = (stream.keys[at + 1 : at + 4] for at, key in enumerate(stream.keys) if key == "IDENTIFIER")
+    """Those of IDENTIFIER($name), IDENTIFIER(:name) and TABLE($name)."""
+    keys = stream.keys
+    calls = (
+        keys[at + 1 : at + 4]
+        for at, key in enumerate(keys)
+        if key in ("IDENTIFIER", "TABLE") and keys[at + 1] == "("
+    )
     return frozenset(
         third if second == ":" else second[1:] for _, second, third in calls if second[:1] in (":", "$")
     )

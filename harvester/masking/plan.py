@@ -9,7 +9,7 @@ from harvester.dialects.lexicon import Lexicon
 from harvester.masking import constants, leaks
 from harvester.masking.clauses import Scan
 from harvester.masking.credentials import SECRET_NAME, clean_location
-from harvester.masking.holes import MASKED_BITS, MASKED_NUMBER, MASKED_STEP, MASKED_STRING, Use
+from harvester.masking.literals import MASKED_BITS, MASKED_NUMBER, MASKED_STEP, MASKED_STRING, Use
 from harvester.masking.roles import role_of
 from harvester.masking.skeleton import GENERATED, OPEN
 from harvester.masking.stream import (
@@ -134,12 +134,10 @@ class _Planner:
         kept = self._keep_literals and self._may_keep(index)
         if key[0] == NUMBER:
             masked = MASKED_NUMBER
-            if before in ("-", "+") and not (counts or kept) and _starts_operand(keys[index - 2]):
-                self._texts[index - 1], self._gaps[index - 1], self._gaps[index] = (
-                    "",
-                    "",
-                    self._sign_gap(index),
-                )
+            keeps_sign = counts or kept or use is Use.VERBATIM
+            if before in ("-", "+") and not keeps_sign and _starts_operand(keys[index - 2]):
+                self._gaps[index] = self._sign_gap(index)
+                self._texts[index - 1] = self._gaps[index - 1] = ""
         elif use is Use.STEP:
             masked = MASKED_STEP
         else:

@@ -1,5 +1,6 @@
 """What a statement can do, judged without a parser. When it is not clear, it is a write."""
 
+import re
 from itertools import pairwise
 
 from harvester.dialects.base import words
@@ -18,6 +19,7 @@ _IDLE_SETTINGS = words(
 )
 _LIVE_SETTINGS = words("SEARCH_PATH AUTOCOMMIT QUOTED_IDENTIFIERS_IGNORE_CASE CURRENT_SCHEMA")
 _IDLE_CALLS = words("VERSION PG_CATALOG.VERSION NOW PG_BACKEND_PID LAST_QUERY_ID")
+_SETS_SEARCH_PATH = re.compile(r"set_config ?\( ?'search_path' ?, ?'", re.I)
 
 
 def role_of(scan: Scan) -> Role:
@@ -41,6 +43,15 @@ def role_of(scan: Scan) -> Role:
     if role == "session":
         return "session" if _IDLE_SETTINGS.isdisjoint(keys[1:2]) or "SELECT" in keys else "chatter"
     return role
+
+
+def role_with_literals(role: str, template: str) -> str:
+    """`SELECT set_config('search_path', …)` is a SET, which its skeleton does not show."""
+    return (
+        "session"
+        if role == "read" and "'search_path'" in template and _SETS_SEARCH_PATH.search(template)
+        else role
+    )
 
 
 def _reads_nothing(keys: list[str]) -> bool:

@@ -49,3 +49,17 @@ PREPARE p FROM @other; EXECUTE p;
 -- table: kept x y z
 -- expect: kept.y <- feed.n aggregation; kept.z <- feed.n aggregation
 INSERT INTO kept (x, y) VALUES (1, (SELECT MAX(n) FROM feed)) AS new (p, q) ON DUPLICATE KEY UPDATE z = q;
+
+-- case: INTO OUTFILE names its file
+-- expect: /tmp/x <- t.a
+SELECT a FROM t INTO OUTFILE '/tmp/x';
+
+-- case: an alias in a string without AS cannot be told from a value
+-- expect: z.total <- t.a; z.b <- t.b
+-- masked gap: z dynamic_sql
+-- masked expect: z.b <- t.b; z <- t transformation
+CREATE TABLE z AS SELECT a 'total', b FROM t;
+
+-- case: a masked alias costs nothing where columns go by position
+-- expect: o.p <- t.a; o.q <- t.b
+INSERT INTO o SELECT a 'total', b 'net' FROM t;

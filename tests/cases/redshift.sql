@@ -41,3 +41,19 @@ CREATE TABLE z AS SELECT * EXCLUDE a, b FROM t;
 -- case: UNNEST WITH OFFSET
 -- expect: z.m <- t.a transformation; z <- t.a join
 CREATE TABLE z AS SELECT m FROM t, UNNEST(t.a) WITH OFFSET AS w (m, i);
+
+-- case: EXCLUDE takes a list without parentheses
+-- table: tgt k a b
+-- expect: o.k <- tgt.k
+CREATE TABLE o AS SELECT * EXCLUDE a, b FROM tgt;
+
+-- case: UNNEST WITH OFFSET and an alias list
+-- table: ev id doc tags ts
+-- expect: o <- ev.tags join
+-- expect: o.id <- ev.id
+-- expect: o.x <- ev.tags transformation
+CREATE TABLE o AS SELECT x, id FROM ev e, UNNEST(e.tags) WITH OFFSET AS u (x, i);
+
+-- case: a field of a built object
+-- expect: z.k <- t.a
+CREATE TABLE z AS SELECT v.k FROM (SELECT object('k', a, 'l', b) AS v FROM t);

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 from harvester import analyze
+from harvester.dialects import canonical_dialect
+from harvester.masking.mask import mask
 
 FOLDER = Path(__file__).parent.parent / "cases"
 TABLE = re.compile(r"^-- table: (\S+) (.*)$", re.MULTILINE)
@@ -21,7 +23,7 @@ def tables_in(text):
 
 
 def cases():
-    for path in sorted(FOLDER.rglob("*.sql")):
+    for path in sorted(FOLDER.glob("*.sql")):
         head, *bodies = path.read_text().split("-- case: ")
         for body in bodies:
             title, _, text = body.partition("\n")
@@ -32,22 +34,60 @@ def short(table, column):
     return (table or "?").lower().removeprefix(DEFAULTS) + (f".{column.lower()}" if column else "")
 
 
-def expected_edges(text):
-    for line in re.findall(r"^-- expect: (.*)$", text, re.MULTILINE):
+def expected_edges(label, text):
+    edges = set()
+    for line in lines(label, text):
         for group in line.split("; "):
             target, sources = group.split(" <- ")
             for source in sources.split(", "):
                 name, _, transform = source.partition(" ")
-                yield target, name, transform or "identity"
+                edges.add((target, name, transform or "identity"))
+    return edges
 
 
-@pytest.mark.parametrize(("dialect", "text", "tables"), list(cases()))
-def test_case(dialect, text, tables):
-    lineage = analyze(text, dialect, "db", "public", tables)
+CASES = list(cases())
+
+
+def found_in(sql, dialect, tables):
+    lineage = analyze(sql, dialect, "db", "public", tables)
     gaps = {f"{short(gap.table_name, gap.column_name)} {gap.reason}" for gap in lineage.gaps}
-    assert gaps == set(re.findall(r"^-- gap: (.*)$", text, re.MULTILINE))
     edges = {
         (short(e.target_table, e.target_column), short(e.source_table, e.source_column), e.transform)
         for e in lineage.edges
     }
-    assert edges == set(expected_edges(text))
+    return edges, gaps
+
+
+def lines(label, text):
+    return set(re.findall(rf"^-- {label}: (.*)$", text, re.MULTILINE))
+
+
+@pytest.mark.parametrize(("dialect", "text", "tables"), CASES)
+def test_case(dialect, text, tables):
+    assert found_in(text, dialect, tables) == (expected_edges("expect", text), lines("gap", text))
+
+
+@pytest.mark.parametrize(("dialect", "text", "tables"), CASES)
+def test_masked_case(dialect, text, tables):
+    """A harvest sees only the template. It may give other edges only where it also gives a gap."""
+    cost = lines("masked gap", text)
+    edges = expected_edges("masked expect" if cost else "expect", text)
+    template = mask(text, canonical_dialect(dialect))
+    assert found_in(template, dialect, tables) == (edges, lines("gap", text) | cost)
+
+
+@pytest.mark.parametrize(
+    ("dialect", "template", "gap"),
+    [
+        ("tsql", "SELECT '#fcd6' = a INTO z FROM t", "z"),
+        ("postgres", "CREATE TABLE z AS SELECT a FROM t ORDER BY 00", "z"),
+        ("duckdb", "CREATE TABLE z AS SELECT COLUMNS('?') FROM t", "z"),
+        ("duckdb", "CREATE TABLE z AS SELECT getvariable('?') AS v", "z.v"),
+        ("databricks", "CREATE TABLE z AS SELECT map('#e92a', a)['k'] AS v FROM t", "z.v"),
+        ("databricks", "CREATE TABLE z AS SELECT IDENTIFIER('#e92a' || 'a') AS v FROM t", "z.v"),
+        ("mysql", "CREATE TABLE z AS SELECT concat(a, '#269d') FROM t", "z.concat(a, '#269d')"),
+    ],
+)
+def test_a_masked_literal_names_nothing(dialect, template, gap):
+    """Lakes hold templates from earlier releases, which masked more."""
+    assert found_in(template, dialect, {"db.public.t": ["a"]})[1] == {f"{gap} dynamic_sql"}

@@ -115,3 +115,14 @@ def test_a_statement_gives_the_same_edges_after_another_of_its_skeleton(tmp_path
     assert {edge.partition("> ")[2][:2] for edge in first ^ second} == {
         f"w{n + 1}" for n in range(len(TWINS))
     }
+
+
+def test_set_config_changes_the_search_path_of_its_session(tmp_path):
+    warehouse = Warehouse(tmp_path, "postgres", tables={**TABLES, "db.stg.u": ["c"]})
+    warehouse.run(
+        "select set_config('search_path', 'stg', false)",
+        "insert into public.t select * from u",
+        session_id="1",
+    )
+    warehouse.harvest()
+    assert warehouse.sql("SELECT source_table, source_column FROM column_edges") == [("db.stg.u", "c")]

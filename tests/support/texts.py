@@ -84,6 +84,7 @@ _PLACES = [
     "create table t (a varchar(9) default ¤, check (location = ¤))",
     "create table t partition of u for values from (¤) to (¤)",
     "create policy p on t using (url = ¤)",
+    "select set_config('app.user', ¤, false), a - ¤, element_at(m, ¤), map(¤, 1) from u",
     "call p(¤)",
     "set x = ¤",
     "execute immediate 'select 1' using a, ¤",

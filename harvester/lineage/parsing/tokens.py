@@ -5,9 +5,9 @@ from collections.abc import Container, Iterator
 from sqlglot.tokenizer_core import Token, TokenType
 
 from harvester.dialects import Rules
-from harvester.lineage.locations import MASKED
 from harvester.lineage.parsing.statement import CLOSES, OPENS, STRINGS, Statement
 from harvester.lineage.unresolved import Unresolved
+from harvester.masking.literals import is_masked
 from harvester.scripts.verbs import QUERY_VERBS
 
 _ENDS_NAME = OPENS | CLOSES | STRINGS | {TokenType.COMMA, TokenType.EQ, TokenType.SEMICOLON}
@@ -218,7 +218,7 @@ class Tokens:
         if argument.text().startswith(("$", ":")) and (held := self.statement.held(argument.text())):
             return parse_name(held, self.statement.rules)
         pieces = [piece.string() if piece.end - piece.at == 1 else None for piece in argument.split("||")]
-        if not all(pieces) or "?" in pieces:
+        if any(not piece or is_masked(piece) for piece in pieces):
             raise Unresolved("dynamic_sql", "a name is computed")
         return parse_name("".join(filter(None, pieces)), self.statement.rules)
 
@@ -229,7 +229,7 @@ def tokens_over(sql: str, rules: Rules) -> Tokens:
 
 
 def parse_name(text: str, rules: Rules) -> Name:
-    if MASKED.fullmatch(text):
+    if not text or is_masked(text):
         raise Unresolved("dynamic_sql", "a name is not in the stored text")
     tokens = tokens_over(text, rules)
     name = tokens.name()

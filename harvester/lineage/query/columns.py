@@ -5,6 +5,32 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 
 from harvester.lineage.query.values import NO_SOURCES, Sources, Value, gap_sources, sources_of, tables_of
+from harvester.masking.literals import is_masked
+
+
+class Unnamed(str):
+    """A name that the warehouse makes up for an expression without an alias."""
+
+    __slots__ = ()
+
+
+class Masked(Unnamed):
+    """Stands for a name that was given in a string, which masking hid. The column has only its position."""
+
+    __slots__ = ()
+
+
+def name_from(text: str) -> str:
+    """The name of a column or field, where the SQL may have given it in a string."""
+    return Masked(text) if is_masked(text) else text
+
+
+def behind_mask(candidates: Sequence[Value], text: str = "?") -> Value:
+    """One or more of these values: a masked literal says which. Only their tables are certain."""
+    sources = sources_of(candidates)
+    if not (tables := tables_of(sources)):
+        return Value(text, sources)
+    return Value(text, gap_sources("dynamic_sql", "a name or key is not in the stored text", tables))
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,11 +119,26 @@ class Columns:
             sum(place >= len(self.names) - self.tail for place in kept),
         )
 
+    def masked(self) -> list[Value]:
+        return [value for name, value in self if type(name) is Masked]
+
+    def by_name(self) -> "Columns":
+        """For use by name: a column whose name was masked is one that cannot be listed."""
+        if not (masked := self.masked()):
+            return self
+        known = self.without({name.lower() for name in self.names if type(name) is Masked})
+        return concatenate([Columns(known.names, known.values, known.rests), unlisted(behind_mask(masked))])
+
     def renamed(self, names: list[str]) -> "Columns":
         """Name the first columns, as an alias's list does."""
         if len(names) <= self.head:
             return Columns(names + self.names[len(names) :], self.values, self.rests, self.head, self.tail)
         return Columns(names, [self.at(place) for place in range(len(names))])
+
+
+def unlisted(value: Value) -> Columns:
+    """Any number of columns, each of which has this value."""
+    return Columns([], [], [Rest(lambda name: value, value)])
 
 
 def _mapped(rest: Rest, change: Callable[[Value], Value]) -> Rest:

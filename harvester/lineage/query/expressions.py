@@ -9,6 +9,7 @@ from sqlglot import exp
 
 from harvester.lineage.query.scope import Scope
 from harvester.lineage.query.values import NO_SOURCES, Sources, Value, influence, sources_of
+from harvester.masking.literals import STRING_ARGUMENTS
 
 Handler = Callable[[Any, Scope], Value]
 
@@ -90,3 +91,20 @@ def operands(node: exp.Expr, scope: Scope) -> list[Value]:
 def _any_node(node: exp.Expr, scope: Scope) -> Value:
     """Whatever has no rule of its own is a function of all that is in it."""
     return call(node_name(type(node)), operands(node, scope))
+
+
+def naming_argument(function: str, arguments: list[exp.Expr], place: int) -> exp.Expr | None:
+    """The argument at a place where masking keeps a string, be it given by position or by keyword."""
+    if (known := STRING_ARGUMENTS.get(function)) is None or place not in known.places:
+        return None
+    for node in arguments:
+        if type(node) is exp.Kwarg and known.keywords.get(node.this.name.upper()) == place:
+            given: exp.Expr = node.expression
+            return given
+    return arguments[place] if place < len(arguments) and type(arguments[place]) is not exp.Kwarg else None
+
+
+def naming_string(function: str, arguments: list[exp.Expr], place: int) -> str | None:
+    """What that argument says, if it is a string. One that did not look like a name is masked even there."""
+    node = naming_argument(function, arguments, place)
+    return node.name if node is not None and node.is_string else None

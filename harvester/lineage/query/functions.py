@@ -36,6 +36,7 @@ from harvester.lineage.query.references import identifier_call, path_of, picked,
 from harvester.lineage.query.scope import Scope
 from harvester.lineage.query.values import Value, influence
 from harvester.lineage.query.windows import aggregate
+from harvester.masking.literals import FIELD_GETTERS, JSON_GETTERS, MAP_GETTERS, OBJECT_BUILDERS
 
 Special = Callable[[str, list[exp.Expr], Scope], Value]
 
@@ -211,10 +212,10 @@ _SPECIAL: dict[str, Special] = {
     **dict.fromkeys(("IF", "IFF", "IIF", "NVL2", "CHOOSE", "ELT"), _if),
     **dict.fromkeys(known.FIRST_NOT_NULL, _first_not_null),
     **dict.fromkeys(known.STRUCT_BUILDERS, pack_struct),
-    **dict.fromkeys(known.OBJECT_BUILDERS, pack_object),
+    **dict.fromkeys(OBJECT_BUILDERS, pack_object),
     **dict.fromkeys(known.ARRAY_BUILDERS, pack_array),
     **dict.fromkeys(known.ARRAY_JOINERS, joined_arrays),
-    **dict.fromkeys(known.PART_GETTERS, get_part),
+    **dict.fromkeys(FIELD_GETTERS | MAP_GETTERS | {"ARRAY_FIRST", "ARRAY_LAST"}, get_part),
     **dict.fromkeys(known.ARRAY_FILTERS, filtered),
     **dict.fromkeys(known.ARRAY_MAPPERS, mapped),
     "ARRAYS_ZIP": zipped,
@@ -223,7 +224,7 @@ _SPECIAL: dict[str, Special] = {
     "FROM_JSON": parsed_json,
     "OBJECT_INSERT": with_field,
     "STRUCT_INSERT": with_field,
-    **dict.fromkeys(known.JSON_GETTERS, json_part),
+    **dict.fromkeys(JSON_GETTERS, json_part),
     "MAP": pack_map,
     "NULLIF": _null_if,
     "VALUES": lambda name, arguments, scope: scope.resolve(["values", arguments[0].name])[1],  # of an upsert

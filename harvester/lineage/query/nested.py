@@ -1,20 +1,21 @@
 """Structs and arrays: packing, picking apart, and merging the values that one column may take."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from harvester.lineage.query.columns import Columns, Rest
+from harvester.lineage.query.columns import Columns, Rest, behind_mask
 from harvester.lineage.query.values import (
     NO_SOURCES,
     Value,
-    gap_sources,
     influence,
     influenced,
+    only_gap,
     sources_of,
     tables_of,
 )
 from harvester.lineage.wording import quote
+from harvester.masking.literals import is_masked
 
 _ARRAY_TYPE = re.compile(r"\s*array\s*[<(](.*)[>)]\s*|(.*)\[\d*\]\s*", re.IGNORECASE | re.DOTALL)
 _STRUCT_TYPE = re.compile(r"\s*(?:struct|row|record)\s*[<(](.*)[>)][^>)\]]*", re.IGNORECASE | re.DOTALL)
@@ -52,6 +53,8 @@ def struct(fields: Columns, function: str = "STRUCT") -> Value:
 def field(value: Value, name: str) -> Value:
     if value.fields is not None and (found := value.fields.get(name)):
         return found[1]
+    if value.fields is not None and (masked := value.fields.masked()):
+        return behind_mask(masked)
     if value.item is not None and value.item.fields is not None:  # that field of each element
         item = field(value.item, name)
         return array([item], f"[{item.text}]")
@@ -60,6 +63,13 @@ def field(value: Value, name: str) -> Value:
     picked = Value(f"{value.operand()}.{quote(name)}", value.sources)
     picked.data_type = data_type
     return picked
+
+
+def at_keys(value: Value, keys: Iterable[str]) -> Value:
+    """The part of a packed value to which some strings lead."""
+    for key in keys:
+        value = behind_mask([value]) if is_masked(key) else field(value, key)
+    return value
 
 
 def element(value: Value, text: str | None = None) -> Value:
@@ -80,9 +90,7 @@ def fields_of(value: Value) -> Columns:
         if names or value.data_type.strip().upper() not in ("STRUCT", "RECORD", "JSON", "SUPER", "VARIANT"):
             return Columns(names, [field(value, name) for name in names])
     tables = tables_of(value.sources)
-    gap = frozenset(
-        source for source in gap_sources("schema_unknown", "the fields of a struct", tables) if source[3]
-    )
+    gap = only_gap("schema_unknown", "the fields of a struct", tables)
     whole = Value(f"{value.operand()}.*", value.sources | gap)
     return Columns([], [], [Rest(lambda name: field(value, name), whole)])
 

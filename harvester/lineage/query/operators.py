@@ -2,12 +2,13 @@
 
 from sqlglot import exp
 
-from harvester.lineage.query.columns import Columns
+from harvester.lineage.query.columns import Columns, behind_mask
 from harvester.lineage.query.expressions import evaluate, evaluate_all, handles, listed, unwrapped
 from harvester.lineage.query.nested import either, element
 from harvester.lineage.query.scope import Scope
 from harvester.lineage.query.values import NO_SOURCES, NULL, Value, influence, sources_of, with_parts
 from harvester.lineage.wording import LONGEST, shorten
+from harvester.masking.literals import is_masked
 
 _OR, _AND, _NOT, _COMPARISON, _BITS, _SUM, _PRODUCT, _POWER, _SIGN = range(9)
 
@@ -86,19 +87,22 @@ def _binary(node: exp.Expr, scope: Scope) -> Value:
         node = unwrapped(node.args["this"])
     first = evaluate(node, scope)
     values, text, binding = [first], first.text, first.binding
-    for source in reversed(chain):
-        symbol, strength = _OPERATORS[type(source)]
-        right = evaluate(source.args["expression"], scope)
+    for step in reversed(chain):
+        symbol, strength = _OPERATORS[type(step)]
+        right = evaluate(step.args["expression"], scope)
         values.append(right)
         left = text if binding >= strength else f"({text})"
-        text = f"{left} {symbol} {right.operand(strength + (type(source) not in _ASSOCIATIVE))}"
+        text = f"{left} {symbol} {right.operand(strength + (type(step) not in _ASSOCIATIVE))}"
         binding = strength
-        if source.args.get("negate"):
+        if step.args.get("negate"):
             text, binding = f"NOT {text}", _NOT
         if len(text) > LONGEST:
             text = shorten(text)
     if first.fields is not None and all(type(n) is exp.Sub and n.expression.is_string for n in chain):
-        kept = first.fields.without({source.expression.name.lower() for source in chain})  # jsonb - 'key'
+        keys = {step.expression.name.lower() for step in chain}  # jsonb - 'key'
+        if any(map(is_masked, keys)):
+            return behind_mask([first], text)
+        kept = first.fields.without(keys)
         result = Value(text, sources_of(kept.everything()), binding=binding)
         result.fields = kept
         return result

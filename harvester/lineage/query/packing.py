@@ -2,19 +2,30 @@
 
 from sqlglot import exp
 
-from harvester.lineage.query.columns import Columns, concatenate
+from harvester.lineage.query.columns import Columns, behind_mask, concatenate, name_from, unlisted
 from harvester.lineage.query.expressions import (
     call,
     evaluate,
     evaluate_all,
     handles,
     listed,
+    naming_string,
     unwrapped,
 )
-from harvester.lineage.query.nested import array, as_map, either, element, field, fields_of, looked_up, struct
+from harvester.lineage.query.nested import (
+    array,
+    as_map,
+    at_keys,
+    either,
+    element,
+    fields_of,
+    looked_up,
+    struct,
+)
 from harvester.lineage.query.references import expand, is_star, named
 from harvester.lineage.query.scope import Scope
 from harvester.lineage.query.values import Value, influenced, sources_of
+from harvester.masking.literals import is_masked
 
 
 @handles(exp.Struct, exp.Tuple)
@@ -29,9 +40,9 @@ def pack_struct(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
             parts.append(expand(node, scope))
             continue
         if type(node) is exp.Alias:
-            found = scope.analysis.spell(node.args["alias"]), evaluate(node.this, scope)
+            found = name_from(scope.analysis.spell(node.args["alias"])), evaluate(node.this, scope)
         elif type(node) in (exp.PropertyEQ, exp.Kwarg):
-            found = node.this.name, evaluate(node.expression, scope)
+            found = name_from(node.this.name), evaluate(node.expression, scope)
         else:
             found = (name != "ROW" and named(node, scope)) or (f"f{number}", evaluate(node, scope))
         parts.append(Columns([found[0]], [found[1]]))
@@ -47,8 +58,9 @@ def pack_object(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
         return pack_struct(name, arguments, scope)
     values = evaluate_all(arguments, scope)
     result = call(name, values)
-    keys = [node.name for node in arguments[::2] if node.is_string]
-    if len(set(keys)) * 2 == len(values):
+    keys = [name_from(node.name) for node in arguments[::2] if node.is_string]
+    known = [key for key in keys if not is_masked(key)]
+    if len(keys) * 2 == len(values) and len(set(known)) == len(known):
         result.fields = Columns(keys, values[1::2])
         result.fields.keyed = name != "NAMED_STRUCT"
     return result
@@ -122,7 +134,9 @@ def with_field(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
         added = pack_struct(name, arguments[1:], scope).fields
     else:
         added = pack_object(name, arguments[1:3], scope).fields
-    if added is not None and "?" not in added.names:
+    if added is not None and added.masked():  # it may take the place of any field
+        result.fields = unlisted(behind_mask(values)) if values[0].fields is not None else None
+    elif added is not None:
         result.fields = concatenate([old.without({key.lower() for key in added.names}), added])
         result.fields.keyed = True
     return result
@@ -130,18 +144,17 @@ def with_field(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
 
 def json_part(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
     values = evaluate_all(arguments, scope)
-    part, path = values[0], arguments[-1].name if arguments[-1].is_string else ""
-    if part.fields is None or not path.startswith("$."):
+    path = naming_string(name, arguments, 1) if len(arguments) == 2 else None
+    if values[0].fields is None or not path or not (path.startswith("$.") or is_masked(path)):
         return call(name, values)
-    for step in path[2:].split("."):
-        part = field(part, step)
+    part = at_keys(values[0], path.removeprefix("$.").split("."))
     return Value(f"{name}({part.text})", part.sources).shaped_like(part)
 
 
 def parsed_json(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
     """from_json(text, 'a INT, b STRING') says what its fields are."""
     result = call(name, evaluate_all(arguments, scope))
-    if len(arguments) > 1 and arguments[1].is_string and len(schema := arguments[1].name.strip()) > 5:
+    if (schema := (naming_string(name, arguments, 1) or "").strip()) and not is_masked(schema):
         nested = schema.upper().startswith(("STRUCT<", "ARRAY<", "MAP<"))
         result.data_type = schema if nested else f"STRUCT<{schema}>"
     return result
@@ -150,10 +163,8 @@ def parsed_json(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
 def get_part(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
     values = evaluate_all(arguments, scope)
     whole, result = values[0], call(name, values)
-    if whole.fields is not None and arguments[-1].is_string:
-        for step in arguments[-1].name.split("."):
-            whole = field(whole, step)
-        return whole
+    if whole.fields is not None and (path := naming_string(name, arguments, 1)) is not None:
+        return at_keys(whole, path.split("."))
     if whole.found is not None:
         return looked_up(whole.found, values[1:], result.text)
     return result.shaped_like(influenced(element(whole, result.text), sources_of(values[1:])))

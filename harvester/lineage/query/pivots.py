@@ -4,14 +4,15 @@ from itertools import product
 
 from sqlglot import exp
 
-from harvester.lineage.query.columns import Columns, Relation, Rest, concatenate
+from harvester.lineage.query.columns import Columns, Relation, Rest, Unnamed, concatenate, name_from
 from harvester.lineage.query.expressions import evaluate, evaluate_all, unwrapped
 from harvester.lineage.query.nested import either
 from harvester.lineage.query.references import expand, is_star, named
 from harvester.lineage.query.scope import Scope
-from harvester.lineage.query.values import Sources, Value, gap_sources, influence, tables_of
+from harvester.lineage.query.values import Sources, Value, influence, only_gap, tables_of
 from harvester.lineage.query.windows import keys
 from harvester.lineage.wording import finish
+from harvester.masking.literals import is_masked
 
 
 def pivoted(node: exp.Expr, source: Scope) -> Relation:
@@ -69,7 +70,7 @@ def _pivot(node: exp.Expr, source: Scope) -> tuple[Columns, Sources]:
 
 
 def _headings(axis: exp.Expr, source: Scope) -> list[tuple[str, str]]:
-    """The name and the test of each value. Empty if the data decide them."""
+    """The name and the test of each value. Empty if the data decide them, or if one was masked."""
     choices = axis.expressions if type(axis) is exp.In else []
     if any(isinstance(choice, (exp.PivotAny, exp.Query)) for choice in choices):
         return []
@@ -81,6 +82,8 @@ def _headings(axis: exp.Expr, source: Scope) -> list[tuple[str, str]]:
         text = constant.name if type(constant) is exp.Column else evaluate(constant, source).text
         if aliased:
             name = source.analysis.spell(choice.args["alias"])
+        elif any(is_masked(literal.name) for literal in constant.find_all(exp.Literal)):
+            return []
         elif rules.pivot_names == "quoted_value":
             name = text
         else:
@@ -109,7 +112,7 @@ def _cell_name(heading: str, measure: exp.Expr, value: Value, measures: int, sou
         return f"{label}_{heading.removeprefix('_')}" if label else heading
     if measures == 1 and (not label or rules.generators_name_columns):
         return heading
-    return f"{heading}_{label or finish(value.text).lower()}"
+    return f"{heading}_{label}" if label else Unnamed(f"{heading}_{finish(value.text).lower()}")
 
 
 def _unlisted(values: list[Value], deciding: Sources, axes: list[exp.Expr], scope: Scope) -> Columns:
@@ -117,11 +120,7 @@ def _unlisted(values: list[Value], deciding: Sources, axes: list[exp.Expr], scop
     deciding |= keys(evaluate_all(queries, scope), "conditional")
     cell = either(values)
     cell = Value(cell.text, cell.sources | deciding)
-    gap = [
-        source
-        for source in gap_sources("dynamic_sql", "the data name a PIVOT's columns", tables_of(cell.sources))
-        if source[3]
-    ]
+    gap = only_gap("dynamic_sql", "the data name a PIVOT's columns", tables_of(cell.sources))
     return Columns([], [], [Rest(lambda name: cell, Value(cell.text, cell.sources.union(gap)))])
 
 
@@ -129,8 +128,8 @@ def _unpivot(node: exp.Expr, scope: Scope) -> tuple[Columns, Sources]:
     spell = scope.analysis.spell
     if node.args.get("this") is not None:
         into, choices = node.args.get("into"), node.expressions
-        label = into.this.name if into else "name"
-        targets = [target.name for target in into.expressions] if into else ["value"]
+        label = name_from(into.this.name) if into else "name"
+        targets = [name_from(target.name) for target in into.expressions] if into else ["value"]
     else:
         axis = node.args["fields"][0]
         label, choices = spell(_identifier(axis.this)), axis.expressions

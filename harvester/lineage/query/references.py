@@ -5,11 +5,19 @@ import re
 from sqlglot import exp
 
 from harvester.lineage.parsing.tokens import parse_name
-from harvester.lineage.query.columns import Columns, concatenate
-from harvester.lineage.query.expressions import evaluate, evaluate_all, handles, listed, unwrapped
-from harvester.lineage.query.nested import element, field, fields_of, looked_up, struct
+from harvester.lineage.query.columns import Columns, behind_mask, concatenate, unlisted
+from harvester.lineage.query.expressions import (
+    evaluate,
+    evaluate_all,
+    handles,
+    listed,
+    naming_string,
+    unwrapped,
+)
+from harvester.lineage.query.nested import at_keys, element, field, fields_of, looked_up, struct
 from harvester.lineage.query.scope import PARAMETER, Named, Scope
 from harvester.lineage.query.values import Value, gap_sources, influence, influenced, sources_of, tables_of
+from harvester.masking.literals import is_masked
 
 _PLACES = frozenset(map(str, range(100)))  # as they are spelled; a masked number is not
 
@@ -74,7 +82,10 @@ def identifier_call(argument: exp.Expr, scope: Scope) -> Value:
 
 def variable_call(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
     """getvariable('v')"""
-    return scope.analysis.variable(arguments[0].name) or PARAMETER
+    variable = naming_string(name, arguments, 0)
+    if variable is None or is_masked(variable):
+        return Value("?", gap_sources("dynamic_sql", "a variable's name is not in the stored text"))
+    return scope.analysis.variable(variable) or PARAMETER
 
 
 @handles(exp.Parameter, exp.Placeholder, exp.SessionParameter)
@@ -108,7 +119,7 @@ def picked(node: exp.Dot, scope: Scope) -> Value:
 def _bracket(node: exp.Bracket, scope: Scope) -> Value:
     inner, keys = evaluate(node.this, scope), node.expressions
     if len(keys) == 1 and keys[0].is_string and inner.fields is not None:
-        return field(inner, keys[0].name)
+        return at_keys(inner, [keys[0].name])
     cells = inner.cells or (inner.fields.values if inner.fields and not inner.fields.rests else ())
     if cells and len(keys) == 1 and keys[0].name in _PLACES and not keys[0].is_string:
         place = int(keys[0].name) - (node.args.get("offset") or 0)
@@ -144,9 +155,8 @@ def _index(key: exp.Expr, scope: Scope) -> Value:
 def _json_path(node: exp.Expr, scope: Scope) -> Value:
     value, path = evaluate(node.this, scope), node.expression
     scalar = type(node) in (exp.JSONExtractScalar, exp.JSONBExtractScalar)
-    if value.fields is not None and path.is_string and path.name.startswith("{"):  # #> '{a,b}'
-        for key in path.name.strip("{}").split(","):
-            value = field(value, key.strip())
+    if value.fields is not None and path.is_string and (path.name.startswith("{") or is_masked(path.name)):
+        value = at_keys(value, map(str.strip, path.name.strip("{}").split(",")))  # #> '{a,b}'
         return Value(value.text, value.sources).shaped_like(value)
     if type(path) is not exp.JSONPath:
         others = evaluate_all([path, *node.expressions], scope)
@@ -170,7 +180,9 @@ def _is_computed_step(step: exp.Expr) -> bool:
 
 def _packed_part(value: Value, step: exp.Expr) -> Value | None:
     if type(step) is exp.JSONPathKey and value.fields is not None and isinstance(step.this, str):
-        found = value.fields.get(step.this)
+        found = None if is_masked(step.this) else value.fields.get(step.this)
+        if found is None and (is_masked(step.this) or value.fields.masked()):
+            return at_keys(value, [step.this])
         return found[1] if found else None
     return value.item if type(step) is exp.JSONPathSubscript and isinstance(step.this, int) else None
 
@@ -213,7 +225,7 @@ def expand(node: exp.Expr, scope: Scope) -> Columns:
 
 def _modified(columns: Columns, star: exp.Expr, scope: Scope) -> Columns:
     if pattern := star.args.get("ilike"):
-        columns = matching(columns, re.compile(like_pattern(pattern.name), re.IGNORECASE))
+        columns = matching(columns, [pattern.name], like_pattern(pattern.name), re.IGNORECASE)
     if excluded := star.args.get("except_"):
         columns = _excluding(columns, excluded, scope)
     for alias in star.args.get("replace") or ():
@@ -231,8 +243,14 @@ def like_pattern(text: str) -> str:
     return "^" + "".join({"%": ".*", "_": "."}.get(piece) or re.escape(piece[-1]) for piece in pieces) + "$"
 
 
-def matching(columns: Columns, pattern: re.Pattern[str]) -> Columns:
-    return columns.without({name.lower() for name in columns.names if not pattern.search(name)})
+def matching(
+    columns: Columns, literals: list[str], pattern: str, flags: int = 0, negated: bool = False
+) -> Columns:
+    """The columns whose names fit a pattern, which was made from `literals`."""
+    if any(map(is_masked, literals)):
+        return unlisted(behind_mask(columns.everything()))
+    search = re.compile(pattern, flags).search
+    return columns.without({name.lower() for name in columns.names if bool(search(name)) == negated})
 
 
 def _excluding(columns: Columns, excluded: list[exp.Expr], scope: Scope) -> Columns:
@@ -264,13 +282,13 @@ def replaced(columns: Columns, name: str, new_name: str | None, value: Value) ->
 def renaming(columns: Columns, renames: list[tuple[str, str]]) -> Columns:
     """All at once, so that two names can be swapped."""
     names = columns.names.copy()
-    unlisted = []
+    others = []
     for old, new in renames:
         if (place := columns.place(old)) is None:
-            unlisted.append((old, new, columns.get(old)))
+            others.append((old, new, columns.get(old)))
         else:
             names[place] = new
     columns = Columns(names, columns.values, columns.rests, columns.head, columns.tail)
-    for old, new, found in unlisted:
+    for old, new, found in others:
         columns = replaced(columns, old, new, found[1]) if found else columns
     return columns

@@ -15,6 +15,7 @@ from harvester.lineage.query.tables import stored
 from harvester.lineage.query.values import INPUT, NO_SOURCES, Source, Sources, Value, gap_sources, tables_of
 from harvester.lineage.unresolved import Unresolved
 from harvester.lineage.wording import quote
+from harvester.masking.literals import is_masked
 from harvester.names import variable_table
 
 MOST_CELLS = 20_000_000  # columns and sources, summed over a statement's queries
@@ -54,7 +55,9 @@ class Analysis:
         """A string, or the name that a variable was set to."""
         if type(node) is exp.DPipe:
             left, right = self.constant(node.this), self.constant(node.expression)
-            return None if left is None or right is None or "?" in left + right else left + right
+            return (
+                None if left is None or right is None or is_masked(left) or is_masked(right) else left + right
+            )
         if type(node) not in (exp.Parameter, exp.Placeholder):
             return node.name if node.is_string or type(node) is exp.RawString else None
         return self.held(node.name)

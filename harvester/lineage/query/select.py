@@ -2,8 +2,9 @@
 
 from sqlglot import exp
 
+from harvester.dialects.lexicon import lexicon_of
 from harvester.lineage.query import vocabulary as known
-from harvester.lineage.query.columns import Columns, Relation, concatenate
+from harvester.lineage.query.columns import Columns, Relation, Unnamed, behind_mask, concatenate, name_from
 from harvester.lineage.query.expressions import condition, evaluate, evaluate_all, unwrapped
 from harvester.lineage.query.functions import function_name
 from harvester.lineage.query.nested import fields_of, struct
@@ -16,6 +17,7 @@ from harvester.lineage.query.table_functions import table_function
 from harvester.lineage.query.values import Value, gap_sources, influence, sources_of, tables_of
 from harvester.lineage.query.windows import directed, keys
 from harvester.lineage.wording import finish
+from harvester.masking.literals import MASKED_NUMBER
 
 _GROUPINGS = (exp.Rollup, exp.Cube, exp.GroupingSets, exp.Tuple)
 _NAME_KEEPERS = (exp.Cast, exp.TryCast, exp.Window, exp.Filter, exp.WithinGroup, exp.Bracket, exp.Collate)
@@ -29,12 +31,6 @@ _WRITTEN_AS = {
     "TRIMLEADING": "LTRIM",
     "TRIMTRAILING": "RTRIM",
 }
-
-
-class Unnamed(str):
-    """A name that the warehouse makes up for an expression without an alias."""
-
-    __slots__ = ()
 
 
 def select(node: exp.Expr, scope: Scope) -> Relation:
@@ -121,10 +117,14 @@ def project(items: list[exp.Expr], scope: Scope) -> tuple[Columns, dict[str, tup
             continue
         aggregates = scope.aggregates
         if type(item) is exp.Alias:
-            found = scope.analysis.spell(item.args["alias"]), evaluate(item.args["this"], scope)
+            found = name_from(scope.analysis.spell(item.args["alias"])), evaluate(item.args["this"], scope)
             aliases[found[0].lower()] = found
-        elif type(item) is exp.EQ and item.this.is_string and scope.analysis.rules.select_assigns:
-            found = item.this.name, evaluate(item.expression, scope)  # 'name' = x
+        elif (
+            type(item) is exp.EQ
+            and (item.this.is_string or type(item.this) is exp.National)
+            and lexicon_of(scope.analysis.rules.name).assigned_aliases
+        ):
+            found = name_from(item.this.name), evaluate(item.expression, scope)  # 'name' = x
         elif reference := named(unwrapped(item), scope):
             found = reference
             aliases.setdefault(found[0].lower(), found)
@@ -188,7 +188,7 @@ def _implied_name(item: exp.Expr, value: Value, position: int, count: int, scope
         ):
             return path[-1]
         if node.args.get("variant_extract") and type(key := node.expression.expressions[-1].this) is str:
-            return rules.fold(key)
+            return name_from(rules.fold(key))
         if type(node) is exp.Subquery and rules.unnamed_column == "{function}" and node.named_selects:
             return rules.fold(node.named_selects[0])
     function = (
@@ -207,6 +207,8 @@ def _key(node: exp.Expr, columns: Columns, scope: Scope, outputs_first: bool = T
     """A key of GROUP BY or ORDER BY, which may be an output's position or name."""
     node = unwrapped(node)
     if type(node) is exp.Literal and not node.is_string and node.name.isdigit():
+        if node.name == MASKED_NUMBER:
+            return behind_mask(columns.everything())
         place = int(node.name) - 1
         return columns.at(place) if 0 <= place < len(columns.names) or columns.rests else Value(node.name)
     if outputs_first and type(node) is exp.Column and not node.args.get("table"):

@@ -2,7 +2,7 @@
 
 from sqlglot import exp
 
-from harvester.lineage.locations import MASKED, location
+from harvester.lineage.locations import location
 from harvester.lineage.parsing.tokens import Name, parse_name
 from harvester.lineage.query.columns import Columns, Relation, concatenate
 from harvester.lineage.query.expressions import condition, evaluate
@@ -14,6 +14,7 @@ from harvester.lineage.query.scope import Scope
 from harvester.lineage.query.table_functions import function_label, table_function, unnest, unnested
 from harvester.lineage.query.tables import files, opaque, stage_or_location, stored
 from harvester.lineage.query.values import GAP, Sources, Value, gap_sources, influence, sources_of, tables_of
+from harvester.masking.literals import is_masked
 
 _FILE_ENDINGS = (".csv", ".tsv", ".parquet", ".json", ".jsonl", ".ndjson", ".gz", ".zst", ".xlsx")
 
@@ -151,7 +152,7 @@ def table_name(node: exp.Expr, scope: Scope) -> Name | None:
 
 
 def _may_be_a_file(name: str) -> bool:
-    return name.lower().endswith(_FILE_ENDINGS) or "://" in name or MASKED.fullmatch(name) is not None
+    return name.lower().endswith(_FILE_ENDINGS) or "://" in name or is_masked(name)
 
 
 def _named(node: exp.Expr, name: Name, scope: Scope) -> tuple[Relation, list[str]]:

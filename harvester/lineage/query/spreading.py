@@ -5,7 +5,7 @@ import re
 
 from sqlglot import exp
 
-from harvester.lineage.query.columns import Columns
+from harvester.lineage.query.columns import Columns, name_from
 from harvester.lineage.query.expressions import evaluate, handles
 from harvester.lineage.query.nested import fields_of
 from harvester.lineage.query.references import expand, is_star, like_pattern, matching
@@ -38,12 +38,15 @@ def for_each_column(item: exp.Expr, scope: Scope) -> Columns | None:
 
     chosen = _chosen(marker.this, scope).map(apply)
     scope.bound.pop(_CURRENT, None)
-    if type(item) is not exp.Alias:
+    if type(item) is not exp.Alias or not chosen.head:
         return chosen
     pattern = re.compile(marker.this.name if marker.this.is_string else ".*")
     template = item.alias.replace("\\0", "\\g<0>")
     return chosen.renamed(
-        [m.expand(template) if (m := pattern.search(n)) else n for n in chosen.names[: chosen.head]]
+        [
+            name_from(m.expand(template)) if (m := pattern.search(n)) else n
+            for n in chosen.names[: chosen.head]
+        ]
     )
 
 
@@ -51,10 +54,10 @@ def _chosen(choice: exp.Expr, scope: Scope) -> Columns:
     if is_star(choice):
         return expand(choice, scope)
     if choice.is_string:
-        return matching(scope.star(), re.compile(choice.name))
+        return matching(scope.star(), [choice.name], choice.name)
     if type(choice) is exp.Array:
-        names = "|".join(re.escape(name.name) for name in choice.expressions)
-        return matching(scope.star(), re.compile(f"^({names})$", re.IGNORECASE))
+        names = [name.name for name in choice.expressions]
+        return matching(scope.star(), names, f"^({'|'.join(map(re.escape, names))})$", re.IGNORECASE)
     return opaque(gap_sources("not_understood", "COLUMNS", tables_of(scope.grain)), "COLUMNS(…)").columns
 
 
@@ -64,8 +67,7 @@ def _filtered_star(test: exp.Expr, negated: bool, scope: Scope) -> Columns:
         pattern = f"^{fnmatch.translate(text)}"
     else:
         pattern = f"^(?:{text})$" if type(test) is exp.SimilarTo else like_pattern(text)
-    found = matching(columns, re.compile(pattern, re.IGNORECASE if type(test) is exp.ILike else 0))
-    return columns.without({name.lower() for name in found.names}) if negated else found
+    return matching(columns, [text], pattern, re.IGNORECASE if type(test) is exp.ILike else 0, negated)
 
 
 @handles(exp.Columns)

@@ -6,12 +6,22 @@ from harvester.lineage.locations import location
 from harvester.lineage.parsing.tokens import parse_name
 from harvester.lineage.query import vocabulary as known
 from harvester.lineage.query.columns import NO_COLUMNS, Columns, Relation, concatenate
-from harvester.lineage.query.expressions import call, condition, evaluate, evaluate_all, unwrapped
+from harvester.lineage.query.expressions import (
+    call,
+    condition,
+    evaluate,
+    evaluate_all,
+    naming_argument,
+    naming_string,
+    unwrapped,
+)
 from harvester.lineage.query.functions import function_name
 from harvester.lineage.query.nested import either, element, fields_of, struct
 from harvester.lineage.query.scope import Scope
 from harvester.lineage.query.tables import files, opaque, stored
 from harvester.lineage.query.values import NO_SOURCES, Value, gap_sources, influence, sources_of, tables_of
+from harvester.lineage.unresolved import Unresolved
+from harvester.masking.literals import FILE_READERS, TABLE_READERS, is_masked
 
 _ELEMENT_COLUMNS = frozenset({"value", "col", ""})
 _DECLARED_COLUMNS = (exp.JSONColumnDef, exp.OpenJSONColumnDef, exp.ColumnDef)
@@ -86,14 +96,23 @@ def table_function(
     arguments = node.expressions if type(node) is exp.Anonymous else list(node.iter_expressions())
     if type(node) is exp.SemanticView:
         relation = _semantic_view(node, scope)
-    elif name in known.FILE_READERS and arguments:
-        paths = [part.name for part in arguments[0].find_all(exp.Literal) if part.is_string]
-        relation = files([location(path) for path in paths])
+    elif name in FILE_READERS and arguments:
+        relation = files(_locations(naming_argument(name, arguments, 0) or arguments[0]))
     elif name in known.GENERATORS or name in known.SPREADERS:
         relation = _built_in(name, node, arguments, names, scope, holder)
     else:
         relation = _other(name, arguments, scope)
     return relation.with_columns(relation.columns.renamed(names)) if names else relation
+
+
+def _locations(argument: exp.Expr) -> list[str]:
+    """Of a string or a list of them. A parameter names none."""
+    paths = argument.expressions if type(argument) is exp.Array else [argument]
+    if all(path.is_string for path in paths):
+        return [location(path.name) for path in paths]
+    if any(literal.is_string for literal in argument.find_all(exp.Literal)):
+        raise Unresolved("dynamic_sql", "a location is computed")
+    return []
 
 
 def _built_in(
@@ -184,8 +203,8 @@ def _table_argument(node: exp.Expr, scope: Scope) -> Relation | None:
 
 
 def _other(name: str, arguments: list[exp.Expr], scope: Scope) -> Relation:
-    if name in ("TABLE_CHANGES", "QUERY_TABLE") and arguments and arguments[0].is_string:
-        return stored(scope.analysis.names.existing(parse_name(arguments[0].name, scope.analysis.rules)))
+    if name in TABLE_READERS and (text := naming_string(name, arguments, 0)) is not None:
+        return stored(scope.analysis.names.existing(parse_name(text, scope.analysis.rules)))
     if name in known.PREDICTORS or name in known.MODEL_READERS:
         arguments = arguments[1:]
     tables, scalars = [], []
@@ -199,9 +218,8 @@ def _other(name: str, arguments: list[exp.Expr], scope: Scope) -> Relation:
     rows = NO_SOURCES.union(*[table.rows for table in tables])
     given = sources_of([value for table in tables for value in table.columns.everything()])
     if len(tables) == 2 and name == "VECTOR_SEARCH":
-        return _nearest(
-            tables[0], tables[1], [n.name for a in scalars for n in a.find_all(exp.Literal) if n.is_string]
-        )
+        searched = naming_string(name, arguments, 1) or ""
+        return _nearest(tables[0], tables[1], searched, naming_string(name, arguments, 3) or searched)
     if tables and name in known.PREDICTORS:
         added = opaque(
             given | gap_sources("schema_unknown", "the model's outputs"), f"{name}(…)"
@@ -215,10 +233,13 @@ def _other(name: str, arguments: list[exp.Expr], scope: Scope) -> Relation:
     return opaque(whole.sources | passed | gap, whole.text, rows | influence(whole, "join"))
 
 
-def _nearest(base: Relation, query: Relation, strings: list[str]) -> Relation:
+def _nearest(base: Relation, query: Relation, searched: str, sought: str) -> Relation:
     """VECTOR_SEARCH names the compared columns in strings. If they are masked, the distance is a gap."""
-    compared = [[value for name, value in side.columns if name in strings] for side in (base, query)]
-    sources = sources_of([*compared[0], *compared[1]])
+    compared = [
+        None if not name or is_masked(name) else side.columns.get(name)
+        for side, name in ((base, searched), (query, sought))
+    ]
+    sources = sources_of([column[1] for column in compared if column])
     if not all(compared):
         sources = gap_sources(
             "dynamic_sql", "the columns of VECTOR_SEARCH", tables_of(base.grain | query.grain)

@@ -105,6 +105,11 @@ def gap_sources(reason: str, detail: str, tables: Iterable[str | None] = ()) -> 
     )
 
 
+def only_gap(reason: str, detail: str, tables: Iterable[str | None]) -> Sources:
+    """A gap with no edges, for a value whose own sources stay."""
+    return frozenset(source for source in gap_sources(reason, detail, tables) if source[2] == GAP)
+
+
 def tables_of(sources: Iterable[Source]) -> list[str]:
     return sorted({table for table, _, role, _ in sources if table and role in DIRECT})
 

@@ -3,7 +3,6 @@
 from msgspec.structs import replace
 
 from harvester.dialects.base import words
-from harvester.lineage.locations import MASKED
 from harvester.lineage.model import AlterColumn, Column, Drop, Rename, TableSchema, Undrop, Write
 from harvester.lineage.parsing.tokens import Name, Tokens, parse_name
 from harvester.lineage.query.tables import stored
@@ -12,6 +11,7 @@ from harvester.lineage.statements.definitions import column_definition, data_typ
 from harvester.lineage.statements.effects import EffectBuilder, Target
 from harvester.lineage.statements.generated import derive
 from harvester.lineage.statements.placing import place_by_name
+from harvester.masking.literals import is_masked
 from harvester.names import join, split
 
 _MODIFIERS = (
@@ -70,7 +70,7 @@ def rename_by_procedure(arguments: Tokens, builder: EffectBuilder) -> bool:
     """sp_rename 'old', 'new', 'kind'. False if the names cannot be read."""
     texts = [(item.find("=") or item).string() for item in arguments.split()]
     old, new, kind, *_ = (*(text or "" for text in texts), "", "", "")
-    if MASKED.fullmatch(old) or MASKED.fullmatch(new) or (len(texts) > 2 and MASKED.fullmatch(kind)):
+    if len(texts) < 2 or any(not text or is_masked(text) for text in texts[:3]):
         return False
     name = parse_name(old, builder.rules)
     if kind.upper() == "COLUMN":

@@ -5,12 +5,12 @@ from sqlglot import exp
 from harvester.dialects.base import words
 from harvester.lineage.model import TableSchema
 from harvester.lineage.parsing.tokens import Tokens
-from harvester.lineage.query.columns import NO_COLUMNS, Columns, Relation, concatenate
+from harvester.lineage.query.columns import NO_COLUMNS, Columns, Relation, Unnamed, concatenate
 from harvester.lineage.query.expressions import condition, evaluate, unwrapped
 from harvester.lineage.query.queries import given, is_default
 from harvester.lineage.query.references import expand, is_star
 from harvester.lineage.query.scope import PARAMETER, Scope
-from harvester.lineage.query.select import Unnamed, project
+from harvester.lineage.query.select import project
 from harvester.lineage.query.tables import stored
 from harvester.lineage.query.values import NULL, PRESENT, Value, influenced
 from harvester.lineage.statements.effects import EffectBuilder, Target

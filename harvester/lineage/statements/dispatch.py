@@ -143,16 +143,12 @@ def _common_tables(tokens: Tokens, builder: EffectBuilder) -> Iterator[tuple[str
             return
 
 
-def _unseen(reason: str, detail: str, builder: EffectBuilder) -> None:
-    builder.effects.append(Write(None, gaps=frozenset({Gap(reason, detail)})))
-
-
 def _call(tokens: Tokens, builder: EffectBuilder) -> None:
     name = ".".join(builder.names.spell(tokens.name()))
     if name.lower().endswith("sp_rename") and alter.rename_by_procedure(tokens, builder):
         return
     if not name.upper().startswith(("SYSTEM$", "BQ.")):
-        _unseen("procedure_call", name, builder)
+        builder.unseen("procedure_call", name)
 
 
 def _execute(tokens: Tokens, builder: EffectBuilder) -> None:
@@ -161,7 +157,7 @@ def _execute(tokens: Tokens, builder: EffectBuilder) -> None:
         return
     named = tokens.word().isidentifier() or tokens.copy().until(("(", "USING")).is_name()
     if not named or tokens.word() in ("IMMEDIATE", "(", "SP_EXECUTESQL", "FORMAT") or tokens.find("||"):
-        _unseen("dynamic_sql", "", builder)
+        builder.unseen("dynamic_sql", "")
     elif builder.rules.execute_calls or tokens.word() in ("NOTEBOOK", "DBT", "JOB"):
         _call(tokens, builder)
     else:
@@ -223,5 +219,5 @@ READERS: dict[str, Callable[[Tokens, EffectBuilder], object]] = {
     "DISCARD": variables.reset,
     "CACHE": _cache,
     "RESTORE": _restore,
-    "DO": lambda tokens, builder: _unseen("procedure_call", "an anonymous block", builder),
+    "DO": lambda tokens, builder: builder.unseen("procedure_call", "an anonymous block"),
 }

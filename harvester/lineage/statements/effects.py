@@ -46,6 +46,10 @@ class EffectBuilder:
         if not lasting:
             self._read.update(target.rows, *(v.sources for values in target.values.values() for v in values))
 
+    def unseen(self, reason: str, detail: str) -> None:
+        """The statement may decide what is written, though we cannot tell where."""
+        self.effects.append(Write(None, gaps=frozenset({Gap(reason, detail)})))
+
     def finish(self) -> tuple[Effect, ...]:
         named = {(table, column) for table, column, role, _ in self._read if table and column and role != GAP}
         with_columns = {table for table, _ in named}
@@ -87,6 +91,7 @@ class Target:
         self.values.setdefault(self.spell(column) if column else None, []).append(value)
 
     def set_by_name(self, columns: Columns) -> None:
+        columns = columns.by_name()
         for name, value in columns:
             self.set(name, value)
         for rest in columns.rests:

@@ -2,11 +2,10 @@
 
 from harvester.lineage.locations import location
 from harvester.lineage.parsing.tokens import Tokens
-from harvester.lineage.query.columns import NO_COLUMNS, Columns, Relation
+from harvester.lineage.query.columns import NO_COLUMNS, Columns, Relation, Unnamed
 from harvester.lineage.query.expressions import condition, evaluate
 from harvester.lineage.query.nested import either
 from harvester.lineage.query.scope import PARAMETER, Scope
-from harvester.lineage.query.select import Unnamed
 from harvester.lineage.query.sources import add_from
 from harvester.lineage.query.tables import opaque
 from harvester.lineage.query.values import NULL, Source, Value, influence

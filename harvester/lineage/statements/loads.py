@@ -1,7 +1,7 @@
 """Loads and unloads: COPY in its several forms, LOAD DATA, BULK INSERT, UNLOAD and EXPORT DATA."""
 
 from harvester.lineage.locations import location
-from harvester.lineage.model import Create, Gap, TableSchema, Write
+from harvester.lineage.model import Create, TableSchema
 from harvester.lineage.parsing.tokens import Tokens, tokens_over
 from harvester.lineage.query.columns import Columns, Relation
 from harvester.lineage.query.select import project
@@ -173,6 +173,4 @@ def export(tokens: Tokens, builder: EffectBuilder) -> None:
         unload(relation, location(uris[0]), builder)
     else:
         builder.read(relation)
-        builder.effects.append(
-            Write(None, gaps=frozenset({Gap("dynamic_sql", "an export's location is computed")}))
-        )
+        builder.unseen("dynamic_sql", "an export's location is computed")

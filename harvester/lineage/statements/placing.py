@@ -2,9 +2,8 @@
 
 from collections.abc import Collection
 
-from harvester.lineage.query.columns import Columns
-from harvester.lineage.query.select import Unnamed
-from harvester.lineage.query.values import DIRECT, Value, gap_sources, tables_of
+from harvester.lineage.query.columns import Columns, Unnamed
+from harvester.lineage.query.values import DIRECT, Value, only_gap, tables_of
 from harvester.lineage.statements.definitions import GENERATED
 from harvester.lineage.statements.effects import Target
 
@@ -33,7 +32,7 @@ def _into_unknown(target: Target, row: Columns) -> None:
     """With no columns to go by, the query's names stand for the table's."""
     target.borrows_names = True
     for name, value in row:
-        if type(name) is Unnamed:
+        if isinstance(name, Unnamed):
             _unplaced(target, value, "schema_unknown", target.schema.name)
         else:
             target.set(name, value)
@@ -68,16 +67,14 @@ def place_agreeing(target: Target, row: Columns) -> None:
 
 def _unplaced(target: Target, value: Value, reason: str, detail: str) -> None:
     if any(column and role in DIRECT for _, column, role, _ in value.sources):
-        gap = frozenset(
-            source for source in gap_sources(reason, detail, tables_of(value.sources)) if source[3]
-        )
+        gap = only_gap(reason, detail, tables_of(value.sources))
         value = Value(value.text, value.sources | gap, value.computed)
     target.set(None, value)
 
 
 def place_by_name(target: Target, row: Columns, extras: bool = True) -> None:
     """`extras` says whether a column that the table is not known to have is written too."""
-    schema = target.schema
+    schema, row = target.schema, row.by_name()
     if not (schema.complete and schema.columns):
         target.set_by_name(row)
         return

@@ -1,16 +1,20 @@
 """Statements that are a query: a plain read, SELECT INTO, and a SELECT with a destination."""
 
+import re
+
 from msgspec.structs import replace
 from sqlglot import exp
 
 from harvester.lineage.locations import location
 from harvester.lineage.model import Column, Context, Create, TableSchema
 from harvester.lineage.parsing.tokens import Tokens
-from harvester.lineage.query.columns import Columns, Relation
+from harvester.lineage.query.columns import Columns, Relation, Unnamed
 from harvester.lineage.query.expressions import conjuncts
+from harvester.lineage.query.values import Value, only_gap, tables_of
 from harvester.lineage.statements.effects import EffectBuilder, Target
 from harvester.lineage.statements.variables import assign
 
+_SHOWS_MASK = re.compile(r"(?<!\w)\?(?!\w)|'#[0-9a-f]{4}'|\b0e[0-9]{5}\b", re.IGNORECASE)
 _AFTER_INTO = frozenset({"FROM", "WHERE", "UNION", "ORDER BY", "LIMIT", "FOR"})
 
 
@@ -66,15 +70,28 @@ def fill(
     lasting: bool = False,
 ) -> None:
     """Write a query's columns by their names, into a table that `create` first makes with those columns."""
-    target, columns = Target(schema), _distinct_names(relation.columns)
+    target, columns = Target(schema), _distinct_names(relation.columns.by_name())
     if create is not None:
         builder.effects.append(shaped(create, columns, target))
     target.set_by_name(columns)
+    if create is None or not create.temporary:
+        _note_guessed_names(columns, target)
     target.rows |= relation.rows
     builder.write(target, lasting=lasting)
 
 
+def _note_guessed_names(columns: Columns, target: Target) -> None:
+    """Some warehouses name `a || 'x'` by its text, which we do not have if a constant in it was masked."""
+    for name, value in columns:
+        if type(name) is Unnamed and value.sources and _SHOWS_MASK.search(name):
+            gap = only_gap(
+                "dynamic_sql", "a column is named after a masked constant", tables_of(value.sources)
+            )
+            target.set(name, Value(value.text, gap))
+
+
 def shaped(create: Create, columns: Columns, target: Target) -> Create:
+    columns = columns.by_name()
     declared = {column.name.lower(): column.data_type for column in create.columns}
     made = tuple(
         Column(

@@ -4,18 +4,19 @@ import re
 
 from harvester.lineage.model import Column, Create, TableSchema, Use
 from harvester.lineage.parsing.tokens import Tokens, parse_name
-from harvester.lineage.query.columns import Columns, Relation
+from harvester.lineage.query.columns import Columns, Relation, Unnamed
 from harvester.lineage.query.expressions import evaluate
 from harvester.lineage.query.scope import OF_ELEMENTS, PARAMETER
-from harvester.lineage.query.select import Unnamed
 from harvester.lineage.query.values import NULL, Value
 from harvester.lineage.statements.definitions import column_definitions
 from harvester.lineage.statements.effects import EffectBuilder, Target
+from harvester.masking.literals import is_masked
 from harvester.names import variable_table
 from harvester.scripts.held import is_plain_write
 
 _QUOTED_NAME = re.compile(r"""'[\w$."]+'""")
 _UNSET = Column("value", "NULL")
+_MASKED_DEFAULT = ("dynamic_sql", "a default schema is not in the stored text")
 _COMPOUND = ("+", "-", "*", "/", "%")
 
 
@@ -50,13 +51,13 @@ def _element_fields(variable: str, array: Value, builder: EffectBuilder) -> Colu
 
 
 def _is_own_name(column: str) -> bool:
-    return column != "value" and type(column) is not Unnamed
+    return column != "value" and not isinstance(column, Unnamed)
 
 
 def _store(
     name: str, columns: Columns, relation: Relation, builder: EffectBuilder, sql: str | None = None
 ) -> None:
-    table = variable_table(name)
+    table, columns = variable_table(name), columns.by_name()
     builder.effects.append(
         Create(
             table,
@@ -172,12 +173,15 @@ def set_config(tokens: Tokens, builder: EffectBuilder) -> bool:
         return False
     arguments = list(tokens.group().split())
     setting, path, *_ = (argument.string() for argument in arguments)
-    if setting == "search_path" and path is not None and path != "?":
-        entries = (entry.strip().strip('"') for entry in path.split(","))
-        builder.effects.append(
-            Use(search_path=tuple(filter(None, entries)), local=arguments[-1].sees("TRUE"))
-        )
+    if setting == "search_path" and path is not None and is_masked(path):
+        builder.unseen(*_MASKED_DEFAULT)
+    elif setting == "search_path" and path is not None:
+        builder.effects.append(Use(search_path=tuple(_path_entries(path)), local=arguments[-1].sees("TRUE")))
     return not tokens
+
+
+def _path_entries(path: str) -> list[str]:
+    return [name for entry in path.split(",") if (name := entry.strip().strip('"'))]
 
 
 def set_(tokens: Tokens, builder: EffectBuilder) -> None:
@@ -232,7 +236,10 @@ def _set_default(tokens: Tokens, builder: EffectBuilder, local: bool) -> bool:
         if entry.sees("DEFAULT"):
             entries.append(builder.rules.default_schema or "")
         elif (text := entry.string()) is not None:
-            entries += [part.strip().strip('"') for part in text.split(",")]
+            if is_masked(text):
+                builder.unseen(*_MASKED_DEFAULT)
+                return True
+            entries += _path_entries(text) or [""]
         else:
             entries.append(".".join(builder.names.spell(entry.name())))
     if setting in ("DATASET_PROJECT_ID", "CATALOG"):

@@ -8,7 +8,7 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from harvester.dialects.lexicon import Lexicon
-from harvester.masking.holes import Use
+from harvester.masking.literals import Use
 from harvester.masking.plan import Plan, plan_of
 from harvester.masking.shapes.batch import QUERIES, query
 from harvester.masking.skeleton import needs_lexer

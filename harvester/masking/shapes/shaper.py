@@ -11,6 +11,7 @@ from duckdb import DuckDBPyConnection
 from harvester.dialects.lexicon import lexicon_of
 from harvester.masking.markers import GENERATED_PART
 from harvester.masking.mask import MAX_TEXT_BYTES, mask_message, render
+from harvester.masking.roles import role_with_literals
 from harvester.masking.shapes.batch import QUERIES, by_row, query, replaced
 from harvester.masking.shapes.plans import PlanCache, Plans
 from harvester.masking.skeleton import REWRITE, printable, reduce, skeleton_pattern
@@ -116,7 +117,7 @@ class Shaper:
             template = render(plans.kept, values, spelling, lexicon, "all")
             shape_id += _digest([template], 12)
         _, _, destination, _, _, problem = context
-        role = "write" if destination or problem else plans.masked.role
+        role = "write" if destination or problem else role_with_literals(plans.masked.role, template)
         self._new[shape_id] = (shape_id, role, dialect, *context, template)
         self._variants[variant_id] = _Shape(shape_id, template)
         self._bytes += len(template) + _BYTES_BESIDE_TEMPLATE
