@@ -5,7 +5,7 @@ from functools import cache
 
 from harvester.dialects.base import Rules
 from harvester.dialects.bigquery import BIGQUERY
-from harvester.dialects.others import ATHENA, MYSQL, ORACLE, PRESTO, TRINO, TSQL
+from harvester.dialects.others import ATHENA, LEXICON_ONLY, MYSQL, ORACLE, PRESTO, TRINO, TSQL
 from harvester.dialects.postgres import DUCKDB, POSTGRES, REDSHIFT
 from harvester.dialects.snowflake import SNOWFLAKE
 from harvester.dialects.spark import DATABRICKS, HIVE, SPARK
@@ -13,14 +13,12 @@ from harvester.errors import HarvesterError
 
 __all__ = ["Rules", "canonical_dialect", "rules"]
 
-_RULES = {
-    found.name: found
-    for found in (
-        Rules("", also_quotes_names="`", casts_keep_names=True),
-        *(SNOWFLAKE, BIGQUERY, POSTGRES, REDSHIFT, DATABRICKS, SPARK, HIVE),
-        *(TRINO, PRESTO, ATHENA, DUCKDB, MYSQL, TSQL, ORACLE),
-    )
-}
+_SUPPORTED = (
+    *(SNOWFLAKE, BIGQUERY, POSTGRES, REDSHIFT, DATABRICKS, SPARK, HIVE),
+    *(TRINO, PRESTO, ATHENA, DUCKDB, MYSQL, TSQL, ORACLE),
+)
+_GENERIC = Rules("", also_quotes_names="`", casts_keep_names=True)
+_RULES = {found.name: found for found in (_GENERIC, *_SUPPORTED, *LEXICON_ONLY)}
 _ALIASES = {
     "ansi": "",
     "generic": "",
@@ -49,7 +47,7 @@ def canonical_dialect(name: str) -> str:
     if nearest:
         remedy = f"Did you mean {' or '.join(nearest)}?"
     else:
-        remedy = f"Use one of {', '.join(filter(None, _RULES))}, or generic."
+        remedy = f"Use one of {', '.join(found.name for found in _SUPPORTED)}, or generic."
     raise HarvesterError(f"There is no SQL dialect named {name!r}.", remedy)
 
 

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from harvester.dialects.lexicon import GENERIC_LEXICON, Lexicon
+
 # (function, number of arguments) -> the position at which a bare word such as `day` is not a column
 KeywordArguments = Mapping[tuple[str, int], int]
 
@@ -25,6 +27,7 @@ UNIT_FIRST = keyword_at(
 class Rules:
     name: str  # empty for generic SQL
     grammar: str | None = None  # the sqlglot dialect that parses it, if it has another name
+    lexicon: Lexicon = GENERIC_LEXICON
 
     # Names
     case: Literal["lower", "upper", "kept"] = "lower"  # of an unquoted name, as the catalog stores it
@@ -42,13 +45,13 @@ class Rules:
     views_use_own_schema: bool = False  # for bare names in their queries, rather than the session's
     enters_new_schema: bool = False  # CREATE SCHEMA and CREATE DATABASE also USE it
     temp_schema: str | None = None  # where temporary tables live, if apart from the others
+    numbered_temp_schemas: bool = False  # `pg_temp_7` is the session's `pg_temp`
     own_schema_alias: str | None = None  # stands for the default schema
     shared_schemas: frozenset[str] = frozenset()  # in no database
     system_prefix: str | None = None  # bare names that start so are the system's own tables
     file_formats: frozenset[str] = frozenset()  # `format.path` reads files
     quoted_files: bool = False  # FROM 'a.csv' reads a file
     names_in_variables: bool = False  # IDENTIFIER($table)
-    stages: bool = False  # `@name` is a stage rather than a variable
 
     # Columns
     lateral_aliases: bool = True  # the select list and WHERE see earlier aliases, where no column wins
@@ -68,6 +71,7 @@ class Rules:
     methods: frozenset[str] = frozenset()  # the functions that are only ever called so
     columns_expressions: bool = False  # min(COLUMNS('a.*'))
     generators_name_columns: bool = False  # a bare explode(x) in a select list gives `col`
+    map_takes_pairs: bool = False  # map(key, value, key, value)
     temporary_functions: bool = False  # a script defines SQL functions, which may read tables
     lambdas: bool = True  # else `->` is always the JSON operator
 
@@ -77,11 +81,14 @@ class Rules:
     intersect_binds_tighter: bool = True  # than UNION and EXCEPT
     implicit_lateral: bool = False  # a subquery in FROM sees the tables before it
     unnest_gives_values: bool = False  # its alias names the element, and a struct's fields are columns
+    unnest_alias_names_column: bool = True  # `unnest(x) AS u` gives the column `u`; else `unnest`
     unnest_spreads_rows: bool = False  # an array of rows gives a column for each field
     paths_in_from: bool = False  # FROM t, t.items
     by_name_fills_nulls: bool = True  # UNION BY NAME keeps a column that one side lacks
     pipe_sets_in_turn: bool = False  # in `|> SET a = b, b = a` the second sees the first
     pivot_names: Literal["value_first", "aggregate_first", "quoted_value"] = "value_first"
+    pivot_drops_lone_label: bool = False  # the alias of a PIVOT's only aggregate is in no column's name
+    groups_by_time_window: bool = False  # GROUP BY window(time, …) makes a column named `window`
     unpivot_values_first: bool = False
 
     # Statements
@@ -90,10 +97,12 @@ class Rules:
     skips_generated_columns: bool = False  # identities, in an INSERT by position
     skips_computed_columns: bool = False  # and those that have a formula
     select_assigns: bool = False  # SELECT @a = x
+    output_into_table: bool = False  # OUTPUT … INTO fills a table; else RETURNING … INTO sets variables
     execute_calls: bool = False  # EXECUTE names a procedure rather than a prepared statement
     copy_by_name: bool = False  # COPY INTO t FROM (SELECT …); else by position
     declared_columns_by_name: bool = False  # in CREATE TABLE t (a int) AS SELECT; else by position
     update_names_alias: bool = False  # the target of UPDATE or DELETE may be listed again in FROM
+    delete_using_lists_target: bool = False  # DELETE FROM a USING a JOIN b
     set_assigns_variables: bool = False  # `SET x = 1` sets a variable rather than a setting
     rename_stays_in_schema: bool = True  # a bare new name; else it is in the session's schema
 
@@ -102,6 +111,7 @@ class Rules:
     error_aborts_transaction: bool = False
     logs_every_commit: bool = False  # so a transaction with no COMMIT in the log did not take effect
     views_follow_renames: bool = False
+    cascade_drops_views: bool = False  # DROP TABLE … CASCADE
     shards_by_date: bool = False
 
     def fold(self, unquoted: str) -> str:

@@ -1,7 +1,17 @@
 from harvester.dialects.base import Rules, keyword_at, words
+from harvester.dialects.lexicon import Lexicon
 
 BIGQUERY = Rules(
     "bigquery",
+    lexicon=Lexicon(
+        string_quotes="'\"",
+        name_quotes="`",
+        backslash=True,
+        line_comments=("--", "#"),
+        nested_comments=False,
+        triple_quotes=True,
+        dashed_names=True,
+    ),
     case="kept",
     case_sensitive_tables=True,
     quotes_span_dots=True,

@@ -1,9 +1,9 @@
-"""How each dialect quotes and comments, and how its scripts are laid out.
+"""How a dialect quotes and comments, and how its scripts are laid out: all that is needed before parsing.
 
 The patterns here mean the same to Python's `re` and to RE2, which DuckDB uses.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 NUMBER = (
@@ -33,9 +33,13 @@ class Lexicon:
     escape_strings: bool = False  # E'…'
     raw_strings: bool = False  # r'…', in which a backslash may come last
     q_strings: bool = False  # q'[…]'
-    stages: bool = False  # @stage/path
+    stages: bool = False  # `@name/path` is a stage rather than a variable
     dashed_names: bool = False  # my-project-1.dataset.table
     json_arrows: bool = False  # `->` picks a field, and is not a lambda
+    dollar_parameters: bool = False  # a bind marker is `$1`, and `?` is an operator; else `?` or `:1`
+    colon_variables: bool = False  # a statement in a script reads a variable as `:name`
+    money_literals: bool = False  # $5
+    do_blocks: bool = False  # the body of DO is laid out in sections
     assigned_aliases: bool = False  # `total = amount` and `'total' = amount` name a select item
     psql: bool = False  # a backslash starts a client's command anywhere, not only first on a line
     # blocks: BEGIN…END may stand anywhere. sections: and DECLARE heads a list of variables.
@@ -60,50 +64,11 @@ class Lexicon:
         return "|".join(forms[quote] for quote in self.name_quotes)
 
 
-_GENERIC = Lexicon(dollar_quotes="tagged", escape_strings=True, json_arrows=True, psql=True)
-_POSTGRES = replace(_GENERIC, name_quotes='"', scripting="bodies")
-_MYSQL = Lexicon("'\"", "`", backslash=True, line_comments=("--", "#"), nested_comments=False)
-_HIVE = Lexicon("'\"", "`", backslash=True)
-_SPARK = replace(_HIVE, raw_strings=True, dollar_quotes="plain")
-_TRINO = Lexicon(nested_comments=False)
-_TSQL = Lexicon(
-    name_quotes='"[',
-    assigned_aliases=True,
-    scripting="batches",
-    batch_end=r"^[ \t]*go[ \t0-9;]*(?:--.*)?\r?$",
+GENERIC_LEXICON = Lexicon(
+    dollar_quotes="tagged",
+    escape_strings=True,
+    json_arrows=True,
+    psql=True,
+    dollar_parameters=True,
+    do_blocks=True,
 )
-
-_LEXICONS = {
-    "bigquery": replace(_MYSQL, triple_quotes=True, dashed_names=True),
-    "clickhouse": Lexicon(backslash=True, line_comments=("--", "#", "//"), dollar_quotes="tagged"),
-    "dremio": Lexicon(line_comments=("--", "//")),
-    "exasol": Lexicon(name_quotes='"['),
-    "oracle": Lexicon(
-        name_quotes='"', nested_comments=False, q_strings=True, scripting="sections", batch_end=r"^/\s*$"
-    ),
-    "redshift": replace(_POSTGRES, backslash=True),
-    "snowflake": Lexicon(
-        name_quotes='"',
-        backslash=True,
-        line_comments=("--", "//"),
-        nested_comments=False,
-        dollar_quotes="plain",
-        stages=True,
-        scripting="sections",
-    ),
-    "sqlite": Lexicon(name_quotes='"`[', nested_comments=False, json_arrows=True),
-    **dict.fromkeys(("postgres", "duckdb", "materialize", "risingwave"), _POSTGRES),
-    **dict.fromkeys(
-        ("mysql", "doris", "singlestore", "starrocks"),
-        replace(_MYSQL, json_arrows=True, versioned_comments=True),
-    ),
-    **dict.fromkeys(("hive", "spark2"), _HIVE),
-    **dict.fromkeys(("spark", "databricks"), _SPARK),
-    **dict.fromkeys(("trino", "presto", "athena", "dune"), _TRINO),
-    **dict.fromkeys(("tsql", "fabric"), _TSQL),
-}
-
-
-def lexicon_of(dialect: str) -> Lexicon:
-    """`dialect` is a canonical name."""
-    return _LEXICONS.get(dialect, _GENERIC)

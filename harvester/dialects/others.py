@@ -3,9 +3,13 @@
 from dataclasses import replace
 
 from harvester.dialects.base import UNIT_FIRST, Rules, keyword_at, words
+from harvester.dialects.lexicon import Lexicon
+from harvester.dialects.postgres import POSTGRES
+from harvester.dialects.spark import HIVE
 
 TRINO = Rules(
     "trino",
+    lexicon=Lexicon(nested_comments=False),
     quoting_keeps_case=False,
     lateral_aliases=False,
     alias_first=words("order"),
@@ -22,6 +26,15 @@ ATHENA = replace(TRINO, name="athena", grammar="trino")
 
 MYSQL = Rules(
     "mysql",
+    lexicon=Lexicon(
+        string_quotes="'\"",
+        name_quotes="`",
+        backslash=True,
+        line_comments=("--", "#"),
+        nested_comments=False,
+        versioned_comments=True,
+        json_arrows=True,
+    ),
     case="kept",
     has_schemas=False,
     database_means_schema=True,
@@ -34,11 +47,19 @@ MYSQL = Rules(
     keyword_arguments=keyword_at(0, "TIMESTAMPADD TIMESTAMPDIFF", 3) | keyword_at(0, "GET_FORMAT", 2),
     lambdas=False,
     select_into_creates=False,
+    delete_using_lists_target=True,
     rename_stays_in_schema=False,
 )
 
 TSQL = Rules(
     "tsql",
+    lexicon=Lexicon(
+        name_quotes='"[',
+        money_literals=True,
+        assigned_aliases=True,
+        scripting="batches",
+        batch_end=r"^[ \t]*go[ \t0-9;]*(?:--.*)?\r?$",
+    ),
     case="kept",
     default_schema="dbo",
     entry_schema="dbo",
@@ -54,6 +75,7 @@ TSQL = Rules(
     methods=words("EXIST NODES QUERY VALUE"),  # of XML
     update_names_alias=True,
     select_assigns=True,
+    output_into_table=True,
     skips_generated_columns=True,
     skips_computed_columns=True,
     execute_calls=True,
@@ -62,6 +84,9 @@ TSQL = Rules(
 
 ORACLE = Rules(
     "oracle",
+    lexicon=Lexicon(
+        name_quotes='"', nested_comments=False, q_strings=True, scripting="sections", batch_end=r"^/\s*$"
+    ),
     intersect_binds_tighter=False,
     case="upper",
     lateral_aliases=False,
@@ -70,4 +95,20 @@ ORACLE = Rules(
     pseudo_columns=words("rowid"),
     implicit_recursion=True,
     select_into_creates=False,
+)
+
+
+# Of these we know only how they quote and comment, which masking must not get wrong.
+LEXICON_ONLY = (
+    Rules(
+        "clickhouse", lexicon=Lexicon(backslash=True, line_comments=("--", "#", "//"), dollar_quotes="tagged")
+    ),
+    Rules("dremio", lexicon=Lexicon(line_comments=("--", "//"))),
+    Rules("exasol", lexicon=Lexicon(name_quotes='"[')),
+    Rules("sqlite", lexicon=Lexicon(name_quotes='"`[', nested_comments=False, json_arrows=True)),
+    *(Rules(name, lexicon=POSTGRES.lexicon) for name in ("materialize", "risingwave")),
+    *(Rules(name, lexicon=MYSQL.lexicon) for name in ("doris", "singlestore", "starrocks")),
+    Rules("spark2", lexicon=HIVE.lexicon),
+    Rules("dune", lexicon=TRINO.lexicon),
+    Rules("fabric", lexicon=TSQL.lexicon),
 )

@@ -1,14 +1,17 @@
-"""PostgreSQL, and the two dialects that grew from it."""
+"""PostgreSQL, and the dialects that grew from it."""
 
 from dataclasses import replace
 
 from harvester.dialects.base import UNIT_FIRST, Rules, keyword_at, words
+from harvester.dialects.lexicon import GENERIC_LEXICON
 
 POSTGRES = Rules(
     "postgres",
+    lexicon=replace(GENERIC_LEXICON, name_quotes='"', scripting="bodies"),
     default_schema="public",
     temp_schema="pg_temp",
     shared_schemas=words("pg_temp"),
+    numbered_temp_schemas=True,
     system_prefix="pg_",
     lateral_aliases=False,
     pseudo_columns=words("ctid xmin xmax cmin cmax tableoid"),
@@ -20,11 +23,13 @@ POSTGRES = Rules(
     transactional_ddl=True,
     error_aborts_transaction=True,
     views_follow_renames=True,
+    cascade_drops_views=True,
 )
 
 REDSHIFT = replace(
     POSTGRES,
     name="redshift",
+    lexicon=replace(POSTGRES.lexicon, backslash=True),
     quoting_keeps_case=False,
     lateral_aliases=True,
     row_references="none",
@@ -37,6 +42,7 @@ REDSHIFT = replace(
 
 DUCKDB = Rules(
     "duckdb",
+    lexicon=POSTGRES.lexicon,
     case="kept",
     default_schema="main",
     temp_schema="temp.main",
@@ -52,6 +58,7 @@ DUCKDB = Rules(
     columns_expressions=True,
     using_keys_first=False,
     implicit_lateral=True,
+    unnest_alias_names_column=False,
     skips_computed_columns=True,
     transactional_ddl=True,
     error_aborts_transaction=True,

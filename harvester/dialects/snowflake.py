@@ -1,14 +1,24 @@
 from harvester.dialects.base import UNIT_FIRST, Rules, keyword_at, words
+from harvester.dialects.lexicon import Lexicon
 
 SNOWFLAKE = Rules(
     "snowflake",
+    lexicon=Lexicon(
+        name_quotes='"',
+        backslash=True,
+        line_comments=("--", "//"),
+        nested_comments=False,
+        dollar_quotes="plain",
+        stages=True,
+        colon_variables=True,
+        scripting="sections",
+    ),
     case="upper",
     entry_schema="PUBLIC",
     fallback_schema="PUBLIC",
     bare_use="database",
     views_use_own_schema=True,
     enters_new_schema=True,
-    stages=True,
     names_in_variables=True,
     chains_statements=True,
     row_references="none",

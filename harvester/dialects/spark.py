@@ -3,9 +3,13 @@
 from dataclasses import replace
 
 from harvester.dialects.base import Rules, keyword_at, words
+from harvester.dialects.lexicon import Lexicon
+
+_HIVE_LEXICON = Lexicon(string_quotes="'\"", name_quotes="`", backslash=True)
 
 SPARK = Rules(
     "spark",
+    lexicon=replace(_HIVE_LEXICON, raw_strings=True, dollar_quotes="plain"),
     quoting_keeps_case=False,
     temp_schema="session",
     copy_by_name=True,
@@ -19,6 +23,9 @@ SPARK = Rules(
     casts_keep_names=True,
     constructors=words("ARRAY MAP STRUCT"),
     generators_name_columns=True,
+    map_takes_pairs=True,
+    pivot_drops_lone_label=True,
+    groups_by_time_window=True,
     pipe_sets_in_turn=True,
     values_column=("col{}", 1),
     keyword_arguments=keyword_at(
@@ -26,4 +33,6 @@ SPARK = Rules(
     ),
 )
 DATABRICKS = replace(SPARK, name="databricks", own_schema_alias="live")
-HIVE = replace(SPARK, name="hive", lateral_aliases=False, unnamed_column="_c{position}")
+HIVE = replace(
+    SPARK, name="hive", lexicon=_HIVE_LEXICON, lateral_aliases=False, unnamed_column="_c{position}"
+)

@@ -9,7 +9,7 @@ from harvester.lineage.parsing.tokens import Name
 from harvester.names import join, split, variable_table
 
 _DECORATOR = re.compile(r"(?<=.)(\$\w+|@-?\d+(--?\d*)?)$")
-_NUMBERED = re.compile(r"_\d+$")  # PostgreSQL's pg_temp_7 is the session's pg_temp
+_NUMBERED = re.compile(r"_\d+$")
 
 
 class Names:
@@ -130,7 +130,7 @@ class Names:
                 return join([database, *parts] if database and not rules.has_schemas else parts)
             parts = [*split(path[0]), *parts]
         if len(parts) == 2:
-            schema = _NUMBERED.sub("", parts[0]).lower() if rules.system_prefix else parts[0].lower()
+            schema = _NUMBERED.sub("", parts[0]).lower() if rules.numbered_temp_schemas else parts[0].lower()
             if rules.temp_schema and schema == rules.temp_schema.lower().split(".")[0] != "temp":
                 return f"{rules.temp_schema}.{join(parts[1:])}"
             if database and schema not in rules.shared_schemas and self.has_database_level():

@@ -19,7 +19,7 @@ def columns_in(stream: Stream, start: int, end: int, lexicon: Lexicon) -> Iterat
         before, after = keys[index - 1], keys[index + 1]
         if after in ("(", "=>") or after[:1] == STRING or before in ("AS", "::", "COLLATE"):
             continue
-        if is_literal(before) or before in (")", "END") or (key[0] == "$" and lexicon.psql):
+        if is_literal(before) or before in (")", "END") or (key[0] == "$" and lexicon.dollar_parameters):
             continue  # an alias, a unit or a parameter
         if key in TYPES and (before in TYPES or before in ("WITH", "AT", "<")):
             continue

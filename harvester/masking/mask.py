@@ -4,7 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
-from harvester.dialects.lexicon import Lexicon, lexicon_of
+from harvester.dialects import rules
+from harvester.dialects.lexicon import Lexicon
 from harvester.masking.credentials import clean_location, holds_credentials
 from harvester.masking.holes import as_counted, as_name, is_number, looks_like_a_moment
 from harvester.masking.literals import MASKED_BITS, Use
@@ -30,12 +31,12 @@ _URL = re.compile(r"[A-Za-z0-9+.-]{1,20}://\S*")
 
 def mask(sql: str, dialect: str, keep_literals: bool = False, *, written: bool = False) -> str:
     """The template of `sql`. `written` says that the rows of a plain query go to a table."""
-    return _mask(sql, lexicon_of(dialect), "all" if keep_literals else "none", written, 0)
+    return _mask(sql, rules(dialect).lexicon, "all" if keep_literals else "none", written, 0)
 
 
 def logic_of(sql: str, dialect: str, *, written: bool = False) -> str:
     """A template that kept its literals, with only those that count. Analysing this shows no false change."""
-    return _mask(sql, lexicon_of(dialect), "counted", written, 0)
+    return _mask(sql, rules(dialect).lexicon, "counted", written, 0)
 
 
 def _mask(sql: str, lexicon: Lexicon, keeping: Keeping, written: bool, depth: int) -> str:

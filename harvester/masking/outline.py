@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from harvester.dialects.lexicon import lexicon_of
+from harvester.dialects import rules
 from harvester.masking.clauses import Scan
 from harvester.masking.frames import TableName
 from harvester.masking.skeleton import reduce
@@ -19,7 +19,7 @@ class Outline(NamedTuple):
 
 
 def outline(sql: str, dialect: str) -> Outline:
-    lexicon = lexicon_of(dialect)
+    lexicon = rules(dialect).lexicon
     skeleton, values = reduce(sql, lexicon)
     stream = Stream(skeleton)
     statements = Scan(stream, lexicon).statements
@@ -28,7 +28,7 @@ def outline(sql: str, dialect: str) -> Outline:
     for table in (table for statement in statements for table in statement.tables):
         key = stream.keys[table.start]
         if is_name(key) and (table.written or key not in ctes):
-            found[table.written][_name(stream, table, values, lexicon.dashed_names)] = None
+            found[table.written][_name(stream, table, values, rules(dialect).quotes_span_dots)] = None
     verb = next((key for key in stream.keys if key not in ("(", ";")), "")
     if verb == "WITH":
         verb = next((key for key in stream.keys if key in DML_VERBS and found[True]), "SELECT")

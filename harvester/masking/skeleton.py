@@ -32,7 +32,7 @@ def skeleton_pattern(lexicon: Lexicon) -> str:
     kept = [
         lexicon.quoted_name.replace("[^", f"[^{_RESERVED}"),
         r"\b(?:group by|order by|GROUP BY|ORDER BY) [0-9]{1,2}(?:, ?[0-9]{1,2})*\b",
-        *[r"\$[0-9]{1,4}\b"] * (lexicon.scripting != "batches"),
+        *[r"\$[0-9]{1,4}\b"] * (not lexicon.money_literals),
     ]
     # A list is one slot, so that its length makes no new skeleton.
     numbers = rf"[0-9]+(?:,{_SPACE}[0-9]+)*"

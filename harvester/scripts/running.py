@@ -39,8 +39,7 @@ def _with_clauses(inner: str, tail: str, lexicon: Lexicon) -> str:
     for number, (value, name) in enumerate(_arguments(clauses.get("USING", ""), lexicon), 1):
         if any(token.kind in ("word", "name") for token in tokens(value, lexicon)):
             settings.append(f"SET (using__{number}) = {value}; ")
-            # Snowflake's statements read a variable only after a colon.
-            variables[str(number)] = variables[name] = f"{':' * lexicon.stages}using__{number}"
+            variables[str(number)] = variables[name] = f"{':' * lexicon.colon_variables}using__{number}"
     inner = _bound(inner, variables, lexicon) if variables else inner
     if "INTO" in clauses and _IS_QUERY.match(inner):
         names = re.sub(r"(?i)^strict\s+", "", clauses["INTO"])
@@ -76,10 +75,10 @@ def _arguments(listed: str, lexicon: Lexicon) -> list[tuple[str, str]]:
 def _bound(sql: str, variables: dict[str, str], lexicon: Lexicon) -> str:
     """Put variables in the places of `?`, `$1`, `:1`, `:name` and `@name`."""
     pieces, done, count = [], 0, 0
-    sigil = "$" if lexicon.psql else ":"
+    sigil = "$" if lexicon.dollar_parameters else ":"
     for before, token in pairwise(tokens(sql, lexicon)):
         start, name = token.start, ""
-        if token.key == "?" and not lexicon.psql:
+        if token.key == "?" and not lexicon.dollar_parameters:
             count += 1
             name = str(count)
         elif token.key.startswith("@"):

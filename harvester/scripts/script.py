@@ -286,4 +286,4 @@ class ScriptWalk:
 
 def body_lexicon(lexicon: Lexicon) -> Lexicon:
     """The rules inside a DO block."""
-    return replace(lexicon, scripting="sections") if lexicon.psql else lexicon
+    return replace(lexicon, scripting="sections") if lexicon.do_blocks else lexicon

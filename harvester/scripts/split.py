@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from harvester.dialects.lexicon import Lexicon, lexicon_of
+from harvester.dialects import rules
+from harvester.dialects.lexicon import Lexicon
 from harvester.scripts.part import Part
 from harvester.scripts.running import constant_sql
 from harvester.scripts.script import ScriptWalk, body_lexicon
@@ -16,12 +17,12 @@ _PLAIN_START = re.compile(r"(?:select|with|insert|create|merge|update|delete|dro
 
 def split_statements(text: str, dialect: str) -> list[str]:
     """The top-level statements, without their semicolons. Blocks stay whole, and a client's lines go."""
-    return [sql for sql, _ in ScriptWalk(text.removeprefix("\ufeff"), lexicon_of(dialect)).statements()]
+    return [sql for sql, _ in ScriptWalk(text.removeprefix("\ufeff"), rules(dialect).lexicon).statements()]
 
 
 def split_script(text: str, dialect: str) -> list[Part]:
     """The plain statements that `text` runs or may run, in order."""
-    lexicon = lexicon_of(dialect)
+    lexicon = rules(dialect).lexicon
     sql = uncommented(text, lexicon).strip().rstrip(";")
     if ";" not in sql and "\\" not in sql and _PLAIN_START.match(sql) and lexicon.scripting != "batches":
         return [Part(sql)]

@@ -121,7 +121,7 @@ def pack_map(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
     result = call(name, values)
     if len(values) == 2 and all(value.item for value in values):  # MAP(keys, values)
         return as_map(result, *map(element, values))
-    if len(values) % 2 == 0 and scope.analysis.rules.generators_name_columns:  # map(key, value, …)
+    if len(values) % 2 == 0 and scope.analysis.rules.map_takes_pairs:
         result = as_map(pack_object(name, arguments, scope), either(values[::2]), either(values[1::2]))
     return result
 

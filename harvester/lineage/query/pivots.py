@@ -110,7 +110,7 @@ def _cell_name(heading: str, measure: exp.Expr, value: Value, measures: int, sou
     label = source.analysis.spell(measure.args["alias"]) if type(measure) is exp.Alias else ""
     if rules.pivot_names == "aggregate_first":
         return f"{label}_{heading.removeprefix('_')}" if label else heading
-    if measures == 1 and (not label or rules.generators_name_columns):
+    if measures == 1 and (not label or rules.pivot_drops_lone_label):
         return heading
     return f"{heading}_{label}" if label else Unnamed(f"{heading}_{finish(value.text).lower()}")
 

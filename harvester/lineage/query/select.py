@@ -2,7 +2,6 @@
 
 from sqlglot import exp
 
-from harvester.dialects.lexicon import lexicon_of
 from harvester.lineage.query import vocabulary as known
 from harvester.lineage.query.columns import Columns, Relation, Unnamed, behind_mask, concatenate, name_from
 from harvester.lineage.query.expressions import condition, evaluate, evaluate_all, unwrapped
@@ -73,8 +72,7 @@ def select(node: exp.Expr, scope: Scope) -> Relation:
 
 
 def _bind_time_windows(node: exp.Expr, scope: Scope) -> None:
-    """GROUP BY window(time, …) makes a column named `window`."""
-    group = node.args.get("group") if scope.analysis.rules.generators_name_columns else None
+    group = node.args.get("group") if scope.analysis.rules.groups_by_time_window else None
     for key in group.expressions if group else ():
         if type(key) is exp.Anonymous and key.name.lower() in ("window", "session_window"):
             scope.bound[key.name.lower()] = evaluate(key, scope)
@@ -122,7 +120,7 @@ def project(items: list[exp.Expr], scope: Scope) -> tuple[Columns, dict[str, tup
         elif (
             type(item) is exp.EQ
             and (item.this.is_string or type(item.this) is exp.National)
-            and lexicon_of(scope.analysis.rules.name).assigned_aliases
+            and scope.analysis.rules.lexicon.assigned_aliases
         ):
             found = name_from(item.this.name), evaluate(item.expression, scope)  # 'name' = x
         elif reference := named(unwrapped(item), scope):

@@ -128,7 +128,7 @@ def _sight(node: exp.Expr, scope: Scope) -> Scope:
 def table_name(node: exp.Expr, scope: Scope) -> Name | None:
     """None if it is a function, or is computed."""
     this, rules = node.args.get("this"), scope.analysis.rules
-    if type(this) is exp.Parameter and not rules.stages:
+    if type(this) is exp.Parameter and not rules.lexicon.stages:
         return [("@" + this.name, False)]
     if type(this) is exp.Parameter and scope.cte(f"${this.name}"):  # an earlier result in a chain
         return [(f"${this.name}", False)]

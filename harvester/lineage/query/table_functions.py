@@ -78,7 +78,7 @@ def unnest(node: exp.Expr, aliased: exp.Expr, names: list[str], scope: Scope) ->
     elif rules.unnest_spreads_rows and not names:
         columns = concatenate([fields_of(item) for item in items])
     else:
-        own = alias if alias and len(items) == 1 and not rules.method_calls else "unnest"
+        own = alias if alias and len(items) == 1 and rules.unnest_alias_names_column else "unnest"
         columns = Columns([rules.fold(own)] * len(items), items)
     if position:
         columns = concatenate([columns, Columns([position], [_position(arrays[0])])])

@@ -47,8 +47,8 @@ def drop(tokens: Tokens, builder: EffectBuilder) -> None:
         if what in _CONTAINERS:
             builder.effects.append(Drop(container_name(what, item, builder), container=True, cascade=cascade))
         elif not builder.names.is_partition(name := item.name()):
-            follows = cascade and builder.rules.views_follow_renames
-            builder.effects.append(Drop(builder.names.existing(name).name, cascade=follows))
+            with_views = cascade and builder.rules.cascade_drops_views
+            builder.effects.append(Drop(builder.names.existing(name).name, cascade=with_views))
 
 
 def undrop(tokens: Tokens, builder: EffectBuilder) -> None:

@@ -141,7 +141,7 @@ def returned(items: Tokens, target: Target, scope: Scope, builder: EffectBuilder
         columns, table.rows.union(source for source in target.rows if source[2] != PRESENT), table.grain
     )
     builder.read(relation)
-    if items.take("INTO") and builder.rules.select_assigns:
+    if items.take("INTO") and builder.rules.output_into_table:
         kept = Target(builder.names.existing(items.name()))
         place_columns(
             kept, [builder.column_name(c) for c in items.group().split()] if items else None, columns

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 
-from harvester.dialects.lexicon import lexicon_of
 from harvester.lineage.model import Context, Execute, Gap, Prepare, Write
 from harvester.lineage.parsing.tokens import Tokens, tokens_over
 from harvester.lineage.query.columns import Relation
@@ -78,7 +77,7 @@ def _held_statement(tokens: Tokens, builder: EffectBuilder) -> Tokens | None:
     argument = rest.group() if rest.sees("(") else rest.until(("USING", ","))
     if (sql := builder.analysis.held(argument.text())) is None or not is_plain_write(sql):
         return None
-    literal = string_literal(sql, lexicon_of(builder.rules.name))
+    literal = string_literal(sql, builder.rules.lexicon)
     parts = split_script(f"EXECUTE IMMEDIATE {literal} {rest.text()}", builder.rules.name)
     return tokens_over(parts[0].sql, builder.rules) if len(parts) == 1 else None
 

@@ -135,7 +135,7 @@ def delete(tokens: Tokens, builder: EffectBuilder) -> Relation:
     returning = tokens.until(_TAIL | {"FROM"}) if tokens.take("OUTPUT") else None
     word = tokens.take_any("FROM", "USING")
     sources = tokens.until(_TAIL) if word else None
-    if sources is not None and (not said_from or word == "FROM" or not builder.rules.has_schemas):
+    if sources is not None and (not said_from or word == "FROM" or builder.rules.delete_using_lists_target):
         scope = builder.scope.inner()
         _add_sources(sources, scope)
         schemas = [_listed_again(item, scope, builder) for item in head.split()]

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection
 
-from harvester.dialects.lexicon import lexicon_of
+from harvester.dialects import rules
 from harvester.masking.markers import GENERATED_PART
 from harvester.masking.mask import MAX_TEXT_BYTES, mask_message, render
 from harvester.masking.roles import role_with_literals
@@ -84,7 +84,7 @@ class Shaper:
         self, batch: pa.Table, dialect: str, lexed: bool
     ) -> tuple[pa.Table, pa.Table, pa.ChunkedArray]:
         """The rows of each shape, the rows of each set of names, and the rows that need the lexer."""
-        db, lexicon = self._db, lexicon_of(dialect)
+        db, lexicon = self._db, rules(dialect).lexicon
         pattern = {"pattern": skeleton_pattern(lexicon)}
         salt = f"{dialect} {self._keep_literals:d}{lexed:d}"
         values = {**pattern, "rewrite": REWRITE, "generated": GENERATED_PART, "salt": salt}
@@ -109,7 +109,7 @@ class Shaper:
 
     def _learn(self, variant: tuple[Any, ...], known: dict[str, Plans], dialect: str) -> None:
         variant_id, skeleton_id, slot_values, spelling, *context = variant
-        plans, lexicon = known[skeleton_id], lexicon_of(dialect)
+        plans, lexicon = known[skeleton_id], rules(dialect).lexicon
         values = dict(zip(plans.slots, map(printable, slot_values), strict=True)) if slot_values else {}
         template = render(plans.masked, values, spelling, lexicon, "none")
         shape_id = _digest([template, dialect, *context], LOGIC_ID_LENGTH)
@@ -162,7 +162,7 @@ def _batch(rows: pa.Table) -> pa.Table:
 
 
 def _lexed(batch: pa.Table, dialect: str) -> pa.Table:
-    lexicon = lexicon_of(dialect)
+    lexicon = rules(dialect).lexicon
     skeletons, literals = zip(*(reduce(text, lexicon) for text in batch["text"].to_pylist()), strict=True)
     return replaced(
         replaced(batch, "lexed", pa.array(skeletons, _TEXT)), "literals", pa.array(literals, _TEXTS)
