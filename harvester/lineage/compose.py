@@ -1,10 +1,11 @@
-"""Joins flows end to end, through a table that is not shown, and side by side."""
+"""Joins edges end to end, through a table that is not shown, and side by side."""
 
 import re
 from collections.abc import Iterable
 
 from harvester.lineage.model import Edge
-from harvester.lineage.wording import alternatives, quote, shorten
+from harvester.lineage.wording import alternatives, quote, short_name, shorten
+from harvester.names import is_variable
 
 _STRENGTH = {"identity": 0, "transformation": 1, None: 2, "aggregation": 3}
 _STRING = r"'(?:[^']|'')*'"
@@ -14,7 +15,7 @@ _NESTING = re.compile(rf"{_STRING}|[()\[\] ]")
 
 
 def compose(outer: Edge, inner: Edge) -> Edge | None:
-    """The flow that passes through a table which `inner` wrote and `outer` reads."""
+    """The edge that passes through a table which `inner` wrote and `outer` reads."""
     if inner.kind in ("constant", "input"):
         if outer.kind != "direct" or (outer.source_column is None and inner.column is not None):
             return None
@@ -45,8 +46,8 @@ def _inline(outer: Edge, inner: Edge) -> str | None:
     replacement = inner.expression or (inner.source_column and quote(inner.source_column))
     if not replacement or not outer.source_column:
         return outer.expression
-    name, table = quote(outer.source_column), (outer.source_table or "").rpartition(".")[2]
-    if table.startswith("$") and outer.source_column == "value":  # a variable is shown by its own name
+    name, table = quote(outer.source_column), short_name(outer.source_table or "")
+    if is_variable(table) and outer.source_column == "value":  # a variable is shown by its own name
         name = table
     if outer.expression == name:
         return replacement
@@ -69,9 +70,7 @@ def requalified(edge: Edge, tables: dict[str, str | None]) -> Edge:
     """Where the expression names one of these tables, it names its stand-in, or none."""
     if not edge.expression or "." not in edge.expression:
         return edge
-    prefixes = {
-        old.rpartition(".")[2]: f"{new.rpartition('.')[2]}." if new else "" for old, new in tables.items()
-    }
+    prefixes = {short_name(old): f"{short_name(new)}." if new else "" for old, new in tables.items()}
 
     def replace(term: re.Match[str]) -> str:
         return prefixes[term[1]] + term[2] if term[2] and term[1] in prefixes else term[0]
@@ -89,7 +88,7 @@ def _is_atom(text: str) -> bool:
 
 
 def merge_edges(edges: Iterable[Edge]) -> frozenset[Edge]:
-    """One flow for each value of the first five fields."""
+    """One edge for each key."""
     groups: dict[tuple[str | None, ...], list[Edge]] = {}
     for edge in edges:
         groups.setdefault(edge.key, []).append(edge)

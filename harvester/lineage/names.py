@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from harvester.dialects import Rules
 from harvester.lineage.model import Context, Schemas, TableSchema
 from harvester.lineage.parsing.tokens import Name
-from harvester.names import join, split, variable_table
+from harvester.names import join, last_part, split, variable_table
 
 _DECORATOR = re.compile(r"(?<=.)(\$\w+|@-?\d+(--?\d*)?)$")
 _NUMBERED = re.compile(r"_\d+$")
@@ -42,7 +42,7 @@ class Names:
         for candidate in self._candidates(parts[0]):
             if found := self.find(candidate):
                 return found
-        hinted = [hint for hint in self._context.hints if split(hint)[-1].lower() == parts[0].lower()]
+        hinted = [hint for hint in self._context.hints if last_part(hint).lower() == parts[0].lower()]
         if len(hinted) == 1:
             return self.lookup(hinted[0])
         if self._rules.system_prefix and parts[0].startswith(self._rules.system_prefix):
@@ -77,7 +77,7 @@ class Names:
         schema = self._rules.temp_schema
         if name[-1][0].startswith("#") and not name[-1][0].startswith("##"):
             return True
-        return len(name) == 2 and schema is not None and name[0][0].lower() == schema.lower().split(".")[0]
+        return len(name) == 2 and schema is not None and name[0][0].lower() == split(schema.lower())[0]
 
     def beside(self, table: str, name: Name) -> str:
         """A new name for a table, whose missing parts are those of the old."""
@@ -131,10 +131,16 @@ class Names:
             parts = [*split(path[0]), *parts]
         if len(parts) == 2:
             schema = _NUMBERED.sub("", parts[0]).lower() if rules.numbered_temp_schemas else parts[0].lower()
-            if rules.temp_schema and schema == rules.temp_schema.lower().split(".")[0] != "temp":
+            if rules.temp_schema and schema == split(rules.temp_schema.lower())[0] != "temp":
                 return f"{rules.temp_schema}.{join(parts[1:])}"
             if database and schema not in rules.shared_schemas and self.has_database_level():
                 parts = [database, *parts]
         elif not parts[-2]:
             parts = [*parts[:-2], rules.entry_schema or "", parts[-1]]
         return join(parts)
+
+
+def qualifiers_of(table: str) -> list[str]:
+    """What may stand before a column of a stored table: `db.raw.orders`, `raw.orders` and `orders`."""
+    parts = split(table)
+    return [".".join(parts[start:]) for start in range(len(parts))]

@@ -3,6 +3,8 @@
 import re
 from hashlib import blake2b
 
+from harvester.names import join, last_part
+
 LONGEST = 500
 _DIGEST_BYTES = 6
 
@@ -18,9 +20,14 @@ def quote(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
+def short_name(table: str) -> str:
+    """How an expression names a table."""
+    return join([last_part(table)])
+
+
 def table_tag(table: str) -> str:
     """What goes before a column's name in unfinished text."""
-    return f"\x01{table.rpartition('.')[2]}\x02"
+    return f"\x01{short_name(table)}\x02"
 
 
 def finish(text: str) -> str:

@@ -51,8 +51,8 @@ class BracketScan:
         self._begin(index + 1)
 
     def _go(self, index: int) -> None:
-        gaps = self.stream.gaps
-        alone = "\n" in gaps[index] and ("\n" in gaps[index + 1] or not self._keys[index + 1])
+        spaces = self.stream.spaces
+        alone = "\n" in spaces[index] and ("\n" in spaces[index + 1] or not self._keys[index + 1])
         if alone and self._lexicon.scripting == "batches":
             self.stream.texts[index] = "\nGO\n"
             self._semicolon(index)
@@ -106,7 +106,7 @@ class BracketScan:
         before = keys[index - 1]
         frame = self._push(index, keys[index])
         if frame.opener == "[":
-            frame.subscript = not self.stream.gaps[index] and (
+            frame.subscript = not self.stream.spaces[index] and (
                 before in (")", "]", "}", ":") or is_name(before)
             )
             frame.subscript &= outer.opener not in ("{", "JSON_OBJECT") or before != ":"
@@ -172,7 +172,7 @@ class BracketScan:
             frame.owner = frame.outer_owner or frame
 
     def _table(self, index: int, written: bool = False) -> None:
-        keys, gaps = self._keys, self.stream.gaps
+        keys, spaces = self._keys, self.stream.spaces
         last = index + LONGEST_PHRASE
         while keys[index] in _BEFORE_NAME and keys[index + 1] != "(" and index < last:
             index += 1
@@ -183,7 +183,7 @@ class BracketScan:
             return
         end = index + 1
         if self._lexicon.dashed_names or key[0] == LOCATION:
-            while keys[end] not in ("", "(", ")", ",", ";") and not gaps[end] and end < last:
+            while keys[end] not in ("", "(", ")", ",", ";") and not spaces[end] and end < last:
                 if keys[end][0] == NUMBER:
                     self.uses[end] = Use.VERBATIM
                 end += 1

@@ -34,7 +34,7 @@ def unquoted_secrets(stream: Stream, statement: Statement) -> Iterator[range]:
             start = index + 1 if key == "PASSWORD" and statement.kind in _ACCOUNTS else 0
         if start and keys[start] not in ("(", "NULL", "PASSWORD", ";", "") and keys[start][0] != STRING:
             end = start + 1
-            while not stream.gaps[end] and keys[end] not in (")", ",", ";", ""):
+            while not stream.spaces[end] and keys[end] not in (")", ",", ";", ""):
                 end += 1
             yield range(start, end)
 
@@ -47,7 +47,7 @@ def copied_data(stream: Stream, statement: Statement) -> range:
             break
         if keys[index] == "FORMAT" and _DATA_FORMAT.match(keys[index + 1]):
             return range(index + 2, len(stream.texts))
-    is_followed = keys[end + 1] and (keys[end + 1] not in COMMON_VERBS or "\t" in stream.gaps[end + 2])
+    is_followed = keys[end + 1] and (keys[end + 1] not in COMMON_VERBS or "\t" in stream.spaces[end + 2])
     has_data = statement.verb == "COPY" and is_followed and "STDIN" in keys[statement.start : end]
     return range(end, len(stream.texts) if has_data else end)
 
@@ -66,7 +66,7 @@ def _first_curly(stream: Stream) -> int | None:
 
 
 def _first_astray(stream: Stream, literals: list[int]) -> int | None:
-    keys, gaps = stream.keys, stream.gaps
+    keys, spaces = stream.keys, stream.spaces
     if stream.cut:
         quotes = (i for i, key in enumerate(keys) if key[:1] == STRING or (QUOTE_OPEN in key and "'" in key))
         return next(quotes, None)
@@ -74,9 +74,9 @@ def _first_astray(stream: Stream, literals: list[int]) -> int | None:
     for index in literals:
         if keys[index][0] != STRING:
             continue
-        if first is not None and not gaps[index] and _is_stray(keys[index - 1]):
+        if first is not None and not spaces[index] and _is_stray(keys[index - 1]):
             return first
-        if first is None and not gaps[index + 1] and _is_stray(keys[index + 1]):
+        if first is None and not spaces[index + 1] and _is_stray(keys[index + 1]):
             first = index
     return None
 
@@ -86,7 +86,7 @@ def _is_stray(key: str) -> bool:
     return is_name(key) and not (key in STRING_PREFIXES or key in TYPES or is_unit)
 
 
-def doubtful_words(stream: Stream, start: int, statements: list[Statement]) -> Iterator[int]:
+def suspect_words(stream: Stream, start: int, statements: list[Statement]) -> Iterator[int]:
     """All but keywords, marks and the names of tables, which are what a gap needs."""
     keys = stream.keys
     tables = {index for s in statements for table in s.tables for index in range(table.start, table.end)}

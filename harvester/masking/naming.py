@@ -50,7 +50,7 @@ def use_of(stream: Stream, index: int, frame: Frame, statement: Statement, lexic
         return Use.VERBATIM
     if frame.use:
         return frame.use
-    start = index - (kind == STRING and not stream.gaps[index] and keys[index - 1] in STRING_PREFIXES)
+    start = index - (kind == STRING and not stream.spaces[index] and keys[index - 1] in STRING_PREFIXES)
     before, after = keys[start - 1], keys[index + 1]
     if frame.subscript and before == "[" and after == "]":
         return Use.PATH if kind == STRING else Use.ORDINAL
@@ -69,11 +69,13 @@ def use_of(stream: Stream, index: int, frame: Frame, statement: Statement, lexic
 
 def _in_name(stream: Stream, index: int) -> bool:
     """Digits in a name: `dataset.2024_sales`, `1st_place`, `é1`. A short ending is a type, as in `1BD`."""
-    keys, gaps = stream.keys, stream.gaps
+    keys, spaces = stream.keys, stream.spaces
     before, after = keys[index - 1], keys[index + 1]
-    if not gaps[index] and (is_name(keys[index - 2]) if before == "." else is_name(before) and before != "$"):
+    if not spaces[index] and (
+        is_name(keys[index - 2]) if before == "." else is_name(before) and before != "$"
+    ):
         return True
-    return not gaps[index + 1] and is_name(after) and (len(after) > 2 or after[0] == "_")
+    return not spaces[index + 1] and is_name(after) and (len(after) > 2 or after[0] == "_")
 
 
 def _number_use(stream: Stream, index: int, frame: Frame, statement: Statement) -> Use | None:
@@ -82,7 +84,7 @@ def _number_use(stream: Stream, index: int, frame: Frame, statement: Statement) 
     if frame.clause == "by" and before in ("BY", ",", "(") and after in _AFTER_ORDINAL:
         return Use.ORDINAL
     follows_operand = is_name(keys[index - 2]) or is_literal(keys[index - 2])
-    if not stream.gaps[index] and (before in (")", "]") or (before in (":", "#") and not follows_operand)):
+    if not stream.spaces[index] and (before in (")", "]") or (before in (":", "#") and not follows_operand)):
         return Use.ORDINAL  # a tuple's field, or a parameter
     if statement.writes and (before == "LIMIT" or follows_top(keys, index)):
         return Use.ZERO

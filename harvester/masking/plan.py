@@ -62,7 +62,7 @@ class _Planner:
         self._stream = Stream(skeleton)
         self._scan = Scan(self._stream, lexicon)
         self._texts = self._stream.texts
-        self._gaps = [gap and " " for gap in self._stream.gaps[: len(self._texts)]]
+        self._spaces = [space and " " for space in self._stream.spaces[: len(self._texts)]]
         self._holes: list[Hole] = []
         self._private = False
 
@@ -89,7 +89,7 @@ class _Planner:
 
     def _text(self) -> str:
         parts = [""] * (2 * len(self._texts))
-        parts[::2], parts[1::2] = self._gaps, self._texts
+        parts[::2], parts[1::2] = self._spaces, self._texts
         text = "".join(parts).strip(" ;")
         if QUOTE_OPEN in text:
             text = text.replace(QUOTE_OPEN, "").replace(QUOTE_CLOSE, "")
@@ -100,7 +100,9 @@ class _Planner:
         return f"{OPEN}{len(self._holes) - 1}{OPEN}"
 
     def _remove(self, tokens: range) -> None:
-        self._texts[tokens.start : tokens.stop] = self._gaps[tokens.start : tokens.stop] = [""] * len(tokens)
+        self._texts[tokens.start : tokens.stop] = self._spaces[tokens.start : tokens.stop] = [""] * len(
+            tokens
+        )
 
     def _hide_leaks(self, counted: set[int]) -> None:
         scan, stream = self._scan, self._stream
@@ -110,12 +112,16 @@ class _Planner:
             counted.clear()
             scan.in_queries.clear()
             scan.uses.update({index: None for index in scan.uses if index > astray})
-            for index in leaks.doubtful_words(stream, astray, scan.statements):
+            for index in leaks.suspect_words(stream, astray, scan.statements):
                 self._texts[index] = "_"
         for statement in scan.statements:
             for secret in leaks.unquoted_secrets(stream, statement):
                 self._remove(secret)
-                self._private, self._gaps[secret.start], self._texts[secret.start] = True, " ", MASKED_STRING
+                self._private, self._spaces[secret.start], self._texts[secret.start] = (
+                    True,
+                    " ",
+                    MASKED_STRING,
+                )
             if data := leaks.copied_data(stream, statement):
                 self._private = True
                 self._remove(data)
@@ -136,22 +142,22 @@ class _Planner:
             masked = MASKED_NUMBER
             keeps_sign = counts or kept or use is Use.VERBATIM
             if before in ("-", "+") and not keeps_sign and _starts_operand(keys[index - 2]):
-                self._gaps[index] = self._sign_gap(index)
-                self._texts[index - 1] = self._gaps[index - 1] = ""
+                self._spaces[index] = self._sign_space(index)
+                self._texts[index - 1] = self._spaces[index - 1] = ""
         elif use is Use.STEP:
             masked = MASKED_STEP
         else:
-            masked = MASKED_BITS if before in ("X", "B") and not self._gaps[index] else MASKED_STRING
+            masked = MASKED_BITS if before in ("X", "B") and not self._spaces[index] else MASKED_STRING
         if counts or kept or use not in (None, Use.INTERVAL, Use.STEP):
             slot = slot_of(key)
             masked = self._hole(Hole(slot, use, masked, counts, kept, slot in self._stream.lists))
-        if not self._gaps[index] and masked == MASKED_NUMBER and before[-1:].isalpha():
-            self._gaps[index] = " "  # as in `select.5`
+        if not self._spaces[index] and masked == MASKED_NUMBER and before[-1:].isalpha():
+            self._spaces[index] = " "  # as in `select.5`
         self._texts[index] = masked
 
-    def _sign_gap(self, index: int) -> str:
+    def _sign_space(self, index: int) -> str:
         """The space before a number whose sign goes. `then-1` needs one."""
-        return " " if self._stream.gaps[index - 1] or self._stream.keys[index - 2].isalpha() else ""
+        return " " if self._stream.spaces[index - 1] or self._stream.keys[index - 2].isalpha() else ""
 
     def _may_keep(self, index: int) -> bool:
         call = self._scan.in_queries.get(index)

@@ -31,7 +31,7 @@ _KINDS = {
 
 
 class Stream:
-    __slots__ = ("cut", "gaps", "is_ascii", "keys", "lists", "texts")
+    __slots__ = ("cut", "is_ascii", "keys", "lists", "spaces", "texts")
 
     def __init__(self, skeleton: str) -> None:
         self.lists: set[int] = set()  # slots that hold a whole list of numbers
@@ -56,7 +56,7 @@ class Stream:
             pieces[index] = token
         parts = _TOKEN.split("".join(pieces))
         self.texts = parts[1::2]
-        self.gaps = parts[::2] + [""] * PADDING  # the white space before each token
+        self.spaces = parts[::2] + [""] * PADDING  # the white space before each token
         self.keys = [*map(str.upper, self.texts), *[""] * PADDING]
 
 

@@ -262,3 +262,8 @@ INSERT INTO o SELECT a, b FROM t ORDER BY a, 2 ON CONFLICT DO NOTHING;
 -- masked gap: ? dynamic_sql
 -- masked expect: z.a <- t.a
 SET search_path TO 'a b'; CREATE TABLE public.z AS SELECT a FROM public.t;
+
+-- case: a quoted table name with a dot in it is one part
+-- table: db.public."x.y" k v
+-- expect: "x.y".v <- t.b; z.k <- "x.y".k
+UPDATE "x.y" SET v = (SELECT b FROM t); CREATE TABLE z AS SELECT public."x.y".k FROM db.public."x.y";

@@ -4,7 +4,7 @@ from pathlib import Path
 from harvester.lineage.reasons import REASONS
 
 ROOT = Path(__file__).parents[2]
-GIVEN = re.compile(r"""(?:\b(?:reason|problem)=|Doubt\()"(\w+)"|'(\w+)' AS (?:reason|problem)\b""")
+GIVEN = re.compile(r"""(?:\b(?:reason|problem)=|Gap\()"(\w+)"|'(\w+)' AS (?:reason|problem)\b""")
 
 
 def test_every_reason_that_is_given_has_a_remedy():

@@ -38,7 +38,7 @@ class Rest:
     """Columns that cannot be listed, though one can be had by its name."""
 
     pick: Callable[[str], Value]
-    whole: Value  # what flows if all are taken
+    whole: Value  # the value of them all together
     excluded: frozenset[str] = frozenset()
     seen: set[str] = field(default_factory=set)  # names that the statement has shown it to have
 

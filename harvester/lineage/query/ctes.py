@@ -7,7 +7,7 @@ from harvester.lineage.query.expressions import evaluate
 from harvester.lineage.query.scope import Scope
 from harvester.lineage.query.set_operations import branches
 from harvester.lineage.query.sources import column_aliases
-from harvester.lineage.query.values import Value, sources_of
+from harvester.lineage.query.values import Source, Value, sources_of
 
 
 def add_ctes(node: exp.Expr, scope: Scope) -> None:
@@ -82,9 +82,9 @@ def _anchor(name: str, body: exp.Expr, declared: bool, scope: Scope) -> exp.Expr
     return first
 
 
-def _knowledge(relation: Relation) -> list[set[tuple[str | None, ...]]]:
+def _knowledge(relation: Relation) -> list[set[Source]]:
     groups = [relation.rows, *(value.settled() for value in relation.columns.everything())]
-    return [{source[:3] for source in sources} for sources in groups]
+    return [{source._replace(expression=None) for source in sources} for sources in groups]
 
 
 def _add_bookkeeping(clause: exp.Expr, name: str, scope: Scope) -> None:

@@ -83,7 +83,7 @@ def mapped(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
     values = with_lambdas(arguments, scope)
     if len(values) != 2 or values[0].item is None:
         result = call(name, values)
-    else:  # of a packed array, only the fields that the lambda picks flow
+    else:  # of a packed array, only the fields that the lambda picks are sources
         result = Value(f"{name}({listed(values)})", values[1].sources)
     if values[-1].fields is not None:
         result.item = values[-1]

@@ -15,7 +15,7 @@ from harvester.lineage.query.select import as_relation, order, project
 from harvester.lineage.query.set_operations import combine
 from harvester.lineage.query.sources import add_from, join, pivot_all
 from harvester.lineage.query.tables import opaque
-from harvester.lineage.query.values import gap_sources, tables_of
+from harvester.lineage.query.values import gap_sources, tables_of, whole_tables
 from harvester.lineage.query.windows import keys
 from harvester.lineage.unresolved import Unresolved
 
@@ -134,7 +134,7 @@ def _item(item: Tokens, scope: Scope) -> Columns:
 
 def _call(function: Tokens, scope: Scope) -> None:
     name = function.name()[-1][0].lower()
-    passed = frozenset((table, None, "identity", None) for table in tables_of(scope.grain))
+    passed = whole_tables(tables_of(scope.grain))
     _become(
         opaque(passed | gap_sources("sources_unknown", f"the table function {name}"), name.upper()).columns,
         scope,

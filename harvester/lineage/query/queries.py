@@ -53,7 +53,7 @@ def _modified(relation: Relation, node: exp.Expr, scope: Scope) -> Relation:
         scope.rows |= condition(where.this, scope, "filter")
     order(node, relation.columns, scope)
     # A key may be written as in one of the branches, with a table that is out of sight here.
-    rows = relation.rows.union(source for source in scope.rows if source[3] != "unknown_column")
+    rows = relation.rows.union(source for source in scope.rows if source.reason != "unknown_column")
     return Relation(relation.columns, rows, relation.grain, relation.value)
 
 

@@ -12,7 +12,17 @@ from harvester.lineage.parsing.trees import Trees
 from harvester.lineage.query.columns import Columns, Relation, Rest, ambiguous, concatenate, from_rests
 from harvester.lineage.query.nested import field, struct
 from harvester.lineage.query.tables import stored
-from harvester.lineage.query.values import INPUT, NO_SOURCES, Source, Sources, Value, gap_sources, tables_of
+from harvester.lineage.query.values import (
+    GAP,
+    INPUT,
+    NO_SOURCES,
+    Source,
+    Sources,
+    Value,
+    gap_sources,
+    tables_of,
+    whole_tables,
+)
 from harvester.lineage.unresolved import Unresolved
 from harvester.lineage.wording import quote
 from harvester.masking.literals import is_masked
@@ -171,7 +181,7 @@ class Scope:
         grain = relation.grain if relation else next((s.grain for s in self.levels() if s.grain), NO_SOURCES)
         tables = tables_of(grain)
         if lowered in rules.pseudo_columns:
-            return name, Value(name.upper(), frozenset((table, None, "identity", None) for table in tables))
+            return name, Value(name.upper(), whole_tables(tables))
         if lowered in ("nextval", "currval") or (lowered in rules.niladic and not relation):
             return name, Value(name.upper())
         if name[:1] == "$" and name[1:2].isdigit() and not rules.positional_columns and not relation:
@@ -268,5 +278,5 @@ class Scope:
 
     def counted(self) -> Sources:
         """What count(*) counts: the tables, or else the arrays that were unnested."""
-        tables = frozenset(source for source in self.grain if source[1] is None)
+        tables = frozenset(source for source in self.grain if source.column is None and source.role != GAP)
         return tables or self.grain

@@ -3,6 +3,7 @@
 from sqlglot import exp
 
 from harvester.lineage.locations import location
+from harvester.lineage.names import qualifiers_of
 from harvester.lineage.parsing.tokens import Name, parse_name
 from harvester.lineage.query.columns import Columns, Relation, concatenate
 from harvester.lineage.query.expressions import condition, evaluate
@@ -13,7 +14,7 @@ from harvester.lineage.query.references import replaced
 from harvester.lineage.query.scope import Scope
 from harvester.lineage.query.table_functions import function_label, table_function, unnest, unnested
 from harvester.lineage.query.tables import files, opaque, stage_or_location, stored
-from harvester.lineage.query.values import GAP, Sources, Value, gap_sources, influence, sources_of, tables_of
+from harvester.lineage.query.values import Sources, Value, gap_sources, influence, sources_of, tables_of
 from harvester.masking.literals import is_masked
 
 _FILE_ENDINGS = (".csv", ".tsv", ".parquet", ".json", ".jsonl", ".ndjson", ".gz", ".zst", ".xlsx")
@@ -173,9 +174,8 @@ def _named(node: exp.Expr, name: Name, scope: Scope) -> tuple[Relation, list[str
         array = scope.resolve([rules.spell(*part) for part in name])[1]
         return unnested(array, node.alias or last, scope), [last]
     schema = analysis.names.queried(name)
-    parts = schema.name.split(".")
     written = ".".join(text for text, _ in name)
-    return stored(schema), [last, written, *(".".join(parts[start:]) for start in range(len(parts)))]
+    return stored(schema), [last, written, *qualifiers_of(schema.name)]
 
 
 def _starts_in_scope(name: Name, scope: Scope) -> bool:
@@ -269,7 +269,7 @@ def _outer(join: exp.Expr) -> str:
 
 
 def _names_unknown_column(sources: Sources) -> bool:
-    return any(role == GAP and note == "unknown_column" for _, _, role, note in sources)
+    return any(source.reason == "unknown_column" for source in sources)
 
 
 def _natural(node: exp.Expr, first: int, scope: Scope) -> None:

@@ -19,7 +19,15 @@ from harvester.lineage.query.functions import function_name
 from harvester.lineage.query.nested import either, element, fields_of, struct
 from harvester.lineage.query.scope import Scope
 from harvester.lineage.query.tables import files, opaque, stored
-from harvester.lineage.query.values import NO_SOURCES, Value, gap_sources, influence, sources_of, tables_of
+from harvester.lineage.query.values import (
+    NO_SOURCES,
+    Value,
+    gap_sources,
+    influence,
+    sources_of,
+    tables_of,
+    whole_tables,
+)
 from harvester.lineage.unresolved import Unresolved
 from harvester.masking.literals import FILE_READERS, TABLE_READERS, is_masked
 
@@ -40,7 +48,7 @@ def _from_arrays(columns: Columns, arrays: list[Value], value: Value | None = No
     rows = NO_SOURCES.union(*[influence(a, "join", f"UNNEST({a.text})") for a in arrays if a.item is None])
     # A packed array is as long as its makers decided, whatever its elements hold.
     rows = rows.union(
-        source for a in arrays if a.item for source in a.sources if source[2] in ("filter", "join")
+        source for a in arrays if a.item for source in a.sources if source.role in ("filter", "join")
     )
     return Relation(columns, rows, sources_of(arrays), value)
 
@@ -229,7 +237,7 @@ def _other(name: str, arguments: list[exp.Expr], scope: Scope) -> Relation:
     # Its body is not in the statement, and may read any table.
     whole = call(name, evaluate_all(scalars, scope))
     gap = gap_sources("sources_unknown", f"the table function {name.lower()}")
-    passed = frozenset((table, None, "identity", None) for table in tables_of(given))
+    passed = whole_tables(tables_of(given))
     return opaque(whole.sources | passed | gap, whole.text, rows | influence(whole, "join"))
 
 

@@ -7,7 +7,7 @@ from harvester.lineage.locations import location
 from harvester.lineage.model import TableSchema
 from harvester.lineage.names import Names
 from harvester.lineage.query.columns import Columns, Relation, Rest
-from harvester.lineage.query.values import INPUT, PRESENT, Sources, Value, gap_sources
+from harvester.lineage.query.values import INPUT, PRESENT, Source, Sources, Value, gap_sources, whole_tables
 from harvester.lineage.wording import quote, table_tag
 
 _STAGE = re.compile(r'(?:"[^"]*"|[^/"])*')
@@ -15,14 +15,14 @@ _STAGE_PART = re.compile(r'"([^"]*)"|([^."]+)')
 
 
 def _column(table: str, tag: str, name: str, data_type: str | None = None) -> Value:
-    value = Value(tag + quote(name), frozenset({(table, name, "identity", None)}), computed=False)
+    value = Value(tag + quote(name), frozenset({Source(table, name)}), computed=False)
     value.data_type = data_type or None
     return value
 
 
 def _relation(table: str, columns: Columns) -> Relation:
-    rows = frozenset({(table, None, PRESENT, None)})
-    return Relation(columns, rows, frozenset({(table, None, "identity", None)}), table=table)
+    rows = frozenset({Source(table, role=PRESENT)})
+    return Relation(columns, rows, whole_tables([table]), table=table)
 
 
 @lru_cache(maxsize=4096)
@@ -44,7 +44,7 @@ def stored(schema: TableSchema) -> Relation:
 
 def loaded(locations: list[str]) -> Sources:
     """The sources of a value that is read from files."""
-    return frozenset({INPUT, *((location, None, "identity", None) for location in locations)})
+    return whole_tables(locations) | {INPUT}
 
 
 def files(locations: list[str]) -> Relation:

@@ -1,22 +1,33 @@
 """What is known of a value: its sources, its text, and its parts if it is a struct or array."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from harvester.lineage.wording import LONGEST, shorten
 
 if TYPE_CHECKING:
     from harvester.lineage.query.columns import Columns
 
-# (table, column, role, note). The role is a transform, whose note is an expression, or one of those below.
-Source = tuple[str | None, str | None, str, str | None]
-Sources = frozenset[Source]
-
 DIRECT = {"identity": 0, "transformation": 1, "aggregation": 2}  # by strength
 PRESENT = "present"  # the table gives rows, though perhaps no column
-GAP = "doubt"  # its "column" is the detail, and its note the reason
-INPUT: Source = (None, None, "input", None)
+GAP = "gap"
+
+
+class Source(NamedTuple):
+    """Where a value comes from, and how. Once the value is written, this becomes an edge or a gap."""
+
+    table: str | None
+    column: str | None = None
+    role: str = "identity"  # a transform, PRESENT, GAP, or "input"
+    expression: str | None = None
+    reason: str = ""  # of a gap
+    detail: str = ""  # of a gap
+
+
+Sources = frozenset[Source]
+INPUT = Source(None, role="input")  # it enters from outside
 NO_SOURCES: Sources = frozenset()
+_COMPUTED = {"identity": "transformation", "transformation": "transformation", "aggregation": "aggregation"}
 _OF_ROWS = frozenset({"filter", "join", "group_by", PRESENT, GAP})
 
 ATOM = 100  # binds tighter than any operator
@@ -55,17 +66,14 @@ class Value:
             return self.sources
         text = self.text
         return frozenset(
-            (
-                table,
-                column,
-                "transformation" if role == "identity" else role,
-                text if role in DIRECT else note,
-            )
-            for table, column, role, note in self.sources
+            Source(source.table, source.column, _COMPUTED[source.role], text)
+            if source.role in DIRECT
+            else source
+            for source in self.sources
         )
 
     def has_reason(self, reason: str) -> bool:
-        return any(role == GAP and note == reason for _, _, role, note in self.sources)
+        return any(source.reason == reason for source in self.sources)
 
 
 NULL = Value("NULL")
@@ -79,39 +87,39 @@ def sources_of(values: Sequence[Value]) -> Sources:
 
 def aggregated(sources: Iterable[Source]) -> Sources:
     return frozenset(
-        (source[0], source[1], "aggregation", None) if source[2] in DIRECT else source for source in sources
+        Source(source.table, source.column, "aggregation") if source.role in DIRECT else source
+        for source in sources
     )
 
 
 def influence(value: Value, role: str, text: str | None = None) -> Sources:
-    """The sources of a value that only decides, and does not flow."""
-    note = text or value.text
+    """The sources of a value that only decides, and is not written."""
+    expression = text or value.text
     return frozenset(
-        source if source[2] in _OF_ROWS else (source[0], source[1], role, note)
+        source if source.role in _OF_ROWS else Source(source.table, source.column, role, expression)
         for source in value.sources
         if source is not INPUT
     )
 
 
-def gap_sources(reason: str, detail: str, tables: Iterable[str | None] = ()) -> Sources:
+def gap_sources(reason: str, detail: str, tables: Sequence[str] = ()) -> Sources:
     """A gap, with an edge from each table that the value may come from."""
-    known = [table for table in tables if table]
-    if not known:
-        return frozenset({(None, detail, GAP, reason)})
-    return frozenset(
-        source
-        for table in known
-        for source in ((table, detail, GAP, reason), (table, None, "identity", None))
-    )
+    return only_gap(reason, detail, tables) | whole_tables(tables)
 
 
-def only_gap(reason: str, detail: str, tables: Iterable[str | None]) -> Sources:
+def only_gap(reason: str, detail: str, tables: Sequence[str]) -> Sources:
     """A gap with no edges, for a value whose own sources stay."""
-    return frozenset(source for source in gap_sources(reason, detail, tables) if source[2] == GAP)
+    places: Sequence[str | None] = tables or (None,)
+    return frozenset(Source(table, role=GAP, reason=reason, detail=detail) for table in places)
+
+
+def whole_tables(tables: Iterable[str]) -> Sources:
+    """The sources of a value that comes from these tables, but from no column that we can name."""
+    return frozenset(map(Source, tables))
 
 
 def tables_of(sources: Iterable[Source]) -> list[str]:
-    return sorted({table for table, _, role, _ in sources if table and role in DIRECT})
+    return sorted({source.table for source in sources if source.table and source.role in DIRECT})
 
 
 def with_parts(whole: Value, shape: Value, change: Callable[[Value], Value], depth: int = 6) -> Value:

@@ -80,11 +80,11 @@ def aggregate(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
         values += [evaluate(inner, scope)] if inner else []
         suffix, deciding = suffix + text, deciding | sources
     scope.aliases_first = aliases_first
-    flowing = values
+    taken = values
     if name in known.CHOSEN_BY:
-        flowing, deciding = values[:1], deciding | keys(values[1:], "sort")
+        taken, deciding = values[:1], deciding | keys(values[1:], "sort")
     others = "".join(f", {value.text}" for value in values[1:]) + suffix
-    extra = deciding | sources_of(flowing[1:])
+    extra = deciding | sources_of(taken[1:])
 
     def apply(value: Value) -> Value:
         sources = value.sources | extra
@@ -128,8 +128,8 @@ def _filtered(node: exp.Filter, scope: Scope) -> Value:
 @handles(exp.WithinGroup)
 def _within_group(node: exp.WithinGroup, scope: Scope) -> Value:
     value, order = evaluate(node.this, scope), evaluate_all(node.expression.expressions, scope)
-    edges = value.text.partition("(")[0] in known.ORDERED_SETS
-    sources = aggregated(sources_of(order)) if edges else keys(order, "sort")
+    is_ordered_set = value.text.partition("(")[0] in known.ORDERED_SETS
+    sources = aggregated(sources_of(order)) if is_ordered_set else keys(order, "sort")
     return _extended(value, f" WITHIN GROUP (ORDER BY {listed(order)})", sources)
 
 

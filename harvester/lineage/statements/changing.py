@@ -4,6 +4,7 @@ from sqlglot import exp
 
 from harvester.dialects.base import words
 from harvester.lineage.model import TableSchema
+from harvester.lineage.names import qualifiers_of
 from harvester.lineage.parsing.tokens import Tokens
 from harvester.lineage.query.columns import NO_COLUMNS, Columns, Relation, Unnamed, concatenate
 from harvester.lineage.query.expressions import condition, evaluate, unwrapped
@@ -15,6 +16,7 @@ from harvester.lineage.query.tables import stored
 from harvester.lineage.query.values import NULL, PRESENT, Value, influenced
 from harvester.lineage.statements.effects import EffectBuilder, Target
 from harvester.lineage.statements.placing import place_columns
+from harvester.names import last_part
 
 _AFTER_TARGET = words(
     """CROSS DEFAULT FROM FULL INNER JOIN LEFT LIMIT NATURAL OUTPUT OVERRIDING PARTITION RETURNING
@@ -44,8 +46,7 @@ def target_table(tokens: Tokens, builder: EffectBuilder) -> tuple[TableSchema, l
     skip_table_hint(tokens)
     if tokens.take("AS") or (tokens and tokens.word() not in _AFTER_TARGET):
         return schema, [tokens.name()[-1][0]]
-    parts = schema.name.split(".")
-    return schema, [name[-1][0], *(".".join(parts[start:]) for start in range(len(parts)))]
+    return schema, [name[-1][0], *qualifiers_of(schema.name)]
 
 
 def scope_with(schema: TableSchema, qualifiers: list[str], builder: EffectBuilder) -> Scope:
@@ -104,9 +105,7 @@ def assign_all(target: Target, qualifiers: list[str], items: Tokens, scope: Scop
 
 
 def assign_one(target: Target, qualifiers: list[str], path: list[str], value: Value) -> None:
-    lowered = {qualifier.lower() for qualifier in qualifiers} | {
-        target.schema.name.rpartition(".")[2].lower()
-    }
+    lowered = {qualifier.lower() for qualifier in qualifiers} | {last_part(target.schema.name).lower()}
     used = max((n for n in range(1, len(path)) if ".".join(path[:n]).lower() in lowered), default=0)
     column, *fields = path[used:]
     if fields:  # one field of a struct is set
@@ -138,7 +137,7 @@ def returned(items: Tokens, target: Target, scope: Scope, builder: EffectBuilder
     listed = items.until(("INTO",))
     columns = project(builder.trees.select(listed).expressions, scope)[0]
     relation = Relation(
-        columns, table.rows.union(source for source in target.rows if source[2] != PRESENT), table.grain
+        columns, table.rows.union(source for source in target.rows if source.role != PRESENT), table.grain
     )
     builder.read(relation)
     if items.take("INTO") and builder.rules.output_into_table:

@@ -20,7 +20,7 @@ from harvester.lineage.statements.loads import copy, load_into, option_strings, 
 from harvester.lineage.statements.selects import fill, has_no_rows, shaped
 from harvester.lineage.statements.variables import temporary_function
 from harvester.lineage.unresolved import Unresolved
-from harvester.names import split
+from harvester.names import join, split
 
 _OBJECTS = frozenset({"TABLE", "VIEW", "SCHEMA", "DATABASE", "STREAM", "PIPE", "MODEL"})
 _WITHOUT_LINEAGE = words(
@@ -103,7 +103,7 @@ def create(tokens: Tokens, builder: EffectBuilder) -> None:
 def container_name(what: str, tokens: Tokens, builder: EffectBuilder) -> str:
     name = tokens.name()
     is_database = what == "CATALOG" or (what == "DATABASE" and not builder.rules.database_means_schema)
-    return ".".join(builder.names.spell(name)) if is_database else builder.names.schema(name)
+    return join(builder.names.spell(name)) if is_database else builder.names.schema(name)
 
 
 def _container(tokens: Tokens, head: Heading, builder: EffectBuilder) -> None:
@@ -113,7 +113,9 @@ def _container(tokens: Tokens, head: Heading, builder: EffectBuilder) -> None:
     elif "REPLACE" in head.modifiers:
         builder.effects.append(Drop(name, container=True))
     if builder.rules.enters_new_schema and not head.if_absent:
-        *database, schema = split(name) if head.what == "SCHEMA" else (name, builder.rules.entry_schema or "")
+        *database, schema = (
+            split(name) if head.what == "SCHEMA" else (*split(name), builder.rules.entry_schema or "")
+        )
         builder.effects.append(Use(database[0] if database else None, (schema,)))
 
 

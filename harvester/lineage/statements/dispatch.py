@@ -9,6 +9,7 @@ from harvester.lineage.query.ctes import define, reading_order
 from harvester.lineage.statements import alter, create, insert, loads, merge, selects, update, variables
 from harvester.lineage.statements.effects import EffectBuilder
 from harvester.lineage.unresolved import Unresolved
+from harvester.names import join
 from harvester.scripts.held import is_plain_write
 from harvester.scripts.lexer import string_literal
 from harvester.scripts.split import split_script
@@ -143,7 +144,7 @@ def _common_tables(tokens: Tokens, builder: EffectBuilder) -> Iterator[tuple[str
 
 
 def _call(tokens: Tokens, builder: EffectBuilder) -> None:
-    name = ".".join(builder.names.spell(tokens.name()))
+    name = join(builder.names.spell(tokens.name()))
     if name.lower().endswith("sp_rename") and alter.rename_by_procedure(tokens, builder):
         return
     if not name.upper().startswith(("SYSTEM$", "BQ.")):

@@ -1,4 +1,4 @@
-"""Collects what a statement writes and reads, and turns sources into flows."""
+"""Collects what a statement writes and reads, and turns sources into edges."""
 
 from collections.abc import Iterable
 from functools import lru_cache
@@ -9,6 +9,7 @@ from harvester.lineage.query.columns import Columns, Relation
 from harvester.lineage.query.scope import Scope
 from harvester.lineage.query.values import DIRECT, GAP, INPUT, PRESENT, Source, Value
 from harvester.lineage.wording import alternatives, finish
+from harvester.names import split
 
 _CATALOG_SCHEMAS = frozenset({"information_schema", "pg_catalog", "sys"})
 _BY_STRENGTH = sorted(DIRECT, key=DIRECT.__getitem__)
@@ -51,15 +52,15 @@ class EffectBuilder:
         self.effects.append(Write(None, gaps=frozenset({Gap(reason, detail)})))
 
     def finish(self) -> tuple[Effect, ...]:
-        named = {(table, column) for table, column, role, _ in self._read if table and column and role != GAP}
+        named = {(source.table, source.column) for source in self._read if source.table and source.column}
         with_columns = {table for table, _ in named}
         unnamed = {
-            (table, None)
-            for table, _, role, note in self._read
-            if table and (table not in with_columns or (role == GAP and note == "schema_unknown"))
+            (source.table, None)
+            for source in self._read
+            if source.table and (source.table not in with_columns or source.reason == "schema_unknown")
         }
         gaps = _gaps(
-            (source, None) for source in self._read if source[2] == GAP and not _is_catalog(source[0])
+            (source, None) for source in self._read if source.role == GAP and not _is_catalog(source.table)
         )
         if named or unnamed or gaps:
             self.effects.append(Read(frozenset(named | unnamed), gaps))
@@ -105,22 +106,22 @@ class Target:
 
         def note_others(sources: Iterable[Source], column: str | None) -> None:
             for source in sources:
-                table, source_column, role, note = source
-                if role == GAP:
+                if source.role == GAP:
                     unknown.append((source, column))
-                elif role == PRESENT:
-                    present.add(table)
-                elif table and role not in DIRECT:
-                    indirect.setdefault((table, source_column, column, role), set()).add(note or "")
+                elif source.role == PRESENT:
+                    present.add(source.table)
+                elif source.table and source.role not in DIRECT:
+                    key = source.table, source.column, column, source.role
+                    indirect.setdefault(key, set()).add(source.expression or "")
 
         for column, values in self.values.items():
             edges += _direct(column, values)
             for value in values:
                 note_others(_with_whole_text(value), column)
         note_others(self.rows, None)
-        for (table, source_column, column, role), notes in indirect.items():
+        for (table, source_column, column, role), texts in indirect.items():
             edges.append(
-                Edge(table, source_column, column, "indirect", role, alternatives(set(map(finish, notes))))
+                Edge(table, source_column, column, "indirect", role, alternatives(set(map(finish, texts))))
             )
         # A table that gives rows but no column is a source all the same.
         others = {edge.source_table for edge in edges} | {self.schema.name}
@@ -131,34 +132,34 @@ class Target:
 
 def _with_whole_text(value: Value) -> Iterable[Source]:
     """A rank or a CASE of constants has no direct edge to show its logic, so its indirect ones do."""
-    if not value.computed or any(source[2] in DIRECT for source in value.sources):
+    if not value.computed or any(source.role in DIRECT for source in value.sources):
         return value.sources
     return [
-        (*source[:3], value.text) if source[2] in ("conditional", "window") else source
+        source._replace(expression=value.text) if source.role in ("conditional", "window") else source
         for source in value.sources
     ]
 
 
 def _is_catalog(table: str | None) -> bool:
     """Nobody lists the columns of the warehouse's own catalog, and they hold none of the users' data."""
-    return table is not None and not _CATALOG_SCHEMAS.isdisjoint(table.lower().split(".")[:-1])
+    return table is not None and not _CATALOG_SCHEMAS.isdisjoint(split(table.lower())[:-1])
 
 
 def _direct(column: str | None, values: list[Value]) -> list[Edge]:
-    """One flow from each source, with the strongest transform on any of its ways."""
+    """One edge from each source, with the strongest transform on any of its ways."""
     ways: dict[tuple[str | None, str | None], tuple[int, set[str]]] = {}
     entered = with_gaps = False
     for value in values:
         text = finish(value.text) if value.computed else None
         for source in value.sources:
-            table, source_column, role, note = source
-            if role not in DIRECT:
-                entered, with_gaps = entered or source == INPUT, with_gaps or role == GAP
+            if source.role not in DIRECT:
+                entered, with_gaps = entered or source == INPUT, with_gaps or source.role == GAP
                 continue
-            strength, texts = ways.get((table, source_column)) or (int(value.computed), set())
-            if expression := text or (note and finish(note)):
+            key = source.table, source.column
+            strength, texts = ways.get(key) or (int(value.computed), set())
+            if expression := text or (source.expression and finish(source.expression)):
                 texts.add(expression)
-            ways[table, source_column] = max(strength, DIRECT[role], value.computed), texts
+            ways[key] = max(strength, DIRECT[source.role], value.computed), texts
     edges = [
         Edge(
             table,
@@ -179,8 +180,8 @@ def _direct(column: str | None, values: list[Value]) -> list[Edge]:
 
 def _gaps(sources: Iterable[tuple[Source, str | None]]) -> frozenset[Gap]:
     by_gap: dict[tuple[str, str, str | None], set[str | None]] = {}
-    for (table, detail, _, reason), column in sources:
-        by_gap.setdefault((reason or "", detail or "", column), set()).add(table)
+    for source, column in sources:
+        by_gap.setdefault((source.reason, source.detail, column), set()).add(source.table)
     return frozenset(
         Gap(*key, None if None in tables else tuple(sorted(filter(None, tables))))
         for key, tables in by_gap.items()

@@ -66,7 +66,7 @@ def place_agreeing(target: Target, row: Columns) -> None:
 
 
 def _unplaced(target: Target, value: Value, reason: str, detail: str) -> None:
-    if any(column and role in DIRECT for _, column, role, _ in value.sources):
+    if any(source.column and source.role in DIRECT for source in value.sources):
         gap = only_gap(reason, detail, tables_of(value.sources))
         value = Value(value.text, value.sources | gap, value.computed)
     target.set(None, value)

@@ -112,7 +112,7 @@ def _stored_column(path: list[str], listed: Relation | None) -> list[str]:
     """An UPDATE of a CTE or derived table sets the column behind it."""
     found = listed.columns.get(path[-1]) if listed and listed.table is None else None
     return (
-        [column for _, column, role, _ in found[1].sources if column and role == "identity"][:1]
+        [source.column for source in found[1].sources if source.column and source.role == "identity"][:1]
         if found
         else path
     )
@@ -150,7 +150,7 @@ def delete(tokens: Tokens, builder: EffectBuilder) -> Relation:
         if (
             every_row
             and not limited
-            and all(source[0] == schema.name and source[2] == PRESENT for source in first.rows)
+            and all(source.table == schema.name and source.role == PRESENT for source in first.rows)
         ):
             builder.effects.append(Write(schema.name, replaces=True))
         else:

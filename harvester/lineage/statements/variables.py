@@ -11,7 +11,7 @@ from harvester.lineage.query.values import NULL, Value
 from harvester.lineage.statements.definitions import column_definitions
 from harvester.lineage.statements.effects import EffectBuilder, Target
 from harvester.masking.literals import is_masked
-from harvester.names import variable_table
+from harvester.names import join, variable_table
 from harvester.scripts.held import is_plain_write
 
 _QUOTED_NAME = re.compile(r"""'[\w$."]+'""")
@@ -114,7 +114,7 @@ def temporary_function(tokens: Tokens, builder: EffectBuilder) -> None:
     body = tokens.find("AS")
     if body is not None and body.sees("(") and "FROM" in body.text().upper():
         value = evaluate(builder.trees.expression(body.group()), scope)
-        if any(table for table, *_ in value.sources):
+        if any(source.table for source in value.sources):
             assign([f"{name}()"], _row([value]), builder)
 
 
@@ -241,7 +241,7 @@ def _set_default(tokens: Tokens, builder: EffectBuilder, local: bool) -> bool:
                 return True
             entries += _path_entries(text) or [""]
         else:
-            entries.append(".".join(builder.names.spell(entry.name())))
+            entries.append(join(builder.names.spell(entry.name())))
     if setting in ("DATASET_PROJECT_ID", "CATALOG"):
         builder.effects.append(Use(database=entries[0]))
     else:
