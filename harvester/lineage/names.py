@@ -1,4 +1,4 @@
-"""Completes the names in a statement from its session, and finds their schemas."""
+"""Completes the names in a statement from its session, and names the places that loads and unloads use."""
 
 import re
 from collections.abc import Iterator
@@ -6,10 +6,25 @@ from collections.abc import Iterator
 from harvester.dialects import Rules
 from harvester.lineage.model import Context, Schemas, TableSchema
 from harvester.lineage.parsing.tokens import Name
-from harvester.names import join, last_part, split, variable_table
+from harvester.lineage.reasons import Unresolved
+from harvester.masking.literals import is_masked
+from harvester.names import as_location, join, last_part, split, variable_table
 
 _DECORATOR = re.compile(r"(?<=.)(\$\w+|@-?\d+(--?\d*)?)$")
 _NUMBERED = re.compile(r"_\d+$")
+
+_CREDENTIALS = re.compile(r"(?<=://)[^/]*@")
+_CONTAINER_FIRST = re.compile(r"(abfss?|wasbs?)://", re.IGNORECASE)  # container@account is no credential
+_UUID = r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}"
+_CLOCK = r"(?:[T_ -]?[012]\d(?:[:_-]?[0-5]\d){0,2}(?:\.\d+)?Z?)?"
+_DATE = rf"(?:19|20)\d\d[-_/]?(?:0[1-9]|1[0-2])(?:[-_/]?[0-3]\d{_CLOCK}(?:/[012]\d(?=/))?)?"
+_VARYING = re.compile(
+    rf"""(?<![0-9a-z]){_UUID}(?![0-9a-z])
+    | (?<!\d)(?:{_DATE}|1\d{{9}}(?:\d{{3}})?|[012]\d:[0-5]\d(?::[0-5]\d)?)(?!\d)
+    | (?:(?<=year=)|(?<=month=)|(?<=day=)|(?<=hour=)|(?<=minute=))\d+
+    | __Gen\d+__""".replace("[T_ -]", r"[T_\ -]"),
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 class Names:
@@ -144,3 +159,17 @@ def qualifiers_of(table: str) -> list[str]:
     """What may stand before a column of a stored table: `db.raw.orders`, `raw.orders` and `orders`."""
     parts = split(table)
     return [".".join(parts[start:]) for start in range(len(parts))]
+
+
+def location(url: str) -> str:
+    """A URL or path without its secrets, and with `*` for the parts that change from run to run."""
+    if not url or is_masked(url):
+        raise Unresolved("dynamic_sql", "a location is not in the stored text")
+    if not _CONTAINER_FIRST.match(url):
+        url = _CREDENTIALS.sub("", url)
+    url = re.split(r"[?#]", url.strip(), maxsplit=1)[0]
+    scheme, separator, rest = url.partition("://")
+    if not separator:
+        return as_location(_VARYING.sub("*", url))
+    host, slash, path = rest.partition("/")
+    return f"{scheme.lower()}://{host}{slash}{_VARYING.sub('*', path)}"

@@ -4,21 +4,26 @@ import re
 import sys
 
 from harvester.dialects import Rules, rules
-from harvester.lineage.model import Context, Effect, Gap, Schemas
+from harvester.lineage.model import Column, Context, Create, Edge, Effect, Gap, Read, Schemas, Write
 from harvester.lineage.names import Names
 from harvester.lineage.parsing.tokens import tokens_over
 from harvester.lineage.query.queries import resolve_query
 from harvester.lineage.query.scope import Analysis, Scope
+from harvester.lineage.reasons import Unresolved
 from harvester.lineage.statements.dispatch import dispatch
 from harvester.lineage.statements.effects import EffectBuilder
-from harvester.lineage.statements.fallback import fallback
-from harvester.lineage.unresolved import Unresolved
-from harvester.scripts.verbs import IDLE_VERBS
+from harvester.masking.outline import outline
+from harvester.names import variable_table
+from harvester.scripts.verbs import IDLE_VERBS, QUERY_VERBS, TABLELESS_VERBS
 
 LONGEST_TEXT = 4 * 1024 * 1024  # characters
 _FRAMES = 6000  # enough for the deepest nesting that we accept
 _FIRST_WORD = re.compile(r"\s*(\w*)")
 _TEMPLATE = re.compile(r"\{\{|\{%|\$\{\w")
+
+_TEMPORARY = re.compile(r"\s*CREATE\s+(?:\w+\s+){0,3}?(?:TEMP|TEMPORARY|VOLATILE)\s", re.IGNORECASE)
+_ASSIGNED = re.compile(r"\s*(?:SET|DECLARE)\s+@?(\w+)\b", re.IGNORECASE)
+_HEAD = 2_000_000  # of a longer text we look no further
 
 
 def resolve(sql: str, context: Context, schemas: Schemas) -> tuple[Effect, ...]:
@@ -35,7 +40,7 @@ def resolve(sql: str, context: Context, schemas: Schemas) -> tuple[Effect, ...]:
         gap = Gap("too_complex", "it is nested too deep")
     except Exception as error:  # a tree of a form that no rule foresaw
         gap = Gap("not_understood", f"it could not be resolved ({type(error).__name__})")
-    return fallback(sql, gap, context, dialect, names)
+    return _fallback(sql, gap, context, dialect, names)
 
 
 def _effects(sql: str, context: Context, dialect: Rules, names: Names) -> tuple[Effect, ...]:
@@ -55,3 +60,41 @@ def _effects(sql: str, context: Context, dialect: Rules, names: Names) -> tuple[
     tokens.statement.held = builder.analysis.held
     dispatch(tokens, builder, context)
     return builder.finish()
+
+
+def _is_written_out(name: tuple[tuple[str, bool], ...]) -> bool:
+    """What is left of IDENTIFIER(variable) names no table."""
+    return [(part.upper(), quoted) for part, quoted in name] != [("IDENTIFIER", False)]
+
+
+def _fallback(sql: str, gap: Gap, context: Context, rules: Rules, names: Names) -> tuple[Effect, ...]:
+    """What can still be said of a statement that was not resolved: its targets get the gap."""
+    found = outline(sql[:_HEAD], rules.name)
+    if found.verb in IDLE_VERBS:
+        return ()
+    hinted = [names.lookup(hint).name for hint in context.hints]
+    mentioned = [names.existing(list(name)).name for name in found.mentions if _is_written_out(name)]
+    effects: list[Effect] = []
+    targets: list[str | None] = [names.lookup(context.destination).name] if context.destination else []
+    for name in map(list, filter(_is_written_out, found.targets) if not targets else ()):
+        temporary = found.verb == "CREATE" and (bool(_TEMPORARY.match(sql)) or names.is_temporary(name))
+        table = (names.new(name, temporary) if found.verb == "CREATE" else names.existing(name)).name
+        effects += [Create(table, (), complete=False, temporary=True)] * temporary
+        targets.append(table)
+    variable = None if targets else _ASSIGNED.match(sql)
+    if variable and (mentioned or names.find(variable_table(variable[1]))):  # its old value is gone
+        effects.append(Create(variable_table(variable[1]), (Column("value"),), temporary=True))
+        targets.append(variable_table(variable[1]))
+    if not targets and found.verb not in QUERY_VERBS:
+        if found.verb in TABLELESS_VERBS and not mentioned and gap.reason != "dynamic_sql":
+            return ()
+        targets.append(None)
+    gap = gap._replace(sources=tuple(sorted({*hinted, *mentioned})) if hinted else None)
+    for target in targets:
+        edges = frozenset(
+            Edge(source, None, None, "direct") for source in hinted if target not in (source, None)
+        )
+        effects.append(Write(target, edges, frozenset({gap})))
+    if hinted or mentioned or not targets:
+        effects.append(Read(frozenset((table, None) for table in hinted + mentioned), frozenset({gap})))
+    return tuple(effects)

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 
 from harvester.dialects.lexicon import Lexicon
-from harvester.masking.frames import Item, Statement
 from harvester.masking.skeleton import GENERATED
-from harvester.masking.stream import STRING, Stream, is_literal, is_name
+from harvester.masking.stream import STRING, Item, Statement, Stream, is_literal, is_name
 from harvester.scripts.words import DATE_PARTS, TYPES
 
 
@@ -33,7 +32,7 @@ def _in_date_function(keys: list[str], start: int, index: int) -> bool:
     return any("DATE" in call or "TIME" in call for call in calls)
 
 
-def counting(stream: Stream, statement: Statement, lexicon: Lexicon) -> set[int]:
+def counted_constants(stream: Stream, statement: Statement, lexicon: Lexicon) -> set[int]:
     """The constants of the written expressions that also read another table's column."""
     keys = stream.keys
     names = [("".join(keys[table.start : table.end]), table) for table in statement.tables]

@@ -6,7 +6,6 @@ from itertools import takewhile
 
 from harvester.dialects.base import words
 from harvester.dialects.lexicon import Lexicon
-from harvester.masking.frames import Frame, Statement
 from harvester.masking.literals import (
     KEYS,
     MAP_GETTERS,
@@ -15,7 +14,7 @@ from harvester.masking.literals import (
     STRING_ARGUMENTS,
     Use,
 )
-from harvester.masking.stream import LOCATION, NUMBER, STRING, Stream, is_literal, is_name
+from harvester.masking.stream import LOCATION, NUMBER, STRING, Frame, Statement, Stream, is_literal, is_name
 from harvester.scripts.verbs import COMMON_VERBS, LOCATION_VERBS
 from harvester.scripts.words import ROUTINES, TYPES
 

@@ -3,10 +3,9 @@
 from typing import NamedTuple
 
 from harvester.dialects import rules
-from harvester.masking.clauses import Scan
-from harvester.masking.frames import TableName
+from harvester.masking.scan import Scan
 from harvester.masking.skeleton import reduce
-from harvester.masking.stream import NAME_PART, Stream, is_literal, is_name, slot_of
+from harvester.masking.stream import NAME_PART, Stream, TableName, is_literal, is_name, slot_of
 from harvester.scripts.verbs import DML_VERBS
 
 Name = tuple[tuple[str, bool], ...]  # each part, and whether it was quoted

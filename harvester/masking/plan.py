@@ -1,16 +1,24 @@
-"""From a skeleton to a plan: the fixed text of its template, and the holes that need a literal's value."""
+"""From a skeleton to a plan: its role, the fixed text of its template, and the holes that need a literal."""
 
 import re
+from itertools import pairwise
 from typing import NamedTuple
 
 from msgspec import Struct
 
+from harvester.dialects.base import words
 from harvester.dialects.lexicon import Lexicon
-from harvester.masking import constants, leaks
-from harvester.masking.clauses import Scan
-from harvester.masking.credentials import SECRET_NAME, clean_location
+from harvester.masking.constants import counted_constants, repeats
 from harvester.masking.literals import MASKED_BITS, MASKED_NUMBER, MASKED_STEP, MASKED_STRING, Use
-from harvester.masking.roles import role_of
+from harvester.masking.scan import Scan
+from harvester.masking.secrets import (
+    SECRET_NAME,
+    astray_from,
+    clean_location,
+    copied_data,
+    suspect_words,
+    unquoted_secrets,
+)
 from harvester.masking.skeleton import GENERATED, OPEN
 from harvester.masking.stream import (
     NUMBER,
@@ -22,9 +30,18 @@ from harvester.masking.stream import (
     slot_of,
     without_further_rows,
 )
+from harvester.scripts.verbs import AFTER_BEGIN_TRANSACTION, VERBS, WRITE_VERBS, Role
 
 _INSIDE_QUOTES = re.compile(r"(?<=\x07.)[^\x08]*(?=.\x08)")
 _ENDS_OPERAND = (")", "]", "}", "END", "NULL", "CURRENT_DATE", "CURRENT_TIMESTAMP", "SYSDATE")
+
+_IDLE_SETTINGS = words(
+    """APPLICATION_NAME CLIENT_ENCODING CLIENT_MIN_MESSAGES DATESTYLE EXTRA_FLOAT_DIGITS INTERVALSTYLE
+    LOCK_TIMEOUT NAMES NOCOUNT QUERY_GROUP QUERY_TAG STATEMENT_TIMEOUT TIMEZONE WORK_MEM @@QUERY_LABEL"""
+)
+_LIVE_SETTINGS = words("SEARCH_PATH AUTOCOMMIT QUOTED_IDENTIFIERS_IGNORE_CASE CURRENT_SCHEMA")
+_IDLE_CALLS = words("VERSION PG_CATALOG.VERSION NOW PG_BACKEND_PID LAST_QUERY_ID")
+_SETS_SEARCH_PATH = re.compile(r"set_config ?\( ?'search_path' ?, ?'", re.I)
 
 
 class Hole(NamedTuple):
@@ -72,13 +89,13 @@ class _Planner:
         counted = set(scan.in_views)
         for statement in scan.statements:
             if statement.items and (statement.writes or written):
-                counted |= constants.counting(stream, statement, self._lexicon)
+                counted |= counted_constants(stream, statement, self._lexicon)
         generated = self._mark_generated() if GENERATED in self._skeleton else ""
         self._hide_leaks(counted)
         if not self._keep_literals:
             for statement in scan.statements:
                 if statement.lists or statement.rows:
-                    for tokens in constants.repeats(stream, statement, counted, self._lexicon):
+                    for tokens in repeats(stream, statement, counted, self._lexicon):
                         self._remove(tokens)
         for index, use in scan.uses.items():
             if is_literal(self._texts[index]):
@@ -106,23 +123,23 @@ class _Planner:
 
     def _hide_leaks(self, counted: set[int]) -> None:
         scan, stream = self._scan, self._stream
-        astray = leaks.astray_from(stream, list(scan.uses))
+        astray = astray_from(stream, list(scan.uses))
         if astray is not None:
             self._private = stream.cut = True
             counted.clear()
             scan.in_queries.clear()
             scan.uses.update({index: None for index in scan.uses if index > astray})
-            for index in leaks.suspect_words(stream, astray, scan.statements):
+            for index in suspect_words(stream, astray, scan.statements):
                 self._texts[index] = "_"
         for statement in scan.statements:
-            for secret in leaks.unquoted_secrets(stream, statement):
+            for secret in unquoted_secrets(stream, statement):
                 self._remove(secret)
                 self._private, self._spaces[secret.start], self._texts[secret.start] = (
                     True,
                     " ",
                     MASKED_STRING,
                 )
-            if data := leaks.copied_data(stream, statement):
+            if data := copied_data(stream, statement):
                 self._private = True
                 self._remove(data)
                 break
@@ -190,3 +207,43 @@ class _Planner:
 def _starts_operand(before: str) -> bool:
     """Whether a sign after this token belongs to the number."""
     return not (is_name(before) or is_literal(before) or before in _ENDS_OPERAND or before[:1].isdigit())
+
+
+def role_of(scan: Scan) -> Role:
+    """What a statement can do. When that is not clear, it is a write."""
+    if len(scan.statements) != 1 or scan.stream.cut:
+        return "write"
+    statement = scan.statements[0]
+    verb, keys = statement.verb, scan.stream.keys[statement.start : statement.end]
+    role = VERBS[verb].role if verb in VERBS else "write"
+    if role == "read" or verb == "(":
+        if statement.writes or "EXEC" in keys or "EXECUTE" in keys or "CALL" in keys:
+            return "write"
+        return "chatter" if _reads_nothing(keys) else "read"
+    # T-SQL needs no semicolon before the next statement, and Snowflake chains them with an arrow.
+    if "->>" in keys or (verb not in ("GRANT", "REVOKE", "PREPARE") and not WRITE_VERBS.isdisjoint(keys[1:])):
+        return "write"
+    if role == "transaction":
+        begins_block = verb == "BEGIN" and [*keys, ""][1] not in AFTER_BEGIN_TRANSACTION
+        return "write" if begins_block or "SELECT" in keys else "transaction"
+    if keys[:2] == ["ALTER", "SESSION"]:
+        return "chatter" if _LIVE_SETTINGS.isdisjoint(keys) else "session"
+    if role == "session":
+        return "session" if _IDLE_SETTINGS.isdisjoint(keys[1:2]) or "SELECT" in keys else "chatter"
+    return role
+
+
+def role_with_literals(role: str, template: str) -> str:
+    """`SELECT set_config('search_path', …)` is a SET, which its skeleton does not show."""
+    return (
+        "session"
+        if role == "read" and "'search_path'" in template and _SETS_SEARCH_PATH.search(template)
+        else role
+    )
+
+
+def _reads_nothing(keys: list[str]) -> bool:
+    if "FROM" in keys or "TABLE" in keys:
+        return False
+    names = (key for before, key in pairwise(keys) if is_name(key) and before != "AS")
+    return all(name in _IDLE_CALLS or name.startswith("CURRENT_") for name in names)

@@ -8,8 +8,7 @@ import re
 from functools import cache
 
 from harvester.dialects.lexicon import LOCATION_REST, NUMBER, Lexicon, quoted_rest
-from harvester.scripts.lexer import opening_quote, token_at
-from harvester.scripts.versioned import uncommented
+from harvester.scripts.lexer import opening_quote, token_at, uncommented
 
 # A slot is OPEN, the start of what stood there, and CLOSE. A number's start is left out.
 OPEN, CLOSE = "\x01", "\x02"

@@ -6,6 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from harvester.dialects.lexicon import LOCATION_REST, NUMBER, Lexicon, quoted_rest
+from harvester.scripts.verbs import COMMON_VERBS
 
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 _LINE = re.compile(r"[^\r\n]+")
@@ -14,6 +15,8 @@ _ESCAPED = {"n": "\n", "r": "\r", "t": "\t"}
 _STRING_START = re.compile(r"([A-Za-z]*)('''|\"\"\"|'|\"|\$[^$]*\$)")
 _LETTER = r"[^\x00-\x40\[-^`{-\x7f]"  # also `_` and all that is not ASCII
 _TAG = rf"\$(?:{_LETTER}(?:{_LETTER}|[0-9])*)?\$"
+
+_VERSIONED = re.compile(r"/\*!([0-9]*+)(\s*+(\w*+).*)\*/", re.S)
 
 
 class Token(NamedTuple):
@@ -157,3 +160,19 @@ def string_literal(value: str, lexicon: Lexicon) -> str:
     if lexicon.backslash:
         return "'" + value.replace("\\", "\\\\").replace("'", "\\'") + "'"
     return "'" + value.replace("'", "''") + "'"
+
+
+def uncommented(text: str, lexicon: Lexicon) -> str:
+    """The text as the server reads it: MySQL runs `/*!50001 … */`, and mysqldump defines every view so."""
+    if not lexicon.versioned_comments or "/*!" not in text:
+        return text
+    pieces: list[str] = []
+    done = 0
+    for token in opaque_tokens(text, lexicon):
+        code = _VERSIONED.fullmatch(token.text) if token.kind == "comment" else None
+        if code and (
+            code[1] or code[3].upper() in COMMON_VERBS
+        ):  # any other is a hint, or a note that must go
+            pieces += text[done : token.start], code[2]
+            done = token.end
+    return " ".join([*pieces, text[done:]])

@@ -8,11 +8,9 @@ from itertools import islice
 from harvester.dialects.base import words
 from harvester.dialects.lexicon import Lexicon
 from harvester.scripts import procedural
-from harvester.scripts.batches import statement_end
-from harvester.scripts.lexer import Token, opaque_tokens, token_at, tokens
+from harvester.scripts.lexer import Token, opaque_tokens, token_at, tokens, uncommented
 from harvester.scripts.part import Part
-from harvester.scripts.verbs import AFTER_BEGIN_TRANSACTION, COMMON_VERBS
-from harvester.scripts.versioned import uncommented
+from harvester.scripts.verbs import AFTER_BEGIN_TRANSACTION, COMMON_VERBS, DML_VERBS
 from harvester.scripts.words import MODIFIERS, ROUTINES
 
 _LABELLED = words("BEGIN LOOP WHILE REPEAT FOR")
@@ -21,6 +19,22 @@ _SENDS_QUERY = re.compile(r"\\(?:g|gx|gset|gexec|crosstabview|watch)\b")
 _COPY_DATA = re.compile(r"(?:\\copy|copy)\b.*\bfrom\s+stdin\b", re.I | re.S)
 _NEXT_LINE = re.compile(r"[ \t\r]*\n\s*+(?!--|/\*)(\w*)(.?)")
 _COPY_DATA_END = re.compile(r"^\\\.\s*?$", re.M)
+
+_BATCH_DML = DML_VERBS | {"SELECT"}
+# WITH is not among these: it starts a statement only after a semicolon.
+_BATCH_STARTS = _BATCH_DML | words(
+    """ALTER BEGIN BREAK CLOSE COMMIT CONTINUE CREATE DEALLOCATE DECLARE DROP ELSE END EXEC EXECUTE FETCH GO
+    GOTO GRANT IF OPEN PRINT RAISERROR RETURN REVOKE ROLLBACK SAVE SET THROW TRUNCATE USE WAITFOR WHILE"""
+)
+# A statement cannot end in one of these.
+_BATCH_UNFINISHED = words("UNION ALL EXCEPT INTERSECT THEN AS FOR OR ON , . GRANT REVOKE DENY ROWS ROW BULK")
+# The keywords that are a statement's own, once each.
+_BATCH_OWN = {
+    "INSERT": words("SELECT EXEC EXECUTE"),
+    "UPDATE": words("SET"),
+    "WITH": _BATCH_DML,
+    "ALTER": words("ALTER DROP SET"),
+}
 
 
 @dataclass(slots=True)
@@ -287,3 +301,36 @@ class ScriptWalk:
 def body_lexicon(lexicon: Lexicon) -> Lexicon:
     """The rules inside a DO block."""
     return replace(lexicon, scripting="sections") if lexicon.do_blocks else lexicon
+
+
+def statement_end(text: str, head: Token, lexicon: Lexicon) -> int:
+    """The end of the T-SQL statement or condition that starts with `head`, which needs no semicolon."""
+    verb, previous, depth = head.key, head, int(head.key == "(")
+    own = _BATCH_OWN.get(verb, frozenset())
+    for token in tokens(text, lexicon, head.end):
+        key = token.key
+        if key == ";":
+            break
+        if not depth and key == "VALUES":
+            own = frozenset()
+        elif not depth and (previous.key, key) == ("AS", "WITH"):
+            verb, own = key, _BATCH_OWN[key]
+        elif not depth and key in own:
+            verb, own = key, _BATCH_OWN.get(key, frozenset()) if verb == "WITH" else frozenset()
+        elif not depth and key in _BATCH_STARTS and _starts_statement(text, verb, previous, token):
+            break
+        depth = max(0, depth + (key in ("(", "CASE")) - (key in (")", "END")))
+        previous = token
+    return previous.end
+
+
+def _starts_statement(text: str, verb: str, previous: Token, token: Token) -> bool:
+    if token.key == "GO":
+        return "\n" in text[previous.end : token.start]
+    if previous.key in _BATCH_UNFINISHED and not (verb == "SET" and previous.key == "ON"):
+        return False
+    if token.key == "SET" and verb == "MERGE":
+        return False
+    if token.key == "IF":
+        return previous.key not in ("TABLE", "VIEW", "COLUMN", "INDEX", "SCHEMA", "PROCEDURE", "CONSTRAINT")
+    return True

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from harvester.dialects import rules
 from harvester.dialects.lexicon import Lexicon
+from harvester.scripts.lexer import uncommented
 from harvester.scripts.part import Part
-from harvester.scripts.running import constant_sql
+from harvester.scripts.procedural import constant_sql
 from harvester.scripts.script import ScriptWalk, body_lexicon
-from harvester.scripts.versioned import uncommented
 
 MAX_QUOTING = 8  # SQL in a string in a string…
 

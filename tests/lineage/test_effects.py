@@ -6,7 +6,6 @@ import pytest
 
 from harvester.dialects import canonical_dialect
 from harvester.errors import HarvesterError
-from harvester.lineage.locations import location
 from harvester.lineage.model import (
     AlterColumn,
     CloneContainer,
@@ -23,6 +22,7 @@ from harvester.lineage.model import (
     Use,
     Write,
 )
+from harvester.lineage.names import location
 from harvester.lineage.resolve import resolve
 
 

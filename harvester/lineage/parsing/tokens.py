@@ -1,14 +1,40 @@
-"""Reads the frame of a statement token by token, skipping what lineage does not need."""
+"""The tokens of a statement. We read its frame token by token, skipping what lineage does not need."""
 
-from collections.abc import Container, Iterator
+import logging
+import threading
+from collections.abc import Callable, Container, Iterator
 
+from sqlglot import Dialect, exp
+from sqlglot.errors import TokenError
 from sqlglot.tokenizer_core import Token, TokenType
+from sqlglot.tokens import Tokenizer
 
 from harvester.dialects import Rules
-from harvester.lineage.parsing.statement import CLOSES, OPENS, STRINGS, Statement
-from harvester.lineage.unresolved import Unresolved
+from harvester.lineage.reasons import Unresolved
 from harvester.masking.literals import is_masked
 from harvester.scripts.verbs import QUERY_VERBS
+
+logging.getLogger("sqlglot").disabled = True  # its warnings quote the SQL, literals and all
+
+_made = threading.local()
+
+DEEPEST = 200  # of brackets and CASEs; the parser is compiled, and could overflow the machine's stack
+
+STRINGS = frozenset(
+    {
+        TokenType.STRING,
+        TokenType.RAW_STRING,
+        TokenType.NATIONAL_STRING,
+        TokenType.HEREDOC_STRING,
+        TokenType.BYTE_STRING,
+        TokenType.UNICODE_STRING,
+    }
+)
+_NOT_WORDS = STRINGS | {TokenType.IDENTIFIER}
+OPENS = frozenset({TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE})
+CLOSES = frozenset({TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE})
+_TIME_TYPES = frozenset({"DATE", "DATETIME", "TIME", "TIMESTAMP"})
+_NESTS = OPENS | CLOSES | {TokenType.CASE, TokenType.END}
 
 _ENDS_NAME = OPENS | CLOSES | STRINGS | {TokenType.COMMA, TokenType.EQ, TokenType.SEMICOLON}
 _CONSTANT = STRINGS | {
@@ -26,6 +52,95 @@ _IN_NAME = frozenset({TokenType.VAR, TokenType.IDENTIFIER, TokenType.DOT})
 _NESTED_TYPES = frozenset({"STRUCT", "ARRAY", "MAP", "RANGE", "TABLE"})
 
 Name = list[tuple[str, bool]]  # each part, and whether it was quoted
+
+
+class Grammar:
+    """One tokenizer and parser for each dialect and thread, made once."""
+
+    def __init__(self, rules: Rules) -> None:
+        dialect = Dialect.get_or_raise(rules.grammar or rules.name)
+        base = dialect.tokenizer_class
+        changes = {
+            "COMMANDS": set(),  # or all that follows CALL, EXECUTE or RENAME becomes one string
+            "KEYWORDS": base.KEYWORDS | {"MATCH_RECOGNIZE": TokenType.MATCH_RECOGNIZE},
+            "IDENTIFIERS": [*base.IDENTIFIERS, *rules.also_quotes_names],
+        }
+        tokenizer = type("Tokenizer", (base,), changes)
+        self.tokenizer: Tokenizer = tokenizer(dialect=dialect)
+        self.parser = dialect.parser()
+        self.first_index: int = dialect.INDEX_OFFSET
+        self.null_ordering: str = dialect.NULL_ORDERING
+        parser = dialect.parser_class
+        self.built_in_functions = parser.FUNCTIONS.keys()
+        self.rewritten_functions = frozenset(parser.FUNCTIONS) - {
+            *parser.FUNCTION_PARSERS,
+            "TABLE",
+            "COLUMNS",
+        }
+
+
+def grammar(rules: Rules) -> Grammar:
+    made: dict[str, Grammar] = _made.__dict__
+    if rules.name not in made:
+        made[rules.name] = Grammar(rules)
+    return made[rules.name]
+
+
+class Statement:
+    """The tokens of a statement, and where each bracket closes."""
+
+    __slots__ = ("closers", "grammar", "held", "rules", "sql", "tokens", "upper", "words")
+
+    def __init__(self, sql: str, rules: Rules) -> None:
+        self.sql = sql
+        self.upper = sql.upper()  # to rule a word out without a walk
+        self.rules = rules
+        self.held: Callable[[str], str | None] = lambda variable: None  # for IDENTIFIER(variable)
+        self.grammar = grammar(rules)
+        try:
+            self.tokens = self.grammar.tokenizer.tokenize(sql)
+        except TokenError as error:
+            raise Unresolved(detail="a quote or comment is not closed") from error
+        if "/*+" in sql:
+            self.tokens = [token for token in self.tokens if token.token_type is not TokenType.HINT]
+        while self.tokens and self.tokens[-1].token_type is TokenType.SEMICOLON:
+            self.tokens.pop()
+        # Each keyword, bare name or sign in upper case; empty for anything quoted.
+        self.words = ["" if token.token_type in _NOT_WORDS else token.text.upper() for token in self.tokens]
+        self.closers: dict[int, int] = {}
+        self._pair_brackets()
+
+    def _pair_brackets(self) -> None:
+        tokens = self.tokens
+        opened: list[int] = []
+        cases = 0
+        for at, kind in [(at, t.token_type) for at, t in enumerate(tokens) if t.token_type in _NESTS]:
+            if kind in OPENS:
+                opened.append(at)
+            elif kind is TokenType.CASE:
+                cases += tokens[at - 1].token_type is not TokenType.DOT
+            elif kind is TokenType.END:
+                cases = max(cases - 1, 0)
+            elif opened:
+                start = opened.pop()
+                self.closers[start] = at
+                if start and kind is TokenType.R_PAREN:
+                    self._mark_call(start - 1, at)
+            if len(opened) + cases > DEEPEST:
+                raise Unresolved("too_complex", f"nested more than {DEEPEST} deep")
+        if opened:
+            raise Unresolved(detail="a bracket is not closed")
+
+    def _mark_call(self, name: int, closer: int) -> None:
+        word, tokens = self.words[name], self.tokens
+        if word in self.grammar.rewritten_functions:
+            # Keeps the call as written: sqlglot would rename it, and move or refuse arguments.
+            tokens[closer].comments = [exp.SQLGLOT_ANONYMOUS]
+        if word in self.rules.constructors or (
+            word in _TIME_TYPES and tokens[name + 2].token_type is not TokenType.NUMBER
+        ):
+            # sqlglot would first try it as a type, which doubles the work at each level of nesting.
+            tokens[name].token_type = TokenType.VAR
 
 
 class Tokens:

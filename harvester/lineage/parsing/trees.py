@@ -8,7 +8,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from harvester.lineage.parsing.repairs import keyword, repaired
 from harvester.lineage.parsing.tokens import Tokens
-from harvester.lineage.unresolved import Unresolved
+from harvester.lineage.reasons import Unresolved
 
 _PIPELINE = "|>"  # starts the name of the table that stands for a pipeline
 _AFTER_FROM = frozenset({"LATERAL", "WHERE", "GROUP BY", "HAVING", "ORDER BY", "SORT BY", "LIMIT"})

@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from harvester.lineage.query.columns import Columns, Rest, behind_mask
 from harvester.lineage.query.values import (
     NO_SOURCES,
+    Columns,
+    Rest,
     Value,
+    behind_mask,
     influence,
     influenced,
     only_gap,

@@ -2,7 +2,6 @@
 
 from sqlglot import exp
 
-from harvester.lineage.query.columns import Columns, behind_mask, concatenate, name_from, unlisted
 from harvester.lineage.query.expressions import (
     call,
     evaluate,
@@ -24,7 +23,16 @@ from harvester.lineage.query.nested import (
 )
 from harvester.lineage.query.references import expand, is_star, named
 from harvester.lineage.query.scope import Scope
-from harvester.lineage.query.values import Value, influenced, sources_of
+from harvester.lineage.query.values import (
+    Columns,
+    Value,
+    behind_mask,
+    concatenate,
+    influenced,
+    name_from,
+    sources_of,
+    unlisted,
+)
 from harvester.masking.literals import is_masked
 
 

@@ -6,18 +6,22 @@ from sqlglot import exp
 
 from harvester.lineage.parsing.tokens import Tokens
 from harvester.lineage.parsing.trees import Pipeline
-from harvester.lineage.query.columns import Columns, Relation, concatenate
-from harvester.lineage.query.ctes import add_ctes
+from harvester.lineage.query.compound import add_ctes, combine
 from harvester.lineage.query.expressions import condition, evaluate
 from harvester.lineage.query.references import renaming, replaced
-from harvester.lineage.query.scope import Scope
+from harvester.lineage.query.scope import Scope, opaque
 from harvester.lineage.query.select import as_relation, order, project
-from harvester.lineage.query.set_operations import combine
 from harvester.lineage.query.sources import add_from, join, pivot_all
-from harvester.lineage.query.tables import opaque
-from harvester.lineage.query.values import gap_sources, tables_of, whole_tables
+from harvester.lineage.query.values import (
+    Columns,
+    Relation,
+    concatenate,
+    gap_sources,
+    tables_of,
+    whole_tables,
+)
 from harvester.lineage.query.windows import keys
-from harvester.lineage.unresolved import Unresolved
+from harvester.lineage.reasons import Unresolved
 
 _SET_OPERATORS = {"UNION": exp.Union, "INTERSECT": exp.Intersect, "EXCEPT": exp.Except}
 

@@ -4,12 +4,23 @@ from itertools import product
 
 from sqlglot import exp
 
-from harvester.lineage.query.columns import Columns, Relation, Rest, Unnamed, concatenate, name_from
 from harvester.lineage.query.expressions import evaluate, evaluate_all, unwrapped
 from harvester.lineage.query.nested import either
 from harvester.lineage.query.references import expand, is_star, named
 from harvester.lineage.query.scope import Scope
-from harvester.lineage.query.values import Sources, Value, influence, only_gap, tables_of
+from harvester.lineage.query.values import (
+    Columns,
+    Relation,
+    Rest,
+    Sources,
+    Unnamed,
+    Value,
+    concatenate,
+    influence,
+    name_from,
+    only_gap,
+    tables_of,
+)
 from harvester.lineage.query.windows import keys
 from harvester.lineage.wording import finish
 from harvester.masking.literals import is_masked

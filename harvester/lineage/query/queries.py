@@ -3,19 +3,17 @@
 from sqlglot import exp
 
 from harvester.lineage.parsing.trees import Pipeline
-from harvester.lineage.query import functions, operators, subqueries  # noqa: F401  (they register handlers)
-from harvester.lineage.query.columns import Columns, Relation
-from harvester.lineage.query.ctes import add_ctes
+from harvester.lineage.query import functions  # noqa: F401  (it registers handlers)
+from harvester.lineage.query.compound import add_ctes, set_operation
 from harvester.lineage.query.expressions import condition, evaluate, unwrapped
 from harvester.lineage.query.nested import either
 from harvester.lineage.query.pipes import pipeline
 from harvester.lineage.query.pivots import pivoted
 from harvester.lineage.query.scope import PARAMETER, Scope
 from harvester.lineage.query.select import order, select
-from harvester.lineage.query.set_operations import set_operation
 from harvester.lineage.query.sources import add_item
-from harvester.lineage.query.values import INPUT, Value
-from harvester.lineage.unresolved import Unresolved
+from harvester.lineage.query.values import INPUT, Columns, Relation, Value
+from harvester.lineage.reasons import Unresolved
 
 _CONSTANTS = (exp.Literal, exp.Null, exp.Boolean)
 

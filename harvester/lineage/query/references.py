@@ -5,7 +5,6 @@ import re
 from sqlglot import exp
 
 from harvester.lineage.parsing.tokens import parse_name
-from harvester.lineage.query.columns import Columns, behind_mask, concatenate, unlisted
 from harvester.lineage.query.expressions import (
     evaluate,
     evaluate_all,
@@ -16,7 +15,18 @@ from harvester.lineage.query.expressions import (
 )
 from harvester.lineage.query.nested import at_keys, element, field, fields_of, looked_up, struct
 from harvester.lineage.query.scope import PARAMETER, Named, Scope
-from harvester.lineage.query.values import Value, gap_sources, influence, influenced, sources_of, tables_of
+from harvester.lineage.query.values import (
+    Columns,
+    Value,
+    behind_mask,
+    concatenate,
+    gap_sources,
+    influence,
+    influenced,
+    sources_of,
+    tables_of,
+    unlisted,
+)
 from harvester.masking.literals import is_masked
 
 _PLACES = frozenset(map(str, range(100)))  # as they are spelled; a masked number is not

@@ -1,32 +1,43 @@
-"""The one place that knows what a name can mean at a point in a query."""
+"""What a name can mean at a point in a query, and the relations that a query starts from."""
 
+import re
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import Any
 
 from sqlglot import exp
 
 from harvester.dialects import Rules
-from harvester.lineage.names import Names
-from harvester.lineage.parsing.grammar import Grammar
+from harvester.lineage.model import TableSchema
+from harvester.lineage.names import Names, location
+from harvester.lineage.parsing.tokens import Grammar
 from harvester.lineage.parsing.trees import Trees
-from harvester.lineage.query.columns import Columns, Relation, Rest, ambiguous, concatenate, from_rests
 from harvester.lineage.query.nested import field, struct
-from harvester.lineage.query.tables import stored
 from harvester.lineage.query.values import (
     GAP,
     INPUT,
     NO_SOURCES,
+    PRESENT,
+    Columns,
+    Relation,
+    Rest,
     Source,
     Sources,
     Value,
+    ambiguous,
+    concatenate,
+    from_rests,
     gap_sources,
     tables_of,
     whole_tables,
 )
-from harvester.lineage.unresolved import Unresolved
-from harvester.lineage.wording import quote
+from harvester.lineage.reasons import Unresolved
+from harvester.lineage.wording import quote, table_tag
 from harvester.masking.literals import is_masked
 from harvester.names import variable_table
+
+_STAGE = re.compile(r'(?:"[^"]*"|[^/"])*')
+_STAGE_PART = re.compile(r'"([^"]*)"|([^."]+)')
 
 MOST_CELLS = 20_000_000  # columns and sources, summed over a statement's queries
 
@@ -34,6 +45,63 @@ OF_ELEMENTS = "*"  # a variable's column `.*f` is the field f of its elements
 
 Named = tuple[str, Value]
 PARAMETER = Value("?", frozenset({INPUT}))
+
+
+def _column(table: str, tag: str, name: str, data_type: str | None = None) -> Value:
+    value = Value(tag + quote(name), frozenset({Source(table, name)}), computed=False)
+    value.data_type = data_type or None
+    return value
+
+
+def _relation(table: str, columns: Columns) -> Relation:
+    rows = frozenset({Source(table, role=PRESENT)})
+    return Relation(columns, rows, whole_tables([table]), table=table)
+
+
+@lru_cache(maxsize=4096)
+def _listed(schema: TableSchema) -> Relation:
+    tag = table_tag(schema.name)
+    values = [_column(schema.name, tag, *column) for column in schema.columns]
+    return _relation(schema.name, Columns([column.name for column in schema.columns], values))
+
+
+def stored(schema: TableSchema) -> Relation:
+    listed = _listed(schema)
+    if schema.complete:
+        return listed
+    table, tag = schema.name, table_tag(schema.name)
+    whole = Value("*", gap_sources("schema_unknown", table, [table]), computed=False)
+    rest = Rest(lambda name: _column(table, tag, name), whole)
+    return listed.with_columns(Columns(listed.columns.names, listed.columns.values, [rest]))
+
+
+def loaded(locations: list[str]) -> Sources:
+    """The sources of a value that is read from files."""
+    return whole_tables(locations) | {INPUT}
+
+
+def files(locations: list[str]) -> Relation:
+    sources = loaded(locations)
+    rest = Rest(lambda name: Value(quote(name), sources, computed=False), Value("*", sources, computed=False))
+    return Relation(Columns([], [], [rest]), grain=sources)
+
+
+def opaque(sources: Sources, text: str, rows: Sources = frozenset()) -> Relation:
+    """Any column of it has these sources."""
+    rest = Rest(lambda name: Value(f"{text}.{quote(name)}", sources), Value(text, sources))
+    return Relation(Columns([], [], [rest]), rows, sources)
+
+
+def stage_or_location(text: str, names: Names) -> str:
+    """`@stage/path` is its stage, whatever the path."""
+    if not text.startswith("@"):
+        return location(text)
+    name = _STAGE.match(text, 1)
+    assert name is not None
+    if name[0] in ("~", ""):
+        return "@~"
+    parts = [(bare or quoted, not bare) for quoted, bare in _STAGE_PART.findall(name[0])]
+    return names.stage(parts)
 
 
 class Analysis:

@@ -1,19 +1,32 @@
 """One SELECT, clause by clause."""
 
+import fnmatch
+import re
+
 from sqlglot import exp
 
 from harvester.lineage.query import vocabulary as known
-from harvester.lineage.query.columns import Columns, Relation, Unnamed, behind_mask, concatenate, name_from
-from harvester.lineage.query.expressions import condition, evaluate, evaluate_all, unwrapped
+from harvester.lineage.query.expressions import condition, evaluate, evaluate_all, handles, unwrapped
 from harvester.lineage.query.functions import function_name
 from harvester.lineage.query.nested import fields_of, struct
-from harvester.lineage.query.patterns import connect_by, match_recognize
-from harvester.lineage.query.references import expand, is_star, named, path_of
-from harvester.lineage.query.scope import Scope
+from harvester.lineage.query.references import expand, is_star, like_pattern, matching, named, path_of
+from harvester.lineage.query.scope import Scope, opaque
 from harvester.lineage.query.sources import add_from
-from harvester.lineage.query.spreading import for_each_column
 from harvester.lineage.query.table_functions import table_function
-from harvester.lineage.query.values import Value, gap_sources, influence, sources_of, tables_of
+from harvester.lineage.query.values import (
+    NULL,
+    Columns,
+    Relation,
+    Unnamed,
+    Value,
+    behind_mask,
+    concatenate,
+    gap_sources,
+    influence,
+    name_from,
+    sources_of,
+    tables_of,
+)
 from harvester.lineage.query.windows import directed, keys
 from harvester.lineage.wording import finish
 from harvester.masking.literals import MASKED_NUMBER
@@ -30,6 +43,9 @@ _WRITTEN_AS = {
     "TRIMLEADING": "LTRIM",
     "TRIMTRAILING": "RTRIM",
 }
+
+_CURRENT = "columns()"  # the name that is bound to the column whose turn it is
+_MATCHERS = (exp.Like, exp.ILike, exp.Glob, exp.SimilarTo)
 
 
 def select(node: exp.Expr, scope: Scope) -> Relation:
@@ -239,3 +255,100 @@ def order(node: exp.Expr, columns: Columns, scope: Scope) -> None:
                 scope.rows |= keys(columns.everything(), "sort")
             else:
                 scope.rows |= influence(directed(_key(inner, columns, scope), key, scope), "sort")
+
+
+def for_each_column(item: exp.Expr, scope: Scope) -> Columns | None:
+    """A select item that stands for several columns: COLUMNS(…), `* LIKE …` or unnest(struct)."""
+    test = item.this if type(item) is exp.Not else item
+    if type(test) in _MATCHERS and is_star(test.this):
+        return _filtered_star(test, (test is not item) != bool(test.args.get("negate")), scope)
+    if type(item) in (exp.Anonymous, exp.Explode) and (item.name.upper() == "UNNEST" or not item.expressions):
+        first = item.expressions[0] if item.expressions else item.this
+        value = evaluate(first, scope) if isinstance(first, exp.Expr) else NULL
+        if len(item.expressions) > 1 and value.item is not None:  # recursive := true
+            value = value.item
+        if (fields := fields_of(value)).names:
+            return fields
+    marker = next((node for node in item.find_all(exp.Columns) if not node.args.get("unpack")), None)
+    if marker is None or marker.find_ancestor(exp.Select) is not item.parent:
+        return None
+
+    def apply(column: Value) -> Value:
+        scope.bound[_CURRENT] = column
+        return evaluate(item, scope)
+
+    chosen = _chosen(marker.this, scope).map(apply)
+    scope.bound.pop(_CURRENT, None)
+    if type(item) is not exp.Alias or not chosen.head:
+        return chosen
+    pattern = re.compile(marker.this.name if marker.this.is_string else ".*")
+    template = item.alias.replace("\\0", "\\g<0>")
+    return chosen.renamed(
+        [
+            name_from(m.expand(template)) if (m := pattern.search(n)) else n
+            for n in chosen.names[: chosen.head]
+        ]
+    )
+
+
+def _chosen(choice: exp.Expr, scope: Scope) -> Columns:
+    if is_star(choice):
+        return expand(choice, scope)
+    if choice.is_string:
+        return matching(scope.star(), [choice.name], choice.name)
+    if type(choice) is exp.Array:
+        names = [name.name for name in choice.expressions]
+        return matching(scope.star(), names, f"^({'|'.join(map(re.escape, names))})$", re.IGNORECASE)
+    return opaque(gap_sources("not_understood", "COLUMNS", tables_of(scope.grain)), "COLUMNS(…)").columns
+
+
+def _filtered_star(test: exp.Expr, negated: bool, scope: Scope) -> Columns:
+    columns, text = expand(test.this, scope), test.expression.name
+    if type(test) is exp.Glob:
+        pattern = f"^{fnmatch.translate(text)}"
+    else:
+        pattern = f"^(?:{text})$" if type(test) is exp.SimilarTo else like_pattern(text)
+    return matching(columns, [text], pattern, re.IGNORECASE if type(test) is exp.ILike else 0, negated)
+
+
+@handles(exp.Columns)
+def _columns(node: exp.Expr, scope: Scope) -> Value:
+    if _CURRENT in scope.bound and not node.args.get("unpack"):
+        return scope.bound[_CURRENT]
+    values = _chosen(node.this, scope).everything()
+    return Value(", ".join(value.text for value in values), sources_of(values))
+
+
+def connect_by(node: exp.Expr, scope: Scope) -> None:
+    for name in ("level", "connect_by_isleaf", "connect_by_iscycle"):
+        if not scope.listed(name):
+            scope.bound[name] = Value(name.upper())
+    scope.rows |= condition(node.args["connect"], scope, "join")
+    if start := node.args.get("start"):
+        scope.rows |= condition(start, scope, "filter")
+
+
+def match_recognize(node: exp.Expr, scope: Scope) -> Scope:
+    """The scope that the rest of the SELECT sees."""
+    source, spell = scope.star(), scope.analysis.spell
+    definitions = node.args.get("define") or []
+    variables = "".join(c if c.isalnum() or c == "_" else " " for c in node.text("pattern")).split()
+    for variable in variables:
+        scope.tables[variable.lower()] = Relation(source, grain=scope.grain)
+    partition = [
+        named(key, scope) or ("", evaluate(key, scope)) for key in node.args.get("partition_by") or ()
+    ]
+    scope.rows |= keys([value for _, value in partition], "group_by")
+    if order := node.args.get("order"):
+        scope.rows |= keys(evaluate_all(order.expressions, scope), "sort")
+    for definition in definitions:
+        scope.rows |= condition(definition.this, scope, "filter")
+    measures = [measure.this for measure in node.args.get("measures") or ()]
+    measured = Columns([spell(m.args["alias"]) for m in measures], evaluate_all(measures, scope))
+    if not node.text("rows").startswith("ALL"):
+        source = Columns([name for name, _ in partition], [value for _, value in partition])
+    after = Scope(scope.analysis, scope.outer)
+    after.ctes = scope.ctes
+    matched = Relation(concatenate([source, measured]), frozenset(scope.rows), scope.grain)
+    after.add(matched, [node.alias] if node.alias else [])
+    return after

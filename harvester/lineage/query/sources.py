@@ -2,19 +2,26 @@
 
 from sqlglot import exp
 
-from harvester.lineage.locations import location
-from harvester.lineage.names import qualifiers_of
+from harvester.lineage.names import location, qualifiers_of
 from harvester.lineage.parsing.tokens import Name, parse_name
-from harvester.lineage.query.columns import Columns, Relation, concatenate
 from harvester.lineage.query.expressions import condition, evaluate
 from harvester.lineage.query.functions import is_method
 from harvester.lineage.query.nested import either, fields_of
 from harvester.lineage.query.pivots import pivoted
 from harvester.lineage.query.references import replaced
-from harvester.lineage.query.scope import Scope
+from harvester.lineage.query.scope import Scope, files, opaque, stage_or_location, stored
 from harvester.lineage.query.table_functions import function_label, table_function, unnest, unnested
-from harvester.lineage.query.tables import files, opaque, stage_or_location, stored
-from harvester.lineage.query.values import Sources, Value, gap_sources, influence, sources_of, tables_of
+from harvester.lineage.query.values import (
+    Columns,
+    Relation,
+    Sources,
+    Value,
+    concatenate,
+    gap_sources,
+    influence,
+    sources_of,
+    tables_of,
+)
 from harvester.masking.literals import is_masked
 
 _FILE_ENDINGS = (".csv", ".tsv", ".parquet", ".json", ".jsonl", ".ndjson", ".gz", ".zst", ".xlsx")

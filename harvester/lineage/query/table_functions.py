@@ -2,10 +2,9 @@
 
 from sqlglot import exp
 
-from harvester.lineage.locations import location
+from harvester.lineage.names import location
 from harvester.lineage.parsing.tokens import parse_name
 from harvester.lineage.query import vocabulary as known
-from harvester.lineage.query.columns import NO_COLUMNS, Columns, Relation, concatenate
 from harvester.lineage.query.expressions import (
     call,
     condition,
@@ -17,18 +16,21 @@ from harvester.lineage.query.expressions import (
 )
 from harvester.lineage.query.functions import function_name
 from harvester.lineage.query.nested import either, element, fields_of, struct
-from harvester.lineage.query.scope import Scope
-from harvester.lineage.query.tables import files, opaque, stored
+from harvester.lineage.query.scope import Scope, files, opaque, stored
 from harvester.lineage.query.values import (
+    NO_COLUMNS,
     NO_SOURCES,
+    Columns,
+    Relation,
     Value,
+    concatenate,
     gap_sources,
     influence,
     sources_of,
     tables_of,
     whole_tables,
 )
-from harvester.lineage.unresolved import Unresolved
+from harvester.lineage.reasons import Unresolved
 from harvester.masking.literals import FILE_READERS, TABLE_READERS, is_masked
 
 _ELEMENT_COLUMNS = frozenset({"value", "col", ""})

@@ -5,12 +5,16 @@ from msgspec.structs import replace
 from harvester.dialects.base import words
 from harvester.lineage.model import AlterColumn, Column, Drop, Rename, TableSchema, Undrop, Write
 from harvester.lineage.parsing.tokens import Name, Tokens, parse_name
-from harvester.lineage.query.tables import stored
+from harvester.lineage.query.scope import stored
 from harvester.lineage.statements.create import container_name, redefine_view
-from harvester.lineage.statements.definitions import column_definition, data_type, formula, is_constraint
-from harvester.lineage.statements.effects import EffectBuilder, Target
-from harvester.lineage.statements.generated import derive
-from harvester.lineage.statements.placing import place_by_name
+from harvester.lineage.statements.definitions import (
+    column_definition,
+    data_type,
+    derive,
+    formula,
+    is_constraint,
+)
+from harvester.lineage.statements.effects import EffectBuilder, Target, place_by_name
 from harvester.masking.literals import is_masked
 from harvester.names import join, split
 

@@ -6,16 +6,23 @@ from harvester.dialects.base import words
 from harvester.lineage.model import TableSchema
 from harvester.lineage.names import qualifiers_of
 from harvester.lineage.parsing.tokens import Tokens
-from harvester.lineage.query.columns import NO_COLUMNS, Columns, Relation, Unnamed, concatenate
 from harvester.lineage.query.expressions import condition, evaluate, unwrapped
 from harvester.lineage.query.queries import given, is_default
 from harvester.lineage.query.references import expand, is_star
-from harvester.lineage.query.scope import PARAMETER, Scope
+from harvester.lineage.query.scope import PARAMETER, Scope, stored
 from harvester.lineage.query.select import project
-from harvester.lineage.query.tables import stored
-from harvester.lineage.query.values import NULL, PRESENT, Value, influenced
-from harvester.lineage.statements.effects import EffectBuilder, Target
-from harvester.lineage.statements.placing import place_columns
+from harvester.lineage.query.values import (
+    NO_COLUMNS,
+    NULL,
+    PRESENT,
+    Columns,
+    Relation,
+    Unnamed,
+    Value,
+    concatenate,
+    influenced,
+)
+from harvester.lineage.statements.effects import EffectBuilder, Target, place_columns
 from harvester.names import last_part
 
 _AFTER_TARGET = words(

@@ -6,20 +6,18 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from harvester.dialects.base import words
-from harvester.lineage.locations import location
 from harvester.lineage.model import CloneContainer, Column, Create, Drop, TableSchema, Use
+from harvester.lineage.names import location
 from harvester.lineage.parsing.tokens import Tokens
-from harvester.lineage.query.columns import Columns
-from harvester.lineage.query.ctes import define
-from harvester.lineage.query.tables import stored
-from harvester.lineage.query.values import Value
-from harvester.lineage.statements.definitions import column_definitions
+from harvester.lineage.query.compound import define
+from harvester.lineage.query.scope import stored
+from harvester.lineage.query.values import Columns, Value
+from harvester.lineage.reasons import Unresolved
+from harvester.lineage.statements.definitions import column_definitions, derive
 from harvester.lineage.statements.effects import EffectBuilder, Target
-from harvester.lineage.statements.generated import derive
 from harvester.lineage.statements.loads import copy, load_into, option_strings, place_at
 from harvester.lineage.statements.selects import fill, has_no_rows, shaped
 from harvester.lineage.statements.variables import temporary_function
-from harvester.lineage.unresolved import Unresolved
 from harvester.names import join, split
 
 _OBJECTS = frozenset({"TABLE", "VIEW", "SCHEMA", "DATABASE", "STREAM", "PIPE", "MODEL"})

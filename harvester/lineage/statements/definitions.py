@@ -1,13 +1,16 @@
-"""The column list of CREATE TABLE and ALTER TABLE."""
+"""The column list of CREATE TABLE and ALTER TABLE, and the columns that a table generates from its others."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from harvester.dialects.base import words
-from harvester.lineage.model import Column
+from harvester.lineage.model import Column, TableSchema, Write
 from harvester.lineage.parsing.tokens import Tokens
-from harvester.lineage.statements.effects import EffectBuilder
+from harvester.lineage.query.expressions import evaluate
+from harvester.lineage.query.scope import stored
+from harvester.lineage.query.values import Value, gap_sources
+from harvester.lineage.reasons import Unresolved
+from harvester.lineage.statements.effects import GENERATED, EffectBuilder, Target
 
-GENERATED = " GENERATED"  # ends the type of a column that an INSERT by position passes over
 _AFTER_TYPE = words(
     """AFTER AS AUTOINCREMENT AUTO_INCREMENT CHECK COLLATE COMMENT CONSTRAINT DEFAULT DISTKEY
     ENCODE FIRST GENERATED IDENTITY MASK MASKING NOT NULL OPTIONS REFERENCES SORTKEY TAG UNIQUE
@@ -64,3 +67,19 @@ def column_definitions(items: Tokens, builder: EffectBuilder) -> Iterator[Column
             yield from builder.names.existing(item.name()).columns
         elif not is_constraint(item):
             yield column_definition(item, builder)
+
+
+def derive(definitions: Iterable[Tokens], schema: TableSchema, builder: EffectBuilder) -> None:
+    """`schema` has the columns that they may read."""
+    target, scope = Target(schema), builder.scope.inner()
+    scope.add(stored(schema), [])
+    for item in definitions:
+        if is_constraint(item) or (expression := formula(item)) is None:
+            continue
+        try:
+            value = evaluate(builder.trees.expression(expression), scope)
+        except Unresolved as unresolved:  # the table is made all the same
+            value = Value("?", gap_sources(unresolved.reason, unresolved.detail, [schema.name]))
+        target.set(builder.column_name(item), value)
+    if target.values:
+        builder.effects.append(Write(schema.name, *target.edges(), derives=True))

@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator
 
 from harvester.lineage.model import Context, Execute, Gap, Prepare, Write
 from harvester.lineage.parsing.tokens import Tokens, tokens_over
-from harvester.lineage.query.columns import Relation
-from harvester.lineage.query.ctes import define, reading_order
+from harvester.lineage.query.compound import define, reading_order
+from harvester.lineage.query.values import Relation
+from harvester.lineage.reasons import Unresolved
 from harvester.lineage.statements import alter, create, insert, loads, merge, selects, update, variables
 from harvester.lineage.statements.effects import EffectBuilder
-from harvester.lineage.unresolved import Unresolved
 from harvester.names import join
-from harvester.scripts.held import is_plain_write
 from harvester.scripts.lexer import string_literal
+from harvester.scripts.procedural import is_plain_write
 from harvester.scripts.split import split_script
 from harvester.scripts.verbs import IDLE_VERBS, QUERY_VERBS
 

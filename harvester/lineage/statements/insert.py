@@ -1,20 +1,33 @@
 """INSERT: by position, list or name; overwrites; upserts; and into several tables at once."""
 
-from harvester.lineage.locations import location
+from harvester.lineage.names import location
 from harvester.lineage.parsing.tokens import Tokens
-from harvester.lineage.query.columns import NO_COLUMNS, Columns, Relation, Unnamed
 from harvester.lineage.query.expressions import condition, evaluate
 from harvester.lineage.query.nested import either
-from harvester.lineage.query.scope import PARAMETER, Scope
+from harvester.lineage.query.scope import PARAMETER, Scope, opaque
 from harvester.lineage.query.sources import add_from
-from harvester.lineage.query.tables import opaque
-from harvester.lineage.query.values import NULL, Source, Value, influence
+from harvester.lineage.query.values import (
+    NO_COLUMNS,
+    NULL,
+    Columns,
+    Relation,
+    Source,
+    Unnamed,
+    Value,
+    influence,
+)
+from harvester.lineage.reasons import Unresolved
 from harvester.lineage.statements import changing
-from harvester.lineage.statements.effects import EffectBuilder, Target
+from harvester.lineage.statements.effects import (
+    EffectBuilder,
+    Target,
+    is_short,
+    place_agreeing,
+    place_by_name,
+    place_columns,
+)
 from harvester.lineage.statements.loads import option_strings
-from harvester.lineage.statements.placing import is_short, place_agreeing, place_by_name, place_columns
 from harvester.lineage.statements.selects import unload
-from harvester.lineage.unresolved import Unresolved
 
 _BODY_STARTS = frozenset({"SELECT", "WITH", "VALUES", "VALUE", "FROM", "TABLE", "EXEC", "EXECUTE", "DEFAULT"})
 

@@ -1,17 +1,15 @@
 """Loads and unloads: COPY in its several forms, LOAD DATA, BULK INSERT, UNLOAD and EXPORT DATA."""
 
-from harvester.lineage.locations import location
 from harvester.lineage.model import Create, TableSchema
+from harvester.lineage.names import location
 from harvester.lineage.parsing.tokens import Tokens, tokens_over
-from harvester.lineage.query.columns import Columns, Relation
+from harvester.lineage.query.scope import files, loaded, stage_or_location, stored
 from harvester.lineage.query.select import project
-from harvester.lineage.query.tables import files, loaded, stage_or_location, stored
-from harvester.lineage.query.values import Value
+from harvester.lineage.query.values import Columns, Relation, Value
+from harvester.lineage.reasons import Unresolved
 from harvester.lineage.statements.definitions import column_definitions
-from harvester.lineage.statements.effects import EffectBuilder, Target
-from harvester.lineage.statements.placing import place_columns
+from harvester.lineage.statements.effects import EffectBuilder, Target, place_columns
 from harvester.lineage.statements.selects import unload
-from harvester.lineage.unresolved import Unresolved
 from harvester.names import join, split
 
 

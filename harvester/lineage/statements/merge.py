@@ -1,17 +1,15 @@
 """MERGE. Each branch sees only the tables that have a row in it."""
 
 from harvester.lineage.parsing.tokens import Tokens
-from harvester.lineage.query.columns import Columns, Relation
 from harvester.lineage.query.expressions import condition
 from harvester.lineage.query.references import expand
 from harvester.lineage.query.scope import Scope
 from harvester.lineage.query.select import project
 from harvester.lineage.query.sources import add_from
-from harvester.lineage.query.values import Value, influence
+from harvester.lineage.query.values import Columns, Relation, Value, influence
+from harvester.lineage.reasons import Unresolved
 from harvester.lineage.statements import changing
-from harvester.lineage.statements.effects import EffectBuilder, Target
-from harvester.lineage.statements.placing import place_by_name, place_columns
-from harvester.lineage.unresolved import Unresolved
+from harvester.lineage.statements.effects import EffectBuilder, Target, place_by_name, place_columns
 
 _CHANGE_CLAUSES = ("KEYS", "WHERE", "IGNORE", "APPLY", "SEQUENCE", "COLUMNS", "STORED", "TRACK")
 _AFTER_BRANCHES = frozenset({"RETURNING", "OUTPUT", "OPTION"})

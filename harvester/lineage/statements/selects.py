@@ -5,12 +5,11 @@ import re
 from msgspec.structs import replace
 from sqlglot import exp
 
-from harvester.lineage.locations import location
 from harvester.lineage.model import Column, Context, Create, TableSchema
+from harvester.lineage.names import location
 from harvester.lineage.parsing.tokens import Tokens
-from harvester.lineage.query.columns import Columns, Relation, Unnamed
 from harvester.lineage.query.expressions import conjuncts
-from harvester.lineage.query.values import Value, only_gap, tables_of
+from harvester.lineage.query.values import Columns, Relation, Unnamed, Value, only_gap, tables_of
 from harvester.lineage.statements.effects import EffectBuilder, Target
 from harvester.lineage.statements.variables import assign
 

@@ -2,16 +2,14 @@
 
 from harvester.lineage.model import TableSchema, Write
 from harvester.lineage.parsing.tokens import Tokens
-from harvester.lineage.query.columns import NO_COLUMNS, Relation
 from harvester.lineage.query.expressions import condition
-from harvester.lineage.query.scope import Scope
+from harvester.lineage.query.scope import Scope, stored
 from harvester.lineage.query.select import order
 from harvester.lineage.query.sources import add_from
-from harvester.lineage.query.tables import stored
-from harvester.lineage.query.values import PRESENT, tables_of
+from harvester.lineage.query.values import NO_COLUMNS, PRESENT, Relation, tables_of
+from harvester.lineage.reasons import Unresolved
 from harvester.lineage.statements import changing
 from harvester.lineage.statements.effects import EffectBuilder, Target
-from harvester.lineage.unresolved import Unresolved
 
 _TAIL = frozenset({"WHERE", "RETURNING", "ORDER BY", "LIMIT", "OPTION"})
 _AFTER_SET = _TAIL | {"FROM", "OUTPUT"}

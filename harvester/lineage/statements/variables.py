@@ -4,15 +4,14 @@ import re
 
 from harvester.lineage.model import Column, Create, TableSchema, Use
 from harvester.lineage.parsing.tokens import Tokens, parse_name
-from harvester.lineage.query.columns import Columns, Relation, Unnamed
 from harvester.lineage.query.expressions import evaluate
 from harvester.lineage.query.scope import OF_ELEMENTS, PARAMETER
-from harvester.lineage.query.values import NULL, Value
+from harvester.lineage.query.values import NULL, Columns, Relation, Unnamed, Value
 from harvester.lineage.statements.definitions import column_definitions
 from harvester.lineage.statements.effects import EffectBuilder, Target
 from harvester.masking.literals import is_masked
 from harvester.names import join, variable_table
-from harvester.scripts.held import is_plain_write
+from harvester.scripts.procedural import is_plain_write
 
 _QUOTED_NAME = re.compile(r"""'[\w$."]+'""")
 _UNSET = Column("value", "NULL")

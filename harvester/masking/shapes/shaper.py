@@ -1,5 +1,6 @@
-"""Gives each log row a shape, and takes its text away."""
+"""Gives each log row a shape, and takes its text away. A row is known by its `place` in the batch."""
 
+from collections.abc import Iterable, Mapping
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
@@ -9,12 +10,13 @@ import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection
 
 from harvester.dialects import rules
+from harvester.dialects.lexicon import Lexicon
+from harvester.masking.literals import Use
 from harvester.masking.markers import GENERATED_PART
 from harvester.masking.mask import MAX_TEXT_BYTES, mask_message, render
-from harvester.masking.roles import role_with_literals
-from harvester.masking.shapes.batch import QUERIES, by_row, query, replaced
-from harvester.masking.shapes.plans import PlanCache, Plans
-from harvester.masking.skeleton import REWRITE, printable, reduce, skeleton_pattern
+from harvester.masking.plan import Plan, plan_of, role_with_literals
+from harvester.masking.skeleton import REWRITE, needs_lexer, printable, reduce, skeleton_pattern
+from harvester.sql_files import load_queries
 
 LOGIC_ID_LENGTH = 20  # with keep_literals, a shape's id goes on with a hash of its literals
 
@@ -27,8 +29,75 @@ _SHAPES = pa.schema(
 _PLANS = pa.schema([("skeleton_id", _TEXT), ("slots", pa.list_(pa.int32())), ("generated", _TEXT)])
 _HEAD_OF_TOO_LARGE = 10_000  # characters: enough to find its target
 _MOST_GENERATED_PARTS = 200  # comparing them takes quadratic time
-_MOST_BYTES = 32 << 20  # of templates in memory
+_MOST_BYTES = 32 << 20  # of templates in memory, and as much again of plans
 _BYTES_BESIDE_TEMPLATE = 300
+
+
+_QUERIES = load_queries(__file__, "shaping.sql")
+
+
+class Plans(NamedTuple):
+    """What one skeleton needs."""
+
+    masked: Plan
+    kept: Plan | None  # with keep_literals
+    slots: tuple[int, ...]  # those whose values either plan reads
+
+
+_DECODER = msgspec.msgpack.Decoder(Plans)
+
+
+class PlanCache:
+    """The plan of each skeleton: from memory, else from the lake, else made now."""
+
+    def __init__(self, db: DuckDBPyConnection, known_sql: str, keep_literals: bool) -> None:
+        self._db = db
+        is_query = known_sql.lstrip().upper().startswith(("SELECT ", "WITH ", "FROM "))
+        self._known = f"({known_sql})" if is_query else known_sql
+        self._keep_literals = keep_literals
+        self._plans: dict[str, Plans] = {}
+        self._bytes = 0
+        self._new: dict[str, bytes] = {}
+
+    def for_batch(self, lexicon: Lexicon, lexed: bool) -> dict[str, Plans]:
+        """By skeleton id. A skeleton that RE2 may have misread has none."""
+        if self._bytes > _MOST_BYTES:
+            self._plans, self._bytes = {}, 0
+        ids = _query(self._db, _QUERIES["skeleton_ids"])["skeleton_id"].to_pylist()
+        for skeleton_id, body in self._missing(ids, _QUERIES["stored_plans"].replace("{known}", self._known)):
+            self._plans[skeleton_id] = _DECODER.decode(body)
+            self._bytes += len(body)
+        for skeleton_id, skeleton, written in self._missing(ids, _QUERIES["skeletons"]):
+            if lexed or not needs_lexer(skeleton, lexicon):
+                self._make(skeleton_id, skeleton, lexicon, written)
+        return {skeleton_id: self._plans[skeleton_id] for skeleton_id in ids if skeleton_id in self._plans}
+
+    def drain(self) -> pa.Table:
+        new, self._new = self._new, {}
+        return pa.table(
+            {
+                "skeleton_id": pa.array(list(new), pa.string()),
+                "body": pa.array(list(new.values()), pa.binary()),
+            }
+        )
+
+    def _missing(self, ids: list[str], sql: str) -> Iterable[tuple]:  # type: ignore[type-arg]
+        wanted = [skeleton_id for skeleton_id in ids if skeleton_id not in self._plans]
+        if not wanted:
+            return ()
+        found = _query(self._db, sql, shaping_wanted=pa.table({"skeleton_id": wanted}))
+        return zip(*(column.to_pylist() for column in found.columns), strict=True)
+
+    def _make(self, skeleton_id: str, skeleton: str, lexicon: Lexicon, written: bool) -> None:
+        masked = plan_of(skeleton, lexicon, written)
+        kept = plan_of(skeleton, lexicon, written, keep_literals=True) if self._keep_literals else None
+        holes = masked.holes + kept.holes if kept else masked.holes
+        slots = tuple(sorted({hole.slot for hole in holes if hole.use is not Use.GENERATED})) if holes else ()
+        plans = self._plans[skeleton_id] = Plans(masked, kept, slots)
+        body = msgspec.msgpack.encode(plans)
+        self._bytes += len(body)
+        if not masked.private:
+            self._new[skeleton_id] = body
 
 
 class _Shape(NamedTuple):
@@ -61,15 +130,15 @@ class Shaper:
                 pa.concat_tables([variants, more_variants]),
                 pa.concat_tables([names, more_names]),
             )
-        comments = query(self._db, QUERIES["dbt_comments"], shaping_rows=batch)
+        comments = _query(self._db, _QUERIES["dbt_comments"], shaping_rows=batch)
         for column in ("writer", "run_id"):
-            found = by_row(comments, column, rows.num_rows).cast(_TEXT)
-            rows = replaced(rows, column, pc.coalesce(rows[column].cast(_TEXT), found))
+            found = _by_row(comments, column, rows.num_rows).cast(_TEXT)
+            rows = _replaced(rows, column, pc.coalesce(rows[column].cast(_TEXT), found))
         if rows["error"].null_count < rows.num_rows:
-            rows = replaced(rows, "error", self._errors(rows["error"], variants))
-        rows = replaced(rows, "problem", batch["problem"]).drop_columns("text")
-        rows = rows.append_column("shape_id", by_row(variants, "shape_id", rows.num_rows))
-        return rows.append_column("names", by_row(names, "names", rows.num_rows).cast(_TEXTS))
+            rows = _replaced(rows, "error", self._errors(rows["error"], variants))
+        rows = _replaced(rows, "problem", batch["problem"]).drop_columns("text")
+        rows = rows.append_column("shape_id", _by_row(variants, "shape_id", rows.num_rows))
+        return rows.append_column("names", _by_row(names, "names", rows.num_rows).cast(_TEXTS))
 
     def new_shapes(self) -> pa.Table:
         """Those found since the last call. The lake may have some of them."""
@@ -88,16 +157,16 @@ class Shaper:
         pattern = {"pattern": skeleton_pattern(lexicon)}
         salt = f"{dialect} {self._keep_literals:d}{lexed:d}"
         values = {**pattern, "rewrite": REWRITE, "generated": GENERATED_PART, "salt": salt}
-        query(db, QUERIES["forms"], values, shaping_rows=batch)
+        _query(db, _QUERIES["forms"], values, shaping_rows=batch)
         plans = self._plans.for_batch(lexicon, lexed)
         slots = [[slot + 1 for slot in plan.slots] if plan.slots else None for plan in plans.values()]
         planned = pa.table(
             [list(plans), slots, [plan.masked.generated for plan in plans.values()]], schema=_PLANS
         )
-        hard = query(db, QUERIES["unplanned_places"], shaping_plans=planned)["place"]
-        query(db, QUERIES["planned_forms"], {"most_parts": _MOST_GENERATED_PARTS}, shaping_plans=planned)
-        names = query(db, QUERIES["names"])
-        variants = query(db, QUERIES["variants"], pattern, shaping_rows=batch)
+        hard = _query(db, _QUERIES["unplanned_places"], shaping_plans=planned)["place"]
+        _query(db, _QUERIES["planned_forms"], {"most_parts": _MOST_GENERATED_PARTS}, shaping_plans=planned)
+        names = _query(db, _QUERIES["names"])
+        variants = _query(db, _QUERIES["variants"], pattern, shaping_rows=batch)
         db.execute("DROP TABLE shaping_forms; DROP TABLE shaping_planned")
         ids = variants["variant_id"].to_pylist()
         unseen = pa.array([variant_id not in self._variants for variant_id in ids], pa.bool_())
@@ -126,7 +195,7 @@ class Shaper:
         failed = pa.table(
             {
                 "error": errors,
-                "variant_id": by_row(variants, "variant_id", len(errors)),
+                "variant_id": _by_row(variants, "variant_id", len(errors)),
                 "place": pa.arange(0, len(errors)),
             }
         )
@@ -137,7 +206,7 @@ class Shaper:
         )
         pairs = zip(groups["error"].to_pylist(), groups["variant_id"].to_pylist(), strict=True)
         masked = [mask_message(error, self._variants[variant_id].template) for error, variant_id in pairs]
-        return by_row(pa.table({"places": groups["place_list"], "error": masked}), "error", len(errors))
+        return _by_row(pa.table({"places": groups["place_list"], "error": masked}), "error", len(errors))
 
 
 def _batch(rows: pa.Table) -> pa.Table:
@@ -164,10 +233,35 @@ def _batch(rows: pa.Table) -> pa.Table:
 def _lexed(batch: pa.Table, dialect: str) -> pa.Table:
     lexicon = rules(dialect).lexicon
     skeletons, literals = zip(*(reduce(text, lexicon) for text in batch["text"].to_pylist()), strict=True)
-    return replaced(
-        replaced(batch, "lexed", pa.array(skeletons, _TEXT)), "literals", pa.array(literals, _TEXTS)
+    return _replaced(
+        _replaced(batch, "lexed", pa.array(skeletons, _TEXT)), "literals", pa.array(literals, _TEXTS)
     )
 
 
 def _digest(fields: list[object], length: int) -> str:
     return blake2b(msgspec.json.encode(fields), digest_size=length // 2).hexdigest()
+
+
+def _query(
+    db: DuckDBPyConnection, sql: str, values: Mapping[str, object] | None = None, **tables: pa.Table
+) -> pa.Table:
+    """Run `sql` with `tables` visible by their names. What is not a query gives an empty table."""
+    for name, table in tables.items():
+        db.register(name, table)
+    try:
+        result = db.sql(sql, params=values)
+        return pa.table({}) if result is None else result.to_arrow_table()
+    finally:
+        for name in tables:
+            db.unregister(name)
+
+
+def _by_row(groups: pa.Table, column: str, row_count: int) -> pa.ChunkedArray:
+    """Give each row the value of the group whose `places` hold it, or null."""
+    places = groups["places"].combine_chunks()
+    group_of_row = pc.scatter(pc.list_parent_indices(places), places.flatten(), max_index=row_count - 1)
+    return groups[column].take(group_of_row)
+
+
+def _replaced(table: pa.Table, name: str, column: pa.Array | pa.ChunkedArray) -> pa.Table:
+    return table.set_column(table.schema.get_field_index(name), name, column)
