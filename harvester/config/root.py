@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import AfterValidator, Field, PrivateAttr
+from pydantic import AfterValidator, Field, PrivateAttr, StrictBool, StrictStr
 
 from harvester.config import DEFAULT_LAKE
 from harvester.config.check import CheckRules
@@ -16,9 +16,21 @@ if TYPE_CHECKING:
     from harvester.records import Label
 
 
-def _has_type(source: dict[str, Any]) -> dict[str, Any]:
+class _SourceKeys(Section):
+    """What every source takes beside its `type`. Its connector checks the rest."""
+
+    dialect: StrictStr | None = None
+    system: StrictStr | None = None
+    database: StrictStr | None = None
+    schema_name: StrictStr | None = Field(default=None, alias="schema")  # pydantic has a `schema` of its own
+    shards: StrictBool | None = None
+
+
+def _is_source(source: dict[str, Any]) -> dict[str, Any]:
     if not isinstance(source.get("type"), str):
         raise ValueError("needs a `type`, such as snowflake, bigquery, postgres or files")
+    shared = (field.alias or name for name, field in _SourceKeys.model_fields.items())
+    _SourceKeys.model_validate({key: source.get(key) for key in shared})
     return source
 
 
@@ -43,8 +55,7 @@ class Retention(Section):
 
 class Config(Section):
     lake: Name = DEFAULT_LAKE
-    # Each connector checks the rest of its own settings.
-    sources: dict[Name, Annotated[dict[str, Any], AfterValidator(_has_type)]] = Field(default={}, repr=False)
+    sources: dict[Name, Annotated[dict[str, Any], AfterValidator(_is_source)]] = Field(default={}, repr=False)
     origins: Names = []
     loaders: Names = []
     owners: dict[Name, Name] = {}

@@ -1,12 +1,12 @@
 import pyarrow as pa
 import pytest
 
-from harvester_connectors.polling.source_filter import SourceFilter
-from harvester_connectors.settings import Settings
+from harvester.settings import read_settings
+from harvester_connectors.polling.source_filter import FilterSettings, SourceFilter
 
 
 def kept(settings, **row):
-    source_filter = SourceFilter.of(Settings(settings, ("include", "exclude"), "a test"))
+    source_filter = SourceFilter.of(read_settings(FilterSettings, settings))
     return (
         len(source_filter.statements(pa.Table.from_pylist([{"database": "DEV", "schema": "S"} | row]))) == 1
     )

@@ -54,6 +54,14 @@ def test_a_file_saved_on_windows_reads_the_same(saved, encoding):
     assert load_config(saved(TEXT.replace("\n", "\r\n"), encoding)) == clean
 
 
+@pytest.mark.parametrize(
+    ("owner", "encoding"),
+    [("€5 “x”", "cp1252"), ("✅🚀", "utf-8"), ("数据组", "utf-16-le"), ("é", "utf-8-sig")],
+)
+def test_a_short_file_is_not_taken_for_another_encoding(saved, owner, encoding):
+    assert load_config(saved(f"owners: {{a: {owner}}}", encoding)).owners == {"a": owner}
+
+
 def test_the_file_in_the_working_folder_is_the_default(saved, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert (load_config().lake, load_config().file) == ("lake", None)
@@ -76,6 +84,8 @@ def test_an_unset_variable_stops_only_the_commands_that_need_it(saved, monkeypat
         ("analysis:\n  worker: hunter2", "line 2: unknown key `analysis.worker`. Did you mean `workers`?"),
         ("analysis:\n  workers: hunter2", "line 2: `analysis.workers`: should be a valid integer"),
         ("sources:\n  prod:\n    password: hunter2", "line 2: `sources.prod`: needs a `type`"),
+        ("sources:\n  a:\n    type: b\n    shards: hunter2", "line 4: `sources.a.shards`: should be a valid"),
+        ("sources: {a: {type: b, schema: [hunter2]}}", "`sources.a.schema`: should be a valid string"),
         ("sources: [hunter2]", "`sources`: should hold `key: value` lines"),
         ("memory_limit: hunter2", "should be a size"),
         ("retention: {snapshots_days: 0}", "greater than or equal to 1"),

@@ -4,6 +4,9 @@ import pytest
 
 from harvester.errors import HarvesterError
 from harvester.settings import PositiveNumber, Section, Texts, read_settings
+from harvester_connectors.bigquery import BigQueryConnector
+from harvester_connectors.postgres import PostgresConnector
+from harvester_connectors.snowflake import SnowflakeConnector
 
 
 class Inner(Section):
@@ -45,3 +48,24 @@ def test_a_mistake_names_its_key_and_no_value(given, message):
     assert "hunter2" not in str(caught.value)
     assert caught.value.remedy
     assert caught.value.__context__ is None
+
+
+@pytest.mark.parametrize(
+    ("connector", "given", "message"),
+    [
+        (SnowflakeConnector, {}, "has no `connection`"),
+        (SnowflakeConnector, {"connection": "hunter2"}, "`connection`: should hold"),
+        (SnowflakeConnector, {"exclude": {"user": "hunter2"}}, "`exclude.user`. Did you mean `users`?"),
+        (BigQueryConnector, {"regions": "eu"}, "has no `projects`"),
+        (BigQueryConnector, {"projects": "hunter2`"}, "not a project id"),
+        (BigQueryConnector, {"projects": "p", "maximum_bytes_billed": "hunter2"}, "`maximum_bytes_billed`"),
+        (PostgresConnector, {"timeout": "30"}, "neither `paths` nor `dsn`"),
+        (PostgresConnector, {"dns": "hunter2"}, "Did you mean `dsn`?"),
+        (PostgresConnector, {"paths": "log", "timezone": "hunter2"}, "`timezone`"),
+    ],
+)
+def test_a_connector_refuses_wrong_settings(connector, given, message):
+    with pytest.raises(HarvesterError) as caught:
+        connector(given)
+    assert message in str(caught.value)
+    assert "hunter2" not in str(caught.value)

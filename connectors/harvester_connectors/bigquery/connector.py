@@ -6,28 +6,34 @@ from datetime import UTC, datetime
 from itertools import islice
 from typing import Any
 
+from pydantic import Field
+
 from harvester.errors import HarvesterError, SourceError
 from harvester.records import Batch, Finding, Pull
+from harvester.settings import PositiveNumber, Texts, read_settings
 from harvester_connectors.bigquery import catalog, log
 from harvester_connectors.bigquery.client import Client, Limits, NotFoundError
 from harvester_connectors.bigquery.places import Place
 from harvester_connectors.polling.logs import DeniedError, pull_logs, start_walk
-from harvester_connectors.polling.source_filter import SourceFilter
+from harvester_connectors.polling.source_filter import FilterSettings, SourceFilter
 from harvester_connectors.polling.windows import BEGINNING
-from harvester_connectors.settings import Settings
 
-_KEYS = ("projects", "regions", "connection", "maximum_bytes_billed", "timeout", "include", "exclude")
-# Estimates for JOBS ignore its clustering and can be far too high, so the cap is generous.
-_MAXIMUM_BYTES_BILLED = 200 * 10**9
-_TIMEOUT_SECONDS = 600
+
+class BigQuerySettings(FilterSettings):
+    projects: Texts = ()
+    regions: Texts = ()
+    connection: dict[str, Any] = Field(default={}, repr=False)  # the arguments of `bigquery.Client`
+    # Estimates for JOBS ignore its clustering and can be far too high, so the cap is generous.
+    maximum_bytes_billed: PositiveNumber = 200 * 10**9
+    timeout: PositiveNumber = 600  # seconds for one query
 
 
 class BigQueryConnector:
     dialect: str | None = "bigquery"
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
-        checked = Settings(settings, _KEYS, "a BigQuery source")
-        projects, regions = checked.texts("projects"), checked.texts("regions") or ("us",)
+        checked = read_settings(BigQuerySettings, settings)
+        projects, regions = checked.projects, checked.regions or ("us",)
         if not projects:
             raise HarvesterError(
                 "A BigQuery source has no `projects`.", "List those that run jobs or hold tables."
@@ -35,12 +41,9 @@ class BigQueryConnector:
         self._places = list(
             dict.fromkeys(Place.checked(project, region) for project in projects for region in regions)
         )
-        self._connection = {"project": projects[0], **checked.mapping("connection")}
+        self._connection = {"project": projects[0], **checked.connection}
         self._source_filter = SourceFilter.of(checked)
-        self._limits = Limits(
-            int(checked.number("maximum_bytes_billed", _MAXIMUM_BYTES_BILLED)),
-            checked.number("timeout", _TIMEOUT_SECONDS),
-        )
+        self._limits = Limits(int(checked.maximum_bytes_billed), checked.timeout)
 
     def pull(self, request: Pull) -> Iterator[Batch]:
         with self._connect() as client:

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from harvester.names import split_typed
-from harvester_connectors.settings import Settings
+from harvester.settings import Section, Texts
 
 _NOISE = re.compile(r"""("[^"]*"|`[^`]*`)|'(?:[^'\\]|\\.)*'|--[^\n]*|/\*.*?(?:\*/|\Z)""", re.DOTALL)
 _PART = r"""(?:"(?:[^"]|"")+"|`[^`]+`|[\w$][\w$-]*)"""
@@ -24,6 +24,19 @@ _TARGET = re.compile(
 )
 _SOURCE = re.compile(rf"\b(?:from|join){_NAME}", re.IGNORECASE)
 _TELLING = ("text", "database", "schema", "destination", "hints", "record")
+
+
+class _Listed(Section):
+    databases: Texts = ()
+    schemas: Texts = ()
+    users: Texts = ()
+
+
+class FilterSettings(Section):
+    """The keys that every source with a connection takes."""
+
+    include: _Listed = _Listed()
+    exclude: _Listed = _Listed()
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,10 +70,13 @@ class SourceFilter:
     users: Patterns = Patterns()
 
     @classmethod
-    def of(cls, settings: Settings) -> "SourceFilter":
-        kinds = ("databases", "schemas", "users")
-        include, exclude = settings.section("include", kinds), settings.section("exclude", kinds)
-        return cls(*(Patterns(include.texts(kind), exclude.texts(kind)) for kind in kinds))
+    def of(cls, settings: FilterSettings) -> "SourceFilter":
+        include, exclude = settings.include, settings.exclude
+        return cls(
+            Patterns(include.databases, exclude.databases),
+            Patterns(include.schemas, exclude.schemas),
+            Patterns(include.users, exclude.users),
+        )
 
     def allows(self, database: str | None, schema: str | None = None) -> bool:
         return self.databases.allows(database) and self.schemas.allows(schema, database)

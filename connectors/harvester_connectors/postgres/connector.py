@@ -6,19 +6,32 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic import Field
 
 from harvester.errors import HarvesterError, SourceError
 from harvester.records import CATALOG, Batch, Catalog, Cursor, Finding, Notice, Pull, Statements
-from harvester_connectors.files.connector import LOG_KEYS, FilesConnector
-from harvester_connectors.polling.source_filter import SourceFilter
+from harvester.settings import PositiveNumber, Section, Texts, read_settings
+from harvester_connectors.files.connector import FilesConnector
+from harvester_connectors.polling.source_filter import FilterSettings, SourceFilter
 from harvester_connectors.postgres import statistics
 from harvester_connectors.postgres.diagnosis import logging_findings
 from harvester_connectors.postgres.own_queries import queries
 from harvester_connectors.postgres.search_path import ServerDefaults, resolve_search_path
 from harvester_connectors.postgres.server import Server
-from harvester_connectors.settings import Settings
 
-_TIMEOUT_SECONDS = 120
+
+class _LogSettings(Section):
+    """The keys that are passed on to the reader of files."""
+
+    paths: Texts = ()
+    log_line_prefix: str | None = None
+    search_path: Texts = ()
+    timezone: str | None = None
+
+
+class PostgresSettings(_LogSettings, FilterSettings):
+    dsn: str | None = Field(default=None, repr=False)
+    timeout: PositiveNumber = 120  # seconds for one query
 
 
 class _Logs(FilesConnector):
@@ -29,16 +42,13 @@ class PostgresConnector:
     dialect: str | None = "postgres"
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
-        checked = Settings(
-            settings, (*LOG_KEYS, "dsn", "timeout", "include", "exclude"), "a PostgreSQL source"
-        )
-        dsn = checked.text("dsn")
-        self._server = None if dsn is None else Server(dsn, checked.number("timeout", _TIMEOUT_SECONDS))
+        checked = read_settings(PostgresSettings, settings)
+        self._server = None if checked.dsn is None else Server(checked.dsn, checked.timeout)
         self._source_filter = SourceFilter.of(checked)
-        self._search_path = checked.texts("search_path")
+        self._search_path = checked.search_path
         self._logs = None
-        if checked.texts("paths"):
-            self._logs = _Logs({key: settings[key] for key in LOG_KEYS if key in settings})
+        if checked.paths:
+            self._logs = _Logs(checked.model_dump(include=set(_LogSettings.model_fields)))
         if not self._server and not self._logs:
             raise HarvesterError(
                 "A PostgreSQL source has neither `paths` nor `dsn`.",
@@ -57,7 +67,7 @@ class PostgresConnector:
                 yield Notice(error.cause, error.remedy, reason="catalog_unreadable", failed=True)
         for batch in self._history(request):
             if isinstance(batch, Statements):
-                yield replace(batch, rows=self._within_scope(self._with_defaults(batch.rows, defaults)))
+                yield replace(batch, rows=self._filtered(self._with_defaults(batch.rows, defaults)))
             elif isinstance(batch, Cursor):
                 yield Cursor(
                     {**batch.value, "defaults": {"database": defaults.database, "paths": defaults.paths}}
@@ -160,10 +170,9 @@ class PostgresConnector:
         rest = rows.drop_columns(["database", "schema"])
         return rest.append_column("database", databases).append_column("schema", schemas)
 
-    def _within_scope(self, rows: pa.Table) -> pa.Table:
-        if (
-            self._source_filter.databases and "database" in rows.column_names
-        ):  # no statement reaches another database
+    def _filtered(self, rows: pa.Table) -> pa.Table:
+        # No statement reaches another database than its session's.
+        if self._source_filter.databases and "database" in rows.column_names:
             names = [
                 name for name in pc.unique(rows["database"]).to_pylist() if self._source_filter.allows(name)
             ]

@@ -3,21 +3,27 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from pydantic import Field
+
 from harvester.errors import HarvesterError, SourceError
 from harvester.records import Batch, Finding, Pull
+from harvester.settings import read_settings
 from harvester_connectors.polling.logs import pull_logs, start_walk
-from harvester_connectors.polling.source_filter import SourceFilter
-from harvester_connectors.settings import Settings
+from harvester_connectors.polling.source_filter import FilterSettings, SourceFilter
 from harvester_connectors.snowflake import catalog, doctor, log
 from harvester_connectors.snowflake.session import as_sent, open_session
+
+
+class SnowflakeSettings(FilterSettings):
+    connection: dict[str, Any] = Field(default={}, repr=False)  # the arguments of the client's `connect`
 
 
 class SnowflakeConnector:
     dialect: str | None = "snowflake"
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
-        checked = Settings(settings, ("connection", "include", "exclude"), "a Snowflake source")
-        self._connection = checked.mapping("connection")
+        checked = read_settings(SnowflakeSettings, settings)
+        self._connection = checked.connection
         self._source_filter = SourceFilter.of(checked)
         if not self._connection:
             raise HarvesterError(
