@@ -41,3 +41,18 @@ def test_a_huge_file_is_refused(tmp_path):
     (tmp_path / "big.yaml").write_bytes(b"#" * (MAX_BYTES + 1))
     with pytest.raises(HarvesterError, match="limit of 10 MB"):
         load_yaml(tmp_path / "big.yaml")
+
+
+def test_an_anchor_may_be_used_again_and_empty_documents_do_not_count():
+    assert parse_yaml("---\n---\n[&a 1, *a, &a 2, *a, <<]\n---\n", "f") == [1, 1, 2, 2, "<<"]
+
+
+def test_of_several_merged_mappings_the_first_wins():
+    assert parse_yaml("[&a {x: 1}, &b {x: 2, y: 2}, {<<: [*a, *b]}]", "f")[2] == {"x": 1, "y": 2}
+
+
+@pytest.mark.parametrize("text", ["<<: hunter2", "{[hunter2]: 1}", "!!str [hunter2]", "!!int hunter2"])
+def test_what_is_no_plain_value_is_refused_with_its_line(text):
+    with pytest.raises(HarvesterError, match="f, line 1") as caught:
+        parse_yaml(text, "f")
+    assert "hunter2" not in str(caught.value)
