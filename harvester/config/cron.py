@@ -1,9 +1,9 @@
-"""Cron expressions, read as crontab(5) reads them, with an optional first field of seconds."""
+"""Cron expressions, which cronsim reads as crontab(5) does, with an optional first field of seconds."""
 
 import re
-from calendar import monthrange
-from dataclasses import dataclass
-from typing import NamedTuple
+from datetime import UTC, datetime
+
+from cronsim import CronSim, CronSimError
 
 _SHORTHANDS = {
     "@hourly": "0 * * * *",
@@ -14,80 +14,30 @@ _SHORTHANDS = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
 }
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-WEEKDAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
-_ITEM = re.compile(r"(?:\*|(?P<first>\w+)(?:-(?P<last>\w+))?)(?:/(?P<step>[0-9]{1,4}))?")
-_LEAP_YEAR = 2024
+_RANGE_TO_SUNDAY = re.compile(r"\b(?!sun\b|0+\b)(\w+)-(?:sun|0+)\b")  # cronsim takes fri-sun only as fri-7
+# By cronsim's message, which says no more than this.
+_FIELDS = {
+    "Bad second": "second (0 to 59)",
+    "Bad minute": "minute (0 to 59)",
+    "Bad hour": "hour (0 to 23)",
+    "Bad day-of-month": "day of the month (1 to 31, but none that never comes in those months)",
+    "Bad month": "month (1 to 12, or jan to dec)",
+    "Bad day-of-week": "day of the week (0 to 7, or sun to sat)",
+}
 
 
-class _Field(NamedTuple):
-    name: str
-    lowest: int
-    highest: int
-    words: tuple[str, ...] = ()
-
-
-_FIELDS = (
-    _Field("second", 0, 59),
-    _Field("minute", 0, 59),
-    _Field("hour", 0, 23),
-    _Field("day of the month", 1, 31),
-    _Field("month", 1, 12, _MONTHS),
-    _Field("day of the week", 0, 7, WEEKDAYS),
-)
-
-
-@dataclass(frozen=True, slots=True)
-class Cron:
-    seconds: frozenset[int]
-    minutes: frozenset[int]
-    hours: frozenset[int]
-    days: frozenset[int]
-    months: frozenset[int]
-    weekdays: frozenset[int]  # 0 is Sunday
-    either_day: bool  # both day fields are restricted, and cron then runs when either one matches
-
-
-def parse_cron(expression: str) -> Cron:
-    """Raises ValueError, with words for the user."""
+def parse_cron(expression: str, after: datetime | None = None) -> CronSim:
+    """The times that match, after a given one or from now. Raises ValueError, with words for the user."""
     text = expression.strip().lower()
-    texts = _SHORTHANDS.get(text, text).split()
-    if len(texts) == len(_FIELDS) - 1:
-        texts.insert(0, "0")
-    if len(texts) != len(_FIELDS):
+    fields = _SHORTHANDS.get(text, text).split()
+    if len(fields) not in (5, 6):
         raise ValueError("a cron expression has five fields: minute, hour, day, month and weekday")
-    seconds, minutes, hours, days, months, weekdays = map(_values, texts, _FIELDS)
-    either_day = not texts[3].startswith("*") and not texts[5].startswith("*")
-    if not either_day and min(days) > max(monthrange(_LEAP_YEAR, month)[1] for month in months):
-        raise ValueError("that day never comes in those months")
-    return Cron(seconds, minutes, hours, days, months, frozenset(day % 7 for day in weekdays), either_day)
-
-
-def _values(text: str, field: _Field) -> frozenset[int]:
-    return frozenset(value for item in text.split(",") for value in _range(item, field))
-
-
-def _range(item: str, field: _Field) -> range:
-    match = _ITEM.fullmatch(item)
-    if not match or int(match["step"] or 1) == 0:
-        raise ValueError(f"'{item}' is not a valid {field.name}")
-    first, last = field.lowest, field.highest
-    if match["first"]:
-        first = _number(match["first"], field)
-        if match["last"]:
-            last = _number(match["last"], field)
-        elif not match["step"]:
-            last = first
-    if field.words == WEEKDAYS and last == 0 < first:  # fri-sun
-        last = 7
-    if first > last:
-        raise ValueError(f"the range '{item}' runs backwards")
-    return range(first, last + 1, int(match["step"] or 1))
-
-
-def _number(word: str, field: _Field) -> int:
-    if word in field.words:
-        return field.lowest + field.words.index(word)
-    if not word.isdecimal() or not field.lowest <= int(word) <= field.highest:
-        raise ValueError(f"'{word}' is not a valid {field.name} ({field.lowest} to {field.highest})")
-    return int(word)
+    # Always six fields: given five, cronsim has a rule for clock changes that can give a time already past.
+    *clock, weekdays = ["0", *fields][-6:]
+    try:
+        return CronSim(
+            " ".join([*clock, _RANGE_TO_SUNDAY.sub(r"\1-7", weekdays)]), after or datetime.now(UTC)
+        )
+    except CronSimError as error:
+        field = _FIELDS.get(str(error), "field")
+        raise ValueError(f"a field is not a valid {field}, or has a range that runs backwards") from None

@@ -12,7 +12,8 @@ DEFAULT_TARGET = 0.95
 def _is_cron(expression: str) -> str:
     from harvester.config.cron import parse_cron
 
-    parse_cron(expression)
+    if next(parse_cron(expression), None) is None:
+        raise ValueError("that day never comes")
     return expression
 
 

@@ -23,6 +23,8 @@ def firings(expression, after, count, zone="UTC"):
         ("0 6 * * 7", ["11-08 06:00", "11-15 06:00"]),
         ("0 6 * * 1", ["11-02 06:00", "11-09 06:00"]),
         ("0 6 * * FRI-sun", ["11-06 06:00", "11-07 06:00", "11-08 06:00", "11-13 06:00"]),
+        ("0 6 * * 6-0", ["11-07 06:00", "11-08 06:00", "11-14 06:00"]),
+        ("0 6 * * sun-sun", ["11-08 06:00", "11-15 06:00"]),
         ("0 6 * * */3", ["11-04 06:00", "11-07 06:00", "11-08 06:00"]),
         ("0 6 5 * 2", ["11-03 06:00", "11-05 06:00", "11-10 06:00"]),
         ("0 6 */2 * 2", ["11-03 06:00", "11-17 06:00"]),
@@ -36,11 +38,16 @@ def test_an_expression_means_what_cron_means(expression, expected):
     assert firings(expression, "2026-11-02T00:00", len(expected)) == expected
 
 
-def test_a_daily_job_runs_once_on_the_nights_that_the_clocks_change():
-    back = firings("30 2 * * *", "2026-10-24T12:00", 2, "Europe/Berlin")
-    forward = firings("30 2 * * *", "2026-03-28T12:00", 2, "Europe/Berlin")
+@pytest.mark.parametrize("expression", ["30 2 * * *", "0 30 2 * * *"])
+def test_a_daily_job_runs_once_on_the_nights_that_the_clocks_change(expression):
+    back = firings(expression, "2026-10-24T12:00", 2, "Europe/Berlin")
+    forward = firings(expression, "2026-03-28T12:00", 2, "Europe/Berlin")
     assert back == ["10-25 00:30", "10-26 01:30"]
     assert forward == ["03-29 01:30", "03-30 00:30"]
+
+
+def test_a_start_in_the_repeated_hour_does_not_run_the_job_again():
+    assert firings("30 2 * * *", "2026-10-25T01:10", 1, "Europe/Berlin") == ["10-26 01:30"]
 
 
 @pytest.mark.parametrize("day", ["03-29", "10-25"])
