@@ -37,8 +37,8 @@ _LOGIN_OR_OPTIONS = re.compile(r"(?<=:)[^:/@]*/[^@]{0,200}(?=@)|[?;].*", re.DOTA
 _PASSWORD = re.compile(r"(?<=://)[^/:@]*:(?![0-9]+[/?;])[^@]{0,200}@")  # a secret key may hold a slash
 
 
-def plain_url(url: str) -> str:
-    """One spelling for a scheme, and no credentials or query string."""
+def plain_url(url: str, keep_scheme: bool = False) -> str:
+    """No credentials or query string, and one spelling for a scheme unless it is kept: `s3a` is `s3`."""
     wrapped = _JDBC.match(url)
     if wrapped:
         rest = url[wrapped.end() :]
@@ -52,7 +52,7 @@ def plain_url(url: str) -> str:
     # Azure names a container where others name a user.
     keeps_user = scheme in ("abfss", "wasbs") and ":" not in user
     path = "" if "?" in found[2] else found[3].partition("?")[0]
-    return f"{scheme}://{host if keeps_user else server.partition(';')[0]}{path}"
+    return f"{found[1] if keep_scheme else scheme}://{host if keeps_user else server.partition(';')[0]}{path}"
 
 
 def plain_namespace(namespace: str) -> str:

@@ -162,7 +162,7 @@ _Loader.add_constructor(_TAG + "map", _Loader.construct_map)
 _Loader.add_constructor(_TAG + "seq", _Loader.construct_list)
 _Loader.add_constructor(_TAG + "merge", _Loader.construct_yaml_str)  # `<<` where it is no key
 for _kind, _pattern, _starts in _RESOLVERS:
-    _Loader.add_implicit_resolver(_TAG + _kind, re.compile(rf"(?:{_pattern})\Z", re.IGNORECASE), _starts)
+    _Loader.add_implicit_resolver(_TAG + _kind, re.compile(rf"(?:{_pattern})\Z", re.I | re.ASCII), _starts)
 
 
 def _check_limits(where: Any, size: int, depth: int) -> None:

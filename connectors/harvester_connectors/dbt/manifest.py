@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
+from harvester.names import DBT_PROJECT
 from harvester.records import table_name
 
 Node = Mapping[str, Any]
@@ -42,10 +43,10 @@ class Manifest:
         nodes = {key: node for section in _SECTIONS for key, node in (document.get(section) or {}).items()}
         groups = {group["name"]: group for group in (document.get("groups") or {}).values()}
         project = about.get("project_name") or about.get("project_id") or _main_package(nodes)
-        return cls(f"dbt:{project}", dialect_of(about.get("adapter_type")), nodes, groups)
+        return cls(f"{DBT_PROJECT}{project}", dialect_of(about.get("adapter_type")), nodes, groups)
 
     def of_type(self, *types: str) -> Iterator[tuple[str, Node]]:
-        return ((key, node) for key, node in sorted(self.nodes.items()) if key.partition(".")[0] in types)
+        return ((key, node) for key, node in sorted(self.nodes.items()) if type_of(key) in types)
 
     def tables(self, *types: str) -> Iterator[tuple[str, Node]]:
         """The nodes of these types that are in the warehouse."""
@@ -87,6 +88,11 @@ class Manifest:
         return bare.lower() if self.dialect in ("postgres", "redshift") else bare
 
 
+def type_of(unique_id: str) -> str:
+    """`model` for `model.shop.orders`."""
+    return unique_id.partition(".")[0]
+
+
 def config_of(node: Node) -> Mapping[str, Any]:
     return node.get("config") or {}
 
@@ -102,5 +108,5 @@ def _main_package(nodes: Mapping[str, Node]) -> str:
 
 
 def _is_table(key: str, node: Node) -> bool:
-    stored = key.partition(".")[0] in ("model", "snapshot", "seed", "source")
+    stored = type_of(key) in ("model", "snapshot", "seed", "source")
     return stored and config_of(node).get("materialized") != "ephemeral"

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from harvester.names import split_typed
+from harvester.names import split
 from harvester.records import Script, Scripts
-from harvester_connectors.dbt.manifest import Manifest, Node, config_of
+from harvester_connectors.dbt.manifest import Manifest, Node, config_of, type_of
 
 _CREATES = {
     "view": "CREATE OR REPLACE VIEW",
@@ -32,7 +32,7 @@ def scripts_of(manifest: Manifest) -> Scripts:
 
 def _script(manifest: Manifest, key: str, node: Node) -> Script:
     table = manifest.table(node)
-    database, schema = ([None, None, *split_typed(table)])[-3:-1]
+    database, schema = ([None, None, *split(table)])[-3:-1]
     if manifest.dialect in ("postgres", "redshift"):
         schema = "public"  # dbt sets no search path, so a bare name is not in the model's schema
     script = Model(key, "", database, schema, hints=tuple(manifest.parents(node)), manifest=manifest)
@@ -42,7 +42,7 @@ def _script(manifest: Manifest, key: str, node: Node) -> Script:
         problem = "not_compiled" if is_sql else "sources_unknown"
         return replace(script, problem=problem, destination=table)
     relation, config = manifest.relation(node), config_of(node)
-    if key.startswith("snapshot."):
+    if type_of(key) == "snapshot":
         statements = _snapshot(relation, sql, config, manifest.dialect)
     elif config.get("materialized") == "incremental":
         statements = _incremental(relation, sql, config, manifest.dialect)

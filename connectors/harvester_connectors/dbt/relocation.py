@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from harvester.names import split_typed
+from harvester.names import split
 from harvester.records import CATALOG, Catalog, table_name
 from harvester_connectors.dbt.manifest import Manifest, Node, config_of
 
@@ -44,7 +44,7 @@ def relocated_catalog(catalog: Catalog, manifest: Manifest, moved: Manifest) -> 
     for row in catalog.rows.to_pylist():
         name = table_name(*(row.get(part) for part in _PARTS)).lower()
         if name in names:
-            row |= dict(zip(_PARTS, [None, None, *split_typed(names[name])][-3:], strict=True))
+            row |= dict(zip(_PARTS, [None, None, *split(names[name])][-3:], strict=True))
         if name not in models:
             rows.append(row)
     return replace(catalog, rows=pa.Table.from_pylist(rows, CATALOG))
@@ -52,7 +52,7 @@ def relocated_catalog(catalog: Catalog, manifest: Manifest, moved: Manifest) -> 
 
 def sql_name(table: str, dialect: str | None) -> str:
     quote = "`" if dialect in _BACKTICKED else '"'
-    return ".".join(quote + part.replace(quote, quote * 2) + quote for part in split_typed(table))
+    return ".".join(quote + part.replace(quote, quote * 2) + quote for part in split(table))
 
 
 def _tables(manifest: Manifest, deployed: Mapping[str, str]) -> dict[str, str]:
@@ -60,12 +60,12 @@ def _tables(manifest: Manifest, deployed: Mapping[str, str]) -> dict[str, str]:
     homes: dict[object, Counter[tuple[str, ...]]] = defaultdict(Counter)
     for key in sorted(built.keys() & deployed.keys()):
         for kin in _kinship(manifest, built[key]):
-            homes[kin][tuple(split_typed(deployed[key])[:-1])] += 1
+            homes[kin][tuple(split(deployed[key])[:-1])] += 1
     tables = {key: deployed.get(key) or manifest.table(node) for key, node in manifest.tables("source")}
     for key, node in built.items():
-        *home, last = split_typed(manifest.table(node))
+        *home, last = split(manifest.table(node))
         if key in deployed:
-            *home, old_last = split_typed(deployed[key])
+            *home, old_last = split(deployed[key])
             last = last if _is_renamed(node, old_last, last) else old_last
         elif siblings := next((homes[kin] for kin in _kinship(manifest, node) if kin in homes), None):
             home = list(siblings.most_common(1)[0][0])
@@ -75,7 +75,7 @@ def _tables(manifest: Manifest, deployed: Mapping[str, str]) -> dict[str, str]:
 
 def _kinship(manifest: Manifest, node: Node) -> list[object]:
     """A new model goes where its closest kin went. CI may put in one schema what production keeps apart."""
-    compiled_into = tuple(split_typed(manifest.table(node))[:-1])
+    compiled_into = tuple(split(manifest.table(node))[:-1])
     return [(compiled_into, config_of(node).get("schema")), compiled_into]
 
 

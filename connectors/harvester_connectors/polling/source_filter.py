@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from harvester.names import split_typed
+from harvester.names import is_location, split_typed
 from harvester.settings import Section, Texts
 
 _NOISE = re.compile(r"""("[^"]*"|`[^`]*`)|'(?:[^'\\]|\\.)*'|--[^\n]*|/\*.*?(?:\*/|\Z)""", re.DOTALL)
@@ -114,7 +114,7 @@ def _subjects(row: Mapping[str, Any]) -> list[str]:
 
 
 def _tables(names: Iterable[str | None]) -> Iterator[str]:
-    return (name for name in names if name and not name.startswith("@") and "://" not in name)
+    return (name for name in names if name and not is_location(name))
 
 
 def _place(name: str, row: Mapping[str, Any]) -> tuple[str | None, str | None]:

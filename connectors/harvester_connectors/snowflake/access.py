@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from harvester.names import split_typed
+from harvester.names import is_location, split_typed
+from harvester.namespaces import plain_url
 from harvester.records import table_name
 from harvester_connectors.snowflake.ddl import Change, name_parts, read_change
 from harvester_connectors.snowflake.values import TRUNCATED, objects, text
@@ -14,7 +15,6 @@ from harvester_connectors.snowflake.values import TRUNCATED, objects, text
 Edge = tuple[str, str | None, str | None]
 
 _NOT_DATA = {"function", "procedure", "sequence", "secret", "file format", "integration"}
-_URL_EXTRAS = re.compile(r"(?<=://)[^/]*@|[?#].*", re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,11 +74,11 @@ def _writes(
 def _edges(table: str, target: dict[str, Any], accessed: list[dict[str, Any]]) -> Iterator[Edge | None]:
     """The edges into one object, and None for each that the warehouse left out."""
     sources = [_name(item) for item in accessed if _is_data(item)]
-    if _is_files(table):
+    if is_location(table):
         # Which of the columns read were unloaded, and which only filtered, is not said.
         yield from ((source, None, None) if source else None for source in sources if source != table)
         return
-    loaded_from = [source for source in sources if source and _is_files(source)]
+    loaded_from = [source for source in sources if source and is_location(source)]
     yield from ((source, None, None) for source in loaded_from)
     columns = objects(target.get("columns"))
     if not loaded_from and not any(column.get("directSources") is not None for column in columns):
@@ -97,7 +97,7 @@ def _reads(accessed: list[dict[str, Any]]) -> set[tuple[str, str | None]]:
     reads: set[tuple[str, str | None]] = set()
     for item in filter(_is_data, accessed):
         table = _name(item)
-        if table and not _is_files(table):
+        if table and not is_location(table):
             reads.update(
                 (table, column) for column in list(map(_column, objects(item.get("columns")))) or [None]
             )
@@ -109,13 +109,10 @@ def _is_data(item: dict[str, Any]) -> bool:
     return item.get("argumentSignature") is None and domain not in _NOT_DATA
 
 
-def _is_files(name: str) -> bool:
-    return name.startswith("@") or "://" in name
-
-
 def _name(item: dict[str, Any]) -> str | None:
     if location := text(item.get("location")):
-        return _URL_EXTRAS.sub("", location) if "://" in location else None
+        # A client's local path is left out. The scheme is kept, since a record's id is made of its text.
+        return plain_url(location.partition("#")[0], keep_scheme=True) if "://" in location else None
     parts = name_parts(item.get("objectName"))
     # Snowflake reads a stream through a view of its own making.
     if not parts or parts[-1].startswith("$SYS_VIEW_"):
