@@ -17,7 +17,7 @@ TIME = pa.timestamp("us", tz="UTC")
 _TEXT = pa.string()
 _TEXTS = pa.list_(_TEXT)
 
-# A batch may leave out any column. Rows with one `query_id` are parts of one statement and are merged,
+# A batch may leave out any column. Rows with one `query_id` are parts of one query and are merged,
 # also across harvests: a value fills a null, and `failed` overrides `success`.
 STATEMENTS = pa.schema(
     [
@@ -26,7 +26,7 @@ STATEMENTS = pa.schema(
         ("started_at", TIME),
         ("ended_at", TIME),
         ("user_name", _TEXT),
-        ("session_id", _TEXT),  # the scope of temporary tables, USE and BEGIN
+        ("session_id", _TEXT),  # temporary tables, USE and BEGIN hold within it
         ("transaction_id", _TEXT),
         ("parent_id", _TEXT),  # a script or CALL with logged children is left to them
         ("database", _TEXT),
@@ -36,14 +36,14 @@ STATEMENTS = pa.schema(
         ("error", _TEXT),  # as logged; the harvest masks it
         ("rows_written", pa.int64()),
         ("writer", _TEXT),  # a scheduled query, file or dbt node; dbt's query comment is read for you
-        ("run_id", _TEXT),  # shared by the statements of one run of `writer`
+        ("run_id", _TEXT),  # shared by the queries of one run of `writer`
         ("destination", _TEXT),  # the table that a plain SELECT, or a job with no text, writes
         ("disposition", _TEXT),  # replace, or add (or null)
         ("hints", _TEXTS),  # tables that it is said to read: for bare names, and where it cannot be parsed
         # Why the text is absent or not to be trusted: text_cut_off, text_hidden, legacy_sql,
         # unreadable_row or sources_unknown. It becomes a gap, unless `record` covers it.
         ("problem", _TEXT),
-        # The warehouse's own account, as JSON with no ids or times, so that equal accounts are equal texts:
+        # The warehouse's own record, as JSON with no ids or times, so that equal records are equal texts:
         #   {"writes": [{"table": T, "replaces": false, "edges": [[source_table, source_column, column]]}],
         #    "reads": [[table, column]]}
         # Every key is optional and any column may be null. A write with "partial": true settles no gap,

@@ -15,7 +15,7 @@ from harvester.records import DECLARED_EDGES, Batch, Declarations, Label
 from harvester.settings import YamlList, YamlMap, parse_yaml
 from harvester_connectors.files.formats import Reading
 from harvester_connectors.files.input_file import InputFile
-from harvester_connectors.transforms import KINDS
+from harvester_connectors.openlineage.events import KINDS
 
 _MOST_EDGES = 1_000_000
 _FILE_NAME = re.compile(r"lineage\.ya?ml$", re.IGNORECASE)

@@ -28,14 +28,10 @@ def load_config(path: str | os.PathLike[str] | None = None, needs: Collection[st
     A section of `CONNECTING` that is not in `needs` is left out if it names a variable that is not set,
     so that whoever only reads the lake needs no secrets.
     """
-    from harvester.config.root import Config
+    from harvester.config.root import Config, read_config
 
     file = find_config(path)
-    if file is None:
-        return Config()
-    from harvester.config.loading import read_config
-
-    return read_config(file, optional=CONNECTING.difference(needs))
+    return Config() if file is None else read_config(file, optional=CONNECTING.difference(needs))
 
 
 def __getattr__(name: str) -> Any:

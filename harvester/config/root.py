@@ -1,19 +1,32 @@
-"""The keys of harvester.yaml."""
+"""The keys of harvester.yaml, and reading it: environment variables and relative paths."""
 
+import glob
+import os
 import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import AfterValidator, Field, PrivateAttr, StrictBool, StrictStr
 
 from harvester.config import DEFAULT_LAKE
-from harvester.config.check import CheckRules
 from harvester.config.integrations import OpenLineage, SameAs
 from harvester.config.operation import DEFAULT_TARGET, Destinations, Schedule
-from harvester.settings import Name, Names, Section
+from harvester.errors import HarvesterError
+from harvester.settings import Name, Names, Section, load_yaml, read_settings
 
 if TYPE_CHECKING:
     from harvester.records import Label
+
+_VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}")
+_PATH_KEYS = ("paths", "catalog")
+
+
+class CheckRules(Section):
+    """The rules of `harvester check`."""
+
+    forbidden: dict[Name, Names] = {}  # a tag, and patterns of the places that its data must not reach
+    contracts: dict[Name, Names] = {}  # a pattern of tables, and the columns that they must keep
 
 
 class _SourceKeys(Section):
@@ -97,3 +110,62 @@ class Config(Section):
             *(Label("owner", pattern, owner) for pattern, owner in self.owners.items()),
             *(Label("tag", pattern, tag) for tag, patterns in self.tags.items() for pattern in patterns),
         ]
+
+
+class _UnsetError(Exception):
+    pass
+
+
+def read_config(file: Path, optional: Collection[str]) -> Config:
+    """A section in `optional` is left out if it names a variable that is not set."""
+    document = load_yaml(file)
+    if not isinstance(document, dict | None):
+        raise HarvesterError(f"{file} should hold `key: value` lines.", "See docs/configuration.md.")
+    settings = {}
+    for key, section in (document or {}).items():
+        try:
+            settings[key] = _expand(section)
+        except _UnsetError as unset:
+            if key not in optional:
+                raise HarvesterError(
+                    f"{file}: `{key}` names the environment variable {unset}, which is not set.", "Set it."
+                ) from None
+    config = read_settings(Config, settings, file, document)
+    sources = {name: _anchor_source(source, file.parent) for name, source in config.sources.items()}
+    lake = _anchor(config.lake, file.parent) if "lake" in config.model_fields_set else config.lake
+    config = config.model_copy(update={"lake": lake, "sources": sources})
+    config._file = file
+    return config
+
+
+def _expand(value: Any) -> Any:
+    if isinstance(value, str):
+        return _VARIABLE.sub(_variable, value)
+    if isinstance(value, list):
+        return [_expand(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _expand(item) for key, item in value.items()}
+    return value
+
+
+def _variable(match: re.Match[str]) -> str:
+    escaped, name = match.groups()
+    if escaped:
+        return match[0][1:]
+    if name not in os.environ:
+        raise _UnsetError(name)
+    return os.environ[name]
+
+
+def _anchor_source(source: dict[str, Any], folder: Path) -> dict[str, Any]:
+    return source | {key: _anchor(source[key], folder) for key in _PATH_KEYS if key in source}
+
+
+def _anchor(path: Any, folder: Path) -> Any:
+    """A relative path starts from the file's folder, wherever cron happens to run the command."""
+    if isinstance(path, list):
+        return [_anchor(item, folder) for item in path]
+    if isinstance(path, str) and path and "://" not in path:
+        start = glob.escape(str(folder)) if "*" in path else folder
+        return str(Path(start, os.path.expanduser(path)))
+    return path

@@ -92,7 +92,7 @@ def test_ddl_with_no_text_becomes_sql(read, row, text):
 
 def test_a_swap_is_one_statement_even_across_batches(read, monkeypatch):
     monkeypatch.setattr("harvester_connectors.files.decoding.CHUNK_BYTES", 300)
-    monkeypatch.setattr("harvester_connectors.polling.pages.BATCH_BYTES", 1)
+    monkeypatch.setattr("harvester_connectors.polling.rows.BATCH_BYTES", 1)
     swap = read(ddl("ALTER", swapTargetName="DB.S.U"), ddl("ALTER", "DB.S.U", swapTargetName="DB.S.T"))
     assert swap["q"]["text"] == 'ALTER TABLE "DB"."S"."T" SWAP WITH "DB"."S"."U"'
 
@@ -184,7 +184,7 @@ def test_what_the_record_settles_leaves_no_guess_behind(project, text):
     assert (project.edges("evidence"), project.gaps()) == ({"S.V.A -> S.T.A warehouse"}, set())
 
 
-def test_a_hidden_text_that_cannot_write_casts_no_doubt_on_lineage(project):
+def test_a_hidden_text_that_cannot_write_puts_no_gap_on_lineage(project):
     read = [{"objectName": "DB.S.U", "columns": [{"columnName": "A"}]}]
     said = project.harvest_rows(
         [

@@ -287,7 +287,7 @@ def test_a_rename_within_the_catalogs_lag_keeps_its_edges(project, snowflake, li
     assert project.edges() == {"S.U.A -> S.RENAMED.A"}
 
 
-def test_a_logged_definition_is_neither_changed_nor_doubted_by_the_catalog(project, snowflake):
+def test_a_logged_definition_gets_no_change_and_no_gap_from_the_catalog(project, snowflake):
     view, dynamic = "create view v as select a + 1 as a from u", "create dynamic table d as select a from u"
     snowflake.load(
         query_history=[query("1", view, 1), query("2", dynamic, 2)],

@@ -1,6 +1,10 @@
-"""BigQuery's Cloud Audit Logs, as Cloud Logging exports them or as a sink stores them in BigQuery."""
+"""BigQuery's Cloud Audit Logs, as Cloud Logging exports them or as a sink stores them in BigQuery.
+
+An entry becomes a row of JOBS, with the configuration that JOBS lacks.
+"""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -8,19 +12,12 @@ from typing import Any
 import pyarrow as pa
 
 from harvester.records import STATEMENTS, Batch, Statements
-from harvester_connectors.bigquery.audit_entries import (
-    Json,
-    change_by_api,
-    columns_read,
-    finished_job,
-    job_key,
-)
 from harvester_connectors.bigquery.jobs import FROM_AUDIT_LOG, TEXTS, TIMES, JobReader
 from harvester_connectors.bigquery.tables import Table
 from harvester_connectors.files.formats import Reading
 from harvester_connectors.files.input_file import InputFile
 from harvester_connectors.files.rows import LINE, UNREADABLE, unreadable_id
-from harvester_connectors.polling.pages import gathered
+from harvester_connectors.polling.rows import gathered
 
 _NAMES = {
     "payload": ("proto_payload", "protopayload_auditlog"),
@@ -28,6 +25,11 @@ _NAMES = {
     "timestamp": ("timestamp",),
 }
 _JOB_COLUMNS = pa.schema(dict.fromkeys([*TEXTS, *TIMES, *FROM_AUDIT_LOG, UNREADABLE], pa.string()))
+
+Json = dict[str, Any]
+
+_JOB_NAME = re.compile(r"projects/([^/]+)/(?:locations/[^/]+/)?jobs/(.+)")
+_WORK = {"query": "query", "load": "load", "tableCopy": "copy", "extract": "extract"}
 
 
 def recognises(file: InputFile) -> bool:
@@ -78,20 +80,20 @@ class _Entries:
         user = (payload.get("authenticationInfo") or {}).get("principalEmail")
         table = Table.read(payload.get("resourceName"))
         own_key = (table and table.project, f"audit-{entry['insert_id'] or entry['timestamp']}")
-        if job := finished_job(payload):
+        if job := _finished_job(payload):
             key = (job["project_id"], job["job_id"])
             # The newer format says more: a child's parent, and whether the text was cut.
             if key not in self.jobs or payload.get("metadata"):
                 self._keep(key, job | {"user_email": user, "end_time": job["end_time"] or entry["timestamp"]})
-        elif change := change_by_api(payload):
+        elif change := _change_by_api(payload):
             times = dict.fromkeys(TIMES, entry["timestamp"])
             self._keep(
                 own_key, change | times | {"project_id": own_key[0], "job_id": own_key[1], "user_email": user}
             )
-        elif reads := columns_read(payload):
+        elif reads := _columns_read(payload):
             event = payload["metadata"]["tableDataRead"]
             # Fetching a job's results names that job too, but is a read of its own.
-            _, job_id = job_key(event.get("jobName") if event.get("reason", "JOB") == "JOB" else None)
+            _, job_id = _job_key(event.get("jobName") if event.get("reason", "JOB") == "JOB" else None)
             query_id = job_id or own_key[1]
             self._reads[query_id] |= reads
             self._readers[query_id] = {"query_id": query_id, "user_name": user, "at": entry["timestamp"]}
@@ -120,3 +122,99 @@ def _payload(text: str) -> Json:
         payload["metadata"] = json.loads(metadata, strict=False)
     payload.setdefault("serviceData", payload.get("servicedata_v1_bigquery"))
     return payload
+
+
+def _job_key(name: Any) -> tuple[str | None, str | None]:
+    """A job's project and id."""
+    if isinstance(name, dict):
+        return name.get("projectId"), name.get("jobId")
+    found = _JOB_NAME.fullmatch(name or "")
+    return (found[1], found[2]) if found else (None, None)
+
+
+def _finished_job(payload: Json) -> Json | None:
+    """From BigQueryAuditMetadata, or from the older AuditData."""
+    metadata, older = payload.get("metadata") or {}, payload.get("serviceData") or {}
+    event = metadata.get("jobChange") or metadata.get("jobInsertion") or older.get("jobCompletedEvent") or {}
+    job = event.get("job") or {}
+    status = job.get("jobStatus") or {}
+    configuration = job.get("jobConfig") or job.get("jobConfiguration") or {}
+    state = status.get("jobState") or status.get("state") or event.get("after")
+    if state != "DONE" or configuration.get("dryRun"):
+        return None
+    statistics = job.get("jobStats") or job.get("jobStatistics") or {}
+    error = status.get("errorResult") or status.get("error") or {}
+    failed = error.get("message") or str(error.get("code") or 0) != "0"
+    project, job_id = _job_key(job.get("jobName"))
+    read = statistics.get("queryStats") or statistics
+    return _work(configuration) | {
+        "project_id": project,
+        "job_id": job_id,
+        "parent_job_id": _job_key(statistics.get("parentJobName"))[1],
+        "creation_time": statistics.get("createTime"),
+        "start_time": statistics.get("startTime"),
+        "end_time": statistics.get("endTime"),
+        "error_result": json.dumps({"message": error.get("message") or "failed"}) if failed else None,
+        "referenced_tables": _cell(*read.get("referencedTables") or (), *read.get("referencedViews") or ()),
+    }
+
+
+def _change_by_api(payload: Json) -> Json | None:
+    """A table dropped, or a view defined, with no job."""
+    metadata = payload.get("metadata") or {}
+    table = Table.read(payload.get("resourceName"))
+    if not table or table.is_hidden or table.is_partition:
+        return None
+    if (metadata.get("tableDeletion") or {}).get("reason") in ("TABLE_DELETE_REQUEST", "EXPIRED"):
+        return {"query": f"DROP TABLE IF EXISTS {table.sql}", "statement_type": "DROP_TABLE"}
+    event = metadata.get("tableCreation") or metadata.get("tableChange") or {}
+    view = (event.get("table") or {}).get("view") or {}
+    if event.get("reason") not in ("TABLE_INSERT_REQUEST", "TABLE_UPDATE_REQUEST") or not view.get("query"):
+        return None
+    return {
+        "query": f"CREATE OR REPLACE VIEW {table.sql} AS\n{view['query']}",
+        "statement_type": "CREATE_VIEW",
+        "destination_table": _cell(payload["resourceName"]),
+        "problem": "text_cut_off" if view.get("queryTruncated") else None,
+    }
+
+
+def _columns_read(payload: Json) -> set[tuple[str, str | None]]:
+    event = (payload.get("metadata") or {}).get("tableDataRead")
+    table = Table.read(payload.get("resourceName"))
+    if not event or not table or table.is_hidden:
+        return set()
+    columns: list[str | None] = [field.partition(".")[0] for field in event.get("fields") or ()]
+    if not columns or event.get("fieldsTruncated"):
+        columns.append(None)
+    return {(table.name, column) for column in columns}
+
+
+def _work(configuration: Json) -> Json:
+    kinds = (
+        (kind, configuration.get(f"{key}Config") or configuration.get(key)) for key, kind in _WORK.items()
+    )
+    kind, work = next((found for found in kinds if found[1]), (None, None))
+    if not work:
+        return {}
+    if isinstance(default := work.get("defaultDataset"), str):
+        project, _, dataset = default.removeprefix("projects/").partition("/datasets/")
+        work = work | {"defaultDataset": {"projectId": project, "datasetId": dataset}}
+    is_cut = work.get("queryTruncated") or work.get("sourceTablesTruncated")
+    verb = work.get("statementType")
+    return {
+        "job_type": kind,
+        "statement_type": None if verb == "QUERY_STATEMENT_TYPE_UNSPECIFIED" else verb,
+        "query": work.get("query"),
+        "destination_table": _cell(work.get("destinationTable")),
+        "labels": json.dumps(configuration.get("labels")),
+        "problem": "text_cut_off" if is_cut else None,
+        "configuration": json.dumps({kind: {key: value for key, value in work.items() if key != "query"}}),
+    }
+
+
+def _cell(*values: Any) -> str:
+    """Tables as JOBS gives them. The decorator is left to the configuration."""
+    tables = filter(None, map(Table.read, values))
+    found = [{"project_id": t.project, "dataset_id": t.dataset, "table_id": t.table} for t in tables]
+    return json.dumps(found, ensure_ascii=False)

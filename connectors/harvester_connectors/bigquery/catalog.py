@@ -13,13 +13,11 @@ import pyarrow.compute as pc
 
 from harvester.errors import SourceError
 from harvester.records import Batch, Catalog, Notice, table_name
-from harvester_connectors.bigquery.client import Client
-from harvester_connectors.bigquery.places import Place
+from harvester_connectors.bigquery.client import Client, Place
 from harvester_connectors.bigquery.tables import Table
-from harvester_connectors.polling.catalogs import Listed, catalog_rows, tags_of, whole
-from harvester_connectors.polling.logs import DeniedError
-from harvester_connectors.polling.pages import with_columns
+from harvester_connectors.polling.rows import Listing, catalog_rows, tags_of, whole, with_columns
 from harvester_connectors.polling.source_filter import SourceFilter
+from harvester_connectors.polling.windows import DeniedError
 
 VIEWS = ("TABLES", "COLUMNS", "VIEWS", "TABLE_OPTIONS", "COLUMN_FIELD_PATHS", "TABLE_STORAGE")
 
@@ -45,7 +43,7 @@ class CatalogReader:
     def __init__(self, client: Client, source_filter: SourceFilter) -> None:
         self._client = client
         self._source_filter = source_filter
-        self._tables: dict[str, Listed] = {}
+        self._tables: dict[str, Listing] = {}
         self._columns: list[pa.Table] = []
         self._column_tags: dict[tuple[str, str], list[str]] = defaultdict(list)
         self._notices: list[Notice] = []
@@ -160,7 +158,7 @@ def _keyed(page: pa.Table) -> pa.Table:
     return pa.table([key, *page.select(_COLUMN).columns], names=["key", "column", "position", "data_type"])
 
 
-def _listed(row: Row) -> Listed:
+def _listed(row: Row) -> Listing:
     definition = row["ddl"]
     if row["base_table_name"] and row["table_type"] in ("CLONE", "SNAPSHOT"):
         base = Table(row["base_table_catalog"], row["base_table_schema"], row["base_table_name"])
@@ -169,4 +167,4 @@ def _listed(row: Row) -> Listed:
     # A view can be redefined in place, so its creation time may not be its definition's.
     defined_at = row["creation_time"] if definition and kind != "view" else None
     name = row["table_catalog"], row["table_schema"], row["table_name"]
-    return Listed(*name, kind, definition=definition, defined_at=defined_at)
+    return Listing(*name, kind, definition=definition, defined_at=defined_at)

@@ -1,6 +1,7 @@
-"""BigQuery's API: the only place that touches its client."""
+"""BigQuery's API, by project and region: the only module that touches its client."""
 
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import TimeoutError as WaitedTooLong
 from contextlib import contextmanager
@@ -13,17 +14,61 @@ from urllib.parse import urlsplit
 import pyarrow as pa
 
 from harvester.errors import HarvesterError, SourceError
-from harvester_connectors.bigquery.configuration import Configuration
-from harvester_connectors.bigquery.jobs import OWN_LABEL
-from harvester_connectors.bigquery.places import Place, grant
-from harvester_connectors.polling.logs import DeniedError, TooMuchError
-from harvester_connectors.polling.pages import as_rows
+from harvester.sql_files import load_sql
+from harvester_connectors.bigquery.jobs import OWN_LABEL, Configuration
+from harvester_connectors.polling.rows import as_rows
+from harvester_connectors.polling.windows import DeniedError, TooMuchError
 
 ATTACHED_ACCOUNT = "attached"
 # A job that passes its project's time limit is `stopped`.
 _TOO_MUCH = ("timeout", "stopped", "responseTooLarge", "resourcesExceeded")
 _RETRY_SECONDS = 20
 _REQUEST_SECONDS = 120
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """A project in a region: each has its own INFORMATION_SCHEMA."""
+
+    project: str
+    region: str
+
+    @classmethod
+    def checked(cls, project: str, region: str) -> "Place":
+        """Both go into the SQL that we send."""
+        if not re.fullmatch(r"([a-z0-9.-]+:)?[\w-]+", project, re.ASCII):
+            raise HarvesterError("`projects` holds what is not a project id.", "Use ids such as acme-dw.")
+        if not re.fullmatch(r"[a-z0-9-]+", region := region.lower().removeprefix("region-")):
+            raise HarvesterError(
+                "`regions` holds what is not a region.", "Use names such as us or europe-west2."
+            )
+        return cls(project, region)
+
+    def __str__(self) -> str:
+        return f"{self.project}/{self.region}"
+
+    @property
+    def location(self) -> str:
+        return self.region.upper() if self.region in ("us", "eu") else self.region
+
+    @property
+    def storage_remedy(self) -> str:
+        option = f"`region-{self.region}.enable_info_schema_storage`"
+        return (
+            f"If the view is turned off, run: ALTER PROJECT `{self.project}` SET OPTIONS ({option} = TRUE);"
+        )
+
+    def statement(self, name: str) -> str:
+        views = f"`{self.project}`.`region-{self.region}`.INFORMATION_SCHEMA"
+        return load_sql(__file__, f"sql/{name}.sql", comments=False).replace("{views}", views)
+
+    def grant(self, view: str) -> str:
+        return grant(self.project, "resourceViewer" if view == "JOBS" else "metadataViewer")
+
+
+def grant(project: str, role: str) -> str:
+    command = f"gcloud projects add-iam-policy-binding {project} --member=<account>"
+    return f"Run: {command} --role=roles/bigquery.{role}"
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ from harvester.records import Batch, Statements
 from harvester_connectors.bigquery.jobs import TEXTS, TIMES, JobReader
 from harvester_connectors.files.formats import Reading
 from harvester_connectors.files.input_file import InputFile
-from harvester_connectors.polling.pages import gathered
+from harvester_connectors.polling.rows import gathered
 
 _OWN_COLUMNS = (
     "user_email",

@@ -1,15 +1,16 @@
 """Telling dbt's artifacts from other files, and reading them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
 
 from harvester.errors import HarvesterError
-from harvester.records import Batch, Catalog, Notice
-from harvester_connectors.dbt.catalog import read_catalog
-from harvester_connectors.dbt.declarations import declarations_of
-from harvester_connectors.dbt.manifest import Manifest, dialect_of
+from harvester.records import CATALOG, Batch, Catalog, Notice
+from harvester_connectors.dbt.manifest import Manifest, declarations_of, dialect_of
 from harvester_connectors.dbt.models import scripts_of
 from harvester_connectors.files.formats import Reading
 from harvester_connectors.files.input_file import InputFile, open_files
@@ -24,6 +25,8 @@ _BYPRODUCTS = re.compile(
     r"(run_results|sources|semantic_manifest|graph_summary|perf_info|osi_document)\.json"
     r"|.*\.(gpickle|msgpack|html)|\..*"
 )
+
+_KINDS = ("materialized_view", "dynamic_table", "external", "view")
 
 
 def recognises(file: InputFile) -> bool:
@@ -44,7 +47,7 @@ def files_in(folder: Path) -> list[Path] | None:
 def read(file: InputFile, reading: Reading) -> Iterator[Batch]:
     if _kind(file) == "catalog":
         with _as_dbt_writes_it(file):
-            rows = read_catalog(file.document)
+            rows = _read_catalog(file.document)
         yield Catalog(rows, dialect=_dialect_beside(file.path))
         return
     with _as_dbt_writes_it(file):
@@ -98,3 +101,35 @@ def _dialect_beside(catalog: Path) -> str | None:
     manifest = _open_manifest(catalog.parent)
     found = manifest and (_ADAPTER.search(manifest.head) or _ADAPTER.search(manifest.text()))
     return dialect_of(found[1]) if found else None
+
+
+def _read_catalog(document: Mapping[str, Any]) -> pa.Table:
+    """catalog.json has the columns that the warehouse really has, in its own spelling."""
+    # A seed or model that is also declared as a source is listed twice.
+    tables = {
+        tuple(entry["metadata"].get(part) for part in ("database", "schema", "name")): entry
+        for section in ("sources", "nodes")
+        for entry in (document.get(section) or {}).values()
+    }
+    return pa.Table.from_pylist([row for entry in tables.values() for row in _catalog_rows(entry)], CATALOG)
+
+
+def _catalog_rows(entry: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    about = entry["metadata"]
+    given_kind = (about.get("type") or "").lower().replace(" ", "_")
+    table = {
+        "database": about.get("database"),
+        "schema": about.get("schema"),
+        "table": about["name"],
+        "kind": next((kind for kind in _KINDS if kind in given_kind), "table"),
+        "owner": about.get("owner"),
+    }
+    listed = ({"name": name, **column} for name, column in (entry.get("columns") or {}).items())
+    columns = sorted(listed, key=lambda column: column.get("index") or 0)
+    names = {column["name"] for column in columns}
+    for position, column in enumerate(columns, 1):
+        parent, dot, _ = column["name"].partition(".")
+        if not (dot and parent in names):  # BigQuery lists the fields of a struct too
+            yield table | {"column": column["name"], "position": position, "data_type": column.get("type")}
+    if not columns:
+        yield table

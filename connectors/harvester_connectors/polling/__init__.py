@@ -1,1 +1,1 @@
-"""What the connectors of cloud warehouses share: windows of time, cursors, and keeping to a scope."""
+"""What the connectors of cloud warehouses share: windows of time, cursors, `include` and `exclude`."""

@@ -1,4 +1,4 @@
-"""Keeping to a source's `include` and `exclude`. Where a statement's tables cannot be told, it is kept."""
+"""Keeping to a source's `include` and `exclude`. A query whose tables cannot be told is kept."""
 
 import json
 import re
@@ -26,7 +26,7 @@ _SOURCE = re.compile(rf"\b(?:from|join){_NAME}", re.IGNORECASE)
 _TELLING = ("text", "database", "schema", "destination", "hints", "record")
 
 
-class _Listed(Section):
+class _Names(Section):
     databases: Texts = ()
     schemas: Texts = ()
     users: Texts = ()
@@ -35,8 +35,8 @@ class _Listed(Section):
 class FilterSettings(Section):
     """The keys that every source with a connection takes."""
 
-    include: _Listed = _Listed()
-    exclude: _Listed = _Listed()
+    include: _Names = _Names()
+    exclude: _Names = _Names()
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,7 +104,7 @@ def _matcher(pattern: str) -> re.Pattern[str]:
 
 
 def _subjects(row: Mapping[str, Any]) -> list[str]:
-    """The tables that a statement writes, or else those that it reads."""
+    """The tables that a query writes, or else those that it reads."""
     record = json.loads(row.get("record") or "{}")
     text = _NOISE.sub(lambda found: found[1] or " ", row.get("text") or "")
     recorded = (write["table"] for write in record.get("writes", ()))

@@ -1,5 +1,6 @@
-"""The source of `type: postgres`: statements from the log or pg_stat_statements, and the catalog."""
+"""The source of `type: postgres`: queries from the log or pg_stat_statements, and the catalog."""
 
+import re
 from collections.abc import Generator, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -14,10 +15,10 @@ from harvester.settings import PositiveNumber, Section, Texts, read_settings
 from harvester_connectors.files.connector import FilesConnector
 from harvester_connectors.polling.source_filter import FilterSettings, SourceFilter
 from harvester_connectors.postgres import statistics
-from harvester_connectors.postgres.diagnosis import logging_findings
-from harvester_connectors.postgres.own_queries import queries
 from harvester_connectors.postgres.search_path import ServerDefaults, resolve_search_path
-from harvester_connectors.postgres.server import Server
+from harvester_connectors.postgres.server import Server, queries
+
+_QUIETER_THAN_ERROR = ("log", "fatal", "panic")
 
 
 class _LogSettings(Section):
@@ -106,7 +107,7 @@ class PostgresConnector:
                 yield Finding(subject, True, f"readable, {tables} tables and views")
             except SourceError as error:
                 yield Finding(subject, False, error.cause, error.remedy)
-        yield from logging_findings(settings) if self._logs else [statistics.diagnose(self._server)]
+        yield from _logging_findings(settings) if self._logs else [statistics.diagnose(self._server)]
 
     def _catalog(self, server: Server) -> Generator[Batch, None, ServerDefaults]:
         with server.session() as session:
@@ -178,3 +179,31 @@ class PostgresConnector:
             ]
             rows = rows.filter(pc.is_in(rows["database"], pa.array(names, pa.string())))
         return self._source_filter.statements(rows)
+
+
+def _logging_findings(settings: Mapping[str, str]) -> Iterator[Finding]:
+    """Whether the server's settings give a log that lineage can be read from."""
+
+    def finding(name: str, ok: bool, harm: str, value: str) -> Finding:
+        if ok:
+            return Finding(name, True, f"is '{settings[name]}'")
+        remedy = f"ALTER SYSTEM SET {name} = '{value}'; SELECT pg_reload_conf();"
+        return Finding(name, False, f"is '{settings[name]}': {harm}", remedy)
+
+    every_duration = settings["log_min_duration_statement"] == "0"
+    if every_duration:
+        yield finding("log_min_duration_statement", True, "", "")
+    else:
+        harm = "statements are missed, and a rolled-back write looks committed"
+        yield finding("log_statement", settings["log_statement"] == "all", harm, "all")
+    quiet = settings["log_min_error_statement"] in _QUIETER_THAN_ERROR
+    yield finding("log_min_error_statement", not quiet, "errors do not name their statement", "error")
+    english = re.match(r"(c|posix|en|english)?($|[._])", settings["lc_messages"].lower()) is not None
+    yield finding("lc_messages", english, "only messages in English are read", "C")
+    if not any(layout in settings["log_destination"] for layout in ("csvlog", "jsonlog")):
+        prefix = settings["log_line_prefix"]
+        telling = all(
+            any(f"%{letter}" in prefix for letter in letters) for letters in ("mtn", "pc", "u", "d")
+        )
+        harm = "it lacks the time, the process, the user or the database"
+        yield finding("log_line_prefix", telling, harm, "%m [%p] %c %q%u@%d ")

@@ -4,10 +4,14 @@ import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from harvester.errors import HarvesterError, SourceError
-from harvester_connectors.postgres.own_queries import queries
+from harvester.sql_files import load_sql
+
+MARK = "/* lineage-harvester */"
 
 if TYPE_CHECKING:
     import psycopg
@@ -32,6 +36,18 @@ _STATES = {
     "55P03": "A table was locked; the next harvest will try again.",
     "57014": "Raise `timeout` on the source.",
 }
+
+
+@cache
+def queries() -> dict[str, str]:
+    """All that we ever send to a server: the files in `sql`, by name."""
+    found = Path(__file__).parent.glob("sql/*.sql")
+    return {file.stem: f"{MARK} {load_sql(__file__, f'sql/{file.name}').strip()}" for file in found}
+
+
+def own_queries() -> frozenset[str]:
+    """Whole texts: were the mark enough, anyone could hide a statement by copying it."""
+    return frozenset(queries().values())
 
 
 class Session:

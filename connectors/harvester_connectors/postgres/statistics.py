@@ -13,8 +13,7 @@ import pyarrow as pa
 
 from harvester.errors import SourceError
 from harvester.records import STATEMENTS, Batch, Cursor, Finding, Notice, Pull, Statements
-from harvester_connectors.postgres.own_queries import MARK
-from harvester_connectors.postgres.server import Server
+from harvester_connectors.postgres.server import MARK, Server
 
 _START = r"(?:[\s(]|--[^\n]*+|/\*.*?\*/)*+"
 _FLAGS = re.IGNORECASE | re.DOTALL

@@ -1,4 +1,7 @@
-"""ACCESS_HISTORY's JSON, as a statement's `record`. Every key may be absent, and any value a marker."""
+"""ACCESS_HISTORY's JSON, as a query's `record`.
+
+Every key may be absent, a value has two encodings, and what was cut gives way to the marker TRUNCATED.
+"""
 
 import json
 import re
@@ -9,44 +12,65 @@ from typing import Any
 from harvester.names import is_location, split_typed
 from harvester.namespaces import plain_url
 from harvester.records import table_name
-from harvester_connectors.snowflake.ddl import Change, name_parts, read_change
-from harvester_connectors.snowflake.values import TRUNCATED, objects, text
 
-Edge = tuple[str, str | None, str | None]
+_Edge = tuple[str, str | None, str | None]
 
+_LISTS = ("direct", "base", "modified")
 _NOT_DATA = {"function", "procedure", "sequence", "secret", "file format", "integration"}
 
 
+_TABLES = {"TABLE", "EXTERNAL TABLE", "ICEBERG TABLE", "HYBRID TABLE", "EVENT TABLE"}
+_VIEWS = {"VIEW", "MATERIALIZED VIEW", "DYNAMIC TABLE"}
+_CONTAINERS = {"SCHEMA", "DATABASE"}
+
+TRUNCATED = "TRUNCATED"
+
+
 @dataclass(frozen=True, slots=True)
-class Account:
-    """What the rows of one statement say."""
+class Access:
+    """What the rows of one query say."""
 
     record: str | None
     ddl: str | None  # equivalent SQL, for a change that a record cannot hold
 
 
-def read_account(rows: list[dict[str, Any]]) -> Account:
-    """A statement can have several rows: a swap has two."""
-    changes = [change for row in rows for item in objects(row.get("ddl")) if (change := read_change(item))]
-    direct, base, modified = ([item for row in rows for item in objects(row.get(key))] for key in _LISTS)
+@dataclass(frozen=True, slots=True)
+class _DdlChange:
+    """One object of OBJECT_MODIFIED_BY_DDL, with the SQL that would do the same."""
+
+    table: str
+    domain: str
+    operation: str
+    statements: tuple[str, ...]
+
+    @property
+    def makes_table(self) -> bool:
+        return self.operation in ("CREATE", "REPLACE") and self.domain not in _CONTAINERS
+
+    @property
+    def defines_view(self) -> bool:
+        return self.makes_table and self.domain in _VIEWS
+
+
+def read_access(rows: list[dict[str, Any]]) -> Access:
+    """A query can have several rows: a swap has two."""
+    changes = [change for row in rows for item in _objects(row.get("ddl")) if (change := _read_change(item))]
+    direct, base, modified = ([item for row in rows for item in _objects(row.get(key))] for key in _LISTS)
     writes = _writes(modified, direct, changes)
     # Defining a view names columns, but shows its maker no data.
     reads = set() if any(change.defines_view for change in changes) else _reads([*direct, *base])
     record = {"writes": writes, "reads": sorted(reads, key=_order)}
     record = {key: value for key, value in record.items() if value}
     statements = sorted({sql for change in changes for sql in change.statements})
-    return Account(
+    return Access(
         json.dumps(record, separators=(",", ":")) if record else None, ";\n".join(statements) or None
     )
 
 
-_LISTS = ("direct", "base", "modified")
-
-
 def _writes(
-    modified: list[dict[str, Any]], accessed: list[dict[str, Any]], changes: list[Change]
+    modified: list[dict[str, Any]], accessed: list[dict[str, Any]], changes: list[_DdlChange]
 ) -> list[dict[str, Any]]:
-    edges: dict[str, set[Edge]] = {}
+    edges: dict[str, set[_Edge]] = {}
     partial = set()
     for item in modified:
         if table := _name(item):
@@ -71,7 +95,7 @@ def _writes(
     ]
 
 
-def _edges(table: str, target: dict[str, Any], accessed: list[dict[str, Any]]) -> Iterator[Edge | None]:
+def _edges(table: str, target: dict[str, Any], accessed: list[dict[str, Any]]) -> Iterator[_Edge | None]:
     """The edges into one object, and None for each that the warehouse left out."""
     sources = [_name(item) for item in accessed if _is_data(item)]
     if is_location(table):
@@ -80,12 +104,12 @@ def _edges(table: str, target: dict[str, Any], accessed: list[dict[str, Any]]) -
         return
     loaded_from = [source for source in sources if source and is_location(source)]
     yield from ((source, None, None) for source in loaded_from)
-    columns = objects(target.get("columns"))
+    columns = _objects(target.get("columns"))
     if not loaded_from and not any(column.get("directSources") is not None for column in columns):
         yield None
     for column in columns:
         name = _column(column)
-        for source in filter(_is_data, objects(column.get("directSources"))):
+        for source in filter(_is_data, _objects(column.get("directSources"))):
             source_table, source_column = _name(source), _column(source)
             if source_table not in loaded_from:
                 yield (source_table, source_column, name) if source_table and source_column and name else None
@@ -99,34 +123,34 @@ def _reads(accessed: list[dict[str, Any]]) -> set[tuple[str, str | None]]:
         table = _name(item)
         if table and not is_location(table):
             reads.update(
-                (table, column) for column in list(map(_column, objects(item.get("columns")))) or [None]
+                (table, column) for column in list(map(_column, _objects(item.get("columns")))) or [None]
             )
     return reads
 
 
 def _is_data(item: dict[str, Any]) -> bool:
-    domain = (text(item.get("objectDomain")) or "").lower()
+    domain = (_text(item.get("objectDomain")) or "").lower()
     return item.get("argumentSignature") is None and domain not in _NOT_DATA
 
 
 def _name(item: dict[str, Any]) -> str | None:
-    if location := text(item.get("location")):
+    if location := _text(item.get("location")):
         # A client's local path is left out. The scheme is kept, since a record's id is made of its text.
         return plain_url(location.partition("#")[0], keep_scheme=True) if "://" in location else None
-    parts = name_parts(item.get("objectName"))
+    parts = _name_parts(item.get("objectName"))
     # Snowflake reads a stream through a view of its own making.
     if not parts or parts[-1].startswith("$SYS_VIEW_"):
         return None
-    if (text(item.get("objectDomain")) or "").lower() != "stage":
+    if (_text(item.get("objectDomain")) or "").lower() != "stage":
         return table_name(*parts)
-    kind = (text(item.get("stageKind")) or "").lower()
+    kind = (_text(item.get("stageKind")) or "").lower()
     if kind == "table":
         parts[-1] = "%" + parts[-1]
     return "@~" if kind == "user" else "@" + table_name(*parts)
 
 
 def _column(item: dict[str, Any]) -> str | None:
-    name = text(item.get("columnName"))
+    name = _text(item.get("columnName"))
     # A real column can be called TRUNCATED, but it has a real id.
     if name is None and item.get("columnName") == TRUNCATED and str(item.get("columnId"))[:1].isdigit():
         return TRUNCATED
@@ -135,3 +159,73 @@ def _column(item: dict[str, Any]) -> str | None:
 
 def _order(names: tuple[str | None, ...]) -> list[str]:
     return [name or "" for name in names]
+
+
+def _read_change(item: dict[str, Any]) -> _DdlChange | None:
+    """None for an object that holds no data, such as a tag or a policy."""
+    domain = (_text(item.get("objectDomain")) or "").upper().replace("_", " ")
+    operation = (_text(item.get("operationType")) or "").upper()
+    parts = _name_parts(item.get("objectName"))
+    if not parts or domain not in _TABLES | _VIEWS | _CONTAINERS:
+        return None
+    keyword = domain if domain in _CONTAINERS else "VIEW" if domain.endswith("VIEW") else "TABLE"
+    properties = next(iter(_objects(item.get("properties"))), {})
+    return _DdlChange(
+        table_name(*parts), domain, operation, tuple(_sql(keyword, parts, operation, properties))
+    )
+
+
+def _name_parts(value: Any) -> list[str]:
+    return split_typed(_text(value) or "")
+
+
+def quoted(*parts: str) -> str:
+    return ".".join('"{}"'.format(part.replace('"', '""')) for part in parts)
+
+
+def _sql(keyword: str, parts: list[str], operation: str, properties: dict[str, Any]) -> Iterator[str]:
+    name = quoted(*parts)
+    if operation in ("DROP", "UNDROP"):
+        yield f"{operation} {keyword} {name}"
+    if operation != "ALTER":
+        return
+    if other := _name_parts(properties.get("swapTargetName")):
+        # The two rows of a swap mirror each other. In a fixed order they are one statement.
+        first, second = sorted([name, quoted(*_beside(parts, other))])
+        yield f"ALTER {keyword} {first} SWAP WITH {second}"
+    elif (new := _name_parts(properties.get("objectName"))) and new != parts:
+        yield f"ALTER {keyword} {name} RENAME TO {quoted(*_beside(parts, new))}"
+    elif dropped := sorted(_dropped_columns(properties.get("columns"))):
+        yield f"ALTER {keyword} {name} DROP COLUMN {', '.join(map(quoted, dropped))}"
+
+
+def _beside(parts: list[str], other: list[str]) -> list[str]:
+    return parts[: -len(other)] + other
+
+
+def _dropped_columns(columns: Any) -> Iterator[str]:
+    """Columns are a map by name, or since bundle 2026_01 a list."""
+    named = (
+        columns.items()
+        if isinstance(columns, dict)
+        else [(c.get("objectName"), c) for c in _objects(columns)]
+    )
+    for key, column in named:
+        if (
+            (name := _text(key))
+            and isinstance(column, dict)
+            and _text(column.get("subOperationType")) == "DROP"
+        ):
+            yield name
+
+
+def _text(value: Any) -> str | None:
+    """A string, bare or wrapped as `{"value": …}`. None if it is empty or was cut."""
+    if isinstance(value, dict):
+        value = value.get("value")
+    return value if isinstance(value, str) and value and value != TRUNCATED else None
+
+
+def _objects(value: Any) -> list[dict[str, Any]]:
+    """The objects of a list, or the one that stands alone. A list that was cut can be a string."""
+    return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, dict)]

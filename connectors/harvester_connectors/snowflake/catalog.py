@@ -11,12 +11,17 @@ import pyarrow as pa
 
 from harvester.errors import SourceError
 from harvester.records import Batch, Catalog, Notice, Script, Scripts, table_name
-from harvester_connectors.polling.catalogs import Listed, catalog_rows, from_milliseconds, tags_of, whole
-from harvester_connectors.polling.logs import DeniedError
-from harvester_connectors.polling.pages import with_columns
+from harvester_connectors.polling.rows import (
+    Listing,
+    catalog_rows,
+    from_milliseconds,
+    tags_of,
+    whole,
+    with_columns,
+)
 from harvester_connectors.polling.source_filter import SourceFilter
-from harvester_connectors.snowflake.columns import read_view
-from harvester_connectors.snowflake.ddl import quoted
+from harvester_connectors.polling.windows import DeniedError
+from harvester_connectors.snowflake.access import quoted
 from harvester_connectors.snowflake.session import Session, UnknownNameError, statement
 
 VIEWS = ("TABLES", "COLUMNS", "VIEWS", "PIPES", "TAG_REFERENCES", "OBJECT_DEPENDENCIES")
@@ -35,6 +40,13 @@ _HEAD = re.compile(
     rf"(?:identifier\s*\([^)]*\)|{_PART}(?:\s*\.+\s*{_PART})*+)",
     re.IGNORECASE,
 )
+
+_TIME = "timestamp_ltz"
+# The columns of catalog views that lineage can do without.
+_OPTIONAL = {
+    "TABLES": {"table_owner": "text", "is_dynamic": "text", "row_count": "number", "last_altered": _TIME},
+    "VIEWS": {"last_ddl": _TIME},
+}
 
 
 class Dependency(NamedTuple):
@@ -60,7 +72,7 @@ class CatalogReader:
         for error in self._failures.values():
             yield Notice(error.cause, error.remedy, reason="catalog_unreadable", failed=True)
 
-    def _describe(self, tables: dict[str, Listed], columns: pa.Table, now: datetime) -> Iterator[Batch]:
+    def _describe(self, tables: dict[str, Listing], columns: pa.Table, now: datetime) -> Iterator[Batch]:
         self._define_views(tables)
         self._define_dynamic_tables(tables)
         column_tags = self._tag(tables)
@@ -82,11 +94,11 @@ class CatalogReader:
     def _rows(self, view: str) -> list[Row]:
         return [row for page in self._pages(view) for row in page.to_pylist()]
 
-    def _tables(self) -> dict[str, Listed]:
+    def _tables(self) -> dict[str, Listing]:
         """By id. Should a name have two live ids, the newer stands."""
         newest = {(r["table_catalog"], r["table_schema"], r["table_name"]): r for r in self._rows("TABLES")}
         return {
-            row["table_id"]: Listed(
+            row["table_id"]: Listing(
                 *name,
                 kind="dynamic_table"
                 if row["is_dynamic"] == "YES"
@@ -105,14 +117,14 @@ class CatalogReader:
         pages = [with_columns(page, names) for page in self._pages("COLUMNS") or [pa.table({})]]
         return pa.concat_tables(pages).rename_columns(["key", "column", "position", "data_type"])
 
-    def _define_views(self, tables: dict[str, Listed]) -> None:
+    def _define_views(self, tables: dict[str, Listing]) -> None:
         for row in self._rows("VIEWS"):
             if (view := tables.get(row["table_id"])) and row["view_definition"]:
                 definition = _definition(view, row["view_definition"])
                 defined_at = from_milliseconds(row["last_ddl"])
                 tables[row["table_id"]] = replace(view, definition=definition, defined_at=defined_at)
 
-    def _define_dynamic_tables(self, tables: dict[str, Listed]) -> None:
+    def _define_dynamic_tables(self, tables: dict[str, Listing]) -> None:
         dynamic = {_name(table): key for key, table in tables.items() if table.kind == "dynamic_table"}
         for schema in sorted({name[:2] for name in dynamic}):
             try:
@@ -135,7 +147,7 @@ class CatalogReader:
                 return
             after = " FROM '{}'".format(rows[-1]["name"].replace("\\", "\\\\").replace("'", "''"))
 
-    def _tag(self, tables: dict[str, Listed]) -> dict[tuple[str, str], list[str]]:
+    def _tag(self, tables: dict[str, Listing]) -> dict[tuple[str, str], list[str]]:
         """Tag the tables, and give the columns' tags. The view leaves out those that are inherited."""
         keys = {_name(table): key for key, table in tables.items()}
         tags: dict[Name, list[str]] = defaultdict(list)
@@ -154,9 +166,9 @@ class CatalogReader:
                 tables[key] = replace(tables[key], table_tags=tuple(sorted(set(found))))
         return column_tags
 
-    def _pipes(self) -> dict[str, Listed]:
+    def _pipes(self) -> dict[str, Listing]:
         pipes = (
-            Listed(
+            Listing(
                 row["pipe_catalog"],
                 row["pipe_schema"],
                 row["pipe_name"],
@@ -178,7 +190,7 @@ class CatalogReader:
                 yield found
 
 
-def _outline_hidden_definitions(tables: dict[str, Listed], dependencies: list[Dependency]) -> None:
+def _outline_hidden_definitions(tables: dict[str, Listing], dependencies: list[Dependency]) -> None:
     """Where we may not see the SQL, what it depends on still gives table-level edges."""
     sources: dict[Name, set[str]] = defaultdict(set)
     for found in dependencies:
@@ -200,7 +212,7 @@ def _streams_and_external_tables(dependencies: list[Dependency]) -> Iterator[Scr
             yield Script(table_name(*name), f"COPY INTO {quoted(*name)} FROM @{quoted(*source)}")
 
 
-def _name(table: Listed) -> Name:
+def _name(table: Listing) -> Name:
     return table.database, table.schema, table.table
 
 
@@ -209,8 +221,21 @@ def _end(row: Row, side: str) -> tuple[Name, str]:
     return name, (row[f"{side}_object_domain"] or "").upper()
 
 
-def _definition(table: Listed, text: str) -> str:
+def _definition(table: Listing, text: str) -> str:
     """The text is as it was typed: after a rename, or in a cloned schema, it names some other object."""
     head = _HEAD.match(text)
     rest = text[head.end() :] if head else f" AS\n{text}"
     return f"CREATE OR REPLACE {_KEYWORDS.get(table.kind, 'VIEW')} {quoted(*_name(table))} {rest.lstrip()}"
+
+
+def read_view(session: Session, view: str, sql: str) -> list[pa.Table]:
+    """The result of `sql`. Snowflake's views change, so an optional column that this one lacks is null."""
+    try:
+        return list(session.pages(view, sql))
+    except UnknownNameError:
+        name = f"snowflake.account_usage.{view.lower()}"
+        present = session.column_names(view, f"SELECT * FROM {name} LIMIT 0")
+        nulls = [f"NULL::{kind} AS {c}" for c, kind in _OPTIONAL.get(view, {}).items() if c not in present]
+        if not nulls:
+            raise
+    return list(session.pages(view, sql.replace(name, f"(SELECT *, {', '.join(nulls)} FROM {name})")))

@@ -6,7 +6,7 @@ from harvester.records import Batch, Statements
 from harvester_connectors.files.formats import Reading
 from harvester_connectors.files.input_file import InputFile
 from harvester_connectors.files.logs import SPELLINGS
-from harvester_connectors.polling.pages import gathered
+from harvester_connectors.polling.rows import gathered
 from harvester_connectors.snowflake.history import ACCESS, TEXTS, TIMES, read_history
 
 _OWN_COLUMNS = ("execution_status", "warehouse_name", "role_name", "query_tag", "rows_unloaded")

@@ -1,4 +1,4 @@
-"""Rows of QUERY_HISTORY, ACCESS_HISTORY or their join, as statements. Pulls and exports both come here."""
+"""Rows of QUERY_HISTORY, ACCESS_HISTORY or their join, as queries. Pulls and exports both come here."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 from harvester.sql_files import load_sql
 from harvester_connectors.files.engine import query
 from harvester_connectors.files.rows import UNREADABLE
-from harvester_connectors.polling.pages import with_columns
-from harvester_connectors.snowflake.access import Account, read_account
+from harvester_connectors.polling.rows import with_columns
+from harvester_connectors.snowflake.access import Access, read_access
 
 QUERY_TAG = "lineage-harvester"
 ACCESS = ("direct_objects_accessed", "base_objects_accessed", "objects_modified", "object_modified_by_ddl")
@@ -31,13 +31,13 @@ _RUNS_OTHERS = r"^(\s|/\*[^*]*\*/|--.*\n)*((call|execute\s+immediate|declare)\b|
 
 
 def read_history(batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    """A row a statement. The batches hold any of `TEXTS` as text, and any of `TIMES`."""
+    """One row for each query. The batches hold any of `TEXTS` as text, and any of `TIMES`."""
     for rows in _whole_statements(with_columns(rows, [*TEXTS, UNREADABLE], TIMES) for rows in batches):
-        yield _find_parents(_statements(_with_accounts(rows))).drop_columns("is_script")
+        yield _find_parents(_statements(_with_records(rows))).drop_columns("is_script")
 
 
 def _whole_statements(batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    """Keep a statement's access rows together, by holding back the last one's until the next batch."""
+    """Keep a query's access rows together, by holding back the last one's until the next batch."""
     held = None
     for rows in filter(len, batches):
         rows, held = pa.concat_tables([held, rows]) if held else rows, None
@@ -54,8 +54,8 @@ def _has_access(rows: pa.Table) -> bool:
     return any(rows[name].null_count < len(rows) for name in ACCESS)
 
 
-def _with_accounts(rows: pa.Table) -> pa.Table:
-    """Add `record` and `ddl`. Most statements repeat, so Python sees each distinct account once."""
+def _with_records(rows: pa.Table) -> pa.Table:
+    """Add `record` and `ddl`. Most queries repeat, so Python sees each distinct record once."""
     if not _has_access(rows):
         nothing = pa.nulls(len(rows), pa.string())
         rows = rows.drop_columns(ACCESS).append_column("has_access", pa.repeat(False, len(rows)))
@@ -64,21 +64,21 @@ def _with_accounts(rows: pa.Table) -> pa.Table:
         load_sql(__file__, "sql/group_access.sql"), rows.append_column("place", pa.arange(0, len(rows)))
     )
     distinct = pc.unique(rows["access"])
-    accounts = [_account(access) for access in distinct.to_pylist()]
+    readings = [_access(access) for access in distinct.to_pylist()]
     places = pc.index_in(rows["access"], distinct)
     for name in ("record", "ddl"):
         rows = rows.append_column(
-            name, pa.array([getattr(a, name) for a in accounts], pa.string()).take(places)
+            name, pa.array([getattr(a, name) for a in readings], pa.string()).take(places)
         )
     return rows.drop_columns("access")
 
 
-def _account(access: str) -> Account:
-    return read_account([{key: _decoded(cell) for key, cell in row.items()} for row in json.loads(access)])
+def _access(access: str) -> Access:
+    return read_access([{key: _decoded(cell) for key, cell in row.items()} for row in json.loads(access)])
 
 
 def _decoded(cell: str | None) -> Any:
-    """JSON that cannot be read says nothing, which leaves the statement to its text."""
+    """JSON that cannot be read says nothing, which leaves the query to its text."""
     try:
         value = json.loads(cell or "null", strict=False)
         return json.loads(value, strict=False) if isinstance(value, str) else value

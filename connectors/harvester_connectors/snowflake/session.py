@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from harvester.errors import HarvesterError, SourceError
 from harvester.sql_files import load_sql
-from harvester_connectors.polling.logs import DeniedError, TooMuchError
-from harvester_connectors.polling.pages import as_rows
+from harvester_connectors.polling.rows import as_rows
+from harvester_connectors.polling.windows import DeniedError, TooMuchError
 from harvester_connectors.snowflake.history import QUERY_TAG
 
 # Left to itself, the client waits for a query, and retries an HTTP 503, without limit.

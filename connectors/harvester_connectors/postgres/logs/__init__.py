@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from types import ModuleType
 from typing import Any
 
 import pyarrow as pa
@@ -11,10 +10,9 @@ from harvester.records import Batch, Notice, Statements
 from harvester_connectors.files.formats import Reading
 from harvester_connectors.files.input_file import InputFile
 from harvester_connectors.files.unpacking import UnknownKindError
-from harvester_connectors.postgres.logs import csvlog, jsonlog, stderr
-from harvester_connectors.postgres.logs.entries import TIME_PATTERN, Lines
-from harvester_connectors.postgres.logs.rows import Rows
-from harvester_connectors.postgres.logs.sessions import Sessions
+from harvester_connectors.postgres.logs import entries, stderr
+from harvester_connectors.postgres.logs.entries import TIME_PATTERN, Entry, Lines
+from harvester_connectors.postgres.logs.sessions import Rows, Sessions
 
 _EXPORT_AS_TEXT = "Export them with gcloud logging read --order=asc --format='value(timestamp,textPayload)'."
 _USE_THE_SERVERS = "Give the server's own log, in stderr, csvlog or jsonlog form."
@@ -32,13 +30,12 @@ def starts_at(file: InputFile) -> str:
 def read(file: InputFile, reading: Reading) -> Iterator[Batch]:
     layout = _layout(file)
     assert layout is not None
-    name = layout.__name__.rpartition(".")[2]
-    after_line, state = _starting_point(file, reading.place, reading.carried.get(name))
+    after_line, state = _starting_point(file, reading.place, reading.carried.get(layout))
     lines = Lines(file, after_line)
     rows = Rows(file, reading.search_path)
     sessions = Sessions(rows, state)
     unfinished = None
-    for entry in layout.entries(lines, reading.log_line_prefix):
+    for entry in _entries(layout, lines, reading.log_line_prefix):
         if entry.cut:
             unfinished = min(entry.line, unfinished or entry.line)
         if not (entry.cut and file.growing):
@@ -49,21 +46,22 @@ def read(file: InputFile, reading: Reading) -> Iterator[Batch]:
     end = _instant(file, sessions.time) or reading.place.get("end", 0)
     reading.place = {"line": unfinished - 1 if unfinished else lines.count, "end": end}
     file.held_back = bool(unfinished) and file.growing
-    if end >= reading.carried.get(name, {}).get("end", 0):
-        reading.carried[name] = {"end": end, **sessions.state()}
+    if end >= reading.carried.get(layout, {}).get("end", 0):
+        reading.carried[layout] = {"end": end, **sessions.state()}
     if not after_line:
         yield from _notices(file, sessions)
 
 
-def _layout(file: InputFile) -> ModuleType | None:
+def _layout(file: InputFile) -> str | None:
+    """Its name, which is also its key in the cursor."""
     if file.container == "json":
         if "cloudsql.googleapis.com%2Fpostgres.log" in file.head and file.has("text_payload"):
             raise UnknownKindError(file.name, "holds Cloud Logging's entries for Cloud SQL.", _EXPORT_AS_TEXT)
-        return jsonlog if jsonlog.recognises(file.head) else None
+        return "jsonlog" if entries.is_jsonlog(file.head) else None
     if file.container != "text":
         return None
-    if csvlog.recognises(file.head):
-        return csvlog
+    if entries.is_csvlog(file.head):
+        return "csvlog"
     if re.match(rf"{TIME_PATTERN} \[?\d+\]? (?:LOG|WARNING|ERROR|DEBUG|NOISE) ", file.head):
         raise UnknownKindError(file.name, "is PgBouncer's log, which holds no statements.", _USE_THE_SERVERS)
     if stderr.went_through_syslog(file.head):
@@ -72,7 +70,13 @@ def _layout(file: InputFile) -> ModuleType | None:
             "is a PostgreSQL log that went through syslog, which splits statements.",
             _USE_THE_SERVERS,
         )
-    return stderr if stderr.recognises(file) else None
+    return "stderr" if stderr.recognises(file) else None
+
+
+def _entries(layout: str, lines: Lines, prefix: str | None) -> Iterator[Entry]:
+    if layout == "stderr":
+        return stderr.entries(lines, prefix)
+    return entries.csvlog_entries(lines) if layout == "csvlog" else entries.jsonlog_entries(lines)
 
 
 def _starting_point(

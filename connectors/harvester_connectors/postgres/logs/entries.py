@@ -1,8 +1,13 @@
-"""One message of the server, whichever layout held it."""
+"""The server's messages, and the two layouts that give them field by field: csvlog and jsonlog."""
 
+import csv
 import io
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
+
+import msgspec
 
 from harvester_connectors.files.input_file import InputFile
 
@@ -11,11 +16,22 @@ TIME_PATTERN = (
     r"(?:Z\b| (?!LOG\b|ERROR|FATAL)[A-Z]{2,5}\b| ?[+-]\d\d(?::?\d\d)?\b)?"
 )
 FAILURES = frozenset({"ERROR", "FATAL", "PANIC"})
-EARLY_STEPS = ("PARSE", "BIND")  # of the extended protocol, which logs a statement only at its execution
+_EARLY_STEPS = ("PARSE", "BIND")  # of the extended protocol, which logs a statement only at its execution
+
+_SEVERITIES = "LOG|ERROR|FATAL|PANIC|WARNING|NOTICE|INFO|DEBUG"
+_ROW_START = re.compile(
+    rf'^"?{TIME_PATTERN}"?(?:,[^,\n]{{0,200}}){{10,14}}?,"?(?:{_SEVERITIES})"?,"?\w{{5}}"?,',
+    re.MULTILINE,
+)
+_TIME = re.compile(TIME_PATTERN)
+_MESSAGE_OPENS = re.compile(r',[A-Z]+,\w{5},"[^",]')
+_LEAST_COLUMNS = 22
 
 
 @dataclass(slots=True)
 class Entry:
+    """One message of the server, whichever layout held it."""
+
     line: int  # where it starts
     time: str = ""
     pid: str = ""
@@ -44,3 +60,102 @@ class Lines:
                 yield from io.StringIO(block.decode(), newline="\n").readlines()[
                     max(0, self.skipped - before) :
                 ]
+
+
+def is_csvlog(head: str) -> bool:
+    return _ROW_START.search(head, 0, 20_000) is not None
+
+
+def csvlog_entries(lines: Lines) -> Iterator[Entry]:
+    """There is no header, and a row has 22 columns or more, by the server's version."""
+    for number, text in _records(lines):
+        try:
+            cells = next(csv.reader([text], strict=True))
+        except csv.Error:
+            cells = []
+        if len(cells) >= _LEAST_COLUMNS and _TIME.match(cells[0]):
+            time, user, database, pid, _, session, _, command = cells[:8]
+            severity, message, statement = cells[11], cells[13], cells[19] or None
+            early = command in _EARLY_STEPS
+            yield Entry(number, time, pid, session, user, database, severity, message, statement, early)
+        elif text.strip() and not text.startswith(("log_time", '"log_time')):
+            is_last = number + text.count("\n") > lines.count
+            yield Entry(number, message=text, cut=is_last and (text[-1] != "\n" or text.count('"') % 2 == 1))
+
+
+def _records(lines: Lines) -> Iterator[tuple[int, str]]:
+    """The server doubles each quote in a field, so a record ends where its quotes are even.
+
+    A row that was cut by a crash would swallow all that follows, so a line that is plainly a row also starts
+    one. SQL cannot pass for that, since its quotes would be doubled.
+    """
+    parts: list[str] = []
+    start = quotes = 0
+    for number, line in enumerate(chain(lines, [""]), lines.skipped + 1):
+        if parts and (not line or (line[0] in '2"' and _is_plainly_a_row(line))):
+            yield start, "".join(parts)
+            parts = []
+        if not parts:
+            start, quotes = number, 0
+        parts.append(line)
+        quotes += line.count('"')
+        if quotes % 2 == 0:
+            yield start, "".join(parts)
+            parts = []
+
+
+def _is_plainly_a_row(line: str) -> bool:
+    return _ROW_START.match(line) is not None and _MESSAGE_OPENS.search(line) is not None
+
+
+class _Wrapped(msgspec.Struct):
+    log_time: str = ""
+    process_id: str = ""
+    session_id: str = ""
+    user_name: str = ""
+    database_name: str = ""
+    error_severity: str = ""
+    message: str = ""
+    query: str | None = None
+    command_tag: str = ""
+
+
+class _Line(msgspec.Struct):
+    timestamp: str = ""
+    pid: int | str = ""
+    session_id: str = ""
+    user: str = ""
+    dbname: str = ""
+    error_severity: str = ""
+    message: str = ""
+    statement: str | None = None
+    ps: str = ""
+    record: _Wrapped | None = None
+
+
+_DECODER = msgspec.json.Decoder(_Line)
+
+
+def is_jsonlog(head: str) -> bool:
+    return re.search(r'^\{[^\n]{0,2000}?(?<!\\)"error_severity": ?"', head[:20_000], re.MULTILINE) is not None
+
+
+def jsonlog_entries(lines: Lines) -> Iterator[Entry]:
+    """Also of CloudNativePG's log, which wraps csvlog's columns in `record`."""
+    for number, text in enumerate(lines, lines.skipped + 1):
+        try:
+            line = _DECODER.decode(text)
+        except (msgspec.DecodeError, RecursionError):
+            if text.strip():
+                yield Entry(number, message=text, cut=not text.endswith("\n"))
+            continue
+        if row := line.record:
+            who = (row.process_id, row.session_id, row.user_name, row.database_name)
+            early = row.command_tag in _EARLY_STEPS
+            yield Entry(number, row.log_time, *who, row.error_severity, row.message, row.query, early)
+        elif line.error_severity:
+            who = (str(line.pid), line.session_id, line.user, line.dbname)
+            early = line.ps in _EARLY_STEPS
+            yield Entry(
+                number, line.timestamp, *who, line.error_severity, line.message, line.statement, early
+            )

@@ -1,4 +1,4 @@
-"""From the server's messages to statements: which ran, in which session, and which of them failed.
+"""From the server's messages to queries: which ran, in which session, and which of them failed.
 
 Transactions are left to the replay, which sees BEGIN, COMMIT and ROLLBACK as statements. Only the rollback
 that the server makes unasked, when a session ends, is put in here.
@@ -6,13 +6,26 @@ that the server makes unasked, when a session ends, is put in here.
 
 import re
 import zlib
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass, field
+from functools import cache
 from hashlib import blake2b
+from operator import attrgetter
+from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from harvester_connectors.files.decoding import CHUNK_BYTES
+from harvester_connectors.files.input_file import InputFile
+from harvester_connectors.files.rows import unreadable_id
 from harvester_connectors.postgres.logs.entries import FAILURES, Entry
-from harvester_connectors.postgres.logs.rows import Row, Rows
-from harvester_connectors.postgres.own_queries import own_queries
+from harvester_connectors.postgres.search_path import resolve_search_path
+from harvester_connectors.postgres.server import own_queries
+
+_MOST_ROWS = 50_000
+_PLAIN = ("query_id", "text", "user_name", "session_id", "database", "status", "error", "problem")
 
 _SESSIONS_KEPT = 300  # in the cursor, of each kind
 _STATEMENT = re.compile(
@@ -37,6 +50,60 @@ _CONTROL = re.compile(
     r"|(?:commit|end|abort|rollback(?!(?:\s+\w+)?\s+to\b)|prepare\s+transaction)\b)",
     re.IGNORECASE,
 )
+
+
+@dataclass(slots=True)
+class Row:
+    query_id: str
+    text: str | None = None
+    start: str | None = None  # as logged
+    user_name: str | None = None
+    session_id: str | None = None
+    database: str | None = None
+    end: str | None = None
+    milliseconds: float | None = None  # how long it ran, where only its end is logged
+    status: str | None = None
+    error: str | None = None
+    problem: str | None = None
+
+
+class Rows:
+    """A row can be changed until it is taken. After that, a second row with its id amends it."""
+
+    def __init__(self, file: InputFile, search_path: Sequence[str]) -> None:
+        self._file = file
+        self._schemas = cache(lambda user: resolve_search_path(search_path, user))
+        self._waiting: dict[str, Row] = {}
+        self._size = 0
+
+    @property
+    def is_full(self) -> bool:
+        return self._size > CHUNK_BYTES or len(self._waiting) >= _MOST_ROWS
+
+    def add(self, row: Row) -> Row:
+        """The waiting row of that id, which is this one if there was none."""
+        self._size += len(row.text or "")
+        return self._waiting.setdefault(row.query_id, row)
+
+    def add_unreadable(self, line: int, text: str, time: str) -> None:
+        query_id = unreadable_id(Path(self._file.name).name, line, text)
+        self.add(Row(query_id, start=time or None, problem="unreadable_row"))
+
+    def take(self) -> pa.Table:
+        rows = list(self._waiting.values())
+        self._waiting, self._size = {}, 0
+
+        def column(name: str, kind: str = "string") -> pa.Array:
+            return pa.array(list(map(attrgetter(name), rows)), kind)
+
+        ended = self._file.times.parse(column("end"))
+        ran = pc.round(pc.multiply(column("milliseconds", "double"), 1000)).cast(pa.int64())
+        started = pc.coalesce(
+            self._file.times.parse(column("start")), pc.subtract(ended, ran.cast("duration[us]"))
+        )
+        schemas = pa.array([self._schemas(row.user_name) for row in rows], pa.string())
+        plain = {name: column(name) for name in _PLAIN}
+        return pa.table({**plain, "started_at": started, "ended_at": ended, "schema": schemas})
 
 
 @dataclass(slots=True)
@@ -117,9 +184,8 @@ class Sessions:
             session.last_id, session.running = "", False
             return
         row = self._add(session, entry, text)
-        if call := _SET_CONFIG.fullmatch(
-            text
-        ):  # a function's arguments are masked, but what SET names is not
+        # A function's arguments are masked, but what SET names is not.
+        if call := _SET_CONFIG.fullmatch(text):
             row.text = "SET {}search_path = {}".format(
                 "LOCAL " * (call[2].lower() == "true"), call[1] or "''"
             )

@@ -40,7 +40,7 @@ SELECT
         -- An access row alone hides nothing: its text may yet come.
         WHEN has_access AND coalesce(short_text, execution_status, session_id) IS NULL THEN NULL
         WHEN has_text OR ddl IS NOT NULL THEN NULL
-        -- With its type, a hidden text need not cast doubt on every table.
+        -- With its type, a hidden text need not put a gap on every table.
         WHEN query_type = 'SELECT' AND record IS NOT NULL OR query_type SIMILAR TO $harmless THEN NULL
         ELSE 'text_hidden'
     END AS problem,

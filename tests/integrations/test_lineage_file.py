@@ -1,6 +1,6 @@
 import pytest
 
-from tests.stack.workspace import edges, harvest, harvest_log, reached, rows, write
+from tests.integrations.workspace import edges, harvest, harvest_log, reached, rows, write
 
 ORDERS = "CREATE TABLE raw.orders (id INT, amount INT, email TEXT)"
 REVENUE = "CREATE TABLE marts.revenue AS SELECT sum(amount) AS total FROM raw.orders"

@@ -1,17 +1,53 @@
-"""A warehouse's lists of tables and of columns, joined into `CATALOG` rows."""
+"""A client's Arrow batches as the rows that a harvest takes.
 
-from collections.abc import Iterable, Mapping
+A log's rows get the form that files are read in, so that the same code reads a pull and an export.
+The lists of tables and of columns are joined into `CATALOG` rows.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from harvester.records import CATALOG
+from harvester.records import CATALOG, TIME, with_all_columns
+from harvester_connectors.files.parquet import as_text
+
+BATCH_BYTES = 32 << 20
+
+
+def as_rows(table: pa.Table) -> pa.Table:
+    """Lower-case names, and text for all but times: clients vary a column's type with its values."""
+    columns = [
+        values.cast(TIME, safe=False) if pa.types.is_timestamp(values.type) else as_text(values)
+        for values in table.columns
+    ]
+    return pa.table(columns, names=[name.lower() for name in table.column_names])
+
+
+def with_columns(rows: pa.Table, texts: Iterable[str], times: Iterable[str] = ()) -> pa.Table:
+    """Just these columns, null where `rows` lacks one."""
+    types = dict.fromkeys(texts, pa.string()) | dict.fromkeys(times, TIME)
+    return with_all_columns(rows, pa.schema(types))
+
+
+def gathered(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """Few large tables for many small ones, and none that is empty."""
+    held: list[pa.Table] = []
+    size = 0
+    for table in filter(len, tables):
+        held.append(table)
+        size += table.nbytes
+        if size >= BATCH_BYTES:
+            yield pa.concat_tables(held)
+            held, size = [], 0
+    if held:
+        yield pa.concat_tables(held)
 
 
 @dataclass(frozen=True, slots=True)
-class Listed:
+class Listing:
     """What a catalog says of a table as a whole."""
 
     database: str
@@ -29,7 +65,7 @@ class Listed:
 
 
 def catalog_rows(
-    tables: Mapping[str, Listed], columns: pa.Table, column_tags: Mapping[tuple[str, str], Iterable[str]]
+    tables: Mapping[str, Listing], columns: pa.Table, column_tags: Mapping[tuple[str, str], Iterable[str]]
 ) -> pa.Table:
     """`columns` holds, as text, `key` (into `tables`), `column`, `position` and `data_type`."""
     keys = pa.array(list(tables), pa.string())
@@ -46,7 +82,7 @@ def catalog_rows(
         name: pa.array([getattr(table, name) for table in tables.values()], CATALOG.field(name).type).take(
             first if name in ("definition", "hints") else place
         )
-        for name in Listed.__slots__
+        for name in Listing.__slots__
     }
     tagged = pa.array([f"{key}\n{column}" for key, column in column_tags], pa.string())
     tags = pa.array([sorted(set(tags)) for tags in column_tags.values()], pa.list_(pa.string()))

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.stack.workspace import EDGE, edges, harvest, harvest_log, reached, rows, write
+from tests.integrations.workspace import EDGE, edges, harvest, harvest_log, reached, rows, write
 from tests.support.cli import cli
 from tests.support.dbt import run_dbt
 from tests.support.postgres import running_postgres

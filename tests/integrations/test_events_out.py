@@ -6,7 +6,7 @@ import pytest
 from openlineage.client import event_v2, facet_v2
 from openlineage.client.generated import lineage
 
-from tests.stack.workspace import EDGE, edges, harvest, harvest_log, rows, write, write_lines
+from tests.integrations.workspace import EDGE, edges, harvest, harvest_log, rows, write, write_lines
 from tests.support.cli import cli
 
 ORDERS = "CREATE TABLE raw.orders (id INT, amount INT, state TEXT)"

@@ -1,4 +1,4 @@
-from tests.stack.workspace import edges, harvest, harvest_log, reached, rows, write
+from tests.integrations.workspace import edges, harvest, harvest_log, reached, rows, write
 
 APP_ORDERS = "CREATE TABLE public.orders (id INT, amount INT)"
 RAW_ORDERS = "CREATE TABLE raw.orders (id INT, amount INT, loaded_at DATE)"

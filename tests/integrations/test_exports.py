@@ -3,7 +3,7 @@
 import gzip
 from pathlib import Path
 
-from tests.stack.workspace import edges, harvest, rows, write, write_csv, write_lines
+from tests.integrations.workspace import edges, harvest, rows, write, write_csv, write_lines
 
 GROUPED = "insert into totals (id, total)\\nselect id, -- a note\\n\\tsum(amount) from orders"
 # The first seam falls inside a word, and the second just after one.

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from tests.stack.workspace import (
+from tests.integrations.workspace import (
     EDGE,
     dataset,
     edges,
