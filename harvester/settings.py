@@ -128,7 +128,8 @@ class _Builder:
             value, size, height = self._anchors[event.anchor]
             self._grow(event, size, depth + height)
             return value
-        if getattr(event, "tag", None) not in (None, "!", _TEXT_TAG):
+        tag = getattr(event, "tag", None)
+        if tag not in (None, "!") and not (tag == _TEXT_TAG and isinstance(event, yaml.ScalarEvent)):
             raise self._error(event, "YAML tags are not supported", "Quote a value that starts with !.")
         size, deepest, self._deepest = self._size, self._deepest, depth
         if isinstance(event, yaml.ScalarEvent):
@@ -153,6 +154,7 @@ class _Builder:
     def _map(self, depth: int) -> YamlMap:
         pairs = YamlMap()
         pairs.lines = {}
+        merge_key = None
         while not isinstance(key := next(self._events), yaml.MappingEndEvent):
             if not isinstance(key, yaml.ScalarEvent):
                 raise self._error(key, "a key is not plain text", "Quote a key that starts with *, { or [.")
@@ -162,8 +164,10 @@ class _Builder:
             self._grow(key, len(key.value), depth)
             pairs[key.value] = self._value(next(self._events), depth)
             pairs.lines[key.value] = _line(key)
-        if "<<" in pairs:
-            self._merge(key, pairs)
+            if key.value == "<<":
+                merge_key = key
+        if merge_key:
+            self._merge(merge_key, pairs)
         return pairs
 
     def _merge(self, event: yaml.Event, pairs: YamlMap) -> None:
