@@ -12,11 +12,10 @@ from harvester.masking.messages import mask_message
 from harvester.masking.plan import Hole, Plan, plan_of
 from harvester.masking.secrets import clean_location, holds_credentials
 from harvester.masking.skeleton import reduce
-from harvester.scripts.lexer import string_literal, string_value
+from harvester.scripts.lexer import DATE_PARTS, string_literal, string_value
 from harvester.scripts.procedural import is_plain_write
 from harvester.scripts.split import MAX_QUOTING
 from harvester.scripts.verbs import COMMON_VERBS
-from harvester.scripts.words import DATE_PARTS
 
 __all__ = ["MAX_TEXT_BYTES", "logic_of", "mask", "mask_message", "render"]
 

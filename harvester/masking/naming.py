@@ -15,8 +15,8 @@ from harvester.masking.literals import (
     Use,
 )
 from harvester.masking.stream import LOCATION, NUMBER, STRING, Frame, Statement, Stream, is_literal, is_name
+from harvester.scripts.lexer import ROUTINES, TYPES
 from harvester.scripts.verbs import COMMON_VERBS, LOCATION_VERBS
-from harvester.scripts.words import ROUTINES, TYPES
 
 _ONLY_TYPES = words("DECIMAL NUMERIC NUMBER BIGNUMERIC VARCHAR NVARCHAR VARCHAR2 VARYING VARBINARY")
 _BEFORE_TYPE = words("AS :: <")

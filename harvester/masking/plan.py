@@ -1,6 +1,10 @@
-"""From a skeleton to a plan: its role, the fixed text of its template, and the holes that need a literal."""
+"""From a skeleton to a plan: its role, the fixed text of its template, and the holes that need a literal.
+
+The plan also says which constants count as part of the logic, and which lists of them are one constant.
+"""
 
 import re
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -8,7 +12,6 @@ from msgspec import Struct
 
 from harvester.dialects.base import words
 from harvester.dialects.lexicon import Lexicon
-from harvester.masking.constants import counted_constants, repeats
 from harvester.masking.literals import MASKED_BITS, MASKED_NUMBER, MASKED_STEP, MASKED_STRING, Use
 from harvester.masking.scan import Scan
 from harvester.masking.secrets import (
@@ -24,12 +27,16 @@ from harvester.masking.stream import (
     NUMBER,
     QUOTE_CLOSE,
     QUOTE_OPEN,
+    STRING,
+    Item,
+    Statement,
     Stream,
     is_literal,
     is_name,
     slot_of,
     without_further_rows,
 )
+from harvester.scripts.lexer import DATE_PARTS, TYPES
 from harvester.scripts.verbs import AFTER_BEGIN_TRANSACTION, VERBS, WRITE_VERBS, Role
 
 _INSIDE_QUOTES = re.compile(r"(?<=\x07.)[^\x08]*(?=.\x08)")
@@ -85,17 +92,17 @@ class _Planner:
 
     def plan(self, written: bool) -> Plan:
         scan, stream = self._scan, self._stream
-        role = role_of(scan)
+        role = _role_of(scan)
         counted = set(scan.in_views)
         for statement in scan.statements:
             if statement.items and (statement.writes or written):
-                counted |= counted_constants(stream, statement, self._lexicon)
+                counted |= _counted_constants(stream, statement, self._lexicon)
         generated = self._mark_generated() if GENERATED in self._skeleton else ""
         self._hide_leaks(counted)
         if not self._keep_literals:
             for statement in scan.statements:
                 if statement.lists or statement.rows:
-                    for tokens in repeats(stream, statement, counted, self._lexicon):
+                    for tokens in _repeats(stream, statement, counted, self._lexicon):
                         self._remove(tokens)
         for index, use in scan.uses.items():
             if is_literal(self._texts[index]):
@@ -209,7 +216,7 @@ def _starts_operand(before: str) -> bool:
     return not (is_name(before) or is_literal(before) or before in _ENDS_OPERAND or before[:1].isdigit())
 
 
-def role_of(scan: Scan) -> Role:
+def _role_of(scan: Scan) -> Role:
     """What a statement can do. When that is not clear, it is a write."""
     if len(scan.statements) != 1 or scan.stream.cut:
         return "write"
@@ -247,3 +254,109 @@ def _reads_nothing(keys: list[str]) -> bool:
         return False
     names = (key for before, key in pairwise(keys) if is_name(key) and before != "AS")
     return all(name in _IDLE_CALLS or name.startswith("CURRENT_") for name in names)
+
+
+def _columns_in(stream: Stream, start: int, end: int, lexicon: Lexicon) -> Iterator[str]:
+    """The names in an expression that may be columns or variables."""
+    keys = stream.keys
+    for index in range(start, end):
+        key = keys[index]
+        if not is_name(key):
+            continue
+        before, after = keys[index - 1], keys[index + 1]
+        if after in ("(", "=>") or after[:1] == STRING or before in ("AS", "::", "COLLATE"):
+            continue
+        if is_literal(before) or before in (")", "END") or (key[0] == "$" and lexicon.dollar_parameters):
+            continue  # an alias, a unit or a parameter
+        if key in TYPES and (before in TYPES or before in ("WITH", "AT", "<")):
+            continue
+        if key in DATE_PARTS and (keys[index - 2] == "EXTRACT" or _in_date_function(keys, start, index)):
+            continue
+        yield key
+
+
+def _in_date_function(keys: list[str], start: int, index: int) -> bool:
+    calls = (keys[place] for place in range(max(start, index - 30), index) if keys[place + 1] == "(")
+    return any("DATE" in call or "TIME" in call for call in calls)
+
+
+def _counted_constants(stream: Stream, statement: Statement, lexicon: Lexicon) -> set[int]:
+    """The constants of the written expressions that also read another table's column."""
+    keys = stream.keys
+    names = [("".join(keys[table.start : table.end]), table) for table in statement.tables]
+    own = {name for name, table in names if table.written and GENERATED not in name}
+    if all(table.written or name in own for name, table in names):
+        return set()
+    qualifiers = {
+        alias
+        for name, table in names
+        if table.written
+        for alias in (name, name.rpartition(".")[2], keys[table.end + (keys[table.end] == "AS")])
+    }
+    counted: set[int] = set()
+    named: dict[str, list[int]] = {}  # `1.1 AS rate`, for a later `amount * rate`
+    for item in statement.items:
+        if _reads_another_table(stream, item, qualifiers, lexicon):
+            counted.update(item.constants)
+        elif not item.assigns and is_name(keys[item.end - 1]):
+            named.setdefault(keys[item.end - 1], []).extend(item.constants)
+    if named:
+        counted.update(_used_in_arithmetic(keys, statement, named))
+    return counted
+
+
+def _reads_another_table(stream: Stream, item: Item, own: set[str], lexicon: Lexicon) -> bool:
+    keys, start = stream.keys, item.start
+    if keys[start + 1] == "=" and (item.assigns or lexicon.assigned_aliases):
+        start += 2
+    columns = _columns_in(stream, start, item.end, lexicon)
+    if not item.assigns:
+        return any(columns) or "COUNT" in keys[start : item.end]
+    return any(column != keys[item.start] and column.rpartition(".")[0] not in own for column in columns)
+
+
+def _used_in_arithmetic(keys: list[str], statement: Statement, named: dict[str, list[int]]) -> Iterator[int]:
+    """Named constants that are later combined with a column, outside any filter."""
+    filtering = False
+    for index in range(statement.start + 1, statement.end - 1):
+        key = keys[index]
+        if key in ("SELECT", "SET", "WHERE", "ON", "HAVING", "QUALIFY"):
+            filtering = key not in ("SELECT", "SET")
+        elif key in ("*", "/", "+", "-", "||") and not filtering:
+            sides = [keys[index - 1].rpartition(".")[2], keys[index + 1].rpartition(".")[2]]
+            for name, other in (sides, sides[::-1]):
+                if name in named and (is_name(other) or other in ("(", ")")):
+                    yield from named.pop(name)
+
+
+def _repeats(stream: Stream, statement: Statement, counted: set[int], lexicon: Lexicon) -> Iterator[range]:
+    """The tokens that only make a list of constants, or VALUES, longer."""
+    keys = stream.keys
+
+    def constant(start: int, end: int) -> bool:
+        return (
+            counted.isdisjoint(range(start, end))
+            and "SELECT" not in keys[start:end]
+            and not any(_columns_in(stream, start, end, lexicon))
+        )
+
+    for start, end in statement.lists:
+        if constant(start, end):
+            yield range(_first_comma(keys, start, end), end)
+    kept = None  # the end of a row of constants that stands for those after it
+    for start, end in statement.rows:
+        follows = kept == start - 2 and keys[start - 1] == ","
+        if not (follows or keys[end + 1] == ",") or not constant(start, end):
+            continue
+        if follows:
+            yield range(start - 1, end + 1)
+        kept = end
+
+
+def _first_comma(keys: list[str], start: int, end: int) -> int:
+    depth = 0
+    for index in range(start + 1, end):
+        depth += (keys[index] in "([{") - (keys[index] in ")]}")
+        if not depth and keys[index] == ",":
+            return index
+    return end

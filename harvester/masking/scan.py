@@ -19,7 +19,7 @@ from harvester.masking.stream import (
     TableName,
     is_name,
 )
-from harvester.scripts.words import MODIFIERS
+from harvester.scripts.lexer import MODIFIERS
 
 _BEFORE_NAME = words("IF NOT EXISTS ONLY LATERAL TABLE INTO OVERWRITE IGNORE")
 _ROWS_AS_JSON = OBJECT_BUILDERS | words("TO_JSON TO_JSONB ROW_TO_JSON")

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from harvester.dialects.base import words
 from harvester.masking.naming import STRING_PREFIXES
 from harvester.masking.stream import QUOTE_OPEN, STRING, Statement, Stream, is_name
+from harvester.scripts.lexer import DATE_PARTS, TYPES
 from harvester.scripts.verbs import COMMON_VERBS, DML_VERBS
-from harvester.scripts.words import DATE_PARTS, TYPES
 
 _SECRET_WORD = (
     r"passw(?:or)?d|passphrase|pwd|secret|token|credential|authorization|identified|iam_role|signature"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from harvester.masking.literals import Use
 from harvester.masking.skeleton import CLOSE, CUT, OPEN
-from harvester.scripts.words import KEYWORDS
+from harvester.scripts.lexer import KEYWORDS
 
 # A literal's token is its kind, its slot's number and CLOSE. These sort before every other token.
 NUMBER, STRING, LOCATION, LAST_LITERAL = "\x03", "\x04", "\x05", "\x06"

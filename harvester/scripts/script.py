@@ -8,10 +8,9 @@ from itertools import islice
 from harvester.dialects.base import words
 from harvester.dialects.lexicon import Lexicon
 from harvester.scripts import procedural
-from harvester.scripts.lexer import Token, opaque_tokens, token_at, tokens, uncommented
+from harvester.scripts.lexer import MODIFIERS, ROUTINES, Token, opaque_tokens, token_at, tokens, uncommented
 from harvester.scripts.part import Part
 from harvester.scripts.verbs import AFTER_BEGIN_TRANSACTION, COMMON_VERBS, DML_VERBS
-from harvester.scripts.words import MODIFIERS, ROUTINES
 
 _LABELLED = words("BEGIN LOOP WHILE REPEAT FOR")
 _CLOSED = words("IF LOOP WHILE REPEAT FOR CASE TRY CATCH")

@@ -4,8 +4,10 @@ import random
 
 import pytest
 
+from harvester.dialects import rules
 from harvester.masking.mask import mask, mask_message
 from harvester.masking.outline import outline
+from harvester.scripts.lexer import uncommented
 from harvester.scripts.split import split_script, split_statements
 from tests.support.texts import DIALECTS, log_rows, masking_cases, new_shaper
 
@@ -35,7 +37,8 @@ def test_any_text_is_handled_and_grouping_gives_the_same_template(dialect):
     templates = {shape["shape_id"]: shape["template"] for shape in shaper.new_shapes().to_pylist()}
     for text, shape_id in zip(texts, shape_ids, strict=True):
         assert templates[shape_id] == mask(text, dialect), text
-        assert all(statement in text for statement in split_statements(text, dialect)), text
+        read = uncommented(text, rules(dialect).lexicon)  # the same, but for MySQL's /*!40001 … */
+        assert all(statement in read for statement in split_statements(text, dialect)), text
         assert all(part.sql for part in split_script(text, dialect)), text
         outline(text, dialect)
         mask(text, dialect, keep_literals=True)

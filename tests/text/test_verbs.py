@@ -40,5 +40,6 @@ def test_the_resolver_reads_every_verb_that_has_effects():
     ],
 )
 def test_patterns_in_duckdb(pattern, match, other):
-    found = duckdb.execute("SELECT regexp_matches($2, $1), regexp_matches($3, $1)", [pattern, match, other])
-    assert found.fetchone() == (True, False)
+    db = duckdb.connect()
+    found = db.execute("SELECT regexp_matches($2, $1), regexp_matches($3, $1)", [pattern, match, other])
+    assert found.fetchall() == [(True, False)]
