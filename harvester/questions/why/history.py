@@ -222,8 +222,10 @@ def _describe_statements(reader: Reader, histories: dict[TableKey, TableHistory]
 
 
 def end_abandoned_edges(history: TableHistory) -> None:
-    """The lake takes an edited INSERT or MERGE for a second writer, and ends nothing. Here, the edges that
-    the new text does not repeat end where it took the old one's turn, so a filter that went shows.
+    """End the edges that an edited statement does not repeat, so that a filter that went shows.
+
+    Where no dbt node or scheduled query names its writer, the lake takes an edited INSERT or MERGE for a
+    second writer, and ends nothing. Here its edges end where the new text took the old one's turn.
     """
     successors = _successors(history)
 
