@@ -10,6 +10,7 @@ import msgspec
 from harvester.lake.reader import Reader
 from harvester.questions.records import Record, query_rows
 from harvester.questions.statements import verb_of
+from harvester.sql_files import load_queries
 
 HISTORY = timedelta(days=29)  # four weeks and a margin
 _LEAST_PATIENCE = timedelta(minutes=30)
@@ -97,7 +98,9 @@ class WriteLog:
         self._reader = reader
         self._chosen = {"since": since, "until": until, "tables": None if tables is None else list(tables)}
         _rows(reader, "choose", **self._chosen)
-        verbs = [(shape, verb_of(template, dialect)) for shape, template, dialect in _rows(reader, "shapes")]
+        # Templates can be long, so they are not all held at once.
+        shapes = reader.db.execute(load_queries(__file__, "rhythm.sql")["shapes"])
+        verbs = [(shape, verb_of(sql, dialect)) for shape, sql, dialect in iter(shapes.fetchone, None)]
         _rows(reader, "add_verbs", verbs=msgspec.json.encode(verbs).decode())
 
     def attempts(self) -> list[LoggedWrite]:

@@ -34,7 +34,7 @@ FROM wanted
 JOIN logged USING (system, query_id);
 
 -- name: shapes
-SELECT DISTINCT ON (shape_id) shape_id, coalesce(template, ''), coalesce(dialect, '')
+SELECT shape_id, coalesce(template, ''), coalesce(dialect, '')
 FROM store.shapes SEMI JOIN chosen_writes USING (shape_id)
 WHERE role <> 'read';
 
@@ -42,7 +42,8 @@ WHERE role <> 'read';
 -- $verbs is a JSON list of pairs: a shape's id and its verb.
 CREATE OR REPLACE TEMP TABLE writes AS
 WITH verbs AS (
-    SELECT pair[1] AS shape_id, pair[2] AS verb FROM unnest(from_json($verbs::VARCHAR, '[["VARCHAR"]]')) AS pairs(pair)
+    SELECT DISTINCT pair[1] AS shape_id, pair[2] AS verb
+    FROM unnest(from_json($verbs::VARCHAR, '[["VARCHAR"]]')) AS pairs(pair)
 )
 SELECT
     system, table_name, query_id, effective_at, started_at, outcome NOT IN ('failed', 'rolled_back') AS succeeded,
