@@ -31,6 +31,7 @@ class DataFile(msgspec.Struct, frozen=True, omit_defaults=True):
     earliest: datetime | None = None  # the range of effective_at, where the table has it
     latest: datetime | None = None
     keys: tuple[str, str] | None = None  # the range of the first sort column, where that is text
+    columns: int | None = None  # the table's fingerprint when it was written; the first release gave none
 
     def may_hold(self, sorted_keys: Sequence[str]) -> bool:
         if self.keys is None:

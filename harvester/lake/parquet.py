@@ -92,6 +92,7 @@ def _describe(folder: Path, path: str, table: Table, metadata: pq.FileMetaData) 
         earliest=_EPOCH + timedelta(microseconds=times[0]) if times else None,
         latest=_EPOCH + timedelta(microseconds=times[1]) if times else None,
         keys=(keys[0].decode(), keys[1].decode()) if keys else None,
+        columns=table.fingerprint,
     )
 
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from datetime import datetime
+from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
@@ -14,7 +15,14 @@ import duckdb
 from harvester.errors import HarvesterError
 from harvester.lake.engine import Engine, explain_failure
 from harvester.lake.health import first_damage, kept_manifest
-from harvester.lake.manifest import Manifest, local_files, promised_ids, require_manifest, snapshot_ids
+from harvester.lake.manifest import (
+    DataFile,
+    Manifest,
+    local_files,
+    promised_ids,
+    require_manifest,
+    snapshot_ids,
+)
 from harvester.lake.store import Store, open_store
 from harvester.lake.tables import Table, tables, upgrade
 from harvester.lake.views import definitions
@@ -71,7 +79,7 @@ class Reader:
             return f"(FROM store.{table})"
         wanted = sorted(keys)
         files = (file for file in self.manifest.files if file.table == table and file.may_hold(wanted))
-        return f"({tables()[table].select([self.paths[file.path] for file in files])})"
+        return f"({tables()[table].select(self._local(files))})"
 
     def explain(self, error: duckdb.Error) -> HarvesterError | None:
         """What to tell the user, if DuckDB failed for lack of room or on a damaged file."""
@@ -79,10 +87,11 @@ class Reader:
             return None
         return explain_failure(error) or first_damage(self.store, self.manifest.files)
 
+    def _local(self, files: Iterable[DataFile]) -> dict[DataFile, Path]:
+        return {file: self.paths[file.path] for file in files}
+
     def _stored(self, table: Table) -> str:
-        return table.select(
-            [self.paths[file.path] for file in self.manifest.files if file.table == table.name]
-        )
+        return table.select(self._local(file for file in self.manifest.files if file.table == table.name))
 
     def _prelude(self, labels: "Iterable[Label] | None") -> str:
         selects = {name: self._stored(table) for name, table in tables().items()} | self._remade

@@ -2,14 +2,21 @@
 
 import glob
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
+from zlib import crc32
 
 from harvester.sql_files import identifier, literal, load_queries, load_sql
 
+if TYPE_CHECKING:
+    from harvester.lake.manifest import DataFile
+
 FORMAT = 1
+_PLAIN = "hive_partitioning = false"
+_SCHEMA_TYPE = "MAP(VARCHAR, STRUCT(name VARCHAR, type VARCHAR, default_value VARCHAR))"
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,22 +69,30 @@ class Table:
     def read_options(self) -> str:
         """For `read_parquet`: columns are found by name, and one that a file lacks is null.
 
-        `union_by_name` would open every file's footer, and miss a column that no file has yet.
+        `union_by_name` would open every file's footer, and miss a column that no file has yet. The schema is
+        cast from text, which DuckDB binds in a quarter of the time that a MAP literal takes.
         """
         columns = ", ".join(
-            f"'{name}': {{name: '{name}', type: '{kind}', default_value: NULL}}"
+            f'{name}={{name: {name}, type: "{kind}", default_value: NULL}}'
             for name, kind in self.columns.items()
         )
-        return f"hive_partitioning = false, schema = MAP {{{columns}}}"
+        return f"{_PLAIN}, schema = '{{{columns}}}'::{_SCHEMA_TYPE}"
 
-    def source(self, paths: Iterable[Path]) -> str:
-        patterns = ", ".join(literal(glob.escape(str(path))) for path in paths)
-        return f"read_parquet([{patterns}], {self.read_options})"
+    @property
+    def fingerprint(self) -> int:
+        """Of its columns' names, types and order."""
+        return crc32(repr(self.columns).encode())
 
-    def select(self, paths: Collection[Path] = ()) -> str:
-        """A query for the rows of some files, or for no rows."""
-        if paths:
-            return f"SELECT * FROM {self.source(paths)}"
+    def source(self, files: "Mapping[DataFile, Path]") -> str:
+        patterns = ", ".join(literal(glob.escape(str(path))) for path in files.values())
+        # A schema costs a millisecond a query, which adds up in a walk. Files with today's columns need none.
+        is_current = {file.columns for file in files} == {self.fingerprint}
+        return f"read_parquet([{patterns}], {_PLAIN if is_current else self.read_options})"
+
+    def select(self, files: "Mapping[DataFile, Path] | None" = None) -> str:
+        """A query for the rows of some files, given with their local paths, or for no rows."""
+        if files:
+            return f"SELECT * FROM {self.source(files)}"
         nulls = ", ".join(f"NULL::{kind} AS {identifier(name)}" for name, kind in self.columns.items())
         return f"SELECT {nulls} WHERE false"
 

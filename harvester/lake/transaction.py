@@ -268,13 +268,13 @@ class Transaction:
         return {file: stored.get(file.path) or self._staged[file.path] for file in files}
 
     def _select(self, table: Table, files: Iterable[DataFile]) -> str:
-        return f"SELECT * FROM ({table.select(self._paths(files).values())}) AS old"
+        return f"SELECT * FROM ({table.select(self._paths(files))}) AS old"
 
     def _holding(self, table: Table, files: Iterable[DataFile], condition: str) -> list[DataFile]:
         paths = self._paths(files)
         if not paths:
             return []
-        query = f"SELECT DISTINCT filename FROM {table.source(paths.values())} AS old WHERE {condition}"
+        query = f"SELECT DISTINCT filename FROM {table.source(paths)} AS old WHERE {condition}"
         found = {Path(name).name for (name,) in self.db.execute(query).fetchall()}
         return [file for file, path in paths.items() if path.name in found]
 
