@@ -148,7 +148,9 @@ def _with_whole_text(value: Value) -> Iterable[Source]:
     if not value.computed or any(source.role in DIRECT for source in value.sources):
         return value.sources
     return [
-        source._replace(expression=value.text) if source.role in ("conditional", "window") else source
+        Source(source.table, source.column, source.role, value.text)
+        if source.role in ("conditional", "window")
+        else source
         for source in value.sources
     ]
 
