@@ -133,6 +133,11 @@ LAYOUTS = {
     "no last line end": lambda rows: as_csv(rows)[:-1],
     "row count below": lambda rows: as_csv(rows) + f"({len(rows)} rows)\n",
     "two exports joined": lambda rows: as_csv(rows[:1]) + "\ufeff" + as_csv(rows[1:]),
+    "two exports joined, in other orders": lambda rows: (
+        as_csv(rows[:1]) + as_csv([dict(reversed(row.items())) for row in rows[1:]])
+    ),
+    "title that names a column": lambda rows: "Query\nDatabase,prod\n" + as_csv(rows),
+    "rule under the header": lambda rows: as_csv([dict.fromkeys(rows[0], "-----"), *rows]),
     "NULL": lambda rows: as_csv(_nulls_as(rows, "NULL")),
     "\\N": lambda rows: as_csv(_nulls_as(rows, "\\N")),
     "NaN": lambda rows: as_csv(_nulls_as(rows, "NaN")),
@@ -157,6 +162,12 @@ LAYOUTS = {
     ),
     "parquet": as_parquet,
     "parquet in gzip": lambda rows: gzip.compress(as_parquet(rows)),
+}
+
+# The forms that are not read, and what the message says. Every other gives the same as the clean file.
+REFUSED = {
+    "space after commas": "spaces between its separators and its quoted cells",
+    "two exports joined, in other orders": "row 3: a header with other columns",
 }
 
 TABLE_FORMS = {

@@ -4,9 +4,10 @@ from datetime import UTC, datetime
 
 import pytest
 
+from harvester.errors import HarvesterError
 from harvester.records import Catalog
 from harvester_connectors.files import decoding
-from tests.files.forms import ENCODINGS, TABLE_FORMS
+from tests.files.forms import ENCODINGS, REFUSED, TABLE_FORMS
 from tests.files.pulling import named, save
 
 _BUILD = 'create table b as\nselect "Größe", id -- a;b|c\n\nfrom a where x = \'é,"y"\''
@@ -75,9 +76,17 @@ SERVER_LOG = (
     "2026-03-02 08:00:00.125 UTC [71] etl@shop LOG:  statement: create table größe as\n\tselect id from a\n"
     "2026-03-02 08:00:01.000 UTC [71] etl@shop LOG:  statement: select 1\n"
 )
+_READ = [form for form in TABLE_FORMS if form not in REFUSED]
 
 
-@pytest.mark.parametrize("form", TABLE_FORMS)
+@pytest.mark.parametrize("form", REFUSED)
+@pytest.mark.parametrize("rows", [LOG, CATALOG], ids=["log", "catalog"])
+def test_a_form_that_is_not_read_is_refused_with_its_cause(tmp_path, form, rows):
+    with pytest.raises(HarvesterError, match=REFUSED[form]):
+        named(save(tmp_path / "export", TABLE_FORMS[form](rows)))
+
+
+@pytest.mark.parametrize("form", _READ)
 def test_log(tmp_path, monkeypatch, form):
     path = save(tmp_path / "export", TABLE_FORMS[form](LOG))
     assert named(path).rows == STATEMENTS
@@ -85,7 +94,7 @@ def test_log(tmp_path, monkeypatch, form):
     assert named(path).rows == STATEMENTS
 
 
-@pytest.mark.parametrize("form", TABLE_FORMS)
+@pytest.mark.parametrize("form", _READ)
 def test_catalog(tmp_path, form):
     pulled = named(catalogs=[save(tmp_path / "export", TABLE_FORMS[form](CATALOG))])
     assert (pulled.columns, pulled.notices) == (COLUMNS, [])

@@ -17,8 +17,7 @@ import pyarrow.compute as pc
 from harvester.errors import HarvesterError
 from harvester_connectors.files import decoding, json_rows
 from harvester_connectors.files.decoding import MEGABYTE
-from harvester_connectors.files.delimited import DelimitedReader
-from harvester_connectors.files.layout import Layout, find_layout
+from harvester_connectors.files.delimited import DelimitedReader, Layout, find_layout
 from harvester_connectors.files.names import Wanted, normalise, spelling_key
 from harvester_connectors.files.parquet import parquet_header, parquet_rows
 from harvester_connectors.files.rows import LINE, UNREADABLE, RawRows, tidy, unreadable_id
