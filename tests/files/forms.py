@@ -156,6 +156,7 @@ LAYOUTS = {
     "json objects, indented": lambda rows: "\n".join(json.dumps(row, indent=2) for row in rows),
     "json objects, run together": lambda rows: "".join(map(json.dumps, rows)),
     "json in a wrapper": lambda rows: json.dumps({"total": len(rows), "rows": rows}, indent=1),
+    "json in a wrapper in a fence": lambda rows: f"```json\n{json.dumps({'rows': rows}, indent=1)}\n```\n",
     "json under its query": lambda rows: json.dumps({"select * from history": rows}),
     "json with a list of columns": lambda rows: json.dumps(
         {"columns": list(rows[0]), "data": [list(row.values()) for row in rows]}
@@ -166,6 +167,7 @@ LAYOUTS = {
 
 # The forms that are not read, and what the message says. Every other gives the same as the clean file.
 REFUSED = {
+    "json in a wrapper in a fence": "is not valid JSON at line 1",
     "space after commas": "spaces between its separators and its quoted cells",
     "two exports joined, in other orders": "row 3: a header with other columns",
 }

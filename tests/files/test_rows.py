@@ -129,9 +129,12 @@ def test_a_broken_row_is_counted_and_the_rest_are_read(tmp_path, contents, line)
     assert named(save(tmp_path / "moved" / "log", contents)).rows == rows
 
 
-def test_json_with_raw_tabs_and_half_characters_is_read(tmp_path):
-    log = save(tmp_path / "log", '{"sql": "select\t1"}\n{"sql": "select \'\\ud83d\'"}\n')
-    assert named(log).texts == ["select\t1", "select '?'"]
+def test_json_with_raw_tabs_or_half_characters_is_counted(tmp_path):
+    log = save(tmp_path / "log", '{"sql": "select\t1"}\n{"sql": "select \'\\ud83d\'"}\n{"sql": "select 2"}\n')
+    assert [row.get("problem") or row["text"] for row in named(log).rows] == [
+        *["unreadable_row"] * 2,
+        "select 2",
+    ]
 
 
 @pytest.mark.parametrize(

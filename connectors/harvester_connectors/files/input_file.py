@@ -150,7 +150,7 @@ class InputFile:
     def document(self) -> Any:
         """All of it as one JSON value."""
         try:
-            return json.loads(json_rows.without_remarks(self.text()), strict=False)
+            return json.loads(self.text(), strict=False)
         except json.JSONDecodeError as error:
             raise UnknownKindError(
                 self.name, f"is not valid JSON at line {error.lineno} ({error.msg}).", "Export it again."
@@ -200,7 +200,7 @@ class InputFile:
 
     @cached_property
     def _is_one_object(self) -> bool:
-        if self._is_json_lines or not json_rows.without_remarks(self.head).lstrip().startswith("{"):
+        if self._is_json_lines or not json_rows.starts_with_object(self.head):
             return False
         return not json_rows.has_second_object(self.head) and not json_rows.has_second_object(self.text())
 

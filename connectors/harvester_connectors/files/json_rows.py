@@ -1,4 +1,8 @@
-"""Rows of JSON objects: one a line, in an array, or indented one after another."""
+"""Rows of JSON objects: one a line, in an array, or indented one after another.
+
+DuckDB parses each object. Its `read_json_objects` cannot also find them: it takes only a path, gives no line
+numbers, and returns nothing of an array that is cut short.
+"""
 
 import io
 import json
@@ -19,8 +23,8 @@ from harvester_connectors.files.unpacking import UnknownKindError
 Objects = tuple[pa.Array, pa.Array]  # JSON texts, and the lines on which they start
 
 _REMARK = r"(?:#|//|```)[^\n]*+"  # a comment, or the fence of text that was pasted from Markdown
-_BETWEEN_OBJECTS = re.compile(rf"(?:[\s,\[\]\x1a\x1e\x00]|{_REMARK})*+")
-_START = re.compile(r'[\s\[]*+\{\s*["}]|\s*\[\s*\]\s*$|[^\n]*\n\{"[^\n]*\}\n\{"')
+_BETWEEN_OBJECTS = re.compile(rf"(?:[\s,\[\]\x1a\x00]|{_REMARK})*+")
+_START = re.compile(rf'(?:[\s\[]|{_REMARK})*+\{{\s*["}}]|\s*\[\s*\]\s*$|[^\n]*\n\{{"[^\n]*\}}\n\{{"')
 _WRAPPERS = {"rows", "data", "results", "result", "records", "items", "queries", "statements", "entries"}
 _OWN_FIELD = re.compile(r"query|sql|text|statement|event_time|.*_id|table_name")
 _MOST_BROKEN = 100  # in one chunk of an array; each costs a pass over the chunk
@@ -28,20 +32,17 @@ _DECODER = json.JSONDecoder(strict=False, parse_int=str)
 
 
 def looks_like_json(head: str) -> bool:
-    return _START.match(without_remarks(head)) is not None
+    return _START.match(head) is not None
 
 
-def without_remarks(text: str) -> str:
-    """Without those before and after the JSON. Line numbers stay as they are."""
-    before = re.match(rf"(?:\s*+{_REMARK})++", text)
-    if before is None:
-        return text
-    return "\n" * before[0].count("\n") + text[before.end() :].rstrip().removesuffix("```")
+def starts_with_object(head: str) -> bool:
+    return re.match(rf"(?:\s|{_REMARK})*+\{{", head) is not None
 
 
 def one_a_line(head: str) -> bool:
     """Whether most of the first lines are whole objects. The very first may be the tail of one."""
-    lines = [line.strip() for line in without_remarks(head).split("\n", 20)[:20] if line.strip()]
+    lines = [line.strip() for line in head.split("\n", 20)[:20] if line.strip()]
+    lines = [line for line in lines if not re.match(_REMARK, line)]
     whole = sum(line.startswith("{") and line.endswith("}") for line in lines)
     return len(lines) > 1 and whole * 2 >= len(lines) and not lines[0].startswith("[") and lines[0] != "{"
 
@@ -156,8 +157,15 @@ def sifted(objects: Objects) -> tuple[Objects, list[str], dict[int, str]]:
     keys, all_whole = _keys_of(objects[0])
     if all_whole:
         return objects, keys, {}
-    texts, lines, broken = _sift(*objects)
-    return (texts, lines), _keys_of(texts)[0], broken
+    texts, lines = objects
+    sql = "SELECT coalesce(len(try(json_keys(text))), 0) = 0 AS other FROM batch"
+    other = query(sql, pa.table({"text": texts}))["other"].combine_chunks()
+    broken = {
+        line: text
+        for line, text in zip(lines.filter(other).to_pylist(), texts.filter(other).to_pylist(), strict=True)
+        if not _BETWEEN_OBJECTS.fullmatch(text.replace("{}", ""))
+    }
+    return (texts.filter(pc.invert(other)), lines.filter(pc.invert(other))), keys, broken
 
 
 def extract(objects: Objects, wanted: Wanted) -> RawRows:
@@ -176,30 +184,3 @@ def extract(objects: Objects, wanted: Wanted) -> RawRows:
     sql = f"SELECT {', '.join(outputs)} FROM (SELECT json_extract_string(text, $paths) AS found FROM batch)"
     values = query(sql, pa.table({"text": texts}), paths=paths)
     return RawRows(dict(zip(values.column_names, values.columns, strict=True)), lines, broken, cut)
-
-
-def _sift(texts: pa.Array, lines: pa.Array) -> tuple[pa.Array, pa.Array, dict[int, str]]:
-    """Set apart the texts that are not objects, after a more lenient reading of each."""
-    sql = "SELECT coalesce(len(try(json_keys(text))), 0) > 0 AS whole FROM batch"
-    whole = query(sql, pa.table({"text": texts}))["whole"]
-    rows = pa.table({"text": texts, "line": lines})
-    mended, broken = [], {}
-    for row in rows.filter(pc.invert(whole)).to_pylist():
-        if (text := _mended(row["text"])) is not None:
-            mended.append({"text": text, "line": row["line"]})
-        elif not _BETWEEN_OBJECTS.fullmatch(row["text"].replace("{}", "")):
-            broken[row["line"]] = row["text"]
-    rows = rows.filter(whole)
-    if mended:
-        rows = pa.concat_tables([rows, pa.Table.from_pylist(mended, rows.schema)]).sort_by("line")
-    return rows["text"].combine_chunks(), rows["line"].combine_chunks(), broken
-
-
-def _mended(text: str) -> str | None:
-    """Python's parser takes raw tabs and half characters in strings, and DuckDB's does not."""
-    try:
-        value = _DECODER.decode(text.strip(", \t\n\x1a\x1e\x00"))
-        mended = json.dumps(value, ensure_ascii=False).encode(errors="replace").decode()
-    except (ValueError, RecursionError):
-        return None
-    return mended if value and isinstance(value, dict) else None
