@@ -5,7 +5,14 @@ from typing import Annotated
 
 import typer
 
-from harvester.cli.inputs import CatalogOption, DatabaseOption, DialectOption, SchemaOption, SystemOption
+from harvester.cli.inputs import (
+    CatalogOption,
+    DatabaseOption,
+    DialectOption,
+    EncodingOption,
+    SchemaOption,
+    SystemOption,
+)
 from harvester.cli.options import AsOfOption, ConfigOption, Format, FormatOption, LakeOption, SnapshotOption
 from harvester.config import load_config
 
@@ -19,6 +26,7 @@ def explain(
     system: SystemOption = None,
     database: DatabaseOption = None,
     schema: SchemaOption = None,
+    encoding: EncodingOption = None,
     lake: LakeOption = None,
     config: ConfigOption = None,
     as_of: AsOfOption = None,
@@ -43,7 +51,7 @@ def explain(
     from harvester.preview.proposal import read_proposal
 
     settings = load_config(config, needs=())
-    proposal = read_proposal(paths, catalog or ())
+    proposal = read_proposal(paths, catalog or (), encoding)
     proposal.system, proposal.dialect, proposal.defaults = system, dialect, Defaults(database, schema)
     proposal.with_results = True
     location = settings.lake if lake is None else lake

@@ -6,7 +6,14 @@ from typing import Annotated
 
 import typer
 
-from harvester.cli.inputs import CatalogOption, DatabaseOption, DialectOption, SchemaOption, SystemOption
+from harvester.cli.inputs import (
+    CatalogOption,
+    DatabaseOption,
+    DialectOption,
+    EncodingOption,
+    SchemaOption,
+    SystemOption,
+)
 from harvester.cli.options import SOURCE_FAILED, ConfigOption, Format, FormatOption, LakeOption, time_option
 from harvester.config import CONNECTING, load_config
 from harvester.errors import HarvesterError
@@ -23,6 +30,7 @@ def harvest(
     system: SystemOption = None,
     database: DatabaseOption = None,
     schema: SchemaOption = None,
+    encoding: EncodingOption = None,
     since: Annotated[datetime | None, time_option("--since", "Leave out earlier statements.")] = None,
     until: Annotated[
         datetime | None, time_option("--until", "Leave out statements from this time on.")
@@ -48,6 +56,10 @@ catalog, dbt's target folder, OpenLineage events or lineage.yaml. Harvesting any
     """
     if since and until and since >= until:
         raise HarvesterError("--since is not before --until.", "Swap them, or widen the period.")
+    if encoding and not (paths or catalog):
+        raise HarvesterError(
+            "--encoding is for files named on the command line.", "Set `encoding` on the source."
+        )
 
     from harvester.harvest.run import HarvestRequest, plan
     from harvester.operation.jobs import harvest_job
@@ -56,7 +68,17 @@ catalog, dbt's target folder, OpenLineage events or lineage.yaml. Harvesting any
     settings = load_config(config, needs=CONNECTING - {"sources"} if paths else CONNECTING)
     location = settings.lake if lake is None else lake
     request = HarvestRequest(
-        location, paths or (), catalog or (), dialect, system, database, schema, since, until, workers
+        location,
+        paths or (),
+        catalog or (),
+        dialect,
+        system,
+        database,
+        schema,
+        since,
+        until,
+        workers,
+        encoding,
     )
     if dry_run:
         for source, texts in plan(settings, request):

@@ -24,6 +24,14 @@ DatabaseOption = Annotated[
 SchemaOption = Annotated[
     str | None, typer.Option("--schema", metavar="NAME", help="The schema (or dataset) of bare names.")
 ]
+EncodingOption = Annotated[
+    str | None,
+    typer.Option(
+        "--encoding",
+        metavar="NAME",
+        help="Of files that are neither Unicode nor Windows-1252, such as cp1251.",
+    ),
+]
 CatalogOption = Annotated[
     list[Path] | None,
     typer.Option(

@@ -27,6 +27,7 @@ class HarvestRequest:
     since: datetime | None = None
     until: datetime | None = None
     workers: int | None = None
+    encoding: str | None = None  # of `paths` and `catalogs`
 
 
 @dataclass(slots=True)

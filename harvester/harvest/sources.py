@@ -4,14 +4,30 @@ from dataclasses import dataclass
 from importlib.metadata import entry_points
 from typing import Any
 
+from pydantic import Field, StrictBool
+
 from harvester.config import Config
 from harvester.dialects import canonical_dialect
 from harvester.errors import HarvesterError
 from harvester.harvest.request import HarvestRequest
 from harvester.records import Connector
+from harvester.settings import Section, read_settings
 
 _GROUP = "harvester.connectors"
-_OWN_KEYS = ("type", "dialect", "system", "database", "schema", "shards")
+
+
+class _CommonSettings(Section):
+    """The keys that any source may have. The others are its connector's."""
+
+    type: str
+    dialect: str | None = None
+    system: str | None = None
+    database: str | None = None
+    schema_name: str | None = Field(None, alias="schema")  # pydantic has a `schema` of its own
+    shards: StrictBool | None = None
+
+
+_COMMON_KEYS = {field.alias or name for name, field in _CommonSettings.model_fields.items()}
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,34 +59,30 @@ def sources_of(config: Config, request: HarvestRequest) -> list[Source]:
 
 
 def open_sources(config: Config) -> dict[str, Connector]:
-    return {name: _connector(name, settings) for name, settings in config.sources.items()}
+    return {name: _open(name, settings)[1] for name, settings in config.sources.items()}
 
 
 def _files(request: HarvestRequest, dialect: str | None) -> Source:
     from harvester_connectors.files.connector import FilesConnector
 
-    connector = FilesConnector.of_arguments(request.paths, request.catalogs)
+    connector = FilesConnector.of_arguments(request.paths, request.catalogs, encoding=request.encoding)
     return Source(None, connector, request.system, dialect, request.database, request.schema)
 
 
 def _configured(name: str, settings: dict[str, Any], request: HarvestRequest, dialect: str | None) -> Source:
-    for key in _OWN_KEYS:
-        kind, words = (bool, "true or false") if key == "shards" else (str, "a name")
-        if settings.get(key) is not None and not isinstance(settings[key], kind):
-            raise HarvesterError(f"`{key}` of source {name} must be {words}.", "Correct the configuration.")
-    connector = _connector(name, settings)
-    own_dialect = settings.get("dialect") or connector.dialect
+    common, connector = _open(name, settings)
+    own_dialect = common.dialect or connector.dialect
     return Source(
         name,
         connector,
-        settings.get("system") or (None if getattr(connector, "joins_system", False) else name),
+        common.system or (None if getattr(connector, "joins_system", False) else name),
         canonical_dialect(own_dialect) if own_dialect else dialect,
-        settings.get("database") or request.database,
-        settings.get("schema") or request.schema,
+        common.database or request.database,
+        common.schema_name or request.schema,
     )
 
 
-def _connector(name: str, settings: dict[str, Any]) -> Connector:
+def _open(name: str, settings: dict[str, Any]) -> tuple[_CommonSettings, Connector]:
     known = entry_points(group=_GROUP)
     kind = settings["type"].lower()
     if kind not in known.names:
@@ -79,7 +91,7 @@ def _connector(name: str, settings: dict[str, Any]) -> Connector:
             f"Use one of {', '.join(sorted(known.names))}, or install the package that provides it.",
         )
     try:
-        connector: Connector = known[kind].load()({k: v for k, v in settings.items() if k not in _OWN_KEYS})
+        common = read_settings(_CommonSettings, {k: v for k, v in settings.items() if k in _COMMON_KEYS})
+        return common, known[kind].load()({k: v for k, v in settings.items() if k not in _COMMON_KEYS})
     except HarvesterError as error:
         raise HarvesterError(f"Source {name}: {error.cause}", error.remedy) from error
-    return connector

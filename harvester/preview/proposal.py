@@ -10,6 +10,7 @@ from harvester.errors import HarvesterError
 from harvester.harvest.statements import Defaults
 from harvester.records import Catalog, Pull, Script, Scripts, Statements
 from harvester_connectors.files.connector import FilesConnector
+from harvester_connectors.files.decoding import decoded
 
 _STANDARD_INPUT = "-"
 
@@ -26,13 +27,15 @@ class Proposal:
     with_results: bool = False  # also trace the columns of plain queries
 
 
-def read_proposal(paths: Sequence[str | Path], catalogs: Sequence[str | Path] = ()) -> Proposal:
+def read_proposal(
+    paths: Sequence[str | Path], catalogs: Sequence[str | Path] = (), encoding: str | None = None
+) -> Proposal:
     proposal = Proposal()
     files = [path for path in paths if str(path) != _STANDARD_INPUT]
     if len(files) < len(paths):
-        proposal.scripts.append(Script("stdin", sys.stdin.read()))
+        proposal.scripts.append(Script("stdin", decoded("The input", sys.stdin.buffer, encoding)))
     batches = (
-        FilesConnector.of_arguments(files, catalogs).pull(Pull(datetime.now(UTC)))
+        FilesConnector.of_arguments(files, catalogs, encoding=encoding).pull(Pull(datetime.now(UTC)))
         if files or catalogs
         else ()
     )

@@ -91,6 +91,8 @@ ENCODINGS = {
     "utf-16 big-endian": lambda text: ("\ufeff" + text).encode("utf-16-be"),
     "utf-16 with no mark": lambda text: text.encode("utf-16-le"),
     "utf-32": lambda text: text.encode("utf-32"),
+    "utf-16 big-endian with no mark": lambda text: text.encode("utf-16-be"),
+    "utf-32 with no mark": lambda text: text.encode("utf-32-le"),
     "windows-1252": lambda text: text.encode("cp1252"),
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
     "cr": lambda text: text.replace("\n", "\r").encode(),

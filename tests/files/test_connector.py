@@ -148,10 +148,12 @@ def test_plan_and_diagnose():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"path": "s3cret"}, "Unknown key `path`.*Did you mean `paths`"),
-        ({"paths": [{"s3cret": 1}]}, "`paths`.*must be text"),
+        ({"path": "s3cret"}, "unknown key `path`.*Did you mean `paths`"),
+        ({"paths": [{"s3cret": 1}]}, "`paths`.*should be a valid string"),
         ({"paths": "a", "timezone": "../s3cret"}, "`timezone`"),
-        ({"paths": "a", "date_order": "s3cret"}, "dmy or mdy"),
+        ({"paths": "a", "date_order": "s3cret"}, "'dmy' or 'mdy'"),
+        ({"paths": "a", "encoding": "s3cret"}, "`encoding`: names no encoding"),
+        ({"paths": "a", "encoding": "base64"}, "`encoding`: names no encoding"),
         ({"paths": "https://me:s3cret@host/log.csv"}, "from a URL"),
         ({}, "no `paths`"),
     ],

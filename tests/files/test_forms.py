@@ -97,7 +97,8 @@ def test_log(tmp_path, monkeypatch, form):
 @pytest.mark.parametrize("form", _READ)
 def test_catalog(tmp_path, form):
     pulled = named(catalogs=[save(tmp_path / "export", TABLE_FORMS[form](CATALOG))])
-    assert (pulled.columns, pulled.notices) == (COLUMNS, [])
+    assumed = [f"Read as Windows-1252 where it is not UTF-8: {tmp_path}/export."] if "1252" in form else []
+    assert (pulled.columns, [notice.message for notice in pulled.notices]) == (COLUMNS, assumed)
 
 
 @pytest.mark.parametrize("form", ENCODINGS)

@@ -5,24 +5,53 @@ from copy import deepcopy
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import pyarrow.compute as pc
+from pydantic import AfterValidator
 
 from harvester.errors import HarvesterError
 from harvester.names import stable_name
 from harvester.records import Batch, Catalog, Cursor, Finding, Notice, Pull, Script, Scripts, Statements
+from harvester.settings import Section, Texts, read_settings
 from harvester_connectors.files import scripts
-from harvester_connectors.files.finding import Found
+from harvester_connectors.files.decoding import check_encoding
 from harvester_connectors.files.formats import Reading
-from harvester_connectors.files.input_file import InputFile, open_files
+from harvester_connectors.files.input_file import InputFile, ReadOptions
 from harvester_connectors.files.progress import Progress
-from harvester_connectors.files.survey import Input, Survey
+from harvester_connectors.files.survey import Input, Survey, some_names
 from harvester_connectors.files.zones import AMBIGUOUS_ZONES, find_zone
-from harvester_connectors.settings import Settings
 
 LOG_KEYS = ("paths", "log_line_prefix", "search_path", "timezone")
 _GROWING_SECONDS = 60
+
+
+def _no_urls(paths: tuple[str, ...]) -> tuple[str, ...]:
+    if any("://" in path for path in paths):
+        raise ValueError("files cannot be read from a URL; copy them to a folder, and name that")
+    return paths
+
+
+def _check_zone(name: str) -> str:
+    if name and not find_zone(name):
+        raise ValueError("names no time zone; use a name such as Europe/Paris")
+    return name
+
+
+class FilesSettings(Section):
+    paths: Annotated[Texts, AfterValidator(_no_urls)] = ()
+    catalog: Annotated[Texts, AfterValidator(_no_urls)] = ()
+    encoding: Annotated[str, AfterValidator(check_encoding)] | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+    timezone: Annotated[str, AfterValidator(_check_zone)] | None = None
+    log_line_prefix: str | None = None
+    search_path: Texts = ()
+
+    @property
+    def options(self) -> ReadOptions:
+        return ReadOptions(
+            self.encoding, self.date_order, find_zone(self.timezone) if self.timezone else None
+        )
 
 
 class FilesConnector:
@@ -30,31 +59,18 @@ class FilesConnector:
     needs_a_file = False
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
-        checked = Settings(settings, (*LOG_KEYS, "catalog", "date_order"), "a source of files")
-        self._given = [
-            (path, key == "catalog") for key in ("catalog", "paths") for path in checked.texts(key)
-        ]
-        self._prefix = checked.text("log_line_prefix")
-        self._search_path = checked.texts("search_path")
-        self._date_order = checked.text("date_order")
+        self._settings = checked = read_settings(FilesSettings, settings)
+        self._given = [(path, True) for path in checked.catalog] + [(path, False) for path in checked.paths]
         self._configured = True
-        zone = checked.text("timezone")
-        self._zone = find_zone(zone) if zone else None
         if not self._given:
             raise HarvesterError("A source of files has no `paths`.", "List its files, folders or patterns.")
-        if any("://" in path for path, _ in self._given):  # not shown, since it may hold a password
-            raise HarvesterError("Files cannot be read from a URL.", "Copy them to a folder, and name that.")
-        if self._date_order not in (None, "dmy", "mdy"):
-            raise HarvesterError("`date_order` must be dmy or mdy.", "Correct the configuration.")
-        if zone and not self._zone:
-            raise HarvesterError("`timezone` names no time zone.", "Use a name such as Europe/Paris.")
 
     @classmethod
     def of_arguments(
-        cls, paths: Sequence[str | Path], catalogs: Sequence[str | Path] = ()
+        cls, paths: Sequence[str | Path], catalogs: Sequence[str | Path] = (), **settings: str | None
     ) -> "FilesConnector":
         """For files named on the command line, where finding nothing to read is a mistake."""
-        connector = cls({"paths": list(paths), "catalog": list(catalogs)})
+        connector = cls({"paths": list(paths), "catalog": list(catalogs), **settings})
         connector._configured = False
         return connector
 
@@ -66,7 +82,10 @@ class FilesConnector:
         if self.needs_a_file and survey.found_nothing:
             raise HarvesterError(survey.notices[0].message, survey.notices[0].remedy)
         reading = Reading(
-            request, self._prefix, self._search_path, carried=deepcopy(cursor.get("carried", {}))
+            request,
+            self._settings.log_line_prefix,
+            self._settings.search_path,
+            carried=deepcopy(cursor.get("carried", {})),
         )
         joined: dict[Any, list[InputFile]] = {}
         for item in inputs:
@@ -83,7 +102,7 @@ class FilesConnector:
             yield from _in_period(kind.read_together(files, reading), request)
         yield from _scripts(inputs, reading)
         yield from survey.notices
-        yield from _assumed_zones(inputs)
+        yield from _assumptions(inputs)
         if not _is_bounded(request):
             yield Cursor({"files": progress.marks, "carried": reading.carried})
 
@@ -113,13 +132,10 @@ class FilesConnector:
                 yield Finding(given[0], False, survey.notices[0].message, survey.notices[0].remedy)
 
     def _survey(self, given: Iterable[tuple[str, bool]], progress: Progress) -> Survey:
-        survey = Survey(self._open, progress, self._configured)
+        survey = Survey(self._settings.options, progress, self._configured)
         for path, as_catalog in given:
             survey.add(path, as_catalog)
         return survey
-
-    def _open(self, found: Found) -> list[InputFile]:
-        return open_files(found.path, self._date_order, self._zone)
 
     def _read(self, item: Input, reading: Reading, progress: Progress) -> Iterator[Batch]:
         path = item.found.path
@@ -184,7 +200,12 @@ def _scripts(inputs: list[Input], reading: Reading) -> Iterator[Scripts]:
     return (Scripts(name, group) for name, group in groups.items())
 
 
-def _assumed_zones(inputs: list[Input]) -> Iterator[Notice]:
+def _assumptions(inputs: list[Input]) -> Iterator[Notice]:
+    if names := [item.file.name for item in inputs if item.file.decoder.assumed_windows_1252]:
+        yield Notice(
+            f"Read as Windows-1252 where it is not UTF-8: {some_names(names)}.",
+            "If that is wrong, give --encoding, or set `encoding` on the source, such as cp1251.",
+        )
     for zone in sorted({zone for item in inputs for zone in item.file.times.assumed_zones}):
         yield Notice(
             f"Times in {zone} were read as {AMBIGUOUS_ZONES[zone]} time; other zones have the same letters.",

@@ -1,6 +1,7 @@
 """Bytes in any common encoding, as UTF-8 with `\\n` for line ends."""
 
 import codecs
+import json
 import re
 from array import array
 from collections.abc import Iterable, Iterator
@@ -16,12 +17,7 @@ MEGABYTE = 1 << 20
 CHUNK_BYTES = 8 * MEGABYTE
 LONGEST_ROW = 64 * MEGABYTE
 
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_MARKED = ("utf-8-sig", "utf-16", "utf-32")  # as json.detect_encoding names those with a byte-order mark
 
 
 def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
@@ -29,17 +25,67 @@ def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
     return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
 
 
-# Byte by byte rather than for the whole file, since one server's log can mix its clients' encodings.
+# Byte by byte, since a log may be ASCII for gigabytes, and a server's can mix its clients' encodings.
 codecs.register_error("harvester_cp1252", _as_windows_1252)
 
 
-def utf8_chunks(stream: IO[bytes], size: int) -> Iterator[bytes]:
-    """The stream in pieces of about `size` bytes, each ending between two characters."""
-    first = stream.read(size)
-    chunks: Iterable[bytes] = chain([first], iter(partial(stream.read, size), b""))
-    if encoding := _wide_encoding(first):
-        chunks = (text.encode() for text in codecs.iterdecode(chunks, encoding, "replace"))
-    return _with_plain_lines(_valid(chunks))
+def check_encoding(name: str) -> str:
+    try:
+        b"a".decode(name, "ignore")
+    except (LookupError, ValueError):
+        raise ValueError("names no encoding; use a name such as cp1251 or shift_jis") from None
+    return name
+
+
+class Decoder:
+    """Decodes one file: by its byte-order mark, else as `encoding`, else as Unicode or Windows-1252."""
+
+    def __init__(self, name: str, encoding: str | None) -> None:
+        self._name = name
+        self._encoding = encoding
+        self.assumed_windows_1252 = False
+
+    def chunks(self, stream: IO[bytes], size: int) -> Iterator[bytes]:
+        """The stream in pieces of about `size` bytes, each ending between two characters."""
+        first = stream.read(size)
+        chunks: Iterable[bytes] = chain([first], iter(partial(stream.read, size), b""))
+        shown = json.detect_encoding(first)  # it looks only for a mark, and for the zeros of wide text
+        if self._encoding and shown not in _MARKED:
+            chunks = self._recoded(chunks, self._encoding, "strict")
+        elif not shown.startswith("utf-8"):
+            chunks = self._recoded(chunks, shown, "replace")
+        return _with_plain_lines(self._valid(chunks))
+
+    def _recoded(self, chunks: Iterable[bytes], encoding: str, errors: str) -> Iterator[bytes]:
+        try:
+            decoder = codecs.getincrementaldecoder(check_encoding(encoding))(errors)
+            yield from (decoder.decode(chunk).encode() for chunk in chunks)
+        except ValueError:
+            raise HarvesterError(
+                f"{self._name} is not in the encoding {encoding}.",
+                "Correct --encoding, or `encoding` on the source.",
+            ) from None
+        if decoder.getstate()[0]:  # the file is cut inside a character
+            yield "\ufffd".encode()
+
+    def _valid(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
+        decoder = codecs.getincrementaldecoder("utf-8")()
+        for chunk in chunks:
+            if chunk.isascii() and not decoder.getstate()[0]:
+                yield chunk
+                continue
+            try:
+                text = decoder.decode(chunk)
+            except UnicodeDecodeError:
+                self.assumed_windows_1252, decoder.errors = True, "harvester_cp1252"
+                text = decoder.decode(chunk)
+            # A mark can also stand inside a file that was joined from several.
+            yield text.replace("\n\ufeff", "\n").removeprefix("\ufeff").encode()
+        yield decoder.getstate()[0].decode("cp1252", "replace").encode()
+
+
+def decoded(name: str, stream: IO[bytes], encoding: str | None) -> str:
+    return b"".join(Decoder(name, encoding).chunks(stream, CHUNK_BYTES)).decode()
 
 
 def whole_lines(chunks: Iterable[bytes], name: str) -> Iterator[bytes]:
@@ -72,29 +118,8 @@ def slices(data: bytes, offsets: Iterable[int]) -> pa.Array:
     )
 
 
-def _wide_encoding(start: bytes) -> str | None:
-    for mark, encoding in _MARKS.items():
-        if start.startswith(mark):
-            return encoding
-    even, odd = start[0:200:2], start[1:200:2]
-    for zeros, letters, encoding in ((odd, even, "utf-16-le"), (even, odd, "utf-16-be")):
-        if zeros.count(0) > len(zeros) * 0.7 and letters.count(0) < len(letters) * 0.1:
-            return encoding
-    return None
-
-
-def _valid(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    decoder = codecs.getincrementaldecoder("utf-8")("harvester_cp1252")
-    for chunk in chunks:
-        if chunk.isascii() and not decoder.getstate()[0]:
-            yield chunk
-        else:
-            # A mark can also stand inside a file that was joined from several.
-            yield decoder.decode(chunk).replace("\n\ufeff", "\n").removeprefix("\ufeff").encode()
-    yield decoder.decode(b"", final=True).encode()
-
-
 def _with_plain_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Python's universal newlines would also change a lone CR inside a statement, and so its made-up id."""
     after_return = False
     returns_end_lines = None
     for chunk in filter(None, chunks):

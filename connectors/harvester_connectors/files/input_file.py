@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import tzinfo
 from functools import cached_property
 from itertools import islice
@@ -30,22 +30,29 @@ _HEAD_BYTES = MEGABYTE // 4
 _NO_TIME = ["NA", "-", "0", "nil", "none"]
 
 
-def open_files(
-    path: str | Path, date_order: str | None = None, zone: tzinfo | None = None
-) -> list["InputFile"]:
+@dataclass(frozen=True, slots=True)
+class ReadOptions:
+    """What the user says of how files were saved, where they cannot show it themselves."""
+
+    encoding: str | None = None
+    date_order: str | None = None  # dmy or mdy
+    zone: tzinfo | None = None
+
+
+def open_files(path: str | Path, options: ReadOptions | None = None) -> list["InputFile"]:
     """The file at `path`, or the files in it if it is an archive."""
-    return [InputFile(Path(path), name, opener, date_order, zone) for name, opener in unpack(Path(path))]
+    path, options = Path(path), options or ReadOptions()
+    return [InputFile(path, name, opener, options) for name, opener in unpack(path)]
 
 
 class InputFile:
     """Holds nothing open. Each way of reading starts from the top, and may raise `HarvesterError`."""
 
-    def __init__(
-        self, path: Path, name: str, opener: Opener, date_order: str | None, zone: tzinfo | None
-    ) -> None:
+    def __init__(self, path: Path, name: str, opener: Opener, options: ReadOptions) -> None:
         self.path = path
         self.name = name  # for messages: the path, and the member of an archive
-        self.times = TimeReader(name, self._all_times, date_order, zone)
+        self.times = TimeReader(name, self._all_times, options.date_order, options.zone)
+        self.decoder = decoding.Decoder(name, options.encoding)
         self.growing = False  # set by its reader: it is being written, so a last row that is cut can wait
         self.held_back = False  # such a row was left for the next reading
         self.last_line = 0  # once `rows` is done: the `after_line` that reads on from there
@@ -167,7 +174,7 @@ class InputFile:
 
     def _chunks(self, size: int | None = None) -> Generator[bytes, None, None]:
         with reporting_damage(self.name), self._opener() as stream:
-            for chunk in decoding.utf8_chunks(stream, size or decoding.CHUNK_BYTES):
+            for chunk in self.decoder.chunks(stream, size or decoding.CHUNK_BYTES):
                 self._ends_with_line_end = chunk.endswith(b"\n")
                 yield chunk
 

@@ -1,7 +1,6 @@
 """Telling what each file is before any is read, so that a mistake costs no time."""
 
 import os
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from harvester.errors import HarvesterError
@@ -9,7 +8,7 @@ from harvester.records import Notice
 from harvester_connectors.files import catalogs, logs, scripts
 from harvester_connectors.files.finding import Found, find_files
 from harvester_connectors.files.formats import Format, find_format
-from harvester_connectors.files.input_file import InputFile
+from harvester_connectors.files.input_file import InputFile, ReadOptions, open_files
 from harvester_connectors.files.progress import Progress
 from harvester_connectors.files.sql_text import named_as_sql
 from harvester_connectors.files.unpacking import UnknownKindError, reporting_damage
@@ -44,10 +43,8 @@ class Input:
 class Survey:
     """A file that was named must be of a known kind. Those in a folder or an archive may be anything."""
 
-    def __init__(
-        self, opener: Callable[[Found], list[InputFile]], progress: Progress, configured: bool
-    ) -> None:
-        self._opener = opener
+    def __init__(self, options: ReadOptions, progress: Progress, configured: bool) -> None:
+        self._options = options
         self._progress = progress
         self._configured = configured  # then a folder or a pattern may be waiting for its first file
         self._inputs: dict[tuple[str, bool], Input] = {}
@@ -109,7 +106,7 @@ class Survey:
         if self._progress.keep_if_unchanged(found.path, status):
             return True
         try:
-            files = self._opener(found)
+            files = open_files(found.path, self._options)
         except UnknownKindError as error:
             skipped.append(error)
             return False
@@ -130,10 +127,13 @@ class Survey:
     def _note_skipped(self, given: str, skipped: list[UnknownKindError]) -> None:
         names = [os.path.basename(error.name) for error in skipped if not isinstance(error, _EmptyFileError)]
         if names:
-            more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-            listed = ", ".join(names[:_NAMES_SHOWN]) + more
-            message = f"Skipped in {given}, as neither SQL, a log nor a catalog: {listed}."
+            message = f"Skipped in {given}, as neither SQL, a log nor a catalog: {some_names(names)}."
             self.notices.append(Notice(message, "Harvest one of them alone to see why."))
+
+
+def some_names(names: list[str]) -> str:
+    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(names[:_NAMES_SHOWN]) + more
 
 
 def _format_of(file: InputFile, as_catalog: bool) -> Format:
