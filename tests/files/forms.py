@@ -164,6 +164,9 @@ LAYOUTS = {
         {"columns": list(rows[0]), "data": [list(row.values()) for row in rows]}
     ),
     "parquet": as_parquet,
+    "parquet in tar.gz": lambda rows: _tarred(as_parquet(rows)),
+    "zip in tar.gz": lambda rows: _tarred(zipped({"export": as_csv(rows)})),
+    "zip in zstd": lambda rows: pa.compress(zipped({"export": as_csv(rows)}), "zstd", asbytes=True),
     "parquet in gzip": lambda rows: gzip.compress(as_parquet(rows)),
 }
 

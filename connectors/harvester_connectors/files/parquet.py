@@ -59,8 +59,8 @@ def _opened(opener: Opener, name: str) -> Iterator[Any]:
     import pyarrow.parquet as pq  # slow to import, and most harvests read no Parquet file
 
     with reporting_damage(name), opener() as stream:
-        # Parquet is read from its end, which a compressed stream cannot reach.
-        source = stream if isinstance(stream, io.BufferedReader) else pa.BufferReader(stream.read())
+        # Parquet is read from its end, which a compressed stream or a member of a tar cannot reach.
+        source = stream if type(stream) is io.BufferedReader else pa.BufferReader(stream.read())
         try:
             yield pq.ParquetFile(source, pre_buffer=False, buffer_size=CHUNK_BYTES)
         except pa.ArrowException as error:

@@ -1,4 +1,8 @@
-"""A file's bytes, whatever they were compressed with."""
+"""A file's bytes, whatever they were compressed with.
+
+The first bytes choose the library, and not the suffix: taken for text, a zip that is stored uncompressed
+loses its header in silence, so a packed file with no suffix must be recognised even to be refused.
+"""
 
 import bz2
 import gzip
@@ -26,8 +30,8 @@ _CODECS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
     rb"\xfd7zXZ\x00": lzma.open,
-    rb"\x28\xb5\x2f\xfd": partial(pa.CompressedInputStream, compression="zstd"),
-    rb"\x04\x22\x4d\x18": partial(pa.CompressedInputStream, compression="lz4"),
+    rb"\x28\xb5\x2f\xfd": partial(pa.input_stream, compression="zstd"),
+    rb"\x04\x22\x4d\x18": partial(pa.input_stream, compression="lz4"),
 }
 
 
@@ -56,7 +60,7 @@ def reporting_damage(name: str) -> Iterator[None]:
 def unpack(path: Path) -> list[tuple[str, Opener]]:
     """The name and contents of the file, or of each file in it if it is an archive."""
     with reporting_damage(str(path)):
-        opener: Opener = partial(_plain, path)
+        opener: Opener = partial(io.open, path, "rb")
         if not path.is_file():  # a pipe can be read only once
             opener = partial(io.BytesIO, path.read_bytes())
         return _unpack(str(path), opener, 0)
@@ -84,18 +88,23 @@ def _unpack(name: str, opener: Opener, depth: int) -> list[tuple[str, Opener]]:
     ]
 
 
-def _plain(path: Path) -> IO[bytes]:
-    return path.open("rb")
-
-
 @contextmanager
 def _decompressed(opener: Opener, codec: Callable[[IO[bytes]], Any]) -> Iterator[IO[bytes]]:
     with opener() as packed, codec(packed) as stream:
         yield stream
 
 
+@contextmanager
+def _zip_file(opener: Opener) -> Iterator[zipfile.ZipFile]:
+    with opener() as stream:
+        # A zip is read from its end, which a member of a tar, or Arrow's stream, cannot come back from.
+        can_seek = not isinstance(stream, tarfile.ExFileObject) and stream.seekable()
+        with zipfile.ZipFile(stream if can_seek else io.BytesIO(stream.read())) as archive:
+            yield archive
+
+
 def _zip_members(name: str, opener: Opener) -> dict[str, Opener]:
-    with opener() as stream, zipfile.ZipFile(stream) as archive:
+    with _zip_file(opener) as archive:
         entries = [entry for entry in archive.infolist() if not entry.is_dir()]
     if any(entry.filename in ("[Content_Types].xml", "mimetype") for entry in entries):
         raise UnknownKindError(name, "is a spreadsheet or an office document.", "Save the sheet as CSV.")
@@ -106,7 +115,7 @@ def _zip_members(name: str, opener: Opener) -> dict[str, Opener]:
 
 @contextmanager
 def _zip_member(opener: Opener, entry: zipfile.ZipInfo) -> Iterator[IO[bytes]]:
-    with opener() as stream, zipfile.ZipFile(stream) as archive:
+    with _zip_file(opener) as archive:
         try:
             member = archive.open(entry)
         except NotImplementedError as error:
