@@ -1,50 +1,58 @@
-"""Times as people type them on a command line."""
+"""Times, as exports spell them and as people type them.
+
+The command line imports this for its options, so Arrow and DuckDB are imported only on use.
+"""
+
+from __future__ import annotations
 
 import re
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
+from functools import cache
+from itertools import chain
+from typing import TYPE_CHECKING, Literal
+from zoneinfo import ZoneInfo
 
 from harvester.errors import HarvesterError
+from harvester.sql_files import load_sql
+
+if TYPE_CHECKING:
+    import duckdb
+    import pyarrow as pa
+
+DateOrder = Literal["dmy", "mdy"]
+
+# DuckDB's own names would not do: to it BST is Bangladesh, and CET moves with the summer.
+_ABBREVIATIONS = {
+    -10: "HST", -9: "AKST", -8: "PST AKDT", -7: "MST PDT", -6: "CST MDT", -5: "EST CDT", -4: "AST EDT",
+    -3.5: "NST", -3: "BRT ADT", -2.5: "NDT", -2: "BRST", 0: "Z UT UTC GMT UCT WET",
+    1: "CET MET MEZ WEST WAT BST", 2: "CEST MEST MESZ EET SAST CAT", 3: "EEST MSK EAT IDT", 5: "PKT",
+    5.5: "IST", 7: "WIB ICT", 8: "HKT SGT AWST WITA PHT", 9: "JST KST WIT", 9.5: "ACST", 10: "AEST",
+    10.5: "ACDT", 11: "AEDT", 12: "NZST", 13: "NZDT",
+}  # fmt: skip
+_HOURS = {name: hours for hours, names in _ABBREVIATIONS.items() for name in names.split()}
+# Abbreviations that stand for several zones, and the one that is taken unless a setting says otherwise.
+AMBIGUOUS_ZONES = {"CST": "US Central", "IST": "India"}
 
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _AGO = re.compile(r"(\d{1,6}) ?(m|min|minutes?|h|hours?|d|days?|w|weeks?)( ago)?")
-_YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:[ T](\d\d?)(?=:))?")
-_NAMED_MONTHS = [
-    f"{day}{clock}"
-    for day in ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
-    for clock in ("", " %H:%M", " %H:%M:%S")
-]
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+_HOUR = 3_600_000_000  # in microseconds
 
 
 def parse_time(value: str | date) -> datetime:
-    """The time in UTC. One without a zone is UTC, and a date is its first moment."""
-    with suppress(ValueError, OverflowError):
-        if time := _read(value if isinstance(value, str) else value.isoformat()):
-            return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+    """An option's time, in UTC. It is spelt as in a file, or counted back from now."""
+    text = " ".join((value if isinstance(value, str) else value.isoformat()).split())
+    with suppress(HarvesterError, OverflowError, UnicodeError):
+        if time := _relative(text.lower()) or _absolute(text):
+            return time
     raise HarvesterError(
         f"Cannot read {value!r} as a time.",
         "Put the year first, as in 2026-11-25, '2026-11-25 14:30' or 2026-11-25T14:30+01:00, or say "
         "'3 days ago'.",
     )
-
-
-def _read(text: str) -> datetime | None:
-    text = " ".join(text.replace(",", " ").split())
-    if relative := _relative(text.lower()):
-        return relative
-    if re.fullmatch(r"\d{10}(\d{3})?", text):
-        return datetime.fromtimestamp(int(text) / 1000 ** (len(text) > 10), UTC)
-    text = re.sub(r" ?(UTC|GMT|Z)$", "", text.upper())
-    if start := _YEAR_FIRST.match(text):
-        year, month, day, hour = start.groups()
-        clock = f"T{hour:0>2}" if hour else ""
-        text = f"{year}-{month:0>2}-{day:0>2}{clock}{text[start.end() :]}"
-    with suppress(ValueError):
-        return datetime.fromisoformat(re.sub(r" (?=[-+]\d)", "", text))
-    for form in _NAMED_MONTHS:
-        with suppress(ValueError):
-            return datetime.strptime(text, form).replace(tzinfo=UTC)
-    return None
 
 
 def _relative(text: str) -> datetime | None:
@@ -53,3 +61,128 @@ def _relative(text: str) -> datetime | None:
         return now - timedelta(**{_UNITS[ago[2][0]]: int(ago[1])})
     today = now.replace(hour=0, minute=0, second=0, microsecond=0)
     return {"now": now, "today": today, "yesterday": today - timedelta(days=1)}.get(text)
+
+
+def _absolute(text: str) -> datetime | None:
+    import pyarrow as pa
+
+    reader = TimeReader(text)
+    time = reader.parse(pa.array([text]))[0]
+    # An option has no summary in which to warn that CST was taken for US Central.
+    return _EPOCH + time.value * _MICROSECOND if time.is_valid and not reader.assumed_zones else None
+
+
+def find_zone(name: str) -> tzinfo | None:
+    """An offset, an abbreviation, or a name such as Europe/Paris."""
+    if name.upper() in _HOURS:
+        return timezone(timedelta(hours=_HOURS[name.upper()]))
+    if offset := re.fullmatch(r"(?:UTC|GMT)? ?([+-])([01]?\d)(?::?([0-5]\d))?", name, re.IGNORECASE):
+        distance = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
+        return timezone(-distance if offset[1] == "-" else distance)
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        return None
+
+
+class TimeReader:
+    """Reads the times of one file. `all_times` gives every one of them, should a date be ambiguous."""
+
+    def __init__(
+        self,
+        name: str,
+        all_times: Callable[[], Iterable[pa.Array]] = tuple,
+        date_order: DateOrder | None = None,
+        zone: tzinfo | None = None,
+    ) -> None:
+        self._name = name
+        self._all_times = all_times
+        self._date_order = date_order
+        self._zone = zone
+        self.assumed_zones: set[str] = set()
+
+    def parse(self, texts: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+        """Timestamps in UTC. A text that is no time becomes null."""
+        import pyarrow as pa
+
+        in_utc = pa.timestamp("us", "UTC")
+        if texts.null_count == len(texts):
+            return pa.nulls(len(texts), in_utc)
+        # Most logs are in ISO 8601. A cast that fails is slow to do so, hence the trial on a few.
+        for kind in (in_utc,) if self._zone else (in_utc, pa.timestamp("us")):
+            with suppress(pa.ArrowInvalid):
+                texts[:20].cast(kind)
+                return texts.cast(kind).cast(in_utc)
+        return self._instants(_taken_apart(texts)).cast(in_utc)
+
+    def _instants(self, parts: pa.Table) -> pa.Array:
+        """Python looks up the offset of each distinct zone and hour, of which a log has few."""
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
+        if self._date_order is None and not parts["dmy"].equals(parts["mdy"]):
+            self._date_order = self._settle_order(parts)
+        local = parts[self._date_order or "dmy"]
+        hours = pc.binary_join_element_wise(parts["zone"], pc.divide(local, _HOUR).cast(pa.string()), "|")
+        distinct = hours.combine_chunks().dictionary_encode()
+        offsets = pa.array(
+            [self._offset(*key.split("|")) for key in distinct.dictionary.to_pylist()], pa.int64()
+        )
+        return pc.coalesce(
+            parts["instant"], pc.subtract(local, offsets.take(distinct.indices))
+        ).combine_chunks()
+
+    def _offset(self, name: str, hour: str) -> int | None:
+        if not name:
+            zone: tzinfo | None = self._zone or UTC
+        elif name.upper() in AMBIGUOUS_ZONES and self._zone:
+            zone = self._zone
+        else:
+            zone = find_zone(name) or self._zone
+            self.assumed_zones |= {name.upper()} & AMBIGUOUS_ZONES.keys()
+        with suppress(OverflowError):
+            if zone and (offset := zone.utcoffset(_EPOCH + timedelta(hours=int(hour)))) is not None:
+                return offset // _MICROSECOND
+        return None
+
+    def _settle_order(self, parts: pa.Table) -> DateOrder:
+        """Day or month first: only a date that cannot be read the other way may decide."""
+        import pyarrow.compute as pc
+
+        orders: tuple[tuple[DateOrder, DateOrder], ...] = (("dmy", "mdy"), ("mdy", "dmy"))
+        proofs: dict[DateOrder, str] = {}
+        for found in chain([parts], map(_taken_apart, self._all_times())):
+            for order, other in orders:
+                if days := found["day"].filter(pc.and_(found[order].is_valid(), found[other].is_null())):
+                    proofs.setdefault(order, days[0].as_py())
+        if len(proofs) == 1:
+            return next(iter(proofs))
+        if proofs:
+            raise HarvesterError(
+                f"{self._name} has dates with the day first ({proofs['dmy']}) "
+                f"and with the month first ({proofs['mdy']}).",
+                "Export times as YYYY-MM-DD HH:MM:SS.",
+            )
+        day = parts["day"].filter(pc.not_equal(parts["dmy"], parts["mdy"]))[0]
+        raise HarvesterError(
+            f"{self._name}: the date {day} is ambiguous: none shows whether the day or the month is first.",
+            "Export times as YYYY-MM-DD HH:MM:SS, or set `date_order` to dmy or mdy on a source of files.",
+        )
+
+
+def _taken_apart(texts: pa.Array | pa.ChunkedArray) -> pa.Table:
+    import pyarrow as pa
+
+    rows = pa.table({"place": pa.arange(0, len(texts)), "text": texts})
+    with _database().cursor() as db:
+        db.register("texts", rows.__arrow_c_stream__())  # given the table, DuckDB would import pandas
+        return db.sql(load_sql(__file__, "times.sql")).to_arrow_table()
+
+
+@cache
+def _database() -> duckdb.DuckDBPyConnection:
+    import duckdb
+
+    return duckdb.connect(
+        config={"autoinstall_known_extensions": False, "autoload_known_extensions": False, "threads": 1}
+    )

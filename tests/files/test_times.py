@@ -3,6 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from harvester.errors import HarvesterError
+from harvester.times import parse_time
 from harvester_connectors.files import decoding
 from tests.files.forms import as_csv, as_parquet
 from tests.files.pulling import configured, named, save
@@ -28,6 +29,7 @@ SPELLINGS = {
     "2026-3-14 20:05": WHOLE.replace(second=0),
     "2026-03-14": datetime(2026, 3, 14, tzinfo=UTC),
     "20260314": datetime(2026, 3, 14, tzinfo=UTC),
+    "2026-03-14 UTC": datetime(2026, 3, 14, tzinfo=UTC),
     "20260314200509": WHOLE,
     "20260314T200509Z": WHOLE,
     "14/03/2026 20:05:09": WHOLE,
@@ -114,3 +116,16 @@ def test_an_ambiguous_zone_is_named_and_can_be_set(tmp_path):
     assert "CST were read as US Central" in named(log).notices[0].message
     pulled = configured(log, timezone="Asia/Shanghai")
     assert (_times(pulled), pulled.notices) == ([WHOLE, WHOLE], [])
+
+
+@pytest.mark.parametrize("text", SPELLINGS)
+def test_an_option_is_spelt_as_in_a_file(text):
+    assert parse_time(text) == SPELLINGS[text]
+
+
+@pytest.mark.parametrize(
+    "text", ["2026-03-14 20:05 CST", "2026-03-14 25:00", "10.1.2", "2026-03-14 20:05 Mars"]
+)
+def test_an_option_that_is_in_doubt_is_refused(text):
+    with pytest.raises(HarvesterError, match="Cannot read"):
+        parse_time(text)

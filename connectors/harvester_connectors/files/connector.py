@@ -5,7 +5,7 @@ from copy import deepcopy
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import pyarrow.compute as pc
 from pydantic import AfterValidator
@@ -14,13 +14,13 @@ from harvester.errors import HarvesterError
 from harvester.names import stable_name
 from harvester.records import Batch, Catalog, Cursor, Finding, Notice, Pull, Script, Scripts, Statements
 from harvester.settings import Section, Texts, read_settings
+from harvester.times import AMBIGUOUS_ZONES, DateOrder, find_zone
 from harvester_connectors.files import scripts
 from harvester_connectors.files.decoding import check_encoding
 from harvester_connectors.files.formats import Reading
 from harvester_connectors.files.input_file import InputFile, ReadOptions
 from harvester_connectors.files.progress import Progress
 from harvester_connectors.files.survey import Input, Survey, some_names
-from harvester_connectors.files.zones import AMBIGUOUS_ZONES, find_zone
 
 LOG_KEYS = ("paths", "log_line_prefix", "search_path", "timezone")
 _GROWING_SECONDS = 60
@@ -42,7 +42,7 @@ class FilesSettings(Section):
     paths: Annotated[Texts, AfterValidator(_no_urls)] = ()
     catalog: Annotated[Texts, AfterValidator(_no_urls)] = ()
     encoding: Annotated[str, AfterValidator(check_encoding)] | None = None
-    date_order: Literal["dmy", "mdy"] | None = None
+    date_order: DateOrder | None = None
     timezone: Annotated[str, AfterValidator(_check_zone)] | None = None
     log_line_prefix: str | None = None
     search_path: Texts = ()

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from harvester.errors import HarvesterError
+from harvester.times import DateOrder, TimeReader
 from harvester_connectors.files import decoding, json_rows
 from harvester_connectors.files.decoding import MEGABYTE
 from harvester_connectors.files.delimited import DelimitedReader, Layout, find_layout
@@ -22,7 +23,6 @@ from harvester_connectors.files.names import Wanted, normalise, spelling_key
 from harvester_connectors.files.parquet import parquet_header, parquet_rows
 from harvester_connectors.files.rows import LINE, UNREADABLE, RawRows, tidy, unreadable_id
 from harvester_connectors.files.sql_text import named_as_sql, starts_as_sql
-from harvester_connectors.files.times import TimeReader
 from harvester_connectors.files.unpacking import Opener, UnknownKindError, reporting_damage, unpack
 
 LARGEST_DOCUMENT = 512 * MEGABYTE
@@ -35,7 +35,7 @@ class ReadOptions:
     """What the user says of how files were saved, where they cannot show it themselves."""
 
     encoding: str | None = None
-    date_order: str | None = None  # dmy or mdy
+    date_order: DateOrder | None = None
     zone: tzinfo | None = None
 
 

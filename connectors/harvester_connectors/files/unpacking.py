@@ -60,10 +60,9 @@ def reporting_damage(name: str) -> Iterator[None]:
 def unpack(path: Path) -> list[tuple[str, Opener]]:
     """The name and contents of the file, or of each file in it if it is an archive."""
     with reporting_damage(str(path)):
-        opener: Opener = partial(io.open, path, "rb")
-        if not path.is_file():  # a pipe can be read only once
-            opener = partial(io.BytesIO, path.read_bytes())
-        return _unpack(str(path), opener, 0)
+        if path.is_file():
+            return _unpack(str(path), lambda: path.open("rb"), 0)
+        return _unpack(str(path), partial(io.BytesIO, path.read_bytes()), 0)  # a pipe can be read only once
 
 
 def _unpack(name: str, opener: Opener, depth: int) -> list[tuple[str, Opener]]:
