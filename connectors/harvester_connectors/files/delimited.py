@@ -14,7 +14,7 @@ import pyarrow.csv
 
 from harvester.errors import HarvesterError
 from harvester_connectors.files.decoding import LONGEST_ROW, check_row_size
-from harvester_connectors.files.names import Wanted, match_headers, normalise
+from harvester_connectors.files.rows import Wanted, match_headers, normalise
 from harvester_connectors.files.rows import LINE, RawRows, numbered
 
 _ROWS_SEARCHED = 40

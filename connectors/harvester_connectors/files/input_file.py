@@ -19,15 +19,34 @@ from harvester.times import DateOrder, TimeReader
 from harvester_connectors.files import decoding, json_rows
 from harvester_connectors.files.decoding import MEGABYTE
 from harvester_connectors.files.delimited import DelimitedReader, Layout, find_layout
-from harvester_connectors.files.names import Wanted, normalise, spelling_key
+from harvester_connectors.files.rows import Wanted, normalise, spelling_key
 from harvester_connectors.files.parquet import parquet_header, parquet_rows
 from harvester_connectors.files.rows import LINE, UNREADABLE, RawRows, tidy, unreadable_id
-from harvester_connectors.files.sql_text import named_as_sql, starts_as_sql
 from harvester_connectors.files.unpacking import Opener, UnknownKindError, reporting_damage, unpack
+import re
 
 LARGEST_DOCUMENT = 512 * MEGABYTE
 _HEAD_BYTES = MEGABYTE // 4
 _NO_TIME = ["NA", "-", "0", "nil", "none"]
+
+# SQL is told from other text first, since a line of a SELECT list can look just like a log's header.
+_SQL_NAME = re.compile(r"\.(sql|ddl|psql|pgsql|hql|bqsql)(\.(gz|bz2|xz|zst|zip))?$", re.IGNORECASE)
+_NOT_SQL = re.compile(
+    r"(\.(md|rst|py|r|sh|js|ts|go|rb|ya?ml|toml|csv|tsv)|(make|docker)file)$", re.IGNORECASE
+)
+_FIRST_STATEMENT = re.compile(
+    r"""(?:[\s;(]|(?:--|\#(?!!)|//|\\)[^\n]*+|/\*.*?\*/)*+(?:
+        (?:select|truncate|use|set|declare|call|execute|grant|revoke|refresh|unload|prepare|analyze)[\s*(]
+      | (?:create|alter|drop)\s+(?:\w+\s+){0,5}?(?:table|view|schema|database|function|procedure|index
+            |extension|role|user|type|sequence|stage|pipe|task|stream|session|warehouse|format)\s
+      | with\s+(?:recursive\s+)?\S+\s*(?:as|\()
+      | (?:insert|merge|replace)\s+(?:into|overwrite|all|first|\S+\s+(?:\(|select|values|(?:\w+\s+)?using))
+      | update\s+\S+(?:\s+\S+){0,2}?\s+set\s | delete\s+(?:from|\S+\s+where)\s
+      | copy\s+(?:into\s|\(|\S+\s*(?:from|to|\())
+      | begin[\s;] | start\s+transaction | comment\s+on\s | do\s+\$ | (?:export|load)\s+data\s
+    )""",
+    re.IGNORECASE | re.DOTALL | re.VERBOSE,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,7 +99,7 @@ class InputFile:
         """By its first statement, or by its name unless its first line is plainly a header."""
         if self.container != "text":
             return False
-        if starts_as_sql(self.name, self.head):
+        if _starts_as_sql(self.name, self.head):
             return True
         return named_as_sql(self.name) and not re.match(r"\w+([,;\t|]\w+)+\n", self.head)
 
@@ -242,3 +261,12 @@ class InputFile:
         ids = [unreadable_id(Path(self.name).name, *row) for row in zip(lines, values, strict=True)]
         marked = pc.replace_with_mask(rows[UNREADABLE].combine_chunks(), failed, pa.array(ids, pa.string()))
         return rows.set_column(rows.column_names.index(UNREADABLE), UNREADABLE, marked)
+
+
+def named_as_sql(name: str) -> bool:
+    return _SQL_NAME.search(name) is not None
+
+
+def _starts_as_sql(name: str, head: str) -> bool:
+    """Prose and other languages share first words with SQL, so a name that says so is believed."""
+    return _NOT_SQL.search(name) is None and _FIRST_STATEMENT.match(head) is not None

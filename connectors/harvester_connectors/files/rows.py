@@ -1,5 +1,8 @@
-"""The one form that rows take, whichever kind of file held them."""
+"""The one form that rows and the names of their columns take, whichever kind of file held them."""
 
+import re
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 import hashlib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
@@ -7,6 +10,7 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 import pyarrow.compute as pc
 
+Wanted = Mapping[str, Sequence[str]]
 LINE = "_line"  # the row's number in its file, from 1
 UNREADABLE = "_unreadable"  # null, or an id for a row that could not be read
 
@@ -25,6 +29,29 @@ _NULL_SPELLINGS = [
     "NaT",
 ]
 _NULL_SPELLINGS += ["N/A", "n/a", "#N/A", "<NA>"]
+
+
+@lru_cache(maxsize=4096)
+def normalise(header: str) -> str:
+    """`Query Text`, `QUERY_TEXT`, `queryText` and `query.text` are all `query_text`."""
+    words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", " ", header)
+    return "_".join(re.findall(r"[^\W_]+", words)).lower()
+
+
+def spelling_key(header: str) -> str:
+    """Equal for names that differ only in where their words break."""
+    return normalise(header).replace("_", "")
+
+
+def match_headers(headers: Sequence[str], wanted: Wanted) -> dict[str, list[int]]:
+    """For each wanted column, the places of the headers that spell the first of its names to occur."""
+    places: dict[str, list[int]] = {}
+    for place, header in enumerate(headers):
+        places.setdefault(spelling_key(header), []).append(place)
+    return {
+        column: next((places[key] for key in map(spelling_key, names) if key in places), [])
+        for column, names in wanted.items()
+    }
 
 
 @dataclass(frozen=True, slots=True)
