@@ -104,15 +104,19 @@ class TimeReader:
     def parse(self, texts: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
         """Timestamps in UTC. A text that is no time becomes null."""
         import pyarrow as pa
+        import pyarrow.compute as pc
 
         in_utc = pa.timestamp("us", "UTC")
         if texts.null_count == len(texts):
             return pa.nulls(len(texts), in_utc)
-        # Most logs are in ISO 8601. A cast that fails is slow to do so, hence the trial on a few.
+        # Most logs are in ISO 8601, or would be but for a space before the zone, and a cast reads those.
+        iso = pc.replace_substring_regex(texts, " UTC$", "Z")
+        iso = pc.replace_substring(pc.replace_substring(iso, " +", "+"), " -", "-")
+        # A cast that fails is slow to do so, hence the trial on a few.
         for kind in (in_utc,) if self._zone else (in_utc, pa.timestamp("us")):
             with suppress(pa.ArrowInvalid):
-                texts[:20].cast(kind)
-                return texts.cast(kind).cast(in_utc)
+                iso[:20].cast(kind)
+                return iso.cast(kind).cast(in_utc)
         return self._instants(_taken_apart(texts)).cast(in_utc)
 
     def _instants(self, parts: pa.Table) -> pa.Array:

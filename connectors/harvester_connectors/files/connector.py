@@ -17,9 +17,9 @@ from harvester.settings import Section, Texts, read_settings
 from harvester.times import AMBIGUOUS_ZONES, DateOrder, find_zone
 from harvester_connectors.files import scripts
 from harvester_connectors.files.decoding import check_encoding
+from harvester_connectors.files.finding import Progress
 from harvester_connectors.files.formats import Reading
 from harvester_connectors.files.input_file import InputFile, ReadOptions
-from harvester_connectors.files.finding import Progress
 from harvester_connectors.files.survey import Input, Survey, some_names
 
 LOG_KEYS = ("paths", "log_line_prefix", "search_path", "timezone")

@@ -14,8 +14,7 @@ import pyarrow.csv
 
 from harvester.errors import HarvesterError
 from harvester_connectors.files.decoding import LONGEST_ROW, check_row_size
-from harvester_connectors.files.rows import Wanted, match_headers, normalise
-from harvester_connectors.files.rows import LINE, RawRows, numbered
+from harvester_connectors.files.rows import LINE, RawRows, Wanted, match_headers, normalise, numbered
 
 _ROWS_SEARCHED = 40
 _NO_DELIMITER = "\x1f"  # for a file of one column, whose commas need no quotes
@@ -54,19 +53,15 @@ def find_layout(head: str) -> Layout | None:
     The first such row would not do: `Database,prod` is a title.
     """
     declared = re.match(r'"?sep=([ -!#-~\t])"?[,;\t]*\n', head, re.IGNORECASE)
-    found = [
-        candidate
-        for delimiter in (declared[1] if declared else ",\t;|")
-        for candidate in _possible_headers(head, delimiter)
-    ]
-    layout, best, seen = None, (0, 0), 0
-    lines = head.split("\n", max((candidate.header_end for candidate in found), default=0))
-    for candidate in sorted(found, key=lambda candidate: candidate.header_end):
+    delimiters = declared[1] if declared else ",\t;|"
+    found = [candidate for delimiter in delimiters for candidate in _possible_headers(head, delimiter)]
+    layout, best, seen = None, (0, False, 0), 0
+    lines = head.split("\n", max((candidate.header_end for candidate, _ in found), default=0))
+    for candidate, rank in sorted(found, key=lambda pair: pair[0].header_end):
         # Cut at its commas, a statement can hold more known names than the header above it.
         if best[0] >= _KNOWN and any(map(_STATEMENT.search, lines[seen : candidate.header_end])):
             break
-        names = list(filter(_NAME.fullmatch, candidate.header))
-        if (rank := (sum(map(_weight, names)), len(names))) > best:
+        if rank > best:
             layout, best, seen = candidate, rank, candidate.header_end
     if layout is None:
         return None
@@ -75,12 +70,16 @@ def find_layout(head: str) -> Layout | None:
     return _with_escapes(replace(layout, padded=f"{layout.delimiter} " in lines[seen - 1]), head)
 
 
-def _possible_headers(head: str, delimiter: str) -> Iterator[Layout]:
+def _possible_headers(head: str, delimiter: str) -> Iterator[tuple[Layout, tuple[int, bool, int]]]:
+    """Each with its rank: by known names, then by whether another row is as wide, then by all names."""
     reader = csv.reader(io.StringIO(head, newline=""), delimiter=delimiter)
-    for number, row in enumerate(islice(reader, _ROWS_SEARCHED), 1):
-        cells = tuple(cell.strip() for cell in row)
-        if sum(1 for cell in cells if _NAME.fullmatch(cell)) >= 0.7 * sum(map(bool, cells)):
-            yield Layout(delimiter, cells, number, reader.line_num)
+    rows = [(tuple(map(str.strip, row)), reader.line_num) for row in islice(reader, _ROWS_SEARCHED)]
+    widths = [len(cells) for cells, _ in rows]
+    for number, (cells, end) in enumerate(rows, 1):
+        names = list(filter(_NAME.fullmatch, cells))
+        if names and len(names) >= 0.7 * sum(map(bool, cells)):
+            rank = (sum(map(_weight, names)), widths.count(len(cells)) > 1, len(names))
+            yield Layout(delimiter, cells, number, end), rank
 
 
 def _weight(name: str) -> int:

@@ -1,19 +1,14 @@
 """Which files to read: those that the given paths stand for, less what the last pull already read."""
 
 import glob
-import os
-from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
-
-from harvester_connectors.files.formats import claimed_files
-from harvester_connectors.files.unpacking import reporting_damage
 import hashlib
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from harvester_connectors.files.formats import claimed_files
 from harvester_connectors.files.unpacking import reporting_damage
 
 _TOOL_FOLDERS = {"__pycache__", "__MACOSX", "node_modules"}

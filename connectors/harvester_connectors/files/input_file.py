@@ -19,11 +19,18 @@ from harvester.times import DateOrder, TimeReader
 from harvester_connectors.files import decoding, json_rows
 from harvester_connectors.files.decoding import MEGABYTE
 from harvester_connectors.files.delimited import DelimitedReader, Layout, find_layout
-from harvester_connectors.files.rows import Wanted, normalise, spelling_key
 from harvester_connectors.files.parquet import parquet_header, parquet_rows
-from harvester_connectors.files.rows import LINE, UNREADABLE, RawRows, tidy, unreadable_id
+from harvester_connectors.files.rows import (
+    LINE,
+    UNREADABLE,
+    RawRows,
+    Wanted,
+    normalise,
+    spelling_key,
+    tidy,
+    unreadable_id,
+)
 from harvester_connectors.files.unpacking import Opener, UnknownKindError, reporting_damage, unpack
-import re
 
 LARGEST_DOCUMENT = 512 * MEGABYTE
 _HEAD_BYTES = MEGABYTE // 4

@@ -16,8 +16,7 @@ import pyarrow.compute as pc
 
 from harvester_connectors.files.decoding import CHUNK_BYTES, check_row_size, slices
 from harvester_connectors.files.engine import query
-from harvester_connectors.files.rows import Wanted, match_headers, normalise
-from harvester_connectors.files.rows import RawRows, numbered
+from harvester_connectors.files.rows import RawRows, Wanted, match_headers, normalise, numbered
 from harvester_connectors.files.unpacking import UnknownKindError
 
 Objects = tuple[pa.Array, pa.Array]  # JSON texts, and the lines on which they start

@@ -9,8 +9,7 @@ import pyarrow as pa
 
 from harvester_connectors.files.decoding import CHUNK_BYTES
 from harvester_connectors.files.engine import query
-from harvester_connectors.files.rows import Wanted, match_headers
-from harvester_connectors.files.rows import RawRows, numbered
+from harvester_connectors.files.rows import RawRows, Wanted, match_headers, numbered
 from harvester_connectors.files.unpacking import Opener, reporting_damage
 
 _MOST_ROWS = 20_000

@@ -1,11 +1,10 @@
 """The one form that rows and the names of their columns take, whichever kind of file held them."""
 
-import re
-from collections.abc import Mapping, Sequence
-from functools import lru_cache
 import hashlib
-from collections.abc import Collection, Mapping
+import re
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import pyarrow as pa
 import pyarrow.compute as pc
