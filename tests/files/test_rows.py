@@ -13,6 +13,7 @@ from harvester.errors import HarvesterError
 from harvester.records import Statements
 from harvester_connectors.files import decoding, input_file
 from harvester_connectors.files.input_file import open_files
+from harvester_connectors.files.rows import LINE, UNREADABLE
 from tests.files.forms import as_csv, as_lines, as_parquet, zipped
 from tests.files.pulling import named, save
 
@@ -251,3 +252,11 @@ def test_an_object_that_a_chunk_cuts_is_not_taken_for_a_broken_one(tmp_path, mon
 def test_a_statement_full_of_familiar_names_is_not_the_header(tmp_path, contents):
     text = "select id, user_name, start_time, status, query_id, date from t"
     assert named(save(tmp_path / "log", contents.format(text))).texts == [text]
+
+
+def test_a_broken_row_far_down_keeps_its_number(tmp_path):
+    [file] = open_files(save(tmp_path / "log", "sql,db\n" + "a,b\n" * 150_000 + "\na,b,c\nlast,b\n"))
+    [rows] = file.rows(["sql"])
+    broken, last = rows.slice(150_000).to_pylist()
+    assert broken[UNREADABLE].startswith("log:150003:")
+    assert (last["sql"], last[LINE]) == ("last", 150_004)
