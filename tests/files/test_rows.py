@@ -248,7 +248,10 @@ def test_an_object_that_a_chunk_cuts_is_not_taken_for_a_broken_one(tmp_path, mon
     assert named(save(tmp_path / "log", json.dumps(rows))).texts == TEXTS
 
 
-@pytest.mark.parametrize("contents", ["sql\n{}\n", "Database,prod\nsql\n{}\n(1 row)\n", "Export\nsql;who\n{};etl\n", "who\tsql\netl\t{}\n"])
+@pytest.mark.parametrize(
+    "contents",
+    ["sql\n{}\n", "Database,prod\nsql\n{}\n(1 row)\n", "Export\nsql;who\n{};etl\n", "who\tsql\netl\t{}\n"],
+)
 def test_a_statement_full_of_familiar_names_is_not_the_header(tmp_path, contents):
     text = "select id, user_name, start_time, status, query_id, date from t"
     assert named(save(tmp_path / "log", contents.format(text))).texts == [text]

@@ -22,7 +22,6 @@ from harvester_connectors.files.formats import Reading
 from harvester_connectors.files.input_file import InputFile, ReadOptions
 from harvester_connectors.files.survey import Input, Survey, some_names
 
-LOG_KEYS = ("paths", "log_line_prefix", "search_path", "timezone")
 _GROWING_SECONDS = 60
 
 
