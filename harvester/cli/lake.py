@@ -18,9 +18,8 @@ from harvester.cli.options import (
     read_lake,
 )
 from harvester.config import load_config
-from harvester.outputs.safe_text import safe_line
 from harvester.outputs.tables import write_csv, write_json, write_rows
-from harvester.outputs.terminal import say
+from harvester.outputs.terminal import safe_line, say
 
 if TYPE_CHECKING:
     from harvester.records import Finding

@@ -7,9 +7,8 @@ import typer
 
 from harvester.cli.options import AsOfOption, ConfigOption, Format, FormatOption, LakeOption, SnapshotOption
 from harvester.config import load_config
-from harvester.outputs.safe_text import safe_line
 from harvester.outputs.tables import write_csv, write_json
-from harvester.outputs.terminal import note, say
+from harvester.outputs.terminal import note, safe_line, say
 
 
 def report(

@@ -52,8 +52,10 @@ class Results:
         self._outcomes = self._buffer(
             "outcomes", ["query_id", "effective_at", "outcome", "targets", "writer", "reading_id"]
         )
-        self._readings = self._buffer("readings", list(tables()["readings"].columns))
-        self._analyses = self._buffer("analyses", list(tables()["analyses"].columns))
+        self._readings = self._buffer(
+            "readings", ["reading_id", "table_name", "column_name", "reason", "detail"]
+        )
+        self._analyses = self._buffer("analyses", ["engine", "shape_id", "body"])
         text, time = pa.string(), pa.int64()
         span = {"shape_id": text, "record_id": text, "valid_from": time, "valid_to": time, "outcome": text}
         self._spans = _Buffer(txn, "new_spans", span | {"reading_id": text})

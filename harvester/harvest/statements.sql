@@ -112,8 +112,10 @@ SELECT
 FROM ranked GROUP BY query_id HAVING NOT bool_and(is_stored);
 
 -- name: find_updates
+-- The merged rows take the order of the parts' columns, since EXCEPT compares by place.
 CREATE OR REPLACE TABLE updates AS
-SELECT * EXCLUDE (is_stored, came_without_text) FROM merged WHERE is_stored
+SELECT * EXCLUDE (is_stored, has_text, came_without_text)
+FROM ((FROM parts LIMIT 0) UNION ALL BY NAME FROM merged) WHERE is_stored
 EXCEPT
 SELECT * EXCLUDE (is_stored, has_text) FROM parts WHERE is_stored;
 
@@ -137,7 +139,7 @@ SELECT DISTINCT ON (shape_id) * FROM incoming_shapes WHERE shape_id NOT IN (SELE
 FROM incoming_records WHERE record_id NOT IN (SELECT record_id FROM {records});
 
 -- name: databases
-SELECT DISTINCT database FROM (FROM incoming_shapes UNION ALL FROM {shapes})
+SELECT DISTINCT database FROM (FROM incoming_shapes UNION ALL BY NAME FROM {shapes})
 WHERE role IN ('read', 'write') AND database IS NOT NULL AND shape_id IN (
     SELECT shape_id FROM incoming WHERE system = $system UNION SELECT shape_id FROM {runs}
 );

@@ -21,8 +21,8 @@ from harvester.lake.store import Store
 from harvester.operation.incidents import Incident, Message, incidents
 from harvester.phrases import counted
 from harvester.questions.coverage import Tally
-from harvester.questions.report.answer import Source
-from harvester.questions.systems import log_end
+from harvester.questions.places import log_end
+from harvester.questions.report.answer import SourceStatus
 from harvester.records import Notice
 
 _STATE = "alerts"
@@ -60,7 +60,7 @@ class _State(msgspec.Struct):
 
 
 def send_alerts(
-    reader: Reader, config: Config, sources: Sequence[Source], columns: Tally, now: datetime
+    reader: Reader, config: Config, sources: Sequence[SourceStatus], columns: Tally, now: datetime
 ) -> list[Notice]:
     """A notice for each destination that did not take all of its alerts."""
     state = msgspec.convert(reader.store.read_state(_STATE) or {}, _State)

@@ -9,13 +9,11 @@ from harvester.lake.reader import Reader
 from harvester.outputs.coverage import percent
 from harvester.outputs.report import wording
 from harvester.outputs.report.wording import name_of, some, who_and_when
-from harvester.outputs.safe_text import safe_line
+from harvester.outputs.terminal import safe_line
 from harvester.phrases import counted, few, minute
 from harvester.questions.coverage import Tally, coverage
-from harvester.questions.report.anomalies import anomalies
-from harvester.questions.report.answer import Anomaly, Break, Downstream, Source
-from harvester.questions.report.breaks import breaks
-from harvester.questions.report.downstream import downstream
+from harvester.questions.report.answer import Anomaly, Break, Downstream, SourceStatus
+from harvester.questions.report.causes import anomalies, breaks, downstream
 
 _MOST_REMEDIES = 3
 _MOST_NAMES = 10
@@ -53,7 +51,7 @@ class Incident:
 
 
 def incidents(
-    reader: Reader, period: timedelta, sources: Sequence[Source], columns: Tally, target: float
+    reader: Reader, period: timedelta, sources: Sequence[SourceStatus], columns: Tally, target: float
 ) -> Iterator[Incident]:
     """The gravest first."""
     for source in sources:
@@ -75,7 +73,7 @@ def incidents(
             yield Incident(anomaly.key, f"Anomaly: {what}", partial(_of_anomaly, reader, anomaly, what))
 
 
-def _of_source(source: Source) -> _Details:
+def _of_source(source: SourceStatus) -> _Details:
     lines = [
         source.error or "",
         f"Last success: {minute(source.last_success)} UTC" if source.last_success else "",

@@ -62,9 +62,9 @@ def _watch_harvest(
     if not (config.alerts or config.metrics_file):
         return []
     from harvester.operation.watch import watch
-    from harvester.questions.report.sources import Attempt
+    from harvester.questions.report.sources import HarvestAttempt
 
-    return watch(config, request.lake, None if request.paths else Attempt(started, succeeded, refusal))
+    return watch(config, request.lake, None if request.paths else HarvestAttempt(started, succeeded, refusal))
 
 
 def report_job(

@@ -12,14 +12,14 @@ from harvester.lake.reader import open_reader
 from harvester.operation.events import describe
 from harvester.outputs.files import write_file
 from harvester.questions.coverage import Tally, tally
-from harvester.questions.report.answer import Source
-from harvester.questions.report.sources import Attempt, note_attempt, sources
+from harvester.questions.report.answer import SourceStatus
+from harvester.questions.report.sources import HarvestAttempt, note_attempt, sources
 from harvester.records import Notice
 
 _LABEL_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})
 
 
-def watch(config: Config, lake: str, attempt: Attempt | None = None) -> list[Notice]:
+def watch(config: Config, lake: str, attempt: HarvestAttempt | None = None) -> list[Notice]:
     """Never raises."""
     notices: list[Notice] = []
     with (
@@ -52,7 +52,7 @@ def _noting(notices: list[Notice], consequence: str) -> Iterator[None]:
         notices.append(Notice(f"{consequence}: {describe(error)}.", "The next run tries again."))
 
 
-def _write_metrics(path: Path, manifest: Manifest, sources: Sequence[Source], columns: Tally) -> None:
+def _write_metrics(path: Path, manifest: Manifest, sources: Sequence[SourceStatus], columns: Tally) -> None:
     """A text file for Prometheus, as node_exporter's textfile collector reads it."""
     labelled = [(f'{{source="{source.name.translate(_LABEL_ESCAPES)}"}}', source) for source in sources]
     lines = [

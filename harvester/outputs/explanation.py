@@ -5,9 +5,8 @@ from dataclasses import astuple, fields
 from itertools import groupby
 
 from harvester.lineage.reasons import REASONS
-from harvester.outputs.safe_text import safe_line
 from harvester.outputs.tables import Format, write_csv, write_json
-from harvester.outputs.terminal import note, say
+from harvester.outputs.terminal import note, safe_line, say
 from harvester.phrases import counted
 from harvester.preview.analyze import Edge, Gap, Lineage
 

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from harvester.harvest.request import OUTCOMES, Progress, Summary
-from harvester.outputs.safe_text import safe_line
 from harvester.outputs.tables import Format, write_csv, write_json
-from harvester.outputs.terminal import note, say
+from harvester.outputs.terminal import note, safe_line, say
 from harvester.phrases import counted
 
 _LABELS = {"read_only": "read-only", "failed": "failed in the warehouse"}

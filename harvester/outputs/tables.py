@@ -14,7 +14,7 @@ from enum import Enum, StrEnum
 from itertools import chain, islice
 from typing import Any
 
-from harvester.outputs.safe_text import safe_cell, safe_line
+from harvester.outputs.terminal import safe_cell, safe_line
 
 Rows = Iterable[Sequence[Any]]
 _MEASURED_ROWS = 1_000

@@ -16,11 +16,19 @@ from harvester.names import is_location
 from harvester.questions.edges import EdgeLifetime, lifetimes_out_of
 from harvester.questions.gaps import Gap, gaps_downstream, gaps_in_reads
 from harvester.questions.names import known_columns
-from harvester.questions.places import PlacePeriod, Reads, ask_about, owners, reads_of, tags
+from harvester.questions.places import (
+    LogPeriod,
+    PlacePeriod,
+    Reads,
+    ask_about,
+    log_periods,
+    owners,
+    reads_of,
+    tags,
+)
 from harvester.questions.records import BEGINNING, END, Place, Record, TableKey, query_rows
 from harvester.questions.rhythm import WriteLog
 from harvester.questions.statements import write_shapes
-from harvester.questions.systems import LogPeriod, log_periods
 from harvester.questions.walk import ANY_COLUMN, Frontier, step_down
 
 # From the form that gives away most to the one that gives away least.

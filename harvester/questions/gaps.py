@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from harvester.lake.reader import Reader
 from harvester.lineage.reasons import REASONS
+from harvester.questions.places import log_periods
 from harvester.questions.records import END, Place, Record, query_rows
-from harvester.questions.systems import log_periods
 
 
 class Gap(Record, frozen=True):

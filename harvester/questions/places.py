@@ -1,4 +1,4 @@
-"""What the lake knows of some places, whether or not a catalog lists them: labels, kinds and readers."""
+"""What the lake knows of some places and their systems: logs, labels, kinds and readers."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -10,7 +10,6 @@ import msgspec
 
 from harvester.lake.reader import Reader
 from harvester.questions.records import BEGINNING, END, Place, Record, TableKey, query_rows
-from harvester.questions.systems import log_periods
 
 # Warehouses' tags also mark cost centres and tiers, which are not meant to follow the data.
 _PERSONAL = re.compile(
@@ -22,6 +21,27 @@ _LIVE = ("view", "materialized_view", "dynamic_table", "external")
 RECENT = timedelta(days=30)
 
 _rows = partial(query_rows, __file__, "places.sql")
+
+
+class LogPeriod(Record, frozen=True):
+    """Both times are None for a system that is known only from files, catalogs or declarations."""
+
+    system: str
+    log_from: datetime | None
+    log_to: datetime | None
+
+
+def log_periods(reader: Reader) -> list[LogPeriod]:
+    rows = reader.db.execute(
+        "SELECT system, log_from, if(log_to > as_of(), as_of(), log_to) FROM store.systems ORDER BY system"
+    ).fetchall()
+    return [LogPeriod(*row) for row in rows]
+
+
+def log_end(reader: Reader) -> datetime:
+    """The newest moment that any log reaches; with no log, that of the snapshot."""
+    ends = [period.log_to for period in log_periods(reader) if period.log_to]
+    return max(ends, default=reader.as_of or reader.manifest.committed_at)
 
 
 class PlacePeriod(NamedTuple):

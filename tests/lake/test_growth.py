@@ -64,7 +64,7 @@ def run(command):
 def grown(tmp_path):
     """It adds a table, and a first column to every other."""
     later = Release(tmp_path)
-    for name in tables().keys() - {"runs", "shapes", "readings", "analyses"}:
+    for name in tables():
         later.edit("lake/tables.sql", f"CREATE TABLE {name} (", f"CREATE TABLE {name} (added BIGINT, ")
     later.edit("lake/tables.sql", "-- Caches", "CREATE TABLE routines (name VARCHAR);\n-- Caches")
     later.edit(

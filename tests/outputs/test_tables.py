@@ -3,8 +3,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from harvester.outputs.safe_text import safe_cell
 from harvester.outputs.tables import write_table
+from harvester.outputs.terminal import safe_cell
 
 COLUMNS = ["table_name", "rows", "at"]
 ROWS = [("注文", 5, datetime(2026, 3, 4, 5, 6, 7, 8, tzinfo=UTC)), ("dw.raw.orders", 12000, None)]

@@ -7,9 +7,8 @@ from typing import Any
 
 import msgspec
 
-from harvester.outputs.safe_text import safe_line
 from harvester.outputs.tables import write_csv, write_table
-from harvester.outputs.terminal import note
+from harvester.outputs.terminal import note, safe_line
 from harvester.phrases import counted
 from harvester.questions.gaps import Gap
 from harvester.questions.records import Record

@@ -17,8 +17,8 @@ from harvester.outputs.answers.printing import (
     show_json,
     words,
 )
-from harvester.outputs.safe_text import safe_line
 from harvester.outputs.tables import Format
+from harvester.outputs.terminal import safe_line
 from harvester.phrases import counted
 from harvester.questions.check import Check, Finding
 from harvester.questions.gaps import Gap

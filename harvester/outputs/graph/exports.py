@@ -9,7 +9,7 @@ from typing import Any, TextIO
 from harvester.config import Config
 from harvester.errors import HarvesterError
 from harvester.lake.reader import Reader
-from harvester.outputs.safe_text import safe_line
+from harvester.outputs.terminal import safe_line
 from harvester.questions.graph import Graph, GraphEdge, GraphTable, graph_of
 from harvester.questions.records import Place
 

@@ -14,10 +14,10 @@ from markupsafe import Markup, escape
 from harvester.outputs.coverage import NO_OWNER, percent
 from harvester.outputs.report import wording
 from harvester.outputs.report.sections import Sections
-from harvester.outputs.safe_text import safe_line
+from harvester.outputs.terminal import safe_line
 from harvester.phrases import counted, minute
 from harvester.questions.coverage import GroupCoverage
-from harvester.questions.report.answer import Report, Source, TrendPoint
+from harvester.questions.report.answer import Report, SourceStatus, TrendPoint
 
 _LONGEST_TEXT = 600
 # An underscore inside a word starts no emphasis, and names are full of them.
@@ -115,7 +115,7 @@ def what_got_worse(report: Report) -> Iterator[Headline]:
         yield Headline("warn", "gaps", name(table.system, table.table_name), says)
 
 
-def freshness(source: Source) -> str:
+def freshness(source: SourceStatus) -> str:
     parts = []
     if source.newest:
         old = wording.age(source.lag_seconds or 0)

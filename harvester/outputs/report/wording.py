@@ -5,7 +5,7 @@ from datetime import datetime
 
 from harvester.phrases import counted, few, minute
 from harvester.questions.records import Place
-from harvester.questions.report.answer import Anomaly, Break, Downstream, Source, UntaggedCopy
+from harvester.questions.report.answer import Anomaly, Break, Downstream, SourceStatus, UntaggedCopy
 
 ARROW = " → "
 _MOST_NAMES = 5
@@ -51,7 +51,7 @@ def what_may_be_hidden(reach: Downstream) -> str:
     return few(sorted({f"{gap.table_name or 'an unknown table'} ({gap.reason})" for gap in reach.gaps}), 3)
 
 
-def what_ails(source: Source) -> str:
+def what_ails(source: SourceStatus) -> str:
     if source.status == "failed":
         return "failed"
     return f"has gone quiet: its newest statement is {age(source.lag_seconds or 0)} old"

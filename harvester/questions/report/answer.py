@@ -65,7 +65,7 @@ class NotMeasured(Record, frozen=True):
     timing: bool
 
 
-class Source(Record, frozen=True):
+class SourceStatus(Record, frozen=True):
     name: str
     system: str | None
     status: str  # ok, quiet, failed, or manual where no configured source pulls it
@@ -127,7 +127,7 @@ class UntaggedCopy(Record, frozen=True):
         return repr(("copy", self.system, self.table_name, self.column_name, self.tag))
 
 
-ReportFinding = Source | Break | Anomaly | UntaggedCopy
+ReportFinding = SourceStatus | Break | Anomaly | UntaggedCopy
 
 
 class TrendPoint(Record, frozen=True):
@@ -151,7 +151,7 @@ class Worse(Record, frozen=True):
     since: datetime | None = None
     completeness_before: float | None = None
     tables: tuple[Shortfall, ...] = ()
-    sources: tuple[Source, ...] = ()
+    sources: tuple[SourceStatus, ...] = ()
     breaks: tuple[Break, ...] = ()
     anomalies: tuple[Anomaly, ...] = ()
     personal_data: tuple[UntaggedCopy, ...] = ()
@@ -173,7 +173,7 @@ class Report(Record, frozen=True):
     coverage: Coverage | None  # None with no catalog
     trend: tuple[TrendPoint, ...]
     worse: Worse
-    sources: tuple[Source, ...]
+    sources: tuple[SourceStatus, ...]
     breaks: tuple[Break, ...]
     drift: tuple[Drift, ...]
     drift_tables_left_out: int

@@ -14,9 +14,8 @@ from msgspec.structs import replace
 from harvester.lake.reader import Reader
 from harvester.questions.coverage import coverage, has_catalog
 from harvester.questions.diff import EdgeChange, diff_times
-from harvester.questions.places import is_personal
+from harvester.questions.places import is_personal, log_end, log_periods
 from harvester.questions.records import BEGINNING, Place, TableKey, query_rows
-from harvester.questions.report.anomalies import anomalies
 from harvester.questions.report.answer import (
     Anomaly,
     Break,
@@ -28,12 +27,10 @@ from harvester.questions.report.answer import (
     UntaggedCopy,
     Worse,
 )
-from harvester.questions.report.breaks import breaks
-from harvester.questions.report.downstream import downstream
+from harvester.questions.report.causes import anomalies, breaks, downstream
 from harvester.questions.report.memory import LastReport, trend, worse
 from harvester.questions.report.sources import sources
 from harvester.questions.statements import is_statistic
-from harvester.questions.systems import log_end, log_periods
 
 _PERIOD, _LONGEST_PERIOD = timedelta(days=7), timedelta(days=31)
 _MOST_WALKS = 10

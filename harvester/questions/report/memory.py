@@ -14,9 +14,9 @@ from harvester.lake.manifest import read_manifest
 from harvester.lake.reader import Reader
 from harvester.lake.store import Store
 from harvester.questions.coverage import Coverage, tally
+from harvester.questions.places import log_end
 from harvester.questions.records import query_rows
 from harvester.questions.report.answer import Report, ReportFinding, Shortfall, TrendPoint, Worse
-from harvester.questions.systems import log_end
 
 _STATE = "report"
 _RERUN_WITHIN = timedelta(hours=12)

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from harvester.lake.reader import Reader
 from harvester.lake.store import Store
+from harvester.questions.places import log_periods
 from harvester.questions.records import query_rows
-from harvester.questions.report.answer import Source
-from harvester.questions.systems import log_periods
+from harvester.questions.report.answer import SourceStatus
 
 _STATE = "pulls"
 _LEAST_SILENCE = timedelta(hours=30)  # a nightly job, and the warehouse's delay in logging it
@@ -17,7 +17,7 @@ _LEAST_SILENCE = timedelta(hours=30)  # a nightly job, and the warehouse's delay
 _rows = partial(query_rows, __file__, "report.sql")
 
 
-class Attempt(NamedTuple):
+class HarvestAttempt(NamedTuple):
     """A harvest of the configured sources."""
 
     at: datetime
@@ -25,12 +25,12 @@ class Attempt(NamedTuple):
     refusal: str | None = None  # why it could not start or commit
 
 
-def sources(reader: Reader, configured: Collection[str], now: datetime) -> list[Source]:
+def sources(reader: Reader, configured: Collection[str], now: datetime) -> list[SourceStatus]:
     """With none `configured`, all that the lake has pulled count. Those in trouble come first."""
     kept = reader.store.read_state(_STATE) or {}
     pulls, found = kept.get("successes", {}), []
     if kept.get("refusal") and datetime.fromisoformat(kept["at"]) <= now:
-        found.append(Source("(all)", None, "failed", None, None, None, kept["refusal"]))
+        found.append(SourceStatus("(all)", None, "failed", None, None, None, kept["refusal"]))
     for name, state in reader.manifest.sources.items():
         if name in configured or not configured:
             noted = [time for time in map(_time, (state.get("last_success"), pulls.get(name))) if time]
@@ -38,14 +38,14 @@ def sources(reader: Reader, configured: Collection[str], now: datetime) -> list[
     pulled = {name for source in found for name in (source.name, source.system)}
     committed = reader.manifest.committed_at
     found += [
-        Source(log.system, log.system, "manual", committed, log.log_to, _lag(log.log_to, now), None)
+        SourceStatus(log.system, log.system, "manual", committed, log.log_to, _lag(log.log_to, now), None)
         for log in log_periods(reader)
         if log.system not in pulled
     ]
     return sorted(found, key=lambda source: (not source.in_trouble, source.name))
 
 
-def note_attempt(store: Store, attempt: Attempt) -> None:
+def note_attempt(store: Store, attempt: HarvestAttempt) -> None:
     """A harvest that finds nothing new, or is refused, commits nothing. So this is kept as side state."""
     at = attempt.at.isoformat()
     successes = (store.read_state(_STATE) or {}).get("successes", {}) | dict.fromkeys(attempt.succeeded, at)
@@ -54,10 +54,10 @@ def note_attempt(store: Store, attempt: Attempt) -> None:
 
 def _pulled(
     reader: Reader, name: str, state: Mapping[str, Any], last_success: datetime | None, now: datetime
-) -> Source:
+) -> SourceStatus:
     system, error, newest = state.get("system"), state.get("error"), _time(state.get("newest"))
     status = "failed" if error else "quiet" if newest and _is_quiet(reader, system, newest, now) else "ok"
-    return Source(name, system, status, last_success, newest, _lag(newest, now), error)
+    return SourceStatus(name, system, status, last_success, newest, _lag(newest, now), error)
 
 
 def _lag(newest: datetime | None, now: datetime) -> int | None:

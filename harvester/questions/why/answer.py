@@ -7,8 +7,8 @@ from datetime import datetime, timedelta
 
 from harvester.lake.reader import Reader
 from harvester.questions.gaps import Gap, gaps_in_logs, gaps_upstream
+from harvester.questions.places import log_end
 from harvester.questions.records import Place, Record, TableKey
-from harvester.questions.systems import log_end
 from harvester.questions.walk import ANY_COLUMN
 from harvester.questions.why.history import LOOKBACK, TableHistory, end_abandoned_edges, load_histories
 from harvester.questions.why.logic import logic_changes, schema_changes

@@ -12,11 +12,10 @@ from msgspec.structs import replace
 
 from harvester.lake.reader import Reader
 from harvester.questions.edges import EdgeLifetime, lifetimes_into
-from harvester.questions.places import views_among
+from harvester.questions.places import log_periods, views_among
 from harvester.questions.records import Place, TableKey, query_rows
 from harvester.questions.rhythm import HISTORY, DueTime, LoggedWrite, Volume, WriteLog
 from harvester.questions.statements import WriteShape, write_shapes
-from harvester.questions.systems import log_periods
 from harvester.questions.walk import Frontier
 
 LOOKBACK = timedelta(days=7)
