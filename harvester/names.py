@@ -20,9 +20,10 @@ Kind = Literal[
 EXTERNAL = "external"  # the system of a declared node that is in no warehouse, such as a spreadsheet
 DBT_PROJECT = "dbt:"  # what the name of a harvested manifest starts with
 
+URL = "://"  # what every URL holds
 _DATA_FILE = r"(?i:[^.]+\.(?:csv|tsv|parquet|json|jsonl|ndjson|avro|orc|xlsx)(?:\.gz|\.zst)?$)"
 # A stage, a URL, a path from a root or a drive, a path with a folder, or a data file's name.
-LOCATION = rf"://|^(?:@|\.\.?[/\\]|\\\\|[^.]*/|[A-Za-z]:\\|{_DATA_FILE})"
+LOCATION = rf"{URL}|^(?:@|\.\.?[/\\]|\\\\|[^.]*/|[A-Za-z]:\\|{_DATA_FILE})"
 # A date shard. Its group is the family's name, but for the star.
 SHARD = r"^(.*[^0-9.])(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])$"
 # What stands between a table's name and the date of its backup.
@@ -50,6 +51,11 @@ def kind_of(name: str) -> Kind:
 def is_location(name: str) -> bool:
     """Whether it is a place where files lie, and so no table. A stage is one."""
     return _LOCATION.search(name) is not None
+
+
+def is_url(name: str) -> bool:
+    """Unlike a path, a stage or a system's name, a URL means the same from everywhere."""
+    return URL in name
 
 
 def as_location(path: str) -> str:

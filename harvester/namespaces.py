@@ -2,7 +2,7 @@
 
 import re
 
-from harvester.names import is_location
+from harvester.names import is_location, kind_of
 
 # The job namespace of the events that we write. Their expressions are already masked.
 OWN_NAMESPACE = "lineage-harvester"
@@ -78,7 +78,7 @@ def node_of(namespace: str, name: str) -> tuple[str | None, str]:
     namespace = plain_url(namespace)
     scheme = namespace.partition(":")[0].lower()
     if namespace in ("file", "file:", "file://"):
-        return None, name if name.startswith("/") else f"/{name}"
+        return None, name if is_location(name) else f"/{name}"
     if scheme in _STORAGE and is_location(namespace):
         return None, plain_url(f"{namespace.rstrip('/')}/{name.lstrip('/')}")
     return table_of(namespace, name)
@@ -100,11 +100,9 @@ def default_namespace(dialect: str, server: str) -> str:
 
 def dataset_of(namespace: str, table: str) -> tuple[str, str]:
     """A node as a namespace and a name. A location does not take its system's namespace."""
-    if table.startswith("/"):
-        return "file", table
     found = _URL.match(table)
     if not found:
-        return namespace, table
+        return "file" if kind_of(table) == "location" else namespace, table
     if not found[2]:
         return found[1], found[3]
     return f"{_SAME_SCHEME.get(found[1], found[1])}://{found[2]}", found[3].lstrip("/") or "/"

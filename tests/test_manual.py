@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harvester.cli.main import COMMANDS
-from harvester.demo.export import write_sample
+from harvester.demo.sample import write_sample
 from tests.support.cli import cli
 
 ROOT = Path(__file__).parents[1]

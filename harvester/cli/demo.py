@@ -24,7 +24,7 @@ def demo(
 
     It needs no warehouse and no configuration, and refuses a lake that holds other data.
     """
-    from harvester.demo.export import harvest_demo
+    from harvester.demo.sample import harvest_demo
     from harvester.outputs.coverage import percent
 
     # The sample has its own settings. The user's only decide whether later commands find it unaided.

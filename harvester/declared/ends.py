@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from harvester.config import Config
-from harvester.declared.known import Columns, Known, Node, is_url, location_key, name_parts
-from harvester.declared.namespaces import connected_namespaces
-from harvester.names import EXTERNAL, is_location, join, kind_of
+from harvester.declared.connections import connected_namespaces
+from harvester.declared.known import Columns, Known, Node, location_key, name_parts
+from harvester.names import EXTERNAL, is_location, is_url, join, kind_of
 from harvester.namespaces import dialects_of, location_root, plain_namespace
 
 

@@ -13,8 +13,6 @@ from harvester.names import is_location, kind_of, shard_family, split_typed
 from harvester.namespaces import plain_url
 from harvester.sql_files import load_queries
 
-URL = "://"  # what every URL holds
-
 
 class Node(NamedTuple):
     system: str
@@ -24,11 +22,6 @@ class Node(NamedTuple):
 def name_parts(name: str) -> tuple[str, ...]:
     """Never empty, even for a name that is only dots."""
     return tuple(split_typed(name)) or (name,)
-
-
-def is_url(name: str) -> bool:
-    """Unlike a path, a stage or a system's name, a URL means the same from everywhere."""
-    return URL in name
 
 
 def location_key(location: str) -> str:

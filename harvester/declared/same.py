@@ -7,8 +7,8 @@ from typing import NamedTuple
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from harvester.declared.known import URL, Columns, Known, Node, is_url, location_key, name_parts
-from harvester.names import LOCATION, is_location, join
+from harvester.declared.known import Columns, Known, Node, location_key, name_parts
+from harvester.names import LOCATION, URL, is_location, is_url, join
 from harvester.namespaces import split_system
 from harvester.records import Notice
 from harvester.sql_files import load_queries

@@ -8,8 +8,8 @@ from functools import cached_property, lru_cache
 import msgspec
 
 from harvester.harvest.workers import Failure, WorkerPool
-from harvester.lineage.model import Schemas, TableSchema
-from harvester.replay.analyses import Analyses, Analysis, Task, analyse, encode
+from harvester.lineage.model import Analysis, Schemas, TableSchema
+from harvester.replay.analyses import Analyses, Task, analyse, encode
 from harvester.replay.catalog import Catalog, by_short_name
 from harvester.replay.events import Shape
 from harvester.scripts.verbs import CONTROL_VERBS, verb_of

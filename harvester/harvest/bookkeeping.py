@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
-from harvester.declared import store_labels as store_labels
 from harvester.harvest.facts import as_time, microseconds
 from harvester.harvest.intake import ChangedSystem
 from harvester.lake.transaction import Transaction

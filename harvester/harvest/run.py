@@ -147,7 +147,7 @@ class _Harvest:
                 txn, changed.system, changed.earliest, changed.first_listed, self._pool, self._progress
             )
         if self._config.file:
-            bookkeeping.store_labels(txn, self._config.labels())
+            declared.store_labels(txn, self._config.labels())
         notices = declared.publish(txn, self._config)
         if not self._request.system:
             notices = [*notices, *self._systems.possible_doubles()]

@@ -156,3 +156,12 @@ class Execute(_Effect, frozen=True):
 Effect = (
     Create | Write | Read | Drop | Undrop | Rename | CloneContainer | AlterColumn | Use | Prepare | Execute
 )
+
+
+class Analysis(NamedTuple):
+    """A statement's effects, which hold for as long as its lookups find the same schemas."""
+
+    part: str  # which statement of the shape
+    context: Context
+    lookups: tuple[tuple[str, bytes], ...]  # each name, and the fingerprint of what was found
+    effects: tuple[Effect, ...]

@@ -5,14 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
 
 import msgspec
 
 from harvester.dialects.lexicon import lexicon_of
 from harvester.harvest.engine_key import engine_key
 from harvester.lake.reader import Reader
-from harvester.lineage.model import Context, Create, Drop, Effect, Write
+from harvester.lineage.model import Analysis, Context, Create, Drop, Effect, Write
 from harvester.masking.outline import outline
 from harvester.names import last_part, plain
 from harvester.scripts.lexer import tokens
@@ -64,15 +63,6 @@ def outer_cast(expression: str, dialect: str) -> str | None:
         if depth == 1 and token.key == "AS":
             type_from = token.end
     return None
-
-
-class _StoredAnalysis(NamedTuple):
-    """`replay.analyses.Analysis`, whose module loads the parser."""
-
-    part: str
-    context: msgspec.Raw
-    lookups: msgspec.Raw
-    effects: tuple[Effect, ...]
 
 
 class NoSchemas:
@@ -131,7 +121,7 @@ class WriteShape:
 
     @cached_property
     def _effects(self) -> list[tuple[Part, Create | Write | Drop]]:
-        decoded = (msgspec.msgpack.decode(body, type=_StoredAnalysis) for body in self.analyses)
+        decoded = (msgspec.msgpack.decode(body, type=Analysis) for body in self.analyses)
         stored = {analysis.part: analysis.effects for analysis in decoded}
         return [
             (part, effect)

@@ -8,15 +8,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from harvester.lineage.model import Context, Effect, Schemas, TableSchema
+from harvester.lineage.model import Analysis, Context, Effect, Schemas, TableSchema
 from harvester.lineage.resolve import resolve
-
-
-class Analysis(NamedTuple):
-    part: str  # which statement of the shape
-    context: Context
-    lookups: tuple[tuple[str, bytes], ...]  # each name, and the fingerprint of what was found
-    effects: tuple[Effect, ...]
 
 
 class Task(NamedTuple):

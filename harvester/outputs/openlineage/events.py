@@ -9,8 +9,8 @@ from operator import attrgetter
 from typing import Any, NamedTuple, TextIO
 
 from harvester.config import Config
+from harvester.declared.connections import connected_namespaces
 from harvester.declared.known import Node
-from harvester.declared.namespaces import connected_namespaces
 from harvester.lake.reader import Reader
 from harvester.namespaces import OWN_NAMESPACE, dataset_of, default_namespace, node_of
 from harvester.sql_files import load_queries
