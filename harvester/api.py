@@ -191,6 +191,7 @@ class Lake:
         system: str | None = None,
         database: str | None = None,
         schema: str | None = None,
+        encoding: str | None = None,
         as_of: Time | None = None,
         snapshot: int | None = None,
     ) -> "Check":
@@ -200,7 +201,7 @@ class Lake:
         from harvester.questions.check import check, read_waivers
 
         waived = [] if waivers is None else read_waivers(Path(waivers))
-        proposal = read_proposal([Path(path) for path in paths])
+        proposal = read_proposal([Path(path) for path in paths], encoding=encoding)
         proposal.system, proposal.dialect, proposal.defaults = system, dialect, Defaults(database, schema)
         with self._open(as_of, snapshot) as reader:
             return check(reader, proposal, self._config or Config(), waived)

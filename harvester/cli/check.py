@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from harvester.cli.inputs import DatabaseOption, DialectOption, SchemaOption, SystemOption
+from harvester.cli.inputs import DatabaseOption, DialectOption, EncodingOption, SchemaOption, SystemOption
 from harvester.cli.options import CHECK_FAILED, AsOfOption, ConfigOption, Format, LakeOption, SnapshotOption
 from harvester.cli.questions import open_lake
 
@@ -30,6 +30,7 @@ def check(
     system: SystemOption = None,
     database: DatabaseOption = None,
     schema: SchemaOption = None,
+    encoding: EncodingOption = None,
     lake: LakeOption = None,
     config: ConfigOption = None,
     as_of: AsOfOption = None,
@@ -46,7 +47,13 @@ would break, or if the SQL is not understood. It needs no warehouse login, and s
     from harvester.outputs.answers.verdict import show_check, show_check_markdown
 
     answer = open_lake(lake, config, as_of, snapshot).check(
-        *paths, waivers=waivers, dialect=dialect, system=system, database=database, schema=schema
+        *paths,
+        waivers=waivers,
+        dialect=dialect,
+        system=system,
+        database=database,
+        schema=schema,
+        encoding=encoding,
     )
     if form == CheckFormat.markdown:
         show_check_markdown(answer)

@@ -72,9 +72,3 @@ GENERIC_LEXICON = Lexicon(
     dollar_parameters=True,
     do_blocks=True,
 )
-
-
-def lexicon_of(dialect: str) -> Lexicon:
-    from harvester.dialects import rules  # which imports this file
-
-    return rules(dialect).lexicon

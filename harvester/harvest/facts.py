@@ -13,13 +13,13 @@ from harvester.harvest.engine_key import engine_key
 from harvester.harvest.systems import System
 from harvester.lineage.model import Column, TableSchema
 from harvester.masking.mask import logic_of
-from harvester.masking.shapes.shaper import LOGIC_ID_LENGTH
+from harvester.masking.shaper import LOGIC_ID_LENGTH
 from harvester.replay.analyses import digest
 from harvester.replay.catalog import FirstCatalog
 from harvester.replay.events import DAY, Checkpoint, Listing, LoggedQuery, Marker, ScriptReplaced, Shape
 from harvester.replay.rewinding import rewound
 from harvester.replay.standalone import context_of
-from harvester.scripts.part import Part
+from harvester.scripts.script import Part
 from harvester.scripts.split import split_script
 from harvester.scripts.verbs import ALTERS_COLUMNS, LEAVES_SESSION_STATE
 from harvester.sql_files import load_queries

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from harvester.harvest.engine_key import engine_key
 from harvester.harvest.systems import System
 from harvester.lake.transaction import Transaction
-from harvester.masking.shapes import Shaper
+from harvester.masking.shaper import Shaper
 from harvester.records import STATEMENTS, with_all_columns
 from harvester.replay.standalone import context_of
 from harvester.sql_files import literal, load_queries

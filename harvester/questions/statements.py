@@ -8,14 +8,14 @@ from itertools import pairwise
 
 import msgspec
 
-from harvester.dialects.lexicon import lexicon_of
+from harvester.dialects import rules
 from harvester.harvest.engine_key import engine_key
 from harvester.lake.reader import Reader
 from harvester.lineage.model import Analysis, Context, Create, Drop, Effect, Write
 from harvester.masking.outline import outline
 from harvester.names import last_part, plain
 from harvester.scripts.lexer import tokens
-from harvester.scripts.part import Part
+from harvester.scripts.script import Part
 from harvester.scripts.split import split_script
 from harvester.sql_files import load_queries
 
@@ -31,13 +31,15 @@ _PICK_A_VALUE = ("MIN", "MAX", "ANY_VALUE", "FIRST", "LAST", "MODE", "ARG", "COL
 
 def verb_of(template: str, dialect: str) -> str:
     """Its first word in lower case. That of `WITH old AS (…) DELETE …` is `delete`."""
-    first = next((token.key for token in tokens(template, lexicon_of(dialect)) if token.kind == "word"), "")
+    first = next(
+        (token.key for token in tokens(template, rules(dialect).lexicon) if token.kind == "word"), ""
+    )
     return (outline(template, dialect).verb if first == "WITH" else first).lower()
 
 
 def keys_of(sql: str, dialect: str) -> list[str]:
     """Its keywords, bare names and marks. A literal, a quoted name and a name after a dot are each `?`."""
-    keys = [token.key or "?" for token in tokens(sql, lexicon_of(dialect))]
+    keys = [token.key or "?" for token in tokens(sql, rules(dialect).lexicon)]
     return ["?" if before == "." else key for before, key in pairwise(["", *keys])]
 
 
@@ -52,7 +54,7 @@ def is_statistic(expression: str, dialect: str) -> bool:
 
 def outer_cast(expression: str, dialect: str) -> str | None:
     """The type, if the whole expression is one cast: `CAST(a AS INT) + CAST(b AS INT)` is not."""
-    found = list(tokens(expression, lexicon_of(dialect)))
+    found = list(tokens(expression, rules(dialect).lexicon))
     if len(found) < 2 or found[0].key not in ("CAST", "TRY_CAST", "SAFE_CAST"):
         return None
     depth, type_from = 0, None

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from harvester.lineage.model import Context, TableSchema
-from harvester.scripts.part import Part
+from harvester.scripts.script import Part
 
 SECOND = 1_000_000
 MINUTE = 60 * SECOND

@@ -5,7 +5,7 @@ from functools import lru_cache
 from msgspec import Struct, field
 
 from harvester.lineage.model import Context, TableSchema, Use
-from harvester.masking.markers import bind_names
+from harvester.masking.skeleton import bind_names
 from harvester.names import (
     is_temporary,
     temporary_table,

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import NamedTuple
 
 from harvester.dialects.base import words
 from harvester.dialects.lexicon import Lexicon
 from harvester.scripts import procedural
 from harvester.scripts.lexer import MODIFIERS, ROUTINES, Token, opaque_tokens, token_at, tokens, uncommented
-from harvester.scripts.part import Part
 from harvester.scripts.verbs import AFTER_BEGIN_TRANSACTION, COMMON_VERBS, DML_VERBS
 
 _LABELLED = words("BEGIN LOOP WHILE REPEAT FOR")
@@ -34,6 +34,13 @@ _BATCH_OWN = {
     "WITH": _BATCH_DML,
     "ALTER": words("ALTER DROP SET"),
 }
+
+
+class Part(NamedTuple):
+    """One plain statement of a script."""
+
+    sql: str
+    conditional: bool = False  # in a branch, loop or handler, so it may not have run
 
 
 @dataclass(slots=True)

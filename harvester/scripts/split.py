@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from harvester.dialects import rules
 from harvester.dialects.lexicon import Lexicon
 from harvester.scripts.lexer import uncommented
-from harvester.scripts.part import Part
 from harvester.scripts.procedural import constant_sql
-from harvester.scripts.script import ScriptWalk, body_lexicon
+from harvester.scripts.script import Part, ScriptWalk, body_lexicon
 
 MAX_QUOTING = 8  # SQL in a string in a string…
 

@@ -2,9 +2,9 @@ import duckdb
 import pyarrow as pa
 import pytest
 
-from harvester.masking.markers import bind_names
 from harvester.masking.mask import MAX_TEXT_BYTES, mask
-from harvester.masking.shapes import Shaper
+from harvester.masking.shaper import Shaper
+from harvester.masking.skeleton import bind_names
 from tests.support.texts import (
     DIALECTS,
     holds_secret,

@@ -6,7 +6,7 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 
-from harvester.masking.shapes import Shaper
+from harvester.masking.shaper import Shaper
 from harvester.records import STATEMENTS
 
 SECRET, SECRET_NUMBER = "Zq7planted", "8675309123"

@@ -2,9 +2,9 @@ import re
 
 import pytest
 
-from harvester.masking.markers import bind_names
 from harvester.masking.mask import logic_of, mask, mask_message
 from harvester.masking.outline import outline
+from harvester.masking.skeleton import bind_names
 from tests.support.texts import masking_cases
 
 

@@ -12,10 +12,16 @@ from duckdb import DuckDBPyConnection
 from harvester.dialects import rules
 from harvester.dialects.lexicon import Lexicon
 from harvester.masking.literals import Use
-from harvester.masking.markers import GENERATED_PART
 from harvester.masking.mask import MAX_TEXT_BYTES, mask_message, render
 from harvester.masking.plan import Plan, plan_of, role_with_literals
-from harvester.masking.skeleton import REWRITE, needs_lexer, printable, reduce, skeleton_pattern
+from harvester.masking.skeleton import (
+    GENERATED_PART,
+    REWRITE,
+    needs_lexer,
+    printable,
+    reduce,
+    skeleton_pattern,
+)
 from harvester.sql_files import load_queries
 
 LOGIC_ID_LENGTH = 20  # with keep_literals, a shape's id goes on with a hash of its literals
