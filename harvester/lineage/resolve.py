@@ -8,7 +8,7 @@ from harvester.lineage.model import Column, Context, Create, Edge, Effect, Gap, 
 from harvester.lineage.names import Names
 from harvester.lineage.parsing.tokens import tokens_over
 from harvester.lineage.query.queries import resolve_query
-from harvester.lineage.query.scope import Analysis, Scope
+from harvester.lineage.query.scope import Resolution, Scope
 from harvester.lineage.reasons import Unresolved
 from harvester.lineage.statements.dispatch import dispatch
 from harvester.lineage.statements.effects import EffectBuilder
@@ -56,8 +56,8 @@ def _effects(sql: str, context: Context, dialect: Rules, names: Names) -> tuple[
     tokens = tokens_over(sql, dialect)
     if not tokens and context.destination:
         raise Unresolved("text_hidden")
-    builder = EffectBuilder(Scope(Analysis(dialect, names, tokens.statement.grammar, resolve_query)))
-    tokens.statement.held = builder.analysis.held
+    builder = EffectBuilder(Scope(Resolution(dialect, names, tokens.statement.grammar, resolve_query)))
+    tokens.statement.held = builder.resolution.held
     dispatch(tokens, builder, context)
     return builder.finish()
 

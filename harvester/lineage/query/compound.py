@@ -37,13 +37,13 @@ def branches(node: exp.Expr) -> tuple[exp.Expr, list[exp.Expr]]:
 
 
 def set_operation(node: exp.Expr, scope: Scope) -> Relation:
-    query = scope.analysis.query
+    query = scope.resolution.query
     first, steps = branches(node)
     return combine(query(first, scope), [(step, query(step.expression, scope)) for step in steps], scope)
 
 
 def combine(first: Relation, steps: list[tuple[exp.Expr, Relation]], scope: Scope) -> Relation:
-    if scope.analysis.rules.intersect_binds_tighter:
+    if scope.resolution.rules.intersect_binds_tighter:
         steps = _intersections_first(steps, scope)
     run = [first]
     for place, (step, relation) in enumerate(steps):
@@ -71,7 +71,7 @@ def _manner(step: exp.Expr) -> tuple[object, ...]:
 
 
 def _merged(relations: list[Relation], step: exp.Expr, scope: Scope) -> Relation:
-    scope.analysis.spend(sum(len(relation.columns.names) + len(relation.rows) for relation in relations))
+    scope.resolution.spend(sum(len(relation.columns.names) + len(relation.rows) for relation in relations))
     rows = NO_SOURCES.union(*[relation.rows for relation in relations])
     first = relations[0]
     if type(step) is exp.Except:
@@ -135,7 +135,7 @@ def _aligned(rests: list[Rest], unplaced: list[Value]) -> Rest:
 
 def _by_name(sides: list[Columns], step: exp.Expr, scope: Scope) -> Columns:
     side, kind = step.text("side").upper(), step.text("kind").upper()
-    fills = bool(side) or kind == "OUTER" or (not kind and scope.analysis.rules.by_name_fills_nulls)
+    fills = bool(side) or kind == "OUTER" or (not kind and scope.resolution.rules.by_name_fills_nulls)
     spelled = {name.lower(): name for columns in reversed(sides) for name in columns.names}
     if listed := step.args.get("on"):
         names = [column.name for column in listed]
@@ -176,7 +176,7 @@ def add_ctes(node: exp.Expr, scope: Scope) -> None:
             scope.bound[cte.alias.lower()] = evaluate(cte.this, scope)
         else:
             define(cte.alias, column_aliases(cte, scope), cte.this, recursive, scope)
-            scope.ctes[f'"{scope.analysis.spell(cte.args["alias"].this)}"'] = scope.ctes[cte.alias.lower()]
+            scope.ctes[f'"{scope.resolution.spell(cte.args["alias"].this)}"'] = scope.ctes[cte.alias.lower()]
     for key in ("search", "cycle"):
         if (clause := node.args.get(key)) is not None:
             _add_bookkeeping(clause, node.expressions[-1].alias.lower(), scope)
@@ -204,7 +204,7 @@ def reading_order(bodies: dict[str, exp.Expr]) -> list[str]:
 
 def define(name: str, columns: list[str], body: exp.Expr, recursive: bool, scope: Scope) -> None:
     def bind(query: exp.Expr) -> Relation:
-        relation = scope.analysis.query(query, scope)
+        relation = scope.resolution.query(query, scope)
         named = relation.columns.renamed(columns) if columns else relation.columns
         scope.ctes[name.lower()] = Relation(named, relation.rows, relation.grain, relation.value)
         return scope.ctes[name.lower()]
@@ -223,7 +223,7 @@ def define(name: str, columns: list[str], body: exp.Expr, recursive: bool, scope
 
 def _anchor(name: str, body: exp.Expr, declared: bool, scope: Scope) -> exp.Expr | None:
     """The first branch of a CTE that reads itself."""
-    if not (declared or scope.analysis.rules.implicit_recursion):
+    if not (declared or scope.resolution.rules.implicit_recursion):
         return None
     while type(body) is exp.Subquery:
         body = body.this
@@ -248,7 +248,7 @@ def _add_bookkeeping(clause: exp.Expr, name: str, scope: Scope) -> None:
     words = list(clause.find_all(exp.Identifier))
     found = [relation.columns.get(word.name) for word in words]
     value = Value(f"{clause.key.upper()}(…)", sources_of([column[1] for column in found if column]))
-    added = [scope.analysis.spell(word) for word, column in zip(words, found, strict=True) if not column]
+    added = [scope.resolution.spell(word) for word, column in zip(words, found, strict=True) if not column]
     scope.ctes[name] = relation.with_columns(
         concatenate([relation.columns, Columns(added, [value] * len(added))])
     )

@@ -304,7 +304,7 @@ def _cast(node: exp.Cast, scope: Scope) -> Value:
 
 def _as_row_of(table: str, fields: Columns, scope: Scope) -> Columns | None:
     """A row that is cast to a table's type takes the names of its columns."""
-    columns = scope.analysis.names.existing([(part, False) for part in table.split(".")]).columns
+    columns = scope.resolution.names.existing([(part, False) for part in table.split(".")]).columns
     fits = len(columns) == len(fields.names) and not fields.rests
     return Columns([column.name for column in columns], fields.values) if fits else None
 
@@ -381,7 +381,7 @@ def _extract(node: exp.Extract, scope: Scope) -> Value:
 
 @handles(exp.Subquery, exp.Select, exp.Union, exp.Except, exp.Intersect, exp.Values)
 def _scalar(node: exp.Expr, scope: Scope) -> Value:
-    relation = scope.analysis.query(node, scope)
+    relation = scope.resolution.query(node, scope)
     columns = relation.columns.everything()
     value = relation.value or (columns[0] if len(columns) == 1 else struct(relation.columns))
     # That an array's length decides the rows adds nothing to the edges from its elements.
@@ -396,7 +396,7 @@ def _is_unnesting(source: Source) -> bool:
 
 @handles(exp.Exists)
 def _exists(node: exp.Exists, scope: Scope) -> Value:
-    return Value("EXISTS(…)", scope.analysis.query(node.this, scope).rows)
+    return Value("EXISTS(…)", scope.resolution.query(node.this, scope).rows)
 
 
 @handles(exp.Any, exp.All)

@@ -51,7 +51,7 @@ def with_lambdas(arguments: list[exp.Expr], scope: Scope) -> list[Value]:
 
 def _applied(node: exp.Expr, inputs: list[Value], scope: Scope) -> Value:
     """The body of a lambda whose parameters take these values."""
-    if not scope.analysis.rules.lambdas or _is_json_arrow(node):
+    if not scope.resolution.rules.lambdas or _is_json_arrow(node):
         return _json_arrow(node, scope)
     given = either(inputs[:1] if len(node.expressions) == 1 else inputs) if inputs else NULL
     parameters = {
@@ -139,7 +139,7 @@ def _call(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
         return _SPECIAL[name](name, arguments, scope)
     if name in known.AGGREGATES or name in known.NAVIGATION:
         return aggregate(name, arguments, scope)
-    position = scope.analysis.rules.keyword_arguments.get((name, len(arguments)))
+    position = scope.resolution.rules.keyword_arguments.get((name, len(arguments)))
     if position is not None and (word := _keyword(arguments[position])):
         values = evaluate_all(arguments[:position] + arguments[position + 1 :], scope)
         return call(name, [*values[:position], Value(word), *values[position:]])
@@ -154,10 +154,14 @@ def _call(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
 
 def _temporary_function(name: str, scope: Scope) -> Value | None:
     """What the body of a script's own function reads."""
-    analysis = scope.analysis
-    if not analysis.rules.temporary_functions or "." in name or name in analysis.grammar.built_in_functions:
+    resolution = scope.resolution
+    if (
+        not resolution.rules.temporary_functions
+        or "." in name
+        or name in resolution.grammar.built_in_functions
+    ):
         return None
-    return analysis.variable(f"{name}()")
+    return resolution.variable(f"{name}()")
 
 
 def _keyword(node: exp.Expr) -> str | None:
@@ -179,7 +183,7 @@ def _dot(node: exp.Dot, scope: Scope) -> Value:
     if not isinstance(function, exp.Func):
         return picked(node, scope)
     path = path_of(node.this, scope)
-    rules = scope.analysis.rules
+    rules = scope.resolution.rules
     if path is None or is_method(node, scope) or (rules.method_calls and _is_receiver(path, scope)):
         if type(function) is exp.Anonymous:
             return _call(function_name(function), [node.this, *function.expressions], scope)
@@ -193,7 +197,7 @@ def _dot(node: exp.Dot, scope: Scope) -> Value:
 
 
 def is_method(node: exp.Expr, scope: Scope) -> bool:
-    return type(node) is exp.Dot and function_name(node.expression) in scope.analysis.rules.methods
+    return type(node) is exp.Dot and function_name(node.expression) in scope.resolution.rules.methods
 
 
 def _is_receiver(path: list[str], scope: Scope) -> bool:

@@ -48,7 +48,7 @@ def pack_struct(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
             parts.append(expand(node, scope))
             continue
         if type(node) is exp.Alias:
-            found = name_from(scope.analysis.spell(node.args["alias"])), evaluate(node.this, scope)
+            found = name_from(scope.resolution.spell(node.args["alias"])), evaluate(node.this, scope)
         elif type(node) in (exp.PropertyEQ, exp.Kwarg):
             found = name_from(node.this.name), evaluate(node.expression, scope)
         else:
@@ -129,7 +129,7 @@ def pack_map(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
     result = call(name, values)
     if len(values) == 2 and all(value.item for value in values):  # MAP(keys, values)
         return as_map(result, *map(element, values))
-    if len(values) % 2 == 0 and scope.analysis.rules.map_takes_pairs:
+    if len(values) % 2 == 0 and scope.resolution.rules.map_takes_pairs:
         result = as_map(pack_object(name, arguments, scope), either(values[::2]), either(values[1::2]))
     return result
 

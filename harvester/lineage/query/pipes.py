@@ -27,7 +27,7 @@ _SET_OPERATORS = {"UNION": exp.Union, "INTERSECT": exp.Intersect, "EXCEPT": exp.
 
 
 def pipeline(node: Pipeline, outer: Scope) -> Relation:
-    scope, trees = outer.inner(), outer.analysis.trees
+    scope, trees = outer.inner(), outer.resolution.trees
     start = node.start.copy()
     tree = trees.query(start)
     if with_ := tree.args.get("with_"):
@@ -37,7 +37,7 @@ def pipeline(node: Pipeline, outer: Scope) -> Relation:
     if type(tree) is exp.Select and start.sees("FROM"):
         add_from(tree, scope)
     else:
-        scope.add(outer.analysis.query(tree, scope), [])
+        scope.add(outer.resolution.query(tree, scope), [])
     value_kind = None
     for operator in node.operators:
         operator = operator.copy()
@@ -60,7 +60,7 @@ def _become(columns: Columns, scope: Scope) -> None:
 
 
 def _projected(items: Tokens, scope: Scope) -> tuple[Columns, exp.Expr]:
-    tree = scope.analysis.trees.select(items)
+    tree = scope.resolution.trees.select(items)
     scope.windows = {window.name.lower(): window for window in tree.args.get("windows") or ()}
     return project(tree.expressions, scope)[0], tree
 
@@ -83,10 +83,10 @@ def _extend(items: Tokens, scope: Scope) -> None:
 def _set(items: Tokens, scope: Scope) -> None:
     columns = scope.star()
     for item in items.split():
-        name = scope.analysis.rules.spell(*item.name()[-1])
+        name = scope.resolution.rules.spell(*item.name()[-1])
         item.expect("=")
-        columns = replaced(columns, name, None, evaluate(scope.analysis.trees.expression(item), scope))
-        if scope.analysis.rules.pipe_sets_in_turn:
+        columns = replaced(columns, name, None, evaluate(scope.resolution.trees.expression(item), scope))
+        if scope.resolution.rules.pipe_sets_in_turn:
             scope.parts = [columns]
     scope.parts = [columns]
 
@@ -100,7 +100,7 @@ def _rename(items: Tokens, scope: Scope) -> None:
     for item in items.split():
         old = item.name()[-1]
         item.take("AS")
-        renames.append((scope.analysis.rules.spell(*old), scope.analysis.rules.spell(*item.name()[-1])))
+        renames.append((scope.resolution.rules.spell(*old), scope.resolution.rules.spell(*item.name()[-1])))
     scope.parts = [renaming(scope.star(), renames)]
 
 
@@ -111,7 +111,7 @@ def _alias(name: Tokens, scope: Scope) -> None:
 
 def _where(predicate: Tokens, scope: Scope) -> None:
     scope.clause = "where"
-    scope.rows |= condition(scope.analysis.trees.expression(predicate), scope, "filter")
+    scope.rows |= condition(scope.resolution.trees.expression(predicate), scope, "filter")
 
 
 def _aggregate(rest: Tokens, scope: Scope) -> None:
@@ -150,14 +150,14 @@ def _with(ctes: Tokens, scope: Scope) -> None:
     for cte in ctes.split():
         name = cte.name()[-1][0]
         cte.expect("AS")
-        scope.ctes[name.lower()] = scope.analysis.query(
-            scope.analysis.trees.query(cte.group()), _apart(scope)
+        scope.ctes[name.lower()] = scope.resolution.query(
+            scope.resolution.trees.query(cte.group()), _apart(scope)
         )
 
 
 def _apart(scope: Scope) -> Scope:
     """A scope with the pipeline's CTEs, and none of its columns."""
-    apart = Scope(scope.analysis, scope.outer)
+    apart = Scope(scope.resolution, scope.outer)
     apart.ctes = scope.ctes
     return apart
 
@@ -177,8 +177,10 @@ def _set_operation(operator: Tokens, scope: Scope) -> None:
         step.set("by_name", True)
     if operator.take_any("ON", "BY"):
         step.set("on", [exp.to_identifier(name.name()[-1][0]) for name in operator.group().split()])
-    analysis = scope.analysis
-    steps = [(step, analysis.query(analysis.trees.query(query), _apart(scope))) for query in operator.split()]
+    resolution = scope.resolution
+    steps = [
+        (step, resolution.query(resolution.trees.query(query), _apart(scope))) for query in operator.split()
+    ]
     merged = combine(as_relation(scope.star(), None, scope), list(steps), scope)
     _become(merged.columns, scope)
     scope.rows, scope.grain = set(merged.rows), merged.grain
@@ -186,7 +188,7 @@ def _set_operation(operator: Tokens, scope: Scope) -> None:
 
 def _clause(operator: Tokens, scope: Scope) -> None:
     """Those that read as they would after a table: JOIN, ORDER BY, PIVOT and UNPIVOT."""
-    tree = scope.analysis.trees.clause(operator)
+    tree = scope.resolution.trees.clause(operator)
     pivots = tree.args["from_"].this.args.get("pivots")
     if not (pivots or tree.args.get("joins") or tree.args.get("order")):
         raise Unresolved(detail="a pipe operator is not known")

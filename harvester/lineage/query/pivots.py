@@ -30,7 +30,7 @@ def pivoted(node: exp.Expr, source: Scope) -> Relation:
     columns, rows = _unpivot(node, source) if node.args.get("unpivot") else _pivot(node, source)
     alias = node.args.get("alias")
     if alias is not None and alias.args.get("columns"):
-        columns = columns.renamed([source.analysis.spell(name) for name in alias.args["columns"]])
+        columns = columns.renamed([source.resolution.spell(name) for name in alias.args["columns"]])
     return Relation(columns, rows.union(source.rows), source.grain)
 
 
@@ -68,7 +68,7 @@ def _pivot(node: exp.Expr, source: Scope) -> tuple[Columns, Sources]:
     else:
         names, cells = [], []
         for combination in product(*headings):
-            source.analysis.spend(10 * len(values))
+            source.resolution.spend(10 * len(values))
             heading = "_".join(name for name, _ in combination)
             tests = " AND ".join(test for _, test in combination)
             for measure, value in zip(measures or [node], values, strict=True):
@@ -85,14 +85,14 @@ def _headings(axis: exp.Expr, source: Scope) -> list[tuple[str, str]]:
     choices = axis.expressions if type(axis) is exp.In else []
     if any(isinstance(choice, (exp.PivotAny, exp.Query)) for choice in choices):
         return []
-    subject, rules = evaluate(axis.this if type(axis) is exp.In else axis, source), source.analysis.rules
+    subject, rules = evaluate(axis.this if type(axis) is exp.In else axis, source), source.resolution.rules
     headings = []
     for choice in choices:
         aliased = type(choice) in (exp.PivotAlias, exp.Alias)
         constant = choice.this if aliased else choice
         text = constant.name if type(constant) is exp.Column else evaluate(constant, source).text
         if aliased:
-            name = source.analysis.spell(choice.args["alias"])
+            name = source.resolution.spell(choice.args["alias"])
         elif any(is_masked(literal.name) for literal in constant.find_all(exp.Literal)):
             return []
         elif rules.pivot_names == "quoted_value":
@@ -117,8 +117,8 @@ def _spelled_constant(text: str) -> str:
 
 
 def _cell_name(heading: str, measure: exp.Expr, value: Value, measures: int, source: Scope) -> str:
-    rules = source.analysis.rules
-    label = source.analysis.spell(measure.args["alias"]) if type(measure) is exp.Alias else ""
+    rules = source.resolution.rules
+    label = source.resolution.spell(measure.args["alias"]) if type(measure) is exp.Alias else ""
     if rules.pivot_names == "aggregate_first":
         return f"{label}_{heading.removeprefix('_')}" if label else heading
     if measures == 1 and (not label or rules.pivot_drops_lone_label):
@@ -136,7 +136,7 @@ def _unlisted(values: list[Value], deciding: Sources, axes: list[exp.Expr], scop
 
 
 def _unpivot(node: exp.Expr, scope: Scope) -> tuple[Columns, Sources]:
-    spell = scope.analysis.spell
+    spell = scope.resolution.spell
     if node.args.get("this") is not None:
         into, choices = node.args.get("into"), node.expressions
         label = name_from(into.this.name) if into else "name"
@@ -157,7 +157,7 @@ def _unpivot(node: exp.Expr, scope: Scope) -> tuple[Columns, Sources]:
             used |= _mentioned([choice], scope)
     cells = [either([group[place] for group in groups]) for place in range(len(targets))]
     made = [Columns([label], [Value("UNPIVOT_NAME()")]), Columns(targets, cells)]
-    if scope.analysis.rules.unpivot_values_first:
+    if scope.resolution.rules.unpivot_values_first:
         made.reverse()
     kept = scope.star().without(used | {label.lower(), *(target.lower() for target in targets)})
     present = [] if node.args.get("include_nulls") else [value for group in groups for value in group]

@@ -70,9 +70,9 @@ def is_default(node: exp.Expr) -> bool:
 
 def _values(node: exp.Expr, scope: Scope) -> Relation:
     rows = [_cells(row) for row in node.expressions]
-    pattern, first = scope.analysis.rules.values_column
+    pattern, first = scope.resolution.rules.values_column
     width = min(map(len, rows), default=0)
-    names = [scope.analysis.rules.fold(pattern.format(first + place)) for place in range(width)]
+    names = [scope.resolution.rules.fold(pattern.format(first + place)) for place in range(width)]
     return Relation(Columns(names, [either([given(row[p], scope) for row in rows]) for p in range(width)]))
 
 

@@ -34,7 +34,7 @@ _PLACES = frozenset(map(str, range(100)))  # as they are spelled; a masked numbe
 
 def path_of(node: exp.Expr, scope: Scope) -> list[str] | None:
     """The parts of a dotted name, or None for anything else."""
-    spell, args = scope.analysis.spell, node.args
+    spell, args = scope.resolution.spell, node.args
     if type(node) is exp.Identifier:
         return [spell(node)]
     if type(node) is exp.Column and type(args["this"]) is exp.Identifier:
@@ -73,11 +73,11 @@ def _star(node: exp.Star, scope: Scope) -> Value:
 
 
 def _computed_name(node: exp.Expr, scope: Scope, qualifier: list[str] | None = None) -> Value:
-    argument, rules = node.this if type(node) is exp.DynamicIdentifier else node, scope.analysis.rules
+    argument, rules = node.this if type(node) is exp.DynamicIdentifier else node, scope.resolution.rules
     if node.args.get("expressions"):  # IDENTIFIER('f')(x) calls a function
         arguments = evaluate_all(node.expressions, scope)
         return Value(f"IDENTIFIER({listed(arguments)})", sources_of(arguments))
-    if (text := scope.analysis.constant(argument)) is None:
+    if (text := scope.resolution.constant(argument)) is None:
         return Value(
             "IDENTIFIER(?)", gap_sources("dynamic_sql", "a column's name is computed", tables_of(scope.grain))
         )
@@ -95,7 +95,7 @@ def variable_call(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
     variable = naming_string(name, arguments, 0)
     if variable is None or is_masked(variable):
         return Value("?", gap_sources("dynamic_sql", "a variable's name is not in the stored text"))
-    return scope.analysis.variable(variable) or PARAMETER
+    return scope.resolution.variable(variable) or PARAMETER
 
 
 @handles(exp.Parameter, exp.Placeholder, exp.SessionParameter)
@@ -104,11 +104,11 @@ def _parameter(node: exp.Expr, scope: Scope) -> Value:
     if type(node) is exp.SessionParameter or type(node.this) is exp.Parameter:
         return Value(f"@@{name.upper()}")
     if name.isdigit():
-        if type(node) is exp.Parameter and scope.analysis.rules.positional_columns and scope.parts:
+        if type(node) is exp.Parameter and scope.resolution.rules.positional_columns and scope.parts:
             column = scope.star().at(int(name) - 1)
             return Value(f"${name}", column.sources, computed=False) if column.text == "*" else column
         return PARAMETER
-    return (name != "?" and name and scope.analysis.variable(name)) or PARAMETER
+    return (name != "?" and name and scope.resolution.variable(name)) or PARAMETER
 
 
 @handles(exp.PositionalColumn)
@@ -122,7 +122,7 @@ def picked(node: exp.Dot, scope: Scope) -> Value:
         return scope.resolve(path)[1]
     if is_star(node):
         return struct(expand(node, scope))
-    return field(evaluate(node.this, scope), scope.analysis.spell(node.expression))
+    return field(evaluate(node.this, scope), scope.resolution.spell(node.expression))
 
 
 @handles(exp.Bracket)
@@ -156,7 +156,7 @@ def _bracket(node: exp.Bracket, scope: Scope) -> Value:
 
 
 def _index(key: exp.Expr, scope: Scope) -> Value:
-    if (offset := scope.analysis.grammar.first_index) and key.is_int:  # sqlglot counts from 0
+    if (offset := scope.resolution.grammar.first_index) and key.is_int:  # sqlglot counts from 0
         return Value(str(key.to_py() + offset or "?"))  # 0 is then a masked number
     return evaluate(key, scope)
 
@@ -223,7 +223,7 @@ def expand(node: exp.Expr, scope: Scope) -> Columns:
         path, star = path_of(unwrapped(node.this), scope), node.expression
     else:
         qualifiers = [node.args[key] for key in ("catalog", "db", "table") if node.args.get(key)]
-        path, star = [scope.analysis.spell(part) for part in qualifiers], node.this
+        path, star = [scope.resolution.spell(part) for part in qualifiers], node.this
     if not path:
         columns = fields_of(evaluate(node.this, scope)) if type(node) is exp.Dot else scope.star()
     elif relation := scope.table(".".join(path)):
@@ -239,10 +239,10 @@ def _modified(columns: Columns, star: exp.Expr, scope: Scope) -> Columns:
     if excluded := star.args.get("except_"):
         columns = _excluding(columns, excluded, scope)
     for alias in star.args.get("replace") or ():
-        name = scope.analysis.spell(alias.args["alias"])
+        name = scope.resolution.spell(alias.args["alias"])
         columns = replaced(columns, name, None, evaluate(alias.this, scope))
     renames = [
-        (scope.analysis.spell(a.this.this), scope.analysis.spell(a.args["alias"]))
+        (scope.resolution.spell(a.this.this), scope.resolution.spell(a.args["alias"]))
         for a in star.args.get("rename") or ()
     ]
     return renaming(columns, renames) if renames else columns

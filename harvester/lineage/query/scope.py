@@ -104,7 +104,7 @@ def stage_or_location(text: str, names: Names) -> str:
     return names.stage(parts)
 
 
-class Analysis:
+class Resolution:
     """What all the scopes of a statement share."""
 
     def __init__(
@@ -179,8 +179,8 @@ class Scope:
         *("outer", "parts", "rows", "tables", "windows"),
     )
 
-    def __init__(self, analysis: Analysis, outer: "Scope | None" = None) -> None:
-        self.analysis = analysis
+    def __init__(self, resolution: Resolution, outer: "Scope | None" = None) -> None:
+        self.resolution = resolution
         self.outer = outer
         self.ctes: dict[str, Relation] = {}
         self.tables: dict[str, Relation] = {}  # by each qualifier that reaches them, in lower case
@@ -197,7 +197,7 @@ class Scope:
         self.aggregated: set[Value] = set()  # the outputs that hold one
 
     def inner(self) -> "Scope":
-        return Scope(self.analysis, self)
+        return Scope(self.resolution, self)
 
     def levels(self) -> Iterator["Scope"]:
         scope: Scope | None = self
@@ -245,7 +245,7 @@ class Scope:
         return found
 
     def unknown(self, name: str, relation: Relation | None = None) -> Named:
-        rules, lowered = self.analysis.rules, name.lower()
+        rules, lowered = self.resolution.rules, name.lower()
         grain = relation.grain if relation else next((s.grain for s in self.levels() if s.grain), NO_SOURCES)
         tables = tables_of(grain)
         if lowered in rules.pseudo_columns:
@@ -280,7 +280,7 @@ class Scope:
         place = relation.columns.place(name)
         if place is not None:
             return relation.columns.names[place], relation.columns.values[place]
-        if name.lower() not in self.analysis.rules.pseudo_columns:
+        if name.lower() not in self.resolution.rules.pseudo_columns:
             if found := relation.columns.get(name):
                 return found
             if self.listed(qualifier):  # a struct with the name of its table
@@ -288,7 +288,7 @@ class Scope:
         return self.unknown(name, relation)
 
     def _bare(self, name: str) -> Named | None:
-        lowered, rules = name.lower(), self.analysis.rules
+        lowered, rules = name.lower(), self.resolution.rules
         if found := self._known(name, lowered):
             return found
         unlisted: list[Rest] = []  # of the innermost level that has any
@@ -306,7 +306,7 @@ class Scope:
                 unlisted = [r for part in scope.parts for r in part.rests if lowered not in r.excluded]
         if lowered in rules.pseudo_columns or lowered in rules.niladic:
             return None
-        value = self.analysis.variable(name) if rules.bare_variables or not self._has_tables() else None
+        value = self.resolution.variable(name) if rules.bare_variables or not self._has_tables() else None
         value = value or from_rests(unlisted, name) or self._element_field(name)
         return None if value is None else (name, value)
 
@@ -319,7 +319,7 @@ class Scope:
         if self.aliases_first and lowered in self.aliases:
             return self.aliases[lowered]
         relation = self.tables.get(lowered)
-        precedence = self.analysis.rules.row_references
+        precedence = self.resolution.rules.row_references
         if relation is not None and relation.value is not None:
             return name, relation.value
         if relation is not None and precedence == "before_columns":

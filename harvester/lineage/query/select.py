@@ -49,7 +49,7 @@ _MATCHERS = (exp.Like, exp.ILike, exp.Glob, exp.SimilarTo)
 
 
 def select(node: exp.Expr, scope: Scope) -> Relation:
-    args, rules = node.args, scope.analysis.rules
+    args, rules = node.args, scope.resolution.rules
     postponed = add_from(node, scope)
     if match := args.get("match"):
         scope = match_recognize(match, scope)
@@ -81,14 +81,14 @@ def select(node: exp.Expr, scope: Scope) -> Relation:
         chosen = [_key(key, columns, scope) for key in on.expressions] if on else columns.everything()
         scope.rows |= keys(chosen, "group_by")
     order(node, columns, scope)
-    scope.analysis.spend(
+    scope.resolution.spend(
         len(scope.rows) + len(columns.names) * (columns is not scope.parts[0] if scope.parts else 1)
     )
     return as_relation(columns, args.get("kind"), scope)
 
 
 def _bind_time_windows(node: exp.Expr, scope: Scope) -> None:
-    group = node.args.get("group") if scope.analysis.rules.groups_by_time_window else None
+    group = node.args.get("group") if scope.resolution.rules.groups_by_time_window else None
     for key in group.expressions if group else ():
         if type(key) is exp.Anonymous and key.name.lower() in ("window", "session_window"):
             scope.bound[key.name.lower()] = evaluate(key, scope)
@@ -96,7 +96,7 @@ def _bind_time_windows(node: exp.Expr, scope: Scope) -> None:
 
 def _items_and_exclusions(node: exp.Expr, scope: Scope) -> tuple[list[exp.Expr], list[exp.Expr]]:
     items = node.args.get("expressions") or []
-    if scope.analysis.rules.exclude_ends_list:  # sqlglot gives the star only the first of a bare list
+    if scope.resolution.rules.exclude_ends_list:  # sqlglot gives the star only the first of a bare list
         for place, item in enumerate(items):
             star = item.this if type(item) is exp.Column else item
             if type(star) is exp.Star and star.args.get("except_"):
@@ -118,7 +118,7 @@ def project(items: list[exp.Expr], scope: Scope) -> tuple[Columns, dict[str, tup
     """The columns of a select list, and its aliases."""
     scope.clause = "select"
     aliases: dict[str, tuple[str, Value]] = {}
-    if scope.analysis.rules.lateral_aliases:
+    if scope.resolution.rules.lateral_aliases:
         scope.aliases = aliases
     parts: list[Columns] = []
     names: list[str] = []
@@ -131,12 +131,12 @@ def project(items: list[exp.Expr], scope: Scope) -> tuple[Columns, dict[str, tup
             continue
         aggregates = scope.aggregates
         if type(item) is exp.Alias:
-            found = name_from(scope.analysis.spell(item.args["alias"])), evaluate(item.args["this"], scope)
+            found = name_from(scope.resolution.spell(item.args["alias"])), evaluate(item.args["this"], scope)
             aliases[found[0].lower()] = found
         elif (
             type(item) is exp.EQ
             and (item.this.is_string or type(item.this) is exp.National)
-            and scope.analysis.rules.lexicon.assigned_aliases
+            and scope.resolution.rules.lexicon.assigned_aliases
         ):
             found = name_from(item.this.name), evaluate(item.expression, scope)  # 'name' = x
         elif reference := named(unwrapped(item), scope):
@@ -161,7 +161,7 @@ def _several(item: exp.Expr, scope: Scope) -> Columns | None:
     if kind is exp.Column or kind is exp.Star or kind is exp.Dot:
         return expand(item, scope) if is_star(item) else None
     if kind is exp.Aliases:
-        names = [scope.analysis.spell(name) for name in item.expressions]
+        names = [scope.resolution.spell(name) for name in item.expressions]
         return (
             expand(item.this, scope).renamed(names)
             if is_star(item.this)
@@ -174,14 +174,14 @@ def _several(item: exp.Expr, scope: Scope) -> Columns | None:
         )
         schema = item.args.get("schema")
         names = (
-            [scope.analysis.spell(column) for column in schema.expressions] if schema else ["key", "value"]
+            [scope.resolution.spell(column) for column in schema.expressions] if schema else ["key", "value"]
         )
         return Columns(names, [value] * len(names))
-    if kind is exp.Anonymous and scope.analysis.rules.generators_name_columns:
+    if kind is exp.Anonymous and scope.resolution.rules.generators_name_columns:
         name = function_name(item)
         if name in known.SPREADERS or "EXPLODE" in name:
             return _generated(item, [], scope)
-    return for_each_column(item, scope) if scope.analysis.rules.columns_expressions else None
+    return for_each_column(item, scope) if scope.resolution.rules.columns_expressions else None
 
 
 def _generated(function: exp.Expr, names: list[str], scope: Scope) -> Columns:
@@ -191,9 +191,9 @@ def _generated(function: exp.Expr, names: list[str], scope: Scope) -> Columns:
 
 
 def _implied_name(item: exp.Expr, value: Value, position: int, count: int, scope: Scope) -> str:
-    rules, node = scope.analysis.rules, unwrapped(item)
+    rules, node = scope.resolution.rules, unwrapped(item)
     if type(node) is exp.Dot and type(node.expression) is exp.Identifier:
-        return scope.analysis.spell(node.expression)
+        return scope.resolution.spell(node.expression)
     if rules.casts_keep_names:
         while type(node) in _NAME_KEEPERS:
             node = unwrapped(node.this)
@@ -247,7 +247,7 @@ def _group_keys(group: exp.Expr, columns: Columns, scope: Scope) -> list[Value]:
 
 
 def order(node: exp.Expr, columns: Columns, scope: Scope) -> None:
-    scope.aliases_first = "order" in scope.analysis.rules.alias_first
+    scope.aliases_first = "order" in scope.resolution.rules.alias_first
     for clause in ("order", "sort", "cluster"):
         for key in node.args[clause].expressions if node.args.get(clause) else ():
             inner = key.this if type(key) is exp.Ordered else key
@@ -330,7 +330,7 @@ def connect_by(node: exp.Expr, scope: Scope) -> None:
 
 def match_recognize(node: exp.Expr, scope: Scope) -> Scope:
     """The scope that the rest of the SELECT sees."""
-    source, spell = scope.star(), scope.analysis.spell
+    source, spell = scope.star(), scope.resolution.spell
     definitions = node.args.get("define") or []
     variables = "".join(c if c.isalnum() or c == "_" else " " for c in node.text("pattern")).split()
     for variable in variables:
@@ -347,7 +347,7 @@ def match_recognize(node: exp.Expr, scope: Scope) -> Scope:
     measured = Columns([spell(m.args["alias"]) for m in measures], evaluate_all(measures, scope))
     if not node.text("rows").startswith("ALL"):
         source = Columns([name for name, _ in partition], [value for _, value in partition])
-    after = Scope(scope.analysis, scope.outer)
+    after = Scope(scope.resolution, scope.outer)
     after.ctes = scope.ctes
     matched = Relation(concatenate([source, measured]), frozenset(scope.rows), scope.grain)
     after.add(matched, [node.alias] if node.alias else [])

@@ -88,7 +88,7 @@ def add_relation(relation: Relation, qualifiers: list[str], scope: Scope) -> Non
 def column_aliases(node: exp.Expr, scope: Scope) -> list[str]:
     alias = node.args.get("alias")
     names = alias.args.get("columns") if type(alias) is exp.TableAlias else None
-    return [scope.analysis.spell(n.this if type(n) is exp.ColumnDef else n) for n in names or ()]
+    return [scope.resolution.spell(n.this if type(n) is exp.ColumnDef else n) for n in names or ()]
 
 
 def _item(node: exp.Expr, scope: Scope) -> tuple[Relation, list[str]]:
@@ -111,14 +111,14 @@ def _item(node: exp.Expr, scope: Scope) -> tuple[Relation, list[str]]:
         add_item(node.this, joined, [])
         relation = Relation(joined.star(), frozenset(joined.rows), joined.grain)
     elif kind is exp.Lateral and not alias:
-        relation, names = scope.analysis.query(node.this, scope), column_aliases(node.this, scope)
+        relation, names = scope.resolution.query(node.this, scope), column_aliases(node.this, scope)
         qualifiers = [node.this.alias] if node.this.alias else []
     elif kind is exp.Stream:
         return _item(
             node.this.this if _is_join_tree(node.this.this) and not node.this.alias else node.this, scope
         )
     else:
-        relation = scope.analysis.query(
+        relation = scope.resolution.query(
             inner if kind in (exp.Subquery, exp.Lateral) else node, _sight(node, scope)
         )
     return relation.with_columns(relation.columns.renamed(names)) if names else relation, qualifiers
@@ -126,16 +126,16 @@ def _item(node: exp.Expr, scope: Scope) -> tuple[Relation, list[str]]:
 
 def _sight(node: exp.Expr, scope: Scope) -> Scope:
     """A derived table sees its neighbours only if it is lateral."""
-    if type(node) is exp.Lateral or scope.analysis.rules.implicit_lateral or not scope.parts:
+    if type(node) is exp.Lateral or scope.resolution.rules.implicit_lateral or not scope.parts:
         return scope
-    blind = Scope(scope.analysis, scope.outer)
+    blind = Scope(scope.resolution, scope.outer)
     blind.ctes = scope.ctes
     return blind
 
 
 def table_name(node: exp.Expr, scope: Scope) -> Name | None:
     """None if it is a function, or is computed."""
-    this, rules = node.args.get("this"), scope.analysis.rules
+    this, rules = node.args.get("this"), scope.resolution.rules
     if type(this) is exp.Parameter and not rules.lexicon.stages:
         return [("@" + this.name, False)]
     if type(this) is exp.Parameter and scope.cte(f"${this.name}"):  # an earlier result in a chain
@@ -164,14 +164,14 @@ def _may_be_a_file(name: str) -> bool:
 
 
 def _named(node: exp.Expr, name: Name, scope: Scope) -> tuple[Relation, list[str]]:
-    analysis, last = scope.analysis, name[-1][0]
-    rules = analysis.rules
+    resolution, last = scope.resolution, name[-1][0]
+    rules = resolution.rules
     if len(name) == 1:
         if (cte := scope.cte(rules.spell(*name[0]))) is not None:
             return cte, [last]
-        if (pipeline := analysis.trees.pipelines.get(last)) is not None:
-            return analysis.query(pipeline, scope), []
-        if last.lower() == "dual" and not analysis.names.existing(name).columns:
+        if (pipeline := resolution.trees.pipelines.get(last)) is not None:
+            return resolution.query(pipeline, scope), []
+        if last.lower() == "dual" and not resolution.names.existing(name).columns:
             return Relation(Columns([], [])), [last]
         if rules.quoted_files and name[0][1] and _may_be_a_file(last):
             return files([location(last)]), [last.rpartition("/")[2].partition(".")[0]]
@@ -180,7 +180,7 @@ def _named(node: exp.Expr, name: Name, scope: Scope) -> tuple[Relation, list[str
     elif rules.paths_in_from and _starts_in_scope(name, scope):
         array = scope.resolve([rules.spell(*part) for part in name])[1]
         return unnested(array, node.alias or last, scope), [last]
-    schema = analysis.names.queried(name)
+    schema = resolution.names.queried(name)
     written = ".".join(text for text, _ in name)
     return stored(schema), [last, written, *qualifiers_of(schema.name)]
 
@@ -191,10 +191,10 @@ def _starts_in_scope(name: Name, scope: Scope) -> bool:
     relation = scope.table(first)
     if relation is None:
         struct = any(level.listed(first) for level in scope.levels())
-        return struct and not scope.analysis.names.existing(name).columns
+        return struct and not scope.resolution.names.existing(name).columns
     if relation.value is not None or relation.columns.place(name[1][0]) is not None:
         return True
-    return bool(relation.columns.rests) and not scope.analysis.names.existing(name).columns
+    return bool(relation.columns.rests) and not scope.resolution.names.existing(name).columns
 
 
 def _navigated(node: exp.Expr, scope: Scope) -> tuple[Relation, list[str]]:
@@ -209,14 +209,14 @@ def _navigated(node: exp.Expr, scope: Scope) -> tuple[Relation, list[str]]:
 
 
 def _function(node: exp.Expr, names: list[str], scope: Scope) -> Relation:
-    inner, analysis = node.args.get("this"), scope.analysis
+    inner, resolution = node.args.get("this"), scope.resolution
     if functions := node.args.get("rows_from"):
         relations = [_item(function, scope)[0] for function in functions]
         rows = frozenset(source for relation in relations for source in relation.rows)
         return Relation(concatenate([r.columns for r in relations]).renamed(names), rows, relations[0].grain)
     assert inner is not None
     if type(inner) is exp.Var or (inner.is_string and type(node) is exp.Table):
-        relation = files([stage_or_location(inner.name, analysis.names)])
+        relation = files([stage_or_location(inner.name, resolution.names)])
         return relation.with_columns(relation.columns.renamed(names)) if names else relation
     if is_method(inner, scope):
         relation = unnested(evaluate(inner, scope), node.alias, scope)
@@ -234,10 +234,10 @@ def _function(node: exp.Expr, names: list[str], scope: Scope) -> Relation:
             if type(inner) is exp.Table
             else unnested(evaluate(inner, scope), node.alias, scope)
         )
-    if (text := analysis.constant(argument)) is None:
+    if (text := resolution.constant(argument)) is None:
         gap = gap_sources("dynamic_sql", "a table's name is computed")
         return opaque(gap, "?", gap)
-    return _named(node, parse_name(text, analysis.rules), scope)[0]
+    return _named(node, parse_name(text, resolution.rules), scope)[0]
 
 
 def join(node: exp.Expr, scope: Scope, postponed: list[exp.Expr]) -> None:
@@ -248,12 +248,12 @@ def join(node: exp.Expr, scope: Scope, postponed: list[exp.Expr]) -> None:
     for predicate in (args.get("on"), args.get("match_condition")):
         if predicate is not None:
             sources = condition(predicate, scope, "join", _outer(node))
-            if scope.analysis.rules.lateral_aliases and not filters_only and _names_unknown_column(sources):
+            if scope.resolution.rules.lateral_aliases and not filters_only and _names_unknown_column(sources):
                 postponed.append(predicate)
             else:
                 scope.rows |= sources
     if using := args.get("using"):
-        spell = scope.analysis.spell
+        spell = scope.resolution.spell
         _merge_keys(
             [spell(key.this if type(key) is exp.Column else key) for key in using], node, first, scope
         )
@@ -304,7 +304,7 @@ def _merge_keys(names: list[str], node: exp.Expr, first: int, scope: Scope) -> N
     if filters_only:
         return
     lowered = {name.lower() for name in names}
-    if scope.analysis.rules.using_keys_first:
+    if scope.resolution.rules.using_keys_first:
         left = concatenate([Columns(merged.names, merged.values), left.without(lowered)])
     else:
         for name, value in merged:

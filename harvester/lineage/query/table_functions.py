@@ -71,10 +71,10 @@ def unnested(array: Value, alias: str, scope: Scope, offset: str | None = None) 
 
 
 def unnest(node: exp.Expr, aliased: exp.Expr, names: list[str], scope: Scope) -> tuple[Relation, list[str]]:
-    rules, arrays = scope.analysis.rules, evaluate_all(node.expressions, scope)
+    rules, arrays = scope.resolution.rules, evaluate_all(node.expressions, scope)
     offset = node.args.get("offset") or aliased.args.get("ordinality")
     position = (
-        scope.analysis.spell(offset) if isinstance(offset, exp.Expr) else "ordinality" if offset else None
+        scope.resolution.spell(offset) if isinstance(offset, exp.Expr) else "ordinality" if offset else None
     )
     alias = aliased.alias
     if rules.unnest_gives_values:
@@ -133,7 +133,7 @@ def _built_in(
     scope: Scope,
     holder: exp.Expr | None,
 ) -> Relation:
-    spell, fold = scope.analysis.spell, scope.analysis.rules.fold
+    spell, fold = scope.resolution.spell, scope.resolution.rules.fold
     declared = [spell(c.this) for c in node.find_all(*_DECLARED_COLUMNS, bfs=False) if c.args.get("this")]
     inputs = [a for a in arguments if not isinstance(a, (*_DECLARED_COLUMNS, exp.JSONSchema))]
     inputs.sort(
@@ -204,17 +204,17 @@ def _table_argument(node: exp.Expr, scope: Scope) -> Relation | None:
         inner = node.expressions[0]
         if type(inner) is exp.Column:
             return stored(
-                scope.analysis.names.existing([(p.name, bool(p.args.get("quoted"))) for p in inner.parts])
+                scope.resolution.names.existing([(p.name, bool(p.args.get("quoted"))) for p in inner.parts])
             )
         node = inner
     if type(node) is exp.Table or (isinstance(node, exp.Query) and node.find(exp.From)):
-        return scope.analysis.query(node, scope)
+        return scope.resolution.query(node, scope)
     return None
 
 
 def _other(name: str, arguments: list[exp.Expr], scope: Scope) -> Relation:
     if name in TABLE_READERS and (text := naming_string(name, arguments, 0)) is not None:
-        return stored(scope.analysis.names.existing(parse_name(text, scope.analysis.rules)))
+        return stored(scope.resolution.names.existing(parse_name(text, scope.resolution.rules)))
     if name in known.PREDICTORS or name in known.MODEL_READERS:
         arguments = arguments[1:]
     tables, scalars = [], []
@@ -260,13 +260,13 @@ def _nearest(base: Relation, query: Relation, searched: str, sought: str) -> Rel
 
 
 def _semantic_view(node: exp.Expr, scope: Scope) -> Relation:
-    view = scope.analysis.query(node.this, scope)
+    view = scope.resolution.query(node.this, scope)
     names, values = [], []
     for key in ("metrics", "dimensions", "facts"):
         for item in node.args.get(key) or ():
-            name = scope.analysis.spell((item.this if type(item) is exp.Alias else item).this)
+            name = scope.resolution.spell((item.this if type(item) is exp.Alias else item).this)
             found = view.columns.get(name) or scope.unknown(name, view)
-            names.append(scope.analysis.spell(item.args["alias"]) if type(item) is exp.Alias else found[0])
+            names.append(scope.resolution.spell(item.args["alias"]) if type(item) is exp.Alias else found[0])
             values.append(found[1])
     rows = view.rows
     if where := node.args.get("where"):

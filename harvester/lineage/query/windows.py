@@ -31,7 +31,7 @@ def _ordered(node: exp.Ordered, scope: Scope) -> Value:
 
 def directed(key: Value, node: exp.Expr, scope: Scope) -> Value:
     descending, nulls_first = bool(node.args.get("desc")), node.args.get("nulls_first")
-    by_default = scope.analysis.grammar.null_ordering == (
+    by_default = scope.resolution.grammar.null_ordering == (
         "nulls_are_large" if descending else "nulls_are_small"
     )
     text = " DESC" * descending

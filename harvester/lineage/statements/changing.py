@@ -65,13 +65,13 @@ def scope_with(schema: TableSchema, qualifiers: list[str], builder: EffectBuilde
 def restrict(target: Target, predicate: Tokens, scope: Scope, role: str = "filter") -> None:
     scope.clause = "where"
     if predicate and not predicate.sees("CURRENT", "OF"):
-        target.rows |= condition(scope.analysis.trees.expression(predicate), scope, role)
+        target.rows |= condition(scope.resolution.trees.expression(predicate), scope, role)
 
 
 def assignments(items: Tokens, scope: Scope) -> list[tuple[list[str], Value]]:
     """The dotted name on the left of each `=`, and its value."""
     found: list[tuple[list[str], Value]] = []
-    trees = scope.analysis.trees
+    trees = scope.resolution.trees
     scope.clause = "select"
     for item in items.split():
         left = item.until(("=",))
@@ -94,13 +94,13 @@ def assignments(items: Tokens, scope: Scope) -> list[tuple[list[str], Value]]:
 
 
 def _assigned(name: Tokens, scope: Scope) -> list[str]:
-    path = [scope.analysis.rules.spell(*part) for part in name.name()]
+    path = [scope.resolution.rules.spell(*part) for part in name.name()]
     return [*path, "[]"] if name.sees("[") else path
 
 
 def _row(tree: exp.Expr, scope: Scope) -> Columns:
     if isinstance(tree, exp.Query):
-        relation = scope.analysis.query(tree, scope)
+        relation = scope.resolution.query(tree, scope)
         return relation.columns.map(lambda value: influenced(value, relation.rows))
     cells = [NULL if is_default(cell) else evaluate(cell, scope) for cell in unwrapped(tree).expressions]
     return Columns([""] * len(cells), cells)
@@ -127,10 +127,10 @@ def values_row(cells: Tokens, scope: Scope) -> Columns:
 def _cell(cell: Tokens, scope: Scope) -> Columns:
     if cell.is_constant():
         return Columns([Unnamed()], [PARAMETER])
-    tree = scope.analysis.trees.expression(cell)
+    tree = scope.resolution.trees.expression(cell)
     if is_star(tree):
         return expand(tree, scope)
-    name = scope.analysis.rules.spell(*cell.name()[-1]) if cell.is_name() else Unnamed()
+    name = scope.resolution.rules.spell(*cell.name()[-1]) if cell.is_name() else Unnamed()
     return Columns([name], [given(tree, scope)])
 
 

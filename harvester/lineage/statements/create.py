@@ -176,7 +176,7 @@ def _from_query(
         relation = builder.scope.ctes[own_name.lower()]
     else:
         tree = builder.trees.query(query)
-        relation, empty = builder.analysis.query(tree, builder.scope), empty or has_no_rows(tree)
+        relation, empty = builder.resolution.query(tree, builder.scope), empty or has_no_rows(tree)
     if names and builder.rules.declared_columns_by_name and not lasting:
         relation = relation.with_columns(_declared_first(names, relation.columns))
     elif names:

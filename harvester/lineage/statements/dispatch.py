@@ -76,7 +76,7 @@ def _held_statement(tokens: Tokens, builder: EffectBuilder) -> Tokens | None:
     rest.take("SYS", ".")
     rest.take_any("IMMEDIATE", "SP_EXECUTESQL")
     argument = rest.group() if rest.sees("(") else rest.until(("USING", ","))
-    if (sql := builder.analysis.held(argument.text())) is None or not is_plain_write(sql):
+    if (sql := builder.resolution.held(argument.text())) is None or not is_plain_write(sql):
         return None
     literal = string_literal(sql, builder.rules.lexicon)
     parts = split_script(f"EXECUTE IMMEDIATE {literal} {rest.text()}", builder.rules.name)
@@ -171,7 +171,9 @@ def _prepare(tokens: Tokens, builder: EffectBuilder) -> None:
     tokens.until(("AS", "FROM"))
     tokens.skip()
     sql = (
-        builder.analysis.held(tokens.text()) if tokens.sees("@") else tokens.copy().string() or tokens.text()
+        builder.resolution.held(tokens.text())
+        if tokens.sees("@")
+        else tokens.copy().string() or tokens.text()
     )
     # An unknown text takes the place of an earlier one, and is a gap when it is run.
     builder.effects.append(Prepare(name, sql or "EXECUTE IMMEDIATE ?"))

@@ -33,15 +33,15 @@ class EffectBuilder:
 
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
-        self.analysis = scope.analysis
-        self.names = scope.analysis.names
-        self.rules = scope.analysis.rules
-        self.trees = scope.analysis.trees
+        self.resolution = scope.resolution
+        self.names = scope.resolution.names
+        self.rules = scope.resolution.rules
+        self.trees = scope.resolution.trees
         self.effects: list[Effect] = []
         self._read: set[Source] = set()
 
     def query(self, tokens: Tokens) -> Relation:
-        return self.analysis.query(self.trees.query(tokens), self.scope)
+        return self.resolution.query(self.trees.query(tokens), self.scope)
 
     def column_name(self, tokens: Tokens) -> str:
         return self.rules.spell(*tokens.name()[-1])

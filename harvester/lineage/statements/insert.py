@@ -165,7 +165,7 @@ def _body(
     if body.word() in ("VALUES", "VALUE") and (row := _rows(body.copy(), scope)) is not None:
         return Relation(row), scope
     tree = builder.trees.query(body) if source is None else builder.trees.query_from(body, source)
-    relation = builder.analysis.query(tree, scope)
+    relation = builder.resolution.query(tree, scope)
     if "DUPLICATE" in body.statement.upper:  # ON DUPLICATE KEY UPDATE can read the query's tables
         scope = scope.inner()
         add_from(tree, scope)
@@ -199,7 +199,7 @@ def _upsert(clause: Tokens, target: Target, qualifiers: list[str], row_alias: st
     scope.tables.setdefault(row_alias.lower(), scope.tables["values"])
     if clause.sees("("):
         for key in clause.group().split():
-            tree = scope.analysis.trees.select(key).expressions[0]
+            tree = scope.resolution.trees.select(key).expressions[0]
             old = evaluate(tree, scope)
             found = proposed.get(tree.name)
             new = found[1] if found else old

@@ -64,11 +64,11 @@ def _source_and_condition(joining: Tokens) -> tuple[Tokens, Tokens]:
 
 def _join(predicate: Tokens, target: Target, source: Scope, both: Scope) -> None:
     if predicate.take("ON"):
-        target.rows |= condition(both.analysis.trees.expression(predicate), both, "join")
+        target.rows |= condition(both.resolution.trees.expression(predicate), both, "join")
         return
     predicate.skip()
     for key in predicate.group().split():
-        name = both.analysis.rules.spell(*key.name()[-1])
+        name = both.resolution.rules.spell(*key.name()[-1])
         old, new = both.parts[0].get(name) or both.unknown(name), source.resolve([name])
         target.rows |= influence(
             Value(f"{old[1].text} = {new[1].text}", old[1].sources | new[1].sources), "join"
@@ -92,7 +92,7 @@ def _branch(
     action.take("SET")
     scope.clause = "select"
     if action.sees("*"):
-        star = expand(source.analysis.trees.select(action).expressions[0], source)
+        star = expand(source.resolution.trees.select(action).expressions[0], source)
         place_by_name(target, star, extras=evolves)
     elif action.sees("ALL", "BY", "NAME") or action.sees("BY", "NAME"):
         place_by_name(target, source.star(), extras=False)
@@ -105,7 +105,7 @@ def _branch(
 
 
 def _insert(action: Tokens, target: Target, source: Columns, scope: Scope) -> None:
-    spell = scope.analysis.rules.spell
+    spell = scope.resolution.rules.spell
     listed = [spell(*item.name()[-1]) for item in action.group().split()] if action.sees("(") else None
     action.until(("VALUES", "ROW", "DEFAULT"))
     if action.take("ROW"):

@@ -24,7 +24,7 @@ def select(tokens: Tokens, builder: EffectBuilder, context: Context) -> None:
     tree = builder.trees.query(tokens)
     if builder.rules.select_assigns and type(tree) is exp.Select and _assign_selected(tree, builder):
         return
-    relation = builder.analysis.query(tree, builder.scope)
+    relation = builder.resolution.query(tree, builder.scope)
     if context.destination:
         schema = builder.names.lookup(context.destination)
         fill(schema, relation, builder, Create(schema.name, ()) if context.replaces_destination else None)
@@ -117,7 +117,7 @@ def _select_into(tokens: Tokens, into: Tokens, builder: EffectBuilder) -> None:
     start = into.at - 1
     clause = into.until(_AFTER_INTO)
     tree = builder.trees.query_without(tokens, start, into.at)
-    relation = builder.analysis.query(tree, builder.scope)
+    relation = builder.resolution.query(tree, builder.scope)
     if clause.take_any("OUTFILE", "DUMPFILE"):
         unload(relation, location(clause.string() or ""), builder)
     elif not builder.rules.select_into_creates or clause.word() in (":", "@", "STRICT") or clause.find(","):
@@ -152,5 +152,5 @@ def _assign_selected(tree: exp.Expr, builder: EffectBuilder) -> bool:
         return False
     names = [item.this.name for item in items]
     tree.set("expressions", [item.expression for item in items])
-    assign(names, builder.analysis.query(tree, builder.scope), builder)
+    assign(names, builder.resolution.query(tree, builder.scope), builder)
     return True

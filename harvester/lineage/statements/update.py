@@ -16,7 +16,7 @@ _AFTER_SET = _TAIL | {"FROM", "OUTPUT"}
 
 
 def _add_sources(sources: Tokens, scope: Scope) -> None:
-    for predicate in add_from(scope.analysis.trees.sources(sources), scope):
+    for predicate in add_from(scope.resolution.trees.sources(sources), scope):
         scope.rows |= condition(predicate, scope, "join")
 
 
@@ -65,7 +65,7 @@ def _tail(tokens: Tokens, target: Target, scope: Scope) -> tuple[bool, Tokens]:
         changing.restrict(target, predicate, scope)
     if clauses:
         every_row = False
-        order(scope.analysis.trees.clause(clauses), scope.star(), scope)
+        order(scope.resolution.trees.clause(clauses), scope.star(), scope)
     target.rows |= scope.rows
     return every_row, tokens if tokens.take("RETURNING") else Tokens(tokens.statement, 0, 0)
 

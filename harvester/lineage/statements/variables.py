@@ -150,7 +150,7 @@ def declare(tokens: Tokens, builder: EffectBuilder) -> None:
 def fetch(tokens: Tokens, builder: EffectBuilder) -> None:
     """FETCH … c INTO a, b"""
     tokens.until(("INTO",))
-    if tokens.take("INTO") and (row := builder.analysis.variable(tokens.word(-2))):
+    if tokens.take("INTO") and (row := builder.resolution.variable(tokens.word(-2))):
         assign(
             [name.text() for name in tokens.split()],
             Relation(row.fields) if row.fields else _row([row]),
@@ -200,10 +200,10 @@ def set_(tokens: Tokens, builder: EffectBuilder) -> None:
         certain = explicit or builder.rules.set_assigns_variables or left.word() in ("@", "(")
         if not item or not names or not all(map(_is_variable_name, names)):
             continue
-        if not (certain or _looks_computed(item) or _sql_in(item) or builder.analysis.variable(names[0])):
+        if not (certain or _looks_computed(item) or _sql_in(item) or builder.resolution.variable(names[0])):
             continue
         if compound:
-            old = builder.analysis.variable(names[0]) or PARAMETER
+            old = builder.resolution.variable(names[0]) or PARAMETER
             new = evaluate(builder.trees.expression(item), builder.scope)
             assign(names, _row([Value(f"{old.text} + {new.operand()}", old.sources | new.sources)]), builder)
         else:
