@@ -12,11 +12,11 @@ from harvester.lineage.query.scope import Resolution, Scope
 from harvester.lineage.reasons import Unresolved
 from harvester.lineage.statements.dispatch import dispatch
 from harvester.lineage.statements.effects import EffectBuilder
+from harvester.masking.mask import MAX_TEXT_BYTES
 from harvester.masking.outline import outline
 from harvester.names import variable_table
 from harvester.scripts.verbs import IDLE_VERBS, QUERY_VERBS, TABLELESS_VERBS
 
-LONGEST_TEXT = 4 * 1024 * 1024  # characters
 _FRAMES = 6000  # enough for the deepest nesting that we accept
 _FIRST_WORD = re.compile(r"\s*(\w*)")
 _TEMPLATE = re.compile(r"\{\{|\{%|\$\{\w")
@@ -46,7 +46,7 @@ def resolve(sql: str, context: Context, schemas: Schemas) -> tuple[Effect, ...]:
 def _effects(sql: str, context: Context, dialect: Rules, names: Names) -> tuple[Effect, ...]:
     if context.problem:
         raise Unresolved(context.problem)
-    if len(sql) > LONGEST_TEXT:
+    if len(sql) > MAX_TEXT_BYTES:
         raise Unresolved("too_complex", "its text is too long")
     first = _FIRST_WORD.match(sql)
     if first and (verb := first[1].upper()) in IDLE_VERBS and verb != "EXPLAIN":

@@ -4,8 +4,9 @@ import pytest
 
 from harvester import analyze
 from harvester.lineage.model import Column, Context, TableSchema, Write
-from harvester.lineage.resolve import LONGEST_TEXT, resolve
+from harvester.lineage.resolve import resolve
 from harvester.lineage.wording import LONGEST
+from harvester.masking.mask import MAX_TEXT_BYTES
 
 WIDE = [f"c{number}" for number in range(5000)]
 
@@ -86,7 +87,7 @@ def test_a_long_run_of_casts():
         pytest.param("SELECT " + "NOT " * 50_000 + "a FROM t", id="nots"),
         pytest.param("SELECT " + "- " * 50_000 + "a FROM t", id="signs"),
         pytest.param("SELECT 1 FROM t" + " JOIN t" * 40, id="joins without ON"),
-        pytest.param("SELECT a FROM t" + " " * LONGEST_TEXT, id="length"),
+        pytest.param("SELECT a FROM t" + " " * MAX_TEXT_BYTES, id="length"),
         pytest.param(chain("SELECT * FROM {q} x, {q} y", length=60), id="doubling width"),
     ],
 )
