@@ -169,7 +169,7 @@ class Scope:
             "aggregates",
             "aliases",
             "aliases_first",
-            "analysis",
+            "resolution",
             "bound",
             "clause",
             "ctes",
