@@ -43,6 +43,17 @@ def count_outcomes(txn: Transaction, news: Iterable[ChangedSystem], first_positi
     return counts
 
 
+def count_ended(txn: Transaction, changed: Iterable[ChangedSystem]) -> Counter[str]:
+    """What this commit's catalogs list no more. An export that was cut short shows here."""
+    counts: Counter[str] = Counter()
+    for item in (item for item in changed if item.catalog_times):
+        scans = {table: txn.scan(table, item.system.name) for table in ("edges", "changes")}
+        query = load_queries(__file__, "results.sql")["ended_by_catalogs"].format(**scans)
+        [found] = txn.db.execute(query, {"times": item.catalog_times}).fetchall()
+        counts.update(dict(zip(("tables_ended", "columns_ended", "edges_ended"), found, strict=True)))
+    return +counts
+
+
 def totals(txn: Transaction) -> dict[str, int]:
     tables = ("edges", "doubts", "source_gaps", "runs", "outcomes", "read_spans", "readings")
     scans = {table: txn.scan(table) for table in tables}

@@ -22,11 +22,11 @@ from harvester.replay.standalone import context_of
 from harvester.scripts.script import Part
 from harvester.scripts.split import split_script
 from harvester.scripts.verbs import ALTERS_COLUMNS, LEAVES_SESSION_STATE
-from harvester.sql_files import load_queries
+from harvester.sql_files import load_queries, load_sql
 
 Scan = Callable[[str, str | None, datetime | None, datetime | None], str]
 ALWAYS, NEVER = -(2**62), 2**62
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _PAGE = 20_000
 _SHARED = ("shapes", "records", "analyses")
 _RANK = {Checkpoint: 0, Listing: 1, LoggedQuery: 2, ScriptReplaced: 3}
@@ -52,11 +52,11 @@ _COLUMNS = msgspec.json.Decoder(list[_ListedColumn])
 
 
 def microseconds(time: datetime) -> int:
-    return (time - _EPOCH) // timedelta(microseconds=1)
+    return (time - EPOCH) // timedelta(microseconds=1)
 
 
 def as_time(at: int) -> datetime | None:
-    return None if at in (ALWAYS, NEVER) else _EPOCH + timedelta(microseconds=at)
+    return None if at in (ALWAYS, NEVER) else EPOCH + timedelta(microseconds=at)
 
 
 def shape_of(row: Sequence[Any], is_plain_read: bool = False) -> Shape:
@@ -69,13 +69,13 @@ def shape_of(row: Sequence[Any], is_plain_read: bool = False) -> Shape:
             hints=tuple(hints or ()),
             problem=problem,
         )
-    if len(shape_id) > LOGIC_ID_LENGTH:  # literals were kept, but they must not make writers or changes
-        shape_id, template = (
-            shape_id[:LOGIC_ID_LENGTH],
-            logic_of(template, dialect, written=bool(destination)),
-        )
-    parts = () if is_plain_read else split_script(template, dialect)
-    return Shape(shape_id, context, tuple(parts) or (Part(template),))
+    try:
+        if len(shape_id) > LOGIC_ID_LENGTH:  # literals were kept, but they must not make writers or changes
+            template = logic_of(template, dialect, written=bool(destination))
+        parts = [] if is_plain_read else split_script(template, dialect)
+    except Exception:  # a fault of ours, which must cost this shape alone
+        context, parts, template = context._replace(problem="not_understood"), [], ""
+    return Shape(shape_id[:LOGIC_ID_LENGTH], context, tuple(parts) or (Part(template),))
 
 
 def in_order(*streams: Iterable[LoggedQuery | Marker]) -> Iterator[LoggedQuery | Marker]:
@@ -95,6 +95,8 @@ class Facts:
         self.cache_key = f"{engine_key()}{'+shards' if system.shards else ''}{past}"
 
     def __getitem__(self, table: str) -> str:
+        if table == "missed":
+            return load_sql(__file__, "missed.sql").format(listings=self["listings"])
         if table == "runs":
             until = as_time(self._until)
             return self._scan(
@@ -173,9 +175,10 @@ def _schema(name: str, columns: str) -> TableSchema:
 
 
 def _listings(rows: list[tuple[Any, ...]]) -> Iterator[Listing | ScriptReplaced]:
-    for at, table, dropped, kind, dated, lag, columns, previous in rows:
+    for at, table, dropped, kind, dated, lag, columns, previous, missed in rows:
         if kind == "pipe":
             yield ScriptReplaced(at, frozenset({table}))
         else:
             schema = None if dropped else _schema(table, columns)
-            yield Listing(at, table, schema, _schema(table, previous) if previous else None, dated, lag)
+            before = _schema(table, previous) if previous else None
+            yield Listing(at, table, schema, before, dated, lag, frozenset(missed or ()))

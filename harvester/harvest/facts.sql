@@ -89,11 +89,15 @@ GROUP BY shape_id;
 
 -- name: listings
 SELECT epoch_us(read_at), table_name, dropped, kind, dated, epoch_us(read_at) - epoch_us(observed_at),
-    to_json(columns)::VARCHAR, previous
+    to_json(columns)::VARCHAR, previous, missed
 FROM (
     SELECT *, lag(to_json(columns)::VARCHAR) OVER (PARTITION BY table_name ORDER BY observed_at) AS previous
     FROM {listings}
 )
+LEFT JOIN (
+    SELECT table_name, observed_at, list(name) AS missed FROM ({missed})
+    WHERE epoch_us(listed_again_at) <= $until GROUP BY ALL
+) USING (table_name, observed_at)
 WHERE epoch_us(read_at) >= $since AND epoch_us(observed_at) <= $until AND (dropped OR len(columns) > 0)
 ORDER BY read_at, table_name;
 

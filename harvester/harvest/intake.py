@@ -26,6 +26,7 @@ class ChangedSystem:
     system: System
     earliest: datetime
     first_listed: list[str] = field(default_factory=list)
+    catalog_times: list[datetime] = field(default_factory=list)
 
 
 class Intake:
@@ -81,6 +82,7 @@ class Intake:
                 self.catalog_file_gaps[system.name] = listed.notices
             if listed.earliest_change:
                 self._note(system, listed.earliest_change, listed.first_listed)
+                self.changed[system.name].catalog_times += filter(None, [listed.read_at])
         for system, inputs in self._grouped(
             [b for b in waiting if isinstance(b, Scripts)], source, lambda _: None
         ):
@@ -110,7 +112,7 @@ class Intake:
         self.statements.discard_from(self._kept_up_to)
 
     def store(self) -> None:
-        for name, stored in self.statements.store().items():
+        for name, stored in self.statements.store(self._systems.in_lake()).items():
             self.counts["statements_read"] += stored.read
             if stored.earliest_change:
                 self._note(self.statements.systems[name], stored.earliest_change)

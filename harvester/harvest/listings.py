@@ -17,7 +17,7 @@ from harvester.names import BACKUP, SHARD, split
 from harvester.records import CATALOG, Catalog, Notice, table_name, with_all_columns
 from harvester.replay.standalone import context_of, tables_made_by
 from harvester.scripts.split import split_statements
-from harvester.sql_files import literal, load_queries
+from harvester.sql_files import literal, load_queries, load_sql
 
 _PARTS = ", ".join(
     f"""CASE WHEN '.' IN {part} THEN '"' || {part} || '"' ELSE nullif({part}, '') END"""
@@ -31,6 +31,7 @@ class Listed:
     earliest_change: datetime | None
     first_listed: list[str] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
+    read_at: datetime | None = None  # when it takes effect in the replay, if it changes anything
 
 
 def take_catalogs(
@@ -81,7 +82,9 @@ def take_catalogs(
     first_listed = [
         name for (name,) in db.execute("SELECT table_name FROM relisted WHERE is_first").fetchall()
     ]
-    return Listed(tables, at, first_listed, notices)
+    missed = load_sql(__file__, "missed.sql").format(listings=txn.scan("listings", system.name))
+    [(first_missed,)] = db.execute(sql["first_missed"].format(missed=missed), {"at": at}).fetchall()
+    return Listed(tables, first_missed or at, first_listed, notices, at + given.lag)
 
 
 def _vanished(schema: str, tables: int) -> Notice:

@@ -118,7 +118,7 @@ SELECT
          WHEN defined_at > $at - INTERVAL 1 DAY THEN defined_at ELSE $at END AS ended_at,
     CASE WHEN kind = 'pipe' THEN table_name END AS writer,
     query_id AS session_id, definition_id AS shape_id, names,
-    row_number() OVER (ORDER BY table_name) - 1 AS place, true AS has_text, '' AS record_id,
+    row_number() OVER (ORDER BY table_name) - 1 AS place, true AS has_text, '' AS record_id, NULL::BIGINT AS text_mark,
     NULL::VARCHAR AS user_name, NULL::VARCHAR AS transaction_id, NULL::VARCHAR AS parent_id,
     NULL::VARCHAR AS status, NULL::VARCHAR AS error, NULL::BIGINT AS rows_written, query_id AS run_id
 FROM relisted WHERE is_redefined;
@@ -128,3 +128,6 @@ SELECT table_name, row_count, last_altered FROM listed WHERE row_count IS NOT NU
 EXCEPT
 SELECT table_name, row_count, last_altered FROM {table_stats}
 QUALIFY row_number() OVER (PARTITION BY table_name ORDER BY observed_at DESC) = 1;
+
+-- name: first_missed
+SELECT min(observed_at) FROM ({missed}) WHERE listed_again_at = $at;

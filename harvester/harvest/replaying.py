@@ -17,6 +17,7 @@ from harvester.lake.transaction import Transaction
 from harvester.replay.analyses import Analyses
 from harvester.replay.catalog import short_name
 from harvester.replay.events import DAY, HOUR, Checkpoint
+from harvester.replay.failures import Failures
 from harvester.replay.pipeline import Replay
 from harvester.replay.reads import CatalogAt, readings
 from harvester.sql_files import literal, load_queries
@@ -38,21 +39,24 @@ def replay_system(
     start = _usable_checkpoint(facts, microseconds(earliest_change), first_listed)
     since = start.at if start else ALWAYS
     log_to = _store_period(txn, system, since)
-    analyses = Analyses(guarded(pool))
-    replay = Replay(rules(system.dialect), facts.first_catalog(), analyses, system.shards, start)
-    results = Results(txn, system.name, since)
+    analyses, failures = Analyses(guarded(pool)), Failures()
 
-    shapes = facts.route(since, replay.binder.sessions)
-    analyses.load(facts.analyses(shapes.values()))
-    Prefetch(pool, analyses, replay.catalog).analyse(
-        (s, CatalogAt(replay.catalog, NEVER)) for s in shapes.values()
-    )
-    replay.catalog.missed.clear()
-    checkpoints = _due(log_to, since)
-    for count, outcome in enumerate(replay.run(in_order(facts.events(shapes), checkpoints)), 1):
-        results.add_outcome(outcome)
-        if count % _PROGRESS_EVERY == 0:
-            progress(f"{system.name}: replayed {count:,} writes")
+    def attempt() -> tuple[Replay, Results, list[Checkpoint]]:
+        replay = Replay(rules(system.dialect), facts.first_catalog(), analyses, system.shards, start)
+        results, checkpoints = Results(txn, system.name, since), _due(log_to, since)
+        shapes = facts.route(since, replay.binder.sessions)
+        analyses.load(facts.analyses(shapes.values()))
+        at_end = ((shape, CatalogAt(replay.catalog, NEVER)) for shape in shapes.values())
+        Prefetch(pool, analyses, replay.catalog).analyse(at_end)
+        replay.catalog.missed.clear()
+        events = failures.as_gaps(in_order(facts.events(shapes), checkpoints))
+        for count, outcome in enumerate(replay.run(events), 1):
+            results.add_outcome(outcome)
+            if count % _PROGRESS_EVERY == 0:
+                progress(f"{system.name}: replayed {count:,} writes")
+        return replay, results, checkpoints
+
+    replay, results, checkpoints = failures.retried(attempt)
     results.add_analyses(analyses.drain())
 
     _resolve_reads(facts, replay, analyses, pool, results, lambda text: progress(f"{system.name}: {text}"))
@@ -98,7 +102,7 @@ def _store_period(txn: Transaction, system: System, since: int) -> int | None:
         "runs": txn.scan("runs", system.name, as_time(since)),
         "systems": txn.scan("systems", system.name),
     }
-    [(first, last)] = txn.db.execute(query.format(**scans)).fetchall()
+    [(first, last)] = txn.db.execute(query.format(**scans), {"is_whole": since == ALWAYS}).fetchall()
     row = f"{literal(system.dialect)} AS dialect, {literal(first)} AS log_from, {literal(last)} AS log_to"
     txn.replace("systems", f"SELECT {row}", system.name)
     return microseconds(last) if last else None

@@ -36,15 +36,16 @@ FROM new_activity;
 SELECT DISTINCT source_system, source_table, target_system, target_table FROM {edges} WHERE source_table IS NOT NULL;
 
 -- name: period
-SELECT least(min(effective_at), (SELECT min(log_from) FROM {systems})),
-    greatest(max(effective_at), (SELECT max(log_to) FROM {systems}))
+-- Retention may have removed the first runs. An end that a stray time gave is not kept.
+SELECT least(min(effective_at), (SELECT min(log_from) FROM {systems} WHERE year(log_from) > 1970)),
+    greatest(max(effective_at), (SELECT max(log_to) FROM {systems} WHERE NOT $is_whole))
 FROM {runs} WHERE origin = 'log';
 
 -- name: count
 WITH new AS (FROM {runs} WHERE position >= $first AND origin <> 'catalog')
 SELECT CASE WHEN status <> 'success' THEN 'failed' ELSE coalesce(own.outcome, span.outcome, 'none') END, count(*)
 FROM new
-LEFT JOIN {outcomes} AS own USING (query_id)
+LEFT JOIN {outcomes} AS own USING (query_id, effective_at)
 LEFT JOIN {read_spans} AS span
     ON (span.shape_id, span.record_id, epoch_us(span.effective_at) // $day)
         = (new.shape_id, new.record_id, epoch_us(new.effective_at) // $day)
@@ -58,6 +59,12 @@ SELECT
         + (SELECT count(DISTINCT (system, shape_id, table_name, reason)) FROM (
             SELECT system, shape_id, reading_id FROM {read_spans}
             UNION ALL
-            SELECT system, shape_id, reading_id FROM {outcomes} JOIN {runs} USING (system, query_id)
+            SELECT system, shape_id, reading_id FROM {outcomes} JOIN {runs} USING (system, query_id, effective_at)
             WHERE reading_id IN (SELECT reading_id FROM {readings} WHERE reason IS NOT NULL)
         ) JOIN {readings} USING (reading_id) WHERE reason IS NOT NULL);
+
+-- name: ended_by_catalogs
+SELECT
+    count(*) FILTER (change = 'table_dropped'), count(*) FILTER (change = 'column_dropped'),
+    (SELECT count(*) FROM {edges} WHERE valid_to IN $times AND closed_by IS NULL AND source_table IS NOT NULL)
+FROM {changes} WHERE changed_at IN $times AND query_id IS NULL;

@@ -154,6 +154,7 @@ class _Harvest:
         counts = bookkeeping.count_outcomes(txn, intake.changed.values(), intake.statements.first_position)
         counts["seen_before"] = intake.counts["statements_read"] - counts.total()
         counts.update(intake.counts)
+        counts.update(bookkeeping.count_ended(txn, intake.changed.values()))
         self._note_newest()
         found_news = bool(intake.changed) or txn.changed
         totals = bookkeeping.totals(txn)

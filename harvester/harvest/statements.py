@@ -1,13 +1,18 @@
 """Taking in log rows: mask them, merge the parts of each statement, and store what is new."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from harvester.harvest.engine_key import engine_key
+from harvester.harvest.facts import EPOCH
+from harvester.harvest.identity import give_ids, tell_apart
+from harvester.harvest.strays import set_strays_aside
 from harvester.harvest.systems import System
+from harvester.lake.key import key_of
 from harvester.lake.transaction import Transaction
 from harvester.masking.shaper import Shaper
 from harvester.records import STATEMENTS, with_all_columns
@@ -38,6 +43,7 @@ class StatementIntake:
     def __init__(self, txn: Transaction, now: datetime, keep_literals: bool) -> None:
         self._txn, self._db, self._now = txn, txn.db, now
         self._sql = load_queries(__file__, "statements.sql")
+        self._key = key_of(txn.store)
         # Each snapshot has its own range of positions, so a row's position tells whether it is new.
         self.first_position = self.next_position = (txn.base.snapshot_id if txn.base else 0) << 36
         self.systems: dict[str, System] = {}
@@ -55,7 +61,8 @@ class StatementIntake:
         self._db.register("batch", rows.append_column("place", _places(rows)))
         if rows["record"].null_count < len(rows):
             self._db.execute(self._sql["add_records"])
-        prepared = self._db.sql(self._sql["prepare"]).to_arrow_table()
+        key = {"key": self._key.secret, "key_id": self._key.id}
+        prepared = self._db.sql(self._sql["prepare"], params=key).to_arrow_table()
         self._db.unregister("batch")
         shaped = self._shaper.shape(prepared, system.dialect)
         self._db.register("found_shapes", self._shaper.new_shapes())
@@ -64,10 +71,9 @@ class StatementIntake:
 
     def add(self, shaped: pa.Table, system: System, origin: str | None = None) -> None:
         self.systems[system.name] = system
-        query_id = self._sql["made_up_id"] if shaped["query_id"].null_count else "query_id"
         self._db.register("shaped", shaped)
         self._db.execute(
-            self._sql["add"].format(query_id=query_id),
+            self._sql["add"],
             {"system": system.name, "now": self._now, "offset": self.next_position, "origin": origin},
         )
         self._db.unregister("shaped")
@@ -84,28 +90,40 @@ class StatementIntake:
     def discard_from(self, position: int) -> None:
         self._db.execute("DELETE FROM incoming WHERE position >= ?", [position])
 
-    def store(self) -> dict[str, Stored]:
-        txn = self._txn
-        stored = {name: self._store_runs(name) for name in self.systems}
+    def store(self, known: Iterable[System]) -> dict[str, Stored]:
+        """`known` are the lake's systems. One that got no row may still hold a stray time to mend."""
+        txn, stored = self._txn, {}
+        self.systems |= {system.name: system for system in known}
+        for name, system in self.systems.items():
+            is_mended = set_strays_aside(txn, name, self._now)
+            found = self._store_runs(system)
+            stored[name] = replace(found, earliest_change=EPOCH) if is_mended else found
         if any(result.earliest_change for result in stored.values()):
             txn.append("shapes", self._sql["new_shapes"].format(shapes=txn.scan("shapes")))
             txn.append("records", self._sql["new_records"].format(records=txn.scan("records")))
             self._db.register("found_skeletons", self._shaper.new_skeletons())
             txn.append("skeletons", f"SELECT {literal(engine_key())} AS engine, * FROM found_skeletons")
-        for table in ("incoming", "incoming_records", "repeats", "parts", "merged", "updates"):
+        for table in ("incoming", "incoming_records", "repeats", "parts", "merged", "updates", "strays"):
             self._db.execute(f"DROP TABLE IF EXISTS {table}")
         return stored
 
-    def _store_runs(self, system: str) -> Stored:
-        txn, db, sql, values = self._txn, self._db, self._sql, {"system": system}
-        [(first, last, has_untimed)] = db.execute(sql["extent"], values).fetchall()
+    def _store_runs(self, chosen: System) -> Stored:
+        txn, db, sql, system = self._txn, self._db, self._sql, chosen.name
+        values, shapes = {"system": system}, txn.scan("shapes")
+        [(first, last, has_untimed, has_unnamed, has_strays)] = db.execute(
+            sql["extent"].format(shapes=shapes), values
+        ).fetchall()
         if first is None:
             return Stored(0, None)
-        period = (None, None) if has_untimed else (first - _LONGEST_STATEMENT, last + _LONGEST_STATEMENT)
-        names = {"stored": txn.scan("runs", system, *period), "shapes": txn.scan("shapes")}
+        # A row with no time, or a stray one, may be anywhere.
+        is_bounded = not (has_untimed or has_strays)
+        period = (first - _LONGEST_STATEMENT, last + _LONGEST_STATEMENT) if is_bounded else (None, None)
+        names = {"stored": txn.scan("runs", system, *period), "shapes": shapes}
+        if has_unnamed:
+            give_ids(db, system, names["stored"], self._key.id)
         db.execute(sql["find_repeats"].format(**names), values)
         db.execute(sql["gather_parts"].format(**names), values)
-        db.execute(sql["part_reused_ids"].format())
+        tell_apart(db, shapes, chosen.dialect)
         db.execute(sql["merge_parts"], values)
         db.execute(sql["find_updates"])
         new_runs = sql["new_runs"].format(system=literal(system))
@@ -121,8 +139,9 @@ class StatementIntake:
 
 def _places(rows: pa.Table) -> pa.Array:
     """Each row's place in the log. An export that has the newest row first is read from its end."""
-    places = pa.arange(0, len(rows))
-    times = rows["started_at"]
-    if len(rows) < 2 or times.null_count or times[0].value <= times[-1].value:
-        return places
-    return places[::-1] if pc.all(pc.greater_equal(times[:-1], times[1:])).as_py() else places
+    places, steps = pa.arange(0, len(rows)), [0, 0]
+    for times in (rows[name].drop_null() for name in ("started_at", "ended_at")):
+        for index, compare in enumerate((pc.less, pc.greater)):
+            steps[index] += pc.sum(compare(times[:-1], times[1:])).as_py() or 0
+    forward, back = steps
+    return places[::-1] if back and back >= 2 * forward else places  # a row out of place is one step forward

@@ -1,12 +1,12 @@
 -- name: begin
-CREATE OR REPLACE TABLE incoming AS SELECT *, true AS has_text FROM {runs} LIMIT 0;
+CREATE OR REPLACE TABLE incoming AS SELECT *, true AS has_text, 0::BIGINT AS batch FROM {runs} LIMIT 0;
 CREATE OR REPLACE TABLE incoming_records (record_id VARCHAR, record VARCHAR);
 
 -- name: prepare
--- Of the text, only 16 bits go into a made-up id: enough to tell rows apart, too few to recover a literal.
+-- Of a text, only 16 keyed bits are kept: enough to tell rows apart, too few to recover a literal.
 SELECT
     * EXCLUDE (record),
-    CASE WHEN query_id IS NULL THEN md5(coalesce(text, ''))[:4] END AS text_mark,
+    CASE WHEN query_id IS NULL THEN ($key_id::BIGINT << 16) + ('0x' || md5(concat($key, text))[:4])::INT END AS text_mark,
     coalesce(text <> '', false) OR problem IS NOT NULL OR record IS NULL AS has_text,
     coalesce(md5(record)[:20], '') AS record_id
 FROM batch;
@@ -21,25 +21,18 @@ WHERE record_id NOT IN (SELECT record_id FROM incoming_records);
 INSERT INTO incoming BY NAME
 SELECT
     $system AS system,
-    {query_id} AS query_id,
+    query_id,
     coalesce(ended_at, started_at, $now) AS effective_at,
     $offset + place AS position,
     coalesce(started_at, ended_at) AS started_at,
     coalesce($origin, CASE WHEN coalesce(ended_at, started_at) IS NULL THEN 'untimed' ELSE 'log' END) AS origin,
     user_name, session_id, transaction_id, parent_id, coalesce(status, 'success') AS status, error,
-    rows_written, writer, run_id, shape_id, record_id, names, has_text
+    rows_written, writer, run_id, shape_id, record_id, names, text_mark, has_text, $offset AS batch
 FROM shaped;
 
--- name: made_up_id
-coalesce(query_id, md5(concat_ws(
-    '|', epoch_us(started_at), epoch_us(ended_at), user_name, session_id, shape_id, names, text_mark,
-    row_number() OVER (
-        PARTITION BY started_at, ended_at, user_name, session_id, shape_id, names, text_mark ORDER BY place
-    )
-))[:20]);
-
 -- name: extent
-SELECT min(effective_at), max(effective_at), bool_or(origin = 'untimed')
+SELECT min(effective_at), max(effective_at), bool_or(origin = 'untimed'), bool_or(query_id IS NULL),
+    EXISTS (FROM {shapes} WHERE problem = 'stray_time')
 FROM incoming WHERE system = $system;
 
 -- name: find_repeats
@@ -49,44 +42,30 @@ SELECT key FROM (
     SELECT hash(query_id) AS key FROM incoming WHERE system = $system
     UNION ALL
     SELECT hash(query_id) FROM {stored}
+    UNION ALL
+    SELECT hash(regexp_replace(query_id, '@[^@]*$', '')) FROM {stored} WHERE '@' IN query_id
 ) GROUP BY key HAVING count(*) > 1;
 
 -- name: gather_parts
 CREATE OR REPLACE TABLE parts AS
-SELECT *, false AS is_stored FROM incoming WHERE system = $system AND hash(query_id) IN (FROM repeats)
+WITH new AS (
+    SELECT * EXCLUDE (batch), query_id AS given_id FROM incoming
+    WHERE system = $system AND hash(query_id) IN (FROM repeats)
+)
+SELECT *, false AS is_stored, true AS leads FROM new
 UNION ALL BY NAME
 SELECT *, shape_id NOT IN (SELECT shape_id FROM {shapes} WHERE template = '' AND problem IS NULL) AS has_text,
-    true AS is_stored
+    true AS is_stored, true AS leads,
+    if(query_id IN (SELECT query_id FROM new), query_id, regexp_replace(query_id, '@[^@]*$', '')) AS given_id
 FROM {stored}
-WHERE hash(query_id) IN (FROM repeats) OR '@' IN query_id;
-
--- name: part_reused_ids
--- Some exports number their rows afresh. Another statement at another time is not the same query.
--- A job's id is unique only in its project and region. Its session is `project:job`, and its time is exact.
-UPDATE parts SET query_id = parts.query_id || '@' || CASE
-    WHEN is_job AND parts.session_id <> earliest.session THEN split_part(parts.session_id, ':', 1)
-    ELSE strftime(parts.effective_at, '%Y%m%dT%H%M%S')
-END
-FROM (
-    SELECT
-        query_id,
-        first({{'at': effective_at, 'shape': shape_id, 'session': session_id}} ORDER BY is_stored DESC, position)
-            AS earliest,
-        bool_and(ends_with(concat(session_id), ':' || coalesce(parent_id, query_id))) AS is_job
-    FROM parts WHERE has_text AND origin = 'log' GROUP BY query_id HAVING min(shape_id) <> max(shape_id)
-) AS reused
-WHERE parts.query_id = reused.query_id AND parts.has_text AND NOT parts.is_stored AND parts.origin = 'log'
-    AND parts.shape_id <> reused.earliest.shape
-    AND (
-        is_job AND parts.session_id <> earliest.session
-        OR abs(epoch(parts.effective_at) - epoch(earliest.at)) > if(is_job, 1, 6 * 3600)
-    );
+WHERE (hash(query_id) IN (FROM repeats) OR '@' IN query_id) AND given_id IN (SELECT query_id FROM new);
 
 -- name: merge_parts
 -- The part with the real text leads, and the stored one where that is a tie. The others fill its nulls.
 CREATE OR REPLACE TABLE merged AS
 WITH ranked AS (
-    SELECT *, ((NOT has_text)::BIGINT << 62) + ((session_id IS NULL)::BIGINT << 61) + position AS rank FROM parts
+    SELECT *, ((NOT (has_text AND leads))::BIGINT << 62) + ((session_id IS NULL)::BIGINT << 61) + position AS rank
+    FROM parts
 )
 SELECT
     $system AS system,
@@ -107,6 +86,7 @@ SELECT
     arg_min(shape_id, rank) AS shape_id,
     coalesce(arg_min(nullif(record_id, ''), rank), '') AS record_id,
     arg_min_null(names, rank) AS names,
+    arg_min_null(text_mark, rank) AS text_mark,
     bool_or(is_stored) AS is_stored,
     NOT bool_or(has_text AND NOT is_stored) AS came_without_text
 FROM ranked GROUP BY query_id HAVING NOT bool_and(is_stored);
@@ -114,13 +94,13 @@ FROM ranked GROUP BY query_id HAVING NOT bool_and(is_stored);
 -- name: find_updates
 -- The merged rows take the order of the parts' columns, since EXCEPT compares by place.
 CREATE OR REPLACE TABLE updates AS
-SELECT * EXCLUDE (is_stored, has_text, came_without_text)
+SELECT * EXCLUDE (is_stored, has_text, given_id, leads, came_without_text)
 FROM ((FROM parts LIMIT 0) UNION ALL BY NAME FROM merged) WHERE is_stored
 EXCEPT
-SELECT * EXCLUDE (is_stored, has_text) FROM parts WHERE is_stored;
+SELECT * EXCLUDE (is_stored, has_text, given_id, leads) FROM parts WHERE is_stored;
 
 -- name: new_runs
-SELECT * EXCLUDE (has_text) FROM incoming WHERE system = {system} AND hash(query_id) NOT IN (FROM repeats)
+SELECT * EXCLUDE (has_text, batch) FROM incoming WHERE system = {system} AND hash(query_id) NOT IN (FROM repeats)
 UNION ALL BY NAME
 SELECT * EXCLUDE (is_stored, came_without_text) FROM merged WHERE NOT is_stored;
 

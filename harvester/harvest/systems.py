@@ -36,6 +36,10 @@ class Systems:
         shards = self._config.sources.get(name, {}).get("shards")
         return System(name, dialect, rules(dialect).shards_by_date if shards is None else shards)
 
+    def in_lake(self) -> list[System]:
+        """Those that were there when the harvest began."""
+        return [self.named(name) for name in sorted(self._earlier)]
+
     def choose(self, name: str | None, dialect: str | None, looks_like: str | None = None) -> System:
         """`name` and `dialect` are the user's word, and `looks_like` the input's."""
         name = next((known for known in self._dialects if name and known.lower() == name.lower()), name)

@@ -14,7 +14,7 @@ from harvester.sql_files import identifier, literal, load_queries, load_sql
 if TYPE_CHECKING:
     from harvester.lake.manifest import DataFile
 
-FORMAT = 1
+FORMAT = 2
 _PLAIN = "hive_partitioning = false"
 _SCHEMA_TYPE = "MAP(VARCHAR, STRUCT(name VARCHAR, type VARCHAR, default_value VARCHAR))"
 

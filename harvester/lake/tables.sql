@@ -1,4 +1,4 @@
--- The Parquet tables of lake format 1. They are private: users read the views.
+-- The Parquet tables of the lake. They are private: users read the views.
 -- A new table, or a new column that is null in older rows, needs only its line here. Any other change needs
 -- a new format: see `upgrade` in tables.py, and "Growing" in docs/lake.md.
 -- Times are UTC. A lifetime is [valid_from, valid_to), and valid_to is null while it lasts.
@@ -23,7 +23,8 @@ CREATE TABLE runs (
     run_id VARCHAR,
     shape_id VARCHAR,
     record_id VARCHAR,         -- empty where there is none
-    names VARCHAR[]            -- the generated parts of names, for the template's markers; null if none
+    names VARCHAR[],           -- the generated parts of names, for the template's markers; null if none
+    text_mark BIGINT           -- where the log gave no id: the key's id, then 16 keyed bits of the text
 );
 
 CREATE TABLE shapes (

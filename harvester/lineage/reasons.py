@@ -69,6 +69,10 @@ REASONS = {
         "A row of the log could not be read.",
         "Export the log again, and harvest the new file.",
     ),
+    "stray_time": Reason(
+        "The row's time is impossible, or far ahead of both the clock and the rest of the log.",
+        "Correct the time, and harvest the row again.",
+    ),
     "sources_unknown": Reason(
         "The table is written from something whose sources cannot be seen.",
         "Declare the table's lineage, or list it under `origins`.",

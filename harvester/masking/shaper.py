@@ -1,6 +1,6 @@
 """Gives each log row a shape, and takes its text away. A row is known by its `place` in the batch."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
@@ -112,8 +112,18 @@ class _Shape(NamedTuple):
 
 
 class Shaper:
-    def __init__(self, db: DuckDBPyConnection, known_skeletons_sql: str, keep_literals: bool = False) -> None:
-        """`known_skeletons_sql` is a relation of what earlier calls of `new_skeletons` gave."""
+    def __init__(
+        self,
+        db: DuckDBPyConnection,
+        known_skeletons_sql: str,
+        keep_literals: bool = False,
+        for_lake: Callable[[str], str] = str,
+    ) -> None:
+        """`known_skeletons_sql` is a relation of what earlier calls of `new_skeletons` gave.
+
+        Masking knows no lake. `for_lake` gives a template as one lake stores it, with its digests keyed.
+        """
+        self._for_lake = for_lake
         self._db = db
         self._keep_literals = keep_literals
         self._plans = PlanCache(db, known_skeletons_sql, keep_literals)
@@ -186,10 +196,10 @@ class Shaper:
         variant_id, skeleton_id, slot_values, spelling, *context = variant
         plans, lexicon = known[skeleton_id], rules(dialect).lexicon
         values = dict(zip(plans.slots, map(printable, slot_values), strict=True)) if slot_values else {}
-        template = render(plans.masked, values, spelling, lexicon, "none")
+        template = self._for_lake(render(plans.masked, values, spelling, lexicon, "none"))
         shape_id = _digest([template, dialect, *context], LOGIC_ID_LENGTH)
         if plans.kept:
-            template = render(plans.kept, values, spelling, lexicon, "all")
+            template = self._for_lake(render(plans.kept, values, spelling, lexicon, "all"))
             shape_id += _digest([template], 12)
         _, _, destination, _, _, problem = context
         role = "write" if destination or problem else role_with_literals(plans.masked.role, template)

@@ -59,6 +59,10 @@ def _lines(summary: Summary, lake: str) -> Iterator[str]:
         )
     if tables := counts.get("catalog_tables"):
         yield f"{counted(tables, 'table')} in the catalog"
+    if counts.get("tables_ended") or counts.get("columns_ended"):
+        gone = [counted(counts.get(f"{kind}s_ended", 0), kind) for kind in ("table", "column", "edge")]
+        yield "  It no longer lists {} and {} of others, which ended {}.".format(*gone)
+        yield "  If it was cut short, harvest a whole one: what that lists again gets its edges back."
     if declarations := counts.get("declarations"):
         yield f"{counted(declarations, 'new declaration')}"
     if summary.found_news:

@@ -24,6 +24,7 @@ from harvester.replay.analyses import Analyses, digest
 from harvester.replay.catalog import FirstCatalog
 from harvester.replay.changes import Change
 from harvester.replay.events import HOUR, LoggedQuery, ScriptReplaced
+from harvester.replay.failures import Failures
 from harvester.replay.fold import Outcome
 from harvester.replay.pipeline import Replay
 from harvester.replay.tables import Table
@@ -116,12 +117,16 @@ def _replayed(
     until = microseconds(reader.as_of) if reader.as_of else NEVER
     facts = Facts(reader.db, _scan, system, until)
     start = next(facts.checkpoints(until), None)
-    replay = Replay(dialect, facts.first_catalog(), analyses, system.shards, start)
-    shapes = facts.route(start.at if start else ALWAYS, replay.binder.sessions)
-    analyses.load(facts.analyses(shapes.values()))
-    now = max(
-        [now if until == NEVER else until, *(outcome.run.at for outcome in replay.run(facts.events(shapes)))]
-    )
+    failures = Failures()
+
+    def attempt() -> tuple[Replay, int]:
+        replay = Replay(dialect, facts.first_catalog(), analyses, system.shards, start)
+        shapes = facts.route(start.at if start else ALWAYS, replay.binder.sessions)
+        analyses.load(facts.analyses(shapes.values()))
+        outcomes = replay.run(failures.as_gaps(facts.events(shapes)))
+        return replay, max([now if until == NEVER else until, *(outcome.run.at for outcome in outcomes)])
+
+    replay, now = failures.retried(attempt)
     for name, table in tables.items():
         replay.catalog.put(name, table, now)
     return replay, now

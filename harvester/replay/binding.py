@@ -22,6 +22,7 @@ from harvester.replay.analyses import Analyses, Task, digest
 from harvester.replay.catalog import Catalog, CatalogState, FirstCatalog
 from harvester.replay.events import DAY, Checkpoint, Listing, Marker, ScriptReplaced, Statement
 from harvester.replay.evidence import with_record
+from harvester.replay.failures import QueryError
 from harvester.replay.sessions import NameResolver, Session
 from harvester.replay.table_lineage import tables_looked_at, tables_read
 from harvester.scripts.verbs import CONTROL_VERBS
@@ -58,7 +59,11 @@ class Binder:
                 yield self._expire(today * DAY)
             self.catalog.now = item.at
             if isinstance(item, Statement):
-                yield self._bind(item)
+                try:
+                    bound = self._bind(item)
+                except Exception as error:
+                    raise QueryError(item.run) from error
+                yield bound
             elif isinstance(item, Listing):
                 yield self._relist(item)
             else:
@@ -79,6 +84,8 @@ class Binder:
         is_first = listing.previous is None and self.catalog.is_as_first_listed(listing.table)
         if is_first or (listing.lag and self.catalog.changed_since(listing.table, listing.at - listing.lag)):
             return BoundStatement(listing.at, None, [])
+        if listing.missed:
+            listing = _with_missed(listing, self.catalog.find(listing.table))
         old = self.catalog.put(listing.table, listing.schema, listing.at, logged=False)
         if listing.schema is None:
             return BoundStatement(listing.at, None, [BoundDrop(listing.table, old)] if old else [])
@@ -121,6 +128,15 @@ class Binder:
         if run.record and len(shape.parts) == 1:
             effects = with_record(effects, run.record, names.stored)
         return effects
+
+
+def _with_missed(listing: Listing, known: TableSchema | None) -> Listing:
+    """What it missed stays as the replay knows it, which is gone if the log dropped it."""
+    if not known or not listing.schema:
+        return listing._replace(schema=known)
+    listed = {column.name: column for column in listing.schema.columns}
+    kept = [listed.pop(c.name, c) for c in known.columns if c.name in listed or c.name in listing.missed]
+    return listing._replace(schema=listing.schema._replace(columns=(*kept, *listed.values())))
 
 
 def _ends_local_settings(statement: Statement) -> bool:

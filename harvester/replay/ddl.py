@@ -100,7 +100,7 @@ def undrop(effect: model.Undrop, statement: Statement, names: NameResolver) -> l
         latest = max(inside.values(), default=None)
         tables = sorted(table for table, at in inside.items() if at == latest)
     else:
-        tables = [names.stored(effect.name)]
+        tables = [names.catalog.name(names.bound(effect.name))]  # never a temporary table of that name
     actions: list[Action] = []
     for table in tables:
         _, schema = dropped.pop(table, (0, None))
@@ -112,6 +112,8 @@ def undrop(effect: model.Undrop, statement: Statement, names: NameResolver) -> l
 
 def rename(effect: model.Rename, statement: Statement, names: NameResolver) -> list[Action]:
     name, to, catalog = names.bound(effect.name), names.bound(effect.to), names.catalog
+    if effect.swap and names.stored(name) == names.stored(to):
+        return []
     if not effect.container:
         table = names.stored(name)
         target = names.temporary(to) if is_temporary(table) and not effect.swap else names.stored(to)

@@ -52,6 +52,8 @@ class Listing(NamedTuple):
     previous: TableSchema | None
     dated: bool
     lag: int = 0  # it may describe any time this long before `at`
+    # The columns that it lacks and a later catalog lists again. This one was then cut short, or half blind.
+    missed: frozenset[str] = frozenset()
 
 
 class ScriptReplaced(NamedTuple):

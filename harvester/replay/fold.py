@@ -24,6 +24,7 @@ from harvester.replay.actions import (
 )
 from harvester.replay.analyses import digest
 from harvester.replay.events import DAY, Checkpoint, LoggedQuery, ScriptReplaced, Statement
+from harvester.replay.failures import QueryError
 from harvester.replay.graph import Graph, GraphState
 from harvester.replay.history import Moment
 from harvester.replay.rows import Rows
@@ -97,7 +98,10 @@ class Fold:
                     if current:
                         yield current
                     current = Outcome(item.statement.run)
-                self._apply(item, item.statement, current)
+                try:
+                    self._apply(item, item.statement, current)
+                except Exception as error:
+                    raise QueryError(current.run) from error
         if current:
             yield current
 

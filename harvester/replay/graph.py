@@ -41,6 +41,8 @@ class Graph:
             table = self.tables.get(stored)
             if table and table.hidden and stored != own:
                 sources.append((name, table.lineage(stored)))
+            elif table is None and is_temporary(stored) and stored != own:  # it fell with another table
+                sources.append((name, TableLineage()))
             elif stored != name:
                 sources.append((name, stored))
         return tuple(sources)
@@ -113,7 +115,7 @@ class Graph:
     def arrive(self, name: str, table: Table, life: Life, moment: Moment) -> None:
         """A table takes a free name, with all that it holds."""
         contributions, table.contributions = table.contributions, {}
-        table.hidden, table.becomes = life.hidden, life.becomes
+        table.hidden, table.becomes = life.hidden or is_temporary(name), life.becomes
         self.tables[name] = table
         self.set_contributions(name, contributions, moment)
         if not is_temporary(name):

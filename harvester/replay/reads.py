@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from harvester.lineage.model import Read, TableSchema
+from harvester.lineage.model import Gap, Read, TableSchema
 from harvester.replay.analyses import Analyses, Task
 from harvester.replay.catalog import Catalog
 from harvester.replay.events import Shape
@@ -40,18 +40,18 @@ def readings(
     at = first
     while at <= last:
         then = CatalogAt(catalog, at)
-        sql = shape.parts[0].sql if shape.parts else ""
-        effects = analyses.effects(shape.shape_id, Task("0", sql, catalog.settled(shape.context), then))
-        if record:
-            effects = with_record(effects, record, catalog.name)
-        read = next((effect for effect in effects if isinstance(effect, Read)), Read(frozenset()))
-        sources = tuple(_stand_ins(tables_looked_at(read.columns), at, catalog, graph))
+        try:
+            sql = shape.parts[0].sql if shape.parts else ""
+            effects = analyses.effects(shape.shape_id, Task("0", sql, catalog.settled(shape.context), then))
+            if record:
+                effects = with_record(effects, record, catalog.name)
+            read = next((effect for effect in effects if isinstance(effect, Read)), Read(frozenset()))
+            sources = tuple(_stand_ins(tables_looked_at(read.columns), at, catalog, graph))
+            reading = Reading(columns_through(read.columns, sources) if sources else read.columns, read.gaps)
+        except Exception:  # a fault of ours. A read changes nothing, so it costs no other query.
+            reading = Reading(gaps=frozenset({Gap("not_understood")}))
         until = then.until or last + 1
-        yield (
-            at,
-            until,
-            Reading(columns_through(read.columns, sources) if sources else read.columns, read.gaps),
-        )
+        yield at, until, reading
         at = until
 
 

@@ -6,13 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from harvester.lake.tables import FORMAT
 from tests.support.cli import cli, sql
 
 FORMATS = Path(__file__).with_name("formats")
 
 
-@pytest.fixture(params=range(1, FORMAT + 1))
+@pytest.fixture(params=sorted(int(path.stem) for path in FORMATS.glob("*.json")))
 def kept(request, tmp_path):
     """A copy of the lake, and the rows that its views had when it was written."""
     lake = shutil.copytree(FORMATS / str(request.param), tmp_path / "lake")

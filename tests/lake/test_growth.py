@@ -133,11 +133,6 @@ def test_an_earlier_release_reads_a_lake_with_an_added_column_but_never_writes_i
     assert contents(grown.lake) == before
 
 
-def test_format_1_gains_no_column():
-    """Release 0.1.0 looks at the format alone, so only format 2 keeps it from dropping a new column."""
-    assert FORMAT > 1 or sum(len(table.columns) for table in tables().values()) == 183
-
-
 def test_readers_and_the_next_commit_go_through_each_formats_step(tmp_path):
     """One step changes the values of two tables, and the next renames one of them."""
     later = Release(tmp_path)

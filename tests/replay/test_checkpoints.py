@@ -1,5 +1,6 @@
 """A replay from a checkpoint gives what a replay from the start does, and lifetimes are well formed."""
 
+import random
 from collections import Counter
 from itertools import pairwise
 
@@ -7,7 +8,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from harvester.replay.events import DAY, Checkpoint
+from harvester.dialects import rules
+from harvester.harvest.facts import in_order
+from harvester.lineage.model import Column, TableSchema
+from harvester.replay.events import DAY, Checkpoint, Listing
 from harvester.replay.rows import COLUMNS, settled_before
 from tests.support.random_logs import DIALECTS, catalog_of, logs
 from tests.support.replays import logged, replayed
@@ -21,11 +25,23 @@ def is_settled(table, row, before):
     return ended is not None and ended <= before
 
 
+def listings_among(runs, dialect, rng):
+    """What some catalogs say, whether or not the log agrees."""
+    fold, last = rules(dialect).fold, {}
+    for run in runs[:: rng.randrange(5, 30)]:
+        table, names = fold(f"db.public.{rng.choice('atuw')}"), rng.sample("xyz", rng.randrange(4))
+        schema = TableSchema(table, tuple(Column(fold(name)) for name in names)) if names else None
+        missed = frozenset(map(fold, rng.choice(["", "", "y"])))
+        yield Listing(run.at + 1, table, schema, last.get(table), rng.random() < 0.5, missed=missed)
+        last[table] = schema
+
+
 @pytest.mark.parametrize("dialect", DIALECTS)
 @settings(max_examples=60, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
 @given(rows=logs(30, 80), percent=st.integers(0, 99))
 def test_a_checkpoint_changes_nothing(dialect, rows, percent):
     runs, tables = [logged(row, dialect) for row in rows], catalog_of(dialect)
+    runs = list(in_order(runs, listings_among(runs, dialect, random.Random(percent))))
     outcomes, whole = replayed(dialect, tables, runs)
 
     checkpoint = Checkpoint(runs[len(runs) * percent // 100].at // DAY * DAY)
@@ -38,6 +54,7 @@ def test_a_checkpoint_changes_nothing(dialect, rows, percent):
         kept = [row for row in first[table] if is_settled(table, row, settled_before(checkpoint.at))]
         assert Counter(map(str, kept + second[table])) == Counter(map(str, whole[table])), table
 
+    assert "\\x00" not in str((outcomes, whole["doubts"], whole["changes"]))  # the mark of a temporary table
     lifetimes = {}
     for edge in whole["edges"]:
         assert "\0" not in f"{edge['source_table']}{edge['target_table']}"

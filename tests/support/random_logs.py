@@ -59,12 +59,50 @@ def jobs(rng):
     ]
 
 
+def loose_statement(rng):
+    """One that need make no sense after those before it, as in a log with holes."""
+    t, u, v = rng.choices(["t", "u", "w", "a", "other.t", "s_20260301", "s_20260302"], k=3)
+    c, d = rng.choices("xyz", k=2)
+    select = f"select {rng.choice(['*', 'x, y', 'y as x, x * 2 as y', 'count(*) as x'])} from {u}"
+    select += rng.choice(["", "", f" where y in (select x from {v})"])
+    kind = rng.choice(["table", "temp table", "view", "temp view", "table if not exists", "or replace table"])
+    schemas = [
+        "drop schema other",
+        "undrop schema other",
+        "alter schema other rename to o",
+        "use schema other",
+    ]
+    schemas += ["alter schema public swap with other", "create schema other clone public"]
+    return rng.choice(
+        [
+            *(f"create {kind} {t} {body}" for body in (f"as {select}", f"as {select}", "(x int, y int)")),
+            f"create temp table {t} on commit drop as {select}",
+            f"create table {t} (x int, y int generated always as (x * 2) stored)",
+            f"create table {t} clone {u}",
+            *(f"insert into {t} {rest}" for rest in (select, select, "select ) x")),
+            f"update {t} set {c} = {d} + 1",
+            *(f"{verb} table {t}" for verb in ("truncate", "drop", "undrop")),
+            f"drop table {t} cascade",
+            *(f"alter table {t} {how} {u}" for how in ("rename to", "swap with")),
+            *(
+                f"alter table {t} {how}"
+                for how in (f"rename column {c} to {d}", f"drop column {c}", f"add {c} int")
+            ),
+            *("begin", "commit", "rollback", "savepoint p", "rollback to savepoint p"),
+            rng.choice(schemas),
+            select,
+        ]
+    )
+
+
 def log_of(seeds):
-    """A job for each seed, in a session of its own."""
+    """A job for each seed, in a session of its own, or some loose statements in one that they all share."""
     rows, now = [], START
-    for session, rng in enumerate(map(random.Random, seeds)):
+    for number, rng in enumerate(map(random.Random, seeds)):
         now += rng.choice(PAUSES)
-        for query in rng.choice(jobs(rng)):
+        is_job = rng.random() < 0.6
+        session = number if is_job else "loose"
+        for query in rng.choice(jobs(rng)) if is_job else [loose_statement(rng) for _ in range(3)]:
             now += rng.choices(PAUSES, [12, 3, 1, 1, 0])[0]
             row = {"query_id": f"q{len(rows) + 1}", "query": query, "timestamp": now.isoformat()}
             rows.append(row | {"user": "etl", "session_id": str(session)})

@@ -24,13 +24,13 @@ SELECT
     ) END AS text
 FROM internal.runs AS r
 LEFT JOIN store.shapes AS s USING (shape_id)
-LEFT JOIN store.outcomes AS o USING (system, query_id);
+LEFT JOIN store.outcomes AS o USING (system, query_id, effective_at);
 
 -- The set of columns that each run read. Its own outcome says, if it has one, and else its shape's span.
 CREATE VIEW internal.run_readings AS
 SELECT r.system, r.query_id, r.effective_at, r.started_at, r.user_name, r.shape_id, o.reading_id
 FROM internal.runs AS r
-JOIN store.outcomes AS o USING (system, query_id)
+JOIN store.outcomes AS o USING (system, query_id, effective_at)
 WHERE o.reading_id IS NOT NULL
 UNION ALL
 SELECT r.system, r.query_id, r.effective_at, r.started_at, r.user_name, r.shape_id, s.reading_id
@@ -39,7 +39,7 @@ JOIN store.read_spans AS s
     ON (s.system = r.system AND s.shape_id = r.shape_id AND s.record_id = r.record_id)
     AND epoch_us(s.effective_at) // 86400000000 = epoch_us(r.effective_at) // 86400000000
     AND r.effective_at >= s.effective_at AND r.effective_at < coalesce(s.valid_to, 'infinity')
-ANTI JOIN store.outcomes AS o ON o.system = r.system AND o.query_id = r.query_id
+ANTI JOIN store.outcomes AS o ON o.system = r.system AND o.query_id = r.query_id AND o.effective_at = r.effective_at
 WHERE coalesce(r.status, 'success') = 'success';
 
 CREATE VIEW column_reads AS

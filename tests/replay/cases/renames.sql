@@ -76,3 +76,19 @@ alter table t drop column old
 -- edge: t.old > t.n from 5 to 6
 -- edge: t.old > t.x from 6 to 7
 -- edge: a.x > t.x from 7
+
+-- case: a swap with itself changes nothing
+create table t as select x from a
+alter table t swap with t
+-- edge: a.x > t.x from 1
+-- unchanged
+
+-- case: UNDROP brings back the dropped table, and not a temporary one of its name
+create table t as select x from a
+[+2h] drop table t
+[+2d] create temp table t as select x from b
+undrop table t
+insert into u select x from t
+-- edge: a.x > t.x from 1 to 2
+-- edge: a.x > t.x from 4
+-- edge: b.x > u.x from 5

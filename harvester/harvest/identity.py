@@ -1,0 +1,229 @@
+"""Which log rows are one query. A log may have no ids, or give one id to many queries."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import lru_cache
+from hashlib import md5
+from itertools import groupby
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+from duckdb import DuckDBPyConnection
+
+from harvester.masking.mask import mask
+from harvester.masking.shaper import LOGIC_ID_LENGTH
+from harvester.replay.events import HOUR, MINUTE, SECOND
+from harvester.sql_files import load_queries
+
+_DIGEST = re.compile(r"'#[0-9a-f]{4}'|\b0e\d+\b")
+_SHORTEST_CUT = 30  # characters. `drop table t1` is no piece of `drop table t10`.
+_ZONE_STEP, _WIDEST_ZONE = 15 * MINUTE, 14 * HOUR
+
+_TEXTS = ("whole", "cut", "hidden", "absent")
+_NAMED = pa.schema([("position", pa.int64()), ("query_id", pa.string())])
+_TOLD = _NAMED.append(pa.field("leads", pa.bool_()))
+
+
+def give_ids(db: DuckDBPyConnection, system: str, stored: str, key_id: int) -> None:
+    """To the incoming rows that have none: that of the stored row that each repeats, or a new one."""
+    sql = load_queries(__file__, "identity.sql")
+    db.execute(sql["gather_unnamed"].format(likeness=sql["likeness"]), {"system": system})
+    db.execute(sql["gather_alike"].format(likeness=sql["likeness"], stored=stored), {"key_id": key_id})
+    db.execute(sql["name_timed"])
+    _register(db, "named_untimed", _untimed_ids(db.execute(sql["untimed"]).fetchall()), _NAMED)
+    db.execute(sql["give_ids"])
+    db.execute("DROP TABLE unnamed; DROP TABLE alike; DROP TABLE named")
+
+
+def tell_apart(db: DuckDBPyConnection, shapes: str, dialect: str) -> None:
+    """Give ids of their own to the `parts` that share an id, and are not one query."""
+    sql = load_queries(__file__, "identity.sql")
+    if rows := db.execute(sql["reused_ids"].format(shapes=shapes)).fetchall():
+        _register(db, "told", _told_apart(map(_Row._make, rows), dialect), _TOLD)
+        db.execute(sql["tell_apart"])
+
+
+def _register(db: DuckDBPyConnection, name: str, rows: Iterable[tuple[Any, ...]], schema: pa.Schema) -> None:
+    columns = [list(column) for column in zip(*rows, strict=True)] or [[] for _ in schema]
+    db.register(name, pa.table(columns, schema=schema))
+
+
+class _Row(NamedTuple):
+    """A row, stored or new, whose id another row has too."""
+
+    given_id: str
+    stored_id: str | None
+    position: int
+    text: str  # how much of it the log gave: one of _TEXTS
+    shape_id: str
+    template: str
+    names: str
+    start: int | None  # None for a row with no time
+    end: int | None
+    job: str | None  # `project:job` on BigQuery, where an id is unique only in its project
+
+
+@dataclass(slots=True)
+class _Query:
+    query_id: str
+    row: _Row  # the one with the most text
+
+
+@dataclass(slots=True)
+class _Queries:
+    """Those of one given id. A spreadsheet can round thousands of ids to one, so they are indexed."""
+
+    dialect: str
+    ids: set[str] = field(default_factory=set)
+    by_minute: dict[int | None, list[_Query]] = field(default_factory=lambda: defaultdict(list))
+
+    def add(self, query_id: str, row: _Row) -> _Query:
+        query = _Query(query_id, row)
+        self.ids.add(query_id)
+        for minute in {_minute(row.start), _minute(row.end)}:
+            self.by_minute[minute].append(query)
+        return query
+
+    def find(self, row: _Row) -> _Query | None:
+        minutes = {_minute(at + step) for at in (row.start, row.end) if at for step in (-MINUTE, 0, MINUTE)}
+        if row.start is None or len(self.ids) == 1:
+            minutes = set(self.by_minute)
+        near = [
+            query for minute in sorted(minutes | {None}, key=str) for query in self.by_minute.get(minute, ())
+        ]
+        if row.text == "absent":  # a warehouse's record, which may have been made a while after
+            every = near or [query for queries in self.by_minute.values() for query in queries]
+            return min(every, key=lambda query: abs((query.row.start or 0) - (row.start or 0)), default=None)
+        return next((query for query in near if _is_same(query.row, row, self.dialect)), None)
+
+    def free_id(self, row: _Row) -> str:
+        if not self.ids:
+            return row.given_id
+        time = datetime.fromtimestamp((row.end or 0) / SECOND, UTC).strftime("%Y%m%dT%H%M%S")
+        is_elsewhere = row.job and all(q.row.job != row.job for qs in self.by_minute.values() for q in qs)
+        suffix = row.job.partition(":")[0] if row.job and is_elsewhere else time if row.end else ""
+        query_id = f"{row.given_id}@{suffix}"
+        return query_id if suffix and query_id not in self.ids else f"{query_id}#{len(self.ids) + 1}"
+
+
+def _told_apart(rows: Iterable[_Row], dialect: str) -> Iterator[tuple[int, str, bool]]:
+    """Each row's position, the id of its query, and whether it has that query's best text.
+
+    `rows` are sorted by the id that they were given. The first query keeps that id, and each other gets a
+    suffix, as in `17@20261113T030100`.
+    """
+    for _, same_id in groupby(rows, attrgetter("given_id")):
+        queries, found = _Queries(dialect), []
+        for row in sorted(same_id, key=lambda row: (not row.stored_id, _TEXTS.index(row.text), row.position)):
+            query = None if row.stored_id else queries.find(row)
+            if query is None:
+                query = queries.add(row.stored_id or queries.free_id(row), row)
+            elif _has_more_text(row, query.row, dialect):
+                query.row = row
+            found.append((row, query))
+        yield from ((row.position, query.query_id, query.row is row) for row, query in found)
+
+
+def _has_more_text(row: _Row, other: _Row, dialect: str) -> bool:
+    if row.text != other.text:
+        return _TEXTS.index(row.text) < _TEXTS.index(other.text)
+    return len(_words(row.template, dialect)) > len(_words(other.template, dialect))
+
+
+def _minute(at: int | None) -> int | None:
+    return None if at is None else at // MINUTE
+
+
+def _is_same(one: _Row, other: _Row, dialect: str) -> bool:
+    if one.text == "absent":
+        return True
+    if one.job and other.job:
+        return one.job == other.job and (_is_same_time(one, other) or one.shape_id == other.shape_id)
+    return _is_same_time(one, other) and _is_same_text(one, other, dialect)
+
+
+def _is_same_time(one: _Row, other: _Row) -> bool:
+    """Two exports may round a time differently, give only its start or its end, or be in different zones."""
+    if one.start is None or one.end is None or other.start is None or other.end is None:
+        return True
+    slack = max(map(_precision, (one.start, other.start)))
+    if one.start < other.start + slack and other.start < one.start + slack:
+        return True
+    if one.start == one.end or other.start == other.end:
+        return abs(one.end - other.end) < slack or _is_other_zone(one.start, other.start)
+    return _is_other_zone(one.start, other.start)
+
+
+def _precision(at: int) -> int:
+    return next(unit for unit in (MINUTE, SECOND, SECOND // 1000, 1) if at % unit == 0)
+
+
+def _is_other_zone(one: int, other: int) -> bool:
+    """An hourly job does not repeat its fraction of a second."""
+    return bool(one % SECOND) and abs(one - other) <= _WIDEST_ZONE and (one - other) % _ZONE_STEP == 0
+
+
+def _is_same_text(one: _Row, other: _Row, dialect: str) -> bool:
+    if "hidden" in (one.text, other.text):
+        return True
+    if one.shape_id[:LOGIC_ID_LENGTH] == other.shape_id[:LOGIC_ID_LENGTH]:
+        return one.names == other.names
+    short, long = sorted((one, other), key=lambda row: len(row.template))
+    start, whole = _words(short.template, dialect), _words(long.template, dialect)
+    if start == whole:
+        return one.names == other.names
+    if short.text == "cut":
+        return whole.startswith(start[: len(start) // 2])
+    # A log may cut a text and not say so. Its last word may be cut too.
+    return len(start) >= _SHORTEST_CUT and len(whole) > len(start) and whole.startswith(start)
+
+
+@lru_cache(maxsize=4096)
+def _words(template: str, dialect: str) -> str:
+    """It is masked again, since a stored template may have kept its literals, or be an older release's."""
+    return " ".join(re.findall(r"\w+", _DIGEST.sub("", mask(template, dialect)).lower()))
+
+
+def _untimed_ids(rows: Sequence[tuple[int, int, str | None, str, str]]) -> Iterator[tuple[int, str]]:
+    """`rows` are the stored pieces, whose rows have ids, and then the new ones."""
+    pieces: list[list[str]] = []
+    ids: dict[str, str] = {}  # by token
+    alike: Counter[str] = Counter()
+    for (_, is_new), group in groupby(rows, lambda row: (row[0], row[2] is None)):
+        piece = list(group)
+        tokens = [token for *_, token in piece]
+        repeats = _repeats_in(pieces, tokens) if is_new else 0
+        for index, (_, position, stored_id, likeness, token) in enumerate(piece):
+            if index >= repeats:
+                alike[likeness] += 1
+                ids[token] = stored_id or md5(f"{likeness}{alike[likeness]}".encode()).hexdigest()[:20]
+            if is_new:
+                yield position, ids[token]
+        pieces.append(tokens[repeats:])
+
+
+def _repeats_in(pieces: Sequence[Sequence[str]], new: Sequence[str]) -> int:
+    """How many of the first rows of a log with no times and no ids were harvested before.
+
+    A text that comes again may have run again, as the TRUNCATE of each night's file did. So rows are repeats
+    only if all of them are, or if they go on from the end of an earlier piece, as in a file that has grown.
+    """
+    if not Counter(new) - Counter(row for piece in pieces for row in piece):
+        return len(new)
+    return max((_overlap(piece, new) for piece in pieces), default=0)
+
+
+def _overlap(earlier: Sequence[str], later: Sequence[str]) -> int:
+    """The length of the longest end of `earlier` that `later` starts with, by Knuth, Morris and Pratt."""
+    rows = [*later, None, *earlier[-len(later) :]]
+    borders = [0] * len(rows)
+    for index in range(1, len(rows)):
+        length = borders[index - 1]
+        while length and rows[index] != rows[length]:
+            length = borders[length - 1]
+        borders[index] = length + (rows[index] == rows[length])
+    return borders[-1]

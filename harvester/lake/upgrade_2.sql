@@ -1,0 +1,1 @@
+-- Format 2 adds tables and columns, which need no step. Its number keeps release 0.1.0 from dropping them.
