@@ -21,9 +21,9 @@ EXTERNAL = "external"  # the system of a declared node that is in no warehouse, 
 DBT_PROJECT = "dbt:"  # what the name of a harvested manifest starts with
 
 URL = "://"  # what every URL holds
-_DATA_FILE = r"(?i:[^.]+\.(?:csv|tsv|parquet|json|jsonl|ndjson|avro|orc|xlsx)(?:\.gz|\.zst)?$)"
-# A stage, a URL, a path from a root or a drive, a path with a folder, or a data file's name.
-LOCATION = rf"{URL}|^(?:@|\.\.?[/\\]|\\\\|[^.]*/|[A-Za-z]:\\|{_DATA_FILE})"
+_DATA_FILE = r'(?i:[^."]+\.(?:csv|tsv|parquet|jsonl|ndjson|xlsx)(?:\.gz|\.zst)?$)'
+# A stage, a URL, a path that shows where it starts, or a data file's name. No table is named so: see `join`.
+LOCATION = rf'^(?:@|[^"]*{URL}|(?:\.\.?|~|[A-Za-z]+:)?[/\\]|{_DATA_FILE})'
 # A date shard. Its group is the family's name, but for the star.
 SHARD = r"^(.*[^0-9.])(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])$"
 # What stands between a table's name and the date of its backup.
@@ -50,7 +50,7 @@ def kind_of(name: str) -> Kind:
 
 def is_location(name: str) -> bool:
     """Whether it is a place where files lie, and so no table. A stage is one."""
-    return _LOCATION.search(name) is not None
+    return _LOCATION.match(name) is not None
 
 
 def is_url(name: str) -> bool:
@@ -102,8 +102,18 @@ def backed_up_table(name: str) -> str | None:
 
 
 def join(parts: Iterable[str]) -> str:
-    """The name as the lake stores it. Only a part that holds a dot is quoted."""
-    return ".".join('"' + part.replace('"', '""') + '"' if "." in part else part for part in parts)
+    """The name as the lake stores it. A part is quoted if it holds a dot, or to tell a table from a file.
+
+    The table `csv` of the schema `raw` is `"raw".csv`, since `raw.csv` is a file.
+    """
+    first, *rest = [_quoted(part) if "." in part else part for part in parts] or [""]
+    name = ".".join([first, *rest])
+    is_misleading = is_location(name) and not name.startswith(("@", '"'))
+    return ".".join([_quoted(first), *rest]) if is_misleading else name
+
+
+def _quoted(part: str) -> str:
+    return '"' + part.replace('"', '""') + '"'
 
 
 def split(name: str) -> list[str]:

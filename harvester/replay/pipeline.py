@@ -31,8 +31,8 @@ class Replay:
 
     def run(self, events: Iterable[LoggedQuery | Marker]) -> Iterator[Outcome]:
         statements = self._transactions.statements(events)
-        bind = self.binder.bind(statements)
-        return self._fold.outcomes(ScratchTables().judged(bind))
+        bound = self.binder.bind(statements)
+        return self._fold.outcomes(ScratchTables().judged(bound))
 
     def rows(self) -> Rows:
         """All lifetimes, but for those that were settled before the checkpoint that it started from."""
