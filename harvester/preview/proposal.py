@@ -9,8 +9,9 @@ from pathlib import Path
 from harvester.errors import HarvesterError
 from harvester.harvest.statements import Defaults
 from harvester.records import Catalog, Pull, Script, Scripts, Statements
-from harvester_connectors.files.connector import FilesConnector
-from harvester_connectors.files.decoding import decoded
+from harvester.settings import read_settings
+from harvester_connectors.files.connector import FilesConnector, FilesSettings
+from harvester_connectors.files.input_file import piped_text
 
 _STANDARD_INPUT = "-"
 
@@ -33,7 +34,8 @@ def read_proposal(
     proposal = Proposal()
     files = [path for path in paths if str(path) != _STANDARD_INPUT]
     if len(files) < len(paths):
-        proposal.scripts.append(Script("stdin", decoded("The input", sys.stdin.buffer, encoding)))
+        options = read_settings(FilesSettings, {"encoding": encoding}).options
+        proposal.scripts.append(Script("stdin", piped_text("The input", sys.stdin.buffer.read(), options)))
     batches = (
         FilesConnector.of_arguments(files, catalogs, encoding=encoding).pull(Pull(datetime.now(UTC)))
         if files or catalogs

@@ -104,6 +104,9 @@ ENCODINGS = {
     "zstd": lambda text: pa.compress(text.encode(), "zstd", asbytes=True),
     "lz4": lambda text: pa.compress(text.encode(), "lz4", asbytes=True),
     "zip": lambda text: zipped({"export": text, "__MACOSX/._export": b"\0\5"}),
+    "gzip in tar.gz": lambda text: _tarred(gzip.compress(text.encode())),
+    "zstd in zip": lambda text: zipped({"export": pa.compress(text.encode(), "zstd", asbytes=True)}),
+    "tar.zst": lambda text: pa.compress(gzip.decompress(_tarred(text.encode())), "zstd", asbytes=True),
     "tar.gz": lambda text: _tarred(text.encode()),
     "gzip of utf-16 with crlf": lambda text: gzip.compress(text.replace("\n", "\r\n").encode("utf-16")),
 }
@@ -170,12 +173,18 @@ LAYOUTS = {
     "parquet in gzip": lambda rows: gzip.compress(as_parquet(rows)),
 }
 
-# The forms that are not read, and what the message says. Every other gives the same as the clean file.
+# The forms that are not read, and what the message says.
 REFUSED = {
-    "json in a wrapper in a fence": "is not valid JSON at line 1",
+    "json array in a fence": "has no SQL column",
+    "json in a wrapper in a fence": "has no SQL column",
+    "json objects, run together": "is not valid JSON at line 1",
+    "json with a list of columns": "has no SQL column.*columns are: columns, data",
     "space after commas": "spaces between its separators and its quoted cells",
     "two exports joined, in other orders": "row 3: a header with other columns",
+    "zip in tar.gz": "is packed more than once",
 }
+# These have one line that is counted as an unreadable row. Every other form gives the same as the clean file.
+WITH_A_STRAY_LINE = ("csv in a fence", "json lines under a comment")
 
 TABLE_FORMS = {
     **LAYOUTS,

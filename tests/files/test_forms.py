@@ -7,7 +7,7 @@ import pytest
 from harvester.errors import HarvesterError
 from harvester.records import Catalog
 from harvester_connectors.files import decoding
-from tests.files.forms import ENCODINGS, REFUSED, TABLE_FORMS
+from tests.files.forms import ENCODINGS, REFUSED, TABLE_FORMS, WITH_A_STRAY_LINE
 from tests.files.pulling import named, save
 
 _BUILD = 'create table b as\nselect "Größe", id -- a;b|c\n\nfrom a where x = \'é,"y"\''
@@ -76,7 +76,7 @@ SERVER_LOG = (
     "2026-03-02 08:00:00.125 UTC [71] etl@shop LOG:  statement: create table größe as\n\tselect id from a\n"
     "2026-03-02 08:00:01.000 UTC [71] etl@shop LOG:  statement: select 1\n"
 )
-_READ = [form for form in TABLE_FORMS if form not in REFUSED]
+_READ = [form for form in TABLE_FORMS if form not in (*REFUSED, *WITH_A_STRAY_LINE)]
 
 
 @pytest.mark.parametrize("form", REFUSED)
@@ -84,6 +84,15 @@ _READ = [form for form in TABLE_FORMS if form not in REFUSED]
 def test_a_form_that_is_not_read_is_refused_with_its_cause(tmp_path, form, rows):
     with pytest.raises(HarvesterError, match=REFUSED[form]):
         named(save(tmp_path / "export", TABLE_FORMS[form](rows)))
+
+
+@pytest.mark.parametrize("form", WITH_A_STRAY_LINE)
+def test_a_stray_line_is_counted(tmp_path, form):
+    rows = named(save(tmp_path / "export", TABLE_FORMS[form](LOG))).rows
+    assert [row["problem"] for row in rows if row not in STATEMENTS] == ["unreadable_row"]
+    assert [row for row in rows if "problem" not in row] == STATEMENTS
+    pulled = named(catalogs=[save(tmp_path / "export", TABLE_FORMS[form](CATALOG))])
+    assert (pulled.columns, [notice.reason for notice in pulled.notices]) == (COLUMNS, ["unreadable_row"])
 
 
 @pytest.mark.parametrize("form", _READ)

@@ -117,9 +117,8 @@ def test_a_last_row_cut_anywhere_in_its_text_is_unreadable(tmp_path, form):
         ('ql": "cut"}\n' + as_lines(ROWS), 1),
         (as_csv(ROWS[:2]) + "etl,select a, b from s,dw\n" + as_csv(ROWS[2:]), 4),
         (as_csv(ROWS[:2]) + "etl\n" + as_csv(ROWS[2:]), 4),
-        (json.dumps(ROWS[:2])[:-1] + ', {"user": oops}, ' + json.dumps(ROWS[2:])[1:], 1),
     ],
-    ids=range(7),
+    ids=range(6),
 )
 def test_a_broken_row_is_counted_and_the_rest_are_read(tmp_path, contents, line):
     rows = named(save(tmp_path / "log", contents)).rows
@@ -147,14 +146,15 @@ def test_json_with_raw_tabs_or_half_characters_is_counted(tmp_path):
         (as_parquet(ROWS)[:-20], "damaged or cut short"),
         (gzip.compress(as_csv(ROWS).encode())[:-12], "damaged or cut short"),
         (zipped({"a": as_csv(ROWS)})[:-30], "damaged or cut short"),
-        (gzip.compress(gzip.compress(gzip.compress(gzip.compress(b"select 1")))), "packed more than"),
+        (gzip.compress(gzip.compress(b"select 1")), "is packed more than once"),
+        ('[{"sql": "a"},\n{"sql": oops},\n{"sql": "b"}]', "is not valid JSON at line 2"),
         (zipped({"[Content_Types].xml": ""}), "Save the sheet as CSV"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\1", "neither text nor Parquet"),
         ('{\n "rows": [\n  {"sql": oops}]}', "is not valid JSON at line 3"),
         ('{"a":' * 100_000, "nests too deeply"),
         ('user,sql,db\netl,"select 1,dw\netl,select 2,dw\netl,select 3,dw\n', "row 2: a quote opens"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_refusals(tmp_path, contents, message):
     with pytest.raises(HarvesterError, match=message):

@@ -16,8 +16,7 @@ import pyarrow.compute as pc
 from harvester.records import STATEMENTS
 from harvester.sql_files import load_sql
 from harvester_connectors.bigquery.tables import DECORATOR, HIDDEN, Table, quoted
-from harvester_connectors.files.engine import query
-from harvester_connectors.files.rows import UNREADABLE
+from harvester_connectors.files.rows import UNREADABLE, query
 from harvester_connectors.polling.rows import with_columns
 
 OWN_LABEL = "lineage_harvester"

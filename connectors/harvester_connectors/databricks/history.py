@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from harvester.records import Batch, Statements
 from harvester.sql_files import load_sql
-from harvester_connectors.files.engine import query
 from harvester_connectors.files.formats import Reading
 from harvester_connectors.files.input_file import InputFile
+from harvester_connectors.files.rows import query
 
 _TIMES = ("start_time", "end_time")
 _COLUMNS = (

@@ -7,10 +7,9 @@ import pyarrow.compute as pc
 
 from harvester.records import Batch, Catalog, Notice
 from harvester.sql_files import load_sql
-from harvester_connectors.files.engine import query
 from harvester_connectors.files.formats import Reading
 from harvester_connectors.files.input_file import InputFile
-from harvester_connectors.files.rows import LINE, UNREADABLE
+from harvester_connectors.files.rows import LINE, UNREADABLE, query
 
 _NAMES = {
     "column": "column_name column col_name attname field_name",

@@ -200,7 +200,7 @@ def _scripts(inputs: list[Input], reading: Reading) -> Iterator[Scripts]:
 
 
 def _assumptions(inputs: list[Input]) -> Iterator[Notice]:
-    if names := [item.file.name for item in inputs if item.file.decoder.assumed_windows_1252]:
+    if names := [item.file.name for item in inputs if item.file.assumed_windows_1252]:
         yield Notice(
             f"Read as Windows-1252 where it is not UTF-8: {some_names(names)}.",
             "If that is wrong, give --encoding, or set `encoding` on the source, such as cp1251.",

@@ -1,32 +1,125 @@
-"""Bytes in any common encoding, as UTF-8 with `\\n` for line ends."""
+"""A file's contents: out of its archive, decompressed, and decoded.
 
+The first bytes choose the library, since a file's name need not say what it is.
+"""
+
+import bz2
 import codecs
+import gzip
+import io
 import json
+import lzma
 import re
-from array import array
-from collections.abc import Iterable, Iterator
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Generator, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
-from itertools import chain
-from typing import IO
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
 
 import pyarrow as pa
 
 from harvester.errors import HarvesterError
 
+Opener = Callable[[], AbstractContextManager[io.BufferedReader]]
+
 MEGABYTE = 1 << 20
 CHUNK_BYTES = 8 * MEGABYTE
 LONGEST_ROW = 64 * MEGABYTE
 
-_MARKED = ("utf-8-sig", "utf-16", "utf-32")  # as json.detect_encoding names those with a byte-order mark
+_ARCHIVE = rb"(?s)PK\x03\x04|.{256}\0ustar[\0 ]"
+_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
+_CODECS: dict[bytes, Callable[[Any], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
+    rb"\xfd7zXZ\x00": lzma.open,
+    rb"\x28\xb5\x2f\xfd": partial(pa.input_stream, compression="zstd"),
+    rb"\x04\x22\x4d\x18": partial(pa.input_stream, compression="lz4"),
+}
 
 
-def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+class UnknownKindError(HarvesterError):
+    """A file of no kind that we read. It is refused when named, and skipped when found in a folder."""
+
+    def __init__(self, name: str, fault: str, remedy: str) -> None:
+        super().__init__(f"{name} {fault}", remedy)
+        self.name = name
 
 
-# Byte by byte, since a log may be ASCII for gigabytes, and a server's can mix its clients' encodings.
-codecs.register_error("harvester_cp1252", _as_windows_1252)
+@contextmanager
+def reporting_damage(name: str) -> Iterator[None]:
+    """Turn a failure to open or unpack into a message."""
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise HarvesterError(f"{name} does not exist.", "Check the path.") from error
+    except PermissionError as error:
+        raise HarvesterError(f"{name} may not be read by this user.", "Grant read access to it.") from error
+    except (*_DAMAGE, pa.ArrowInvalid) as error:
+        detail = getattr(error, "strerror", None) or "it is damaged or cut short"
+        raise HarvesterError(f"{name} cannot be read: {detail}.", "Copy or export it again.") from error
+
+
+def unpack(path: Path) -> dict[str, Opener]:
+    """The file, or each file in it if it is an archive, by its name in messages."""
+    with reporting_damage(str(path)):
+        source = path if path.is_file() else path.read_bytes()  # a pipe can be read only once
+    with _opened(str(path), source) as stream:
+        if not re.match(_ARCHIVE, stream.peek()):
+            return {str(path): partial(_opened, str(path), source)}
+        members = sorted(member for member, _ in _members(stream))
+    if {"[Content_Types].xml", "mimetype"} & set(members):
+        raise UnknownKindError(str(path), "is a spreadsheet or an office document.", "Save the sheet as CSV.")
+    return {
+        (name := f"{path}/{PurePosixPath(member)}"): partial(_opened, name, source, member)
+        for member in members
+        if not any(part.startswith((".", "__MACOSX")) for part in PurePosixPath(member).parts)
+    }
+
+
+@contextmanager
+def _opened(name: str, source: Path | bytes, member: str | None = None) -> Iterator[io.BufferedReader]:
+    with (
+        reporting_damage(name),
+        io.BytesIO(source) if isinstance(source, bytes) else io.FileIO(source) as raw,
+    ):
+        stream = _decompressed(raw)
+        if member is None:
+            yield stream
+            return
+        try:
+            contents = next(opener() for found, opener in _members(stream) if found == member)
+        except RuntimeError as error:  # zipfile's, for both
+            raise HarvesterError(
+                f"{name} has a password or a rare compression.", "Unpack it first."
+            ) from error
+        yield _decompressed(pa.PythonFile(contents, "r"))  # a tar's member lacks some methods of a file
+
+
+def _decompressed(raw: Any) -> io.BufferedReader:
+    stream = io.BufferedReader(raw)
+    codec = next((codec for magic, codec in _CODECS.items() if re.match(magic, stream.peek())), None)
+    return io.BufferedReader(codec(stream)) if codec else stream
+
+
+def _members(stream: io.BufferedReader) -> Iterator[tuple[str, Callable[[], Any]]]:
+    if stream.peek().startswith(b"PK\x03\x04"):
+        archive = zipfile.ZipFile(rewindable(stream))
+        return ((name, partial(archive.open, name)) for name in archive.namelist() if not name.endswith("/"))
+    tar = tarfile.open(fileobj=stream, mode="r|")  # noqa: SIM115  (the caller closes the file under it)
+    return ((entry.name, partial(tar.extractfile, entry)) for entry in tar if entry.isfile())
+
+
+def is_packed(start: bytes) -> bool:
+    return any(re.match(magic, start) for magic in (_ARCHIVE, *_CODECS))
+
+
+def rewindable(stream: io.BufferedReader) -> IO[bytes]:
+    """Zip and Parquet are read from their ends, which only a plain file can come back from."""
+    pieces = iter(partial(stream.read, CHUNK_BYTES), b"")
+    return stream if isinstance(stream.raw, io.FileIO) else io.BytesIO(b"".join(pieces))
 
 
 def check_encoding(name: str) -> str:
@@ -37,69 +130,61 @@ def check_encoding(name: str) -> str:
     return name
 
 
-class Decoder:
-    """Decodes one file: by its byte-order mark, else as `encoding`, else as Unicode or Windows-1252."""
-
-    def __init__(self, name: str, encoding: str | None) -> None:
-        self._name = name
-        self._encoding = encoding
-        self.assumed_windows_1252 = False
-
-    def chunks(self, stream: IO[bytes], size: int) -> Iterator[bytes]:
-        """The stream in pieces of about `size` bytes, each ending between two characters."""
-        first = stream.read(size)
-        chunks: Iterable[bytes] = chain([first], iter(partial(stream.read, size), b""))
-        shown = json.detect_encoding(first)  # it looks only for a mark, and for the zeros of wide text
-        if self._encoding and shown not in _MARKED:
-            chunks = self._recoded(chunks, self._encoding, "strict")
-        elif not shown.startswith("utf-8"):
-            chunks = self._recoded(chunks, shown, "replace")
-        return _with_plain_lines(self._valid(chunks))
-
-    def _recoded(self, chunks: Iterable[bytes], encoding: str, errors: str) -> Iterator[bytes]:
-        try:
-            decoder = codecs.getincrementaldecoder(check_encoding(encoding))(errors)
-            yield from (decoder.decode(chunk).encode() for chunk in chunks)
-        except ValueError:
-            raise HarvesterError(
-                f"{self._name} is not in the encoding {encoding}.",
-                "Correct --encoding, or `encoding` on the source.",
-            ) from None
-        if decoder.getstate()[0]:  # the file is cut inside a character
-            yield "\ufffd".encode()
-
-    def _valid(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
-        decoder = codecs.getincrementaldecoder("utf-8")()
-        for chunk in chunks:
-            if chunk.isascii() and not decoder.getstate()[0]:
-                yield chunk
-                continue
-            try:
-                text = decoder.decode(chunk)
-            except UnicodeDecodeError:
-                self.assumed_windows_1252, decoder.errors = True, "harvester_cp1252"
-                text = decoder.decode(chunk)
-            # A mark can also stand inside a file that was joined from several.
-            yield text.replace("\n\ufeff", "\n").removeprefix("\ufeff").encode()
-        yield decoder.getstate()[0].decode("cp1252", "replace").encode()
+def stated_encoding(start: bytes, given: str | None) -> str | None:
+    """That of a byte-order mark, else the one given, else that which the zeros of wide text show."""
+    shown = json.detect_encoding(start)
+    if shown in ("utf-8-sig", "utf-16", "utf-32"):
+        return shown
+    return given or (None if shown == "utf-8" else shown)
 
 
-def decoded(name: str, stream: IO[bytes], encoding: str | None) -> str:
-    return b"".join(Decoder(name, encoding).chunks(stream, CHUNK_BYTES)).decode()
+def is_utf8(stream: IO[bytes]) -> bool:
+    """Judged where it stops being ASCII, which may be far down."""
+    sample = next((part for part in iter(partial(stream.read, MEGABYTE), b"") if not part.isascii()), b"")
+    with suppress(UnicodeDecodeError):
+        return not sample or not codecs.utf_8_decode(sample + stream.read(3))[0].isascii()
+    return False
 
 
-def whole_lines(chunks: Iterable[bytes], name: str) -> Iterator[bytes]:
-    """The chunks, cut again at line ends. Only the last can lack one."""
-    rest = b""
-    for chunk in chunks:
-        end = chunk.rfind(b"\n") + 1
-        if end:
-            yield b"".join([rest, memoryview(chunk)[:end]])
-            rest = b""
-        rest += chunk[end:]
-        check_row_size(len(rest), name)
-    if rest:
-        yield rest
+def _cut_short(error: UnicodeError) -> tuple[str, int]:
+    """Strict, but a log that is being written may end inside a character."""
+    if isinstance(error, UnicodeDecodeError) and re.match(
+        "unexpected end|truncated|incomplete", error.reason
+    ):
+        return "\ufffd", error.end
+    raise error
+
+
+codecs.register_error(STRICT := "harvester_strict", _cut_short)
+
+
+def decoded(
+    name: str, stream: IO[bytes], encoding: str, size: int, whole_lines: bool = False, errors: str = STRICT
+) -> Generator[str, None, None]:
+    """Pieces of about `size` characters, with `\\n` for line ends."""
+    # Universal newlines would double the CR CR LF that Python's csv module writes on Windows.
+    text = io.TextIOWrapper(stream, encoding, errors, newline="")
+
+    def rest_of_line() -> str:
+        check_row_size(len(rest := text.readline(LONGEST_ROW + 1)), name)
+        return rest
+
+    try:
+        while piece := text.read(size):
+            piece += rest_of_line() if whole_lines else ""
+            piece += rest_of_line() if piece.endswith("\r") else ""
+            if "\r" in piece:
+                piece = piece.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+            yield piece.replace("\n\ufeff", "\n").removeprefix("\ufeff")  # files that were joined keep theirs
+    except UnicodeError:
+        raise wrong_encoding(name, encoding) from None
+
+
+def wrong_encoding(name: str, encoding: str) -> HarvesterError:
+    return HarvesterError(
+        f"{name} is not in the encoding {encoding}, or not all of it is.",
+        "Name its one encoding with --encoding, or with `encoding` on the source.",
+    )
 
 
 def check_row_size(size: int, name: str) -> None:
@@ -108,30 +193,3 @@ def check_row_size(size: int, name: str) -> None:
             f"{name} has a row of more than {LONGEST_ROW // MEGABYTE} MB.",
             "Look for a quote or bracket that is never closed.",
         )
-
-
-def slices(data: bytes, offsets: Iterable[int]) -> pa.Array:
-    """The strings between neighbouring offsets, without copying them."""
-    bounds = array("i", offsets)
-    return pa.Array.from_buffers(
-        pa.string(), len(bounds) - 1, [None, pa.py_buffer(bounds), pa.py_buffer(data)]
-    )
-
-
-def _with_plain_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """Python's universal newlines would also change a lone CR inside a statement, and so its made-up id."""
-    after_return = False
-    returns_end_lines = None
-    for chunk in filter(None, chunks):
-        if after_return:
-            chunk = b"\r" + chunk
-        if returns_end_lines is None and (first_end := re.search(rb"\n|\r++.", chunk, re.DOTALL)):
-            returns_end_lines = not first_end[0].endswith(b"\n")
-        after_return = chunk.endswith(b"\r")
-        if b"\r" in chunk:
-            chunk = chunk.removesuffix(b"\r").replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n")
-            if returns_end_lines:
-                chunk = chunk.replace(b"\r", b"\n")
-        yield chunk
-    if after_return:
-        yield b"\n"

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from harvester_connectors.files.decoding import reporting_damage
 from harvester_connectors.files.formats import claimed_files
-from harvester_connectors.files.unpacking import reporting_damage
 
 _TOOL_FOLDERS = {"__pycache__", "__MACOSX", "node_modules"}
 _SAMPLE_BYTES = 1 << 16

@@ -1,9 +1,9 @@
 """One file of input, whatever it was saved as."""
 
+import io
 import json
 import re
-from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import tzinfo
 from functools import cached_property
@@ -17,20 +17,20 @@ import pyarrow.compute as pc
 from harvester.errors import HarvesterError
 from harvester.times import DateOrder, TimeReader
 from harvester_connectors.files import decoding, json_rows
-from harvester_connectors.files.decoding import MEGABYTE
+from harvester_connectors.files.decoding import MEGABYTE, Opener
 from harvester_connectors.files.delimited import DelimitedReader, Layout, find_layout
-from harvester_connectors.files.parquet import parquet_header, parquet_rows
 from harvester_connectors.files.rows import (
     LINE,
     UNREADABLE,
     RawRows,
     Wanted,
     normalise,
+    parquet_header,
+    parquet_rows,
     spelling_key,
     tidy,
     unreadable_id,
 )
-from harvester_connectors.files.unpacking import Opener, UnknownKindError, reporting_damage, unpack
 
 LARGEST_DOCUMENT = 512 * MEGABYTE
 _HEAD_BYTES = MEGABYTE // 4
@@ -68,7 +68,11 @@ class ReadOptions:
 def open_files(path: str | Path, options: ReadOptions | None = None) -> list["InputFile"]:
     """The file at `path`, or the files in it if it is an archive."""
     path, options = Path(path), options or ReadOptions()
-    return [InputFile(path, name, opener, options) for name, opener in unpack(path)]
+    return [InputFile(path, name, opener, options) for name, opener in decoding.unpack(path).items()]
+
+
+def piped_text(name: str, data: bytes, options: ReadOptions) -> str:
+    return InputFile(Path(name), name, lambda: io.BufferedReader(io.BytesIO(data)), options).text()
 
 
 class InputFile:
@@ -78,35 +82,39 @@ class InputFile:
         self.path = path
         self.name = name  # for messages: the path, and the member of an archive
         self.times = TimeReader(name, self._all_times, options.date_order, options.zone)
-        self.decoder = decoding.Decoder(name, options.encoding)
+        self.assumed_windows_1252 = False
         self.growing = False  # set by its reader: it is being written, so a last row that is cut can wait
         self.held_back = False  # such a row was left for the next reading
         self.last_line = 0  # once `rows` is done: the `after_line` that reads on from there
         self._opener = opener
+        self._given_encoding = options.encoding
         self._ends_with_line_end = False
         self._time_columns: Wanted = {}
 
     @cached_property
     def container(self) -> Literal["parquet", "json", "text", "binary"]:
-        with reporting_damage(self.name), self._opener() as stream:
-            if re.match(rb"PAR1[\x00-\x1f]", stream.read(5)):
-                return "parquet"
+        if re.match(rb"PAR1[\x00-\x1f]", self._start):
+            return "parquet"
+        if decoding.is_packed(self._start):
+            raise decoding.UnknownKindError(self.name, "is packed more than once.", "Unpack it first.")
         if len(re.findall(r"[\x00-\x08\x0e-\x19]", self.head[:1000])) * 50 > max(100, len(self.head[:1000])):
             return "binary"
-        return "json" if json_rows.looks_like_json(self.head) else "text"
+        return "json" if json_rows.START.match(self.head) else "text"
 
     @cached_property
     def head(self) -> str:
-        """The first 256 KB as text."""
-        with closing(self._chunks(_HEAD_BYTES)) as chunks:
-            return next(chunks, b"").decode()
+        """The first 256 KB as text, to tell its kind by. A character that cannot be decoded is replaced."""
+        with self._opener() as stream:
+            encoding = decoding.stated_encoding(self._start, self._given_encoding) or "utf-8"
+            return next(decoding.decoded(self.name, stream, encoding, _HEAD_BYTES, errors="replace"), "")
 
     @cached_property
     def is_sql(self) -> bool:
         """By its first statement, or by its name unless its first line is plainly a header."""
         if self.container != "text":
             return False
-        if _starts_as_sql(self.name, self.head):
+        # Prose and other languages share first words with SQL, so a name that says so is believed.
+        if not _NOT_SQL.search(self.name) and _FIRST_STATEMENT.match(self.head):
             return True
         return named_as_sql(self.name) and not re.match(r"\w+([,;\t|]\w+)+\n", self.head)
 
@@ -120,7 +128,7 @@ class InputFile:
         """Normalised names: a header's, or the keys of the first objects of JSON."""
         header: Sequence[str] = self.layout.header if self.layout else ()
         if self.container == "parquet":
-            header = parquet_header(self._opener, self.name)
+            header = parquet_header(self._opener)
         elif self.container == "json":
             header = self._first_keys()
         return tuple(dict.fromkeys(filter(None, map(normalise, header))))
@@ -164,15 +172,28 @@ class InputFile:
         if not (is_settled and self._ends_with_line_end):
             self.last_line = max(0, self.last_line - 1)  # the row may yet grow
 
-    def blocks(self) -> Iterator[bytes]:
-        """All of it as UTF-8, in pieces that end at a line's end, which is always `\\n`."""
-        return decoding.whole_lines(self._chunks(), self.name)
+    def blocks(self, size: int = 0, whole_lines: bool = True, mixed: bool = False) -> Iterator[str]:
+        """All of it as text, in pieces. A line's end is always `\\n`.
+
+        With `mixed`, it is UTF-8 unless it states otherwise, and other bytes come as surrogates.
+        """
+        stated = decoding.stated_encoding(self._start, self._given_encoding)
+        encoding = stated or ("utf-8" if mixed or self._is_utf8 else "cp1252")
+        errors = "surrogateescape" if mixed and not stated else decoding.STRICT
+        self.assumed_windows_1252 |= (is_assumed := encoding == "cp1252" and not stated)
+        with self._opener() as stream:
+            size = size or decoding.CHUNK_BYTES
+            for block in decoding.decoded(self.name, stream, encoding, size, whole_lines, errors):
+                if is_assumed and re.search("Ã[\xa0-\xbf]|â€", block):  # what it makes of UTF-8
+                    raise decoding.wrong_encoding(self.name, encoding)
+                self._ends_with_line_end = block.endswith("\n")
+                yield block
 
     def text(self) -> str:
         pieces, size = [], 0
-        for chunk in self._chunks():
-            pieces.append(chunk.decode())
-            if (size := size + len(chunk)) > LARGEST_DOCUMENT:
+        for piece in self.blocks(whole_lines=False):
+            pieces.append(piece)
+            if (size := size + len(piece)) > LARGEST_DOCUMENT:
                 raise HarvesterError(
                     f"{self.name} is one document of more than {LARGEST_DOCUMENT // MEGABYTE} MB.",
                     "Split it, or export rows as JSON Lines, which may be of any size.",
@@ -184,66 +205,53 @@ class InputFile:
         """All of it as one JSON value."""
         try:
             return json.loads(self.text(), strict=False)
-        except json.JSONDecodeError as error:
-            raise UnknownKindError(
-                self.name, f"is not valid JSON at line {error.lineno} ({error.msg}).", "Export it again."
-            ) from None
-        except (RecursionError, ValueError):
-            raise HarvesterError(
-                f"{self.name} has JSON that nests too deeply, or a number of thousands of digits.",
-                "Export it again.",
-            ) from None
+        except (RecursionError, ValueError) as error:
+            raise json_rows.invalid(self.name, error) from None
 
     def release(self) -> None:
         """Give up what was kept to tell its kind: a folder may hold thousands of files."""
         vars(self).pop("head", None)
 
-    def _chunks(self, size: int | None = None) -> Generator[bytes, None, None]:
-        with reporting_damage(self.name), self._opener() as stream:
-            for chunk in self.decoder.chunks(stream, size or decoding.CHUNK_BYTES):
-                self._ends_with_line_end = chunk.endswith(b"\n")
-                yield chunk
+    @cached_property
+    def _start(self) -> bytes:
+        with self._opener() as stream:
+            return stream.read(512)
+
+    @cached_property
+    def _is_utf8(self) -> bool:
+        with self._opener() as stream:
+            return decoding.is_utf8(stream)
+
+    @cached_property
+    def _json_form(self) -> Literal["lines", "stream", "document"]:
+        if self.head.lstrip().startswith("["):
+            return "stream"
+        if not any(map(json_rows.SECOND_VALUE.search, self.blocks(_HEAD_BYTES, whole_lines=False))):
+            return "document"
+        return "lines" if "\n" not in self.head or re.search(r"(?m)^ ?\{.*\} *$", self.head) else "stream"
 
     def _raw_rows(
         self, wanted: Wanted, after_line: int = 0, untrimmed: Collection[str] = ()
     ) -> Iterator[RawRows]:
         if self.container == "parquet":
-            return parquet_rows(self._opener, wanted, self.name)
-        if self.container == "json":
-            return (json_rows.extract(objects, wanted) for objects in self._objects(after_line))
-        return (
-            DelimitedReader(self.layout, wanted, self.name, untrimmed).read(self.blocks())
-            if self.layout
-            else iter(())
-        )
+            yield from parquet_rows(self._opener, wanted)
+        elif self.container == "json":
+            yield from (json_rows.extract(objects, wanted) for objects in self._objects(after_line))
+        elif self.layout:
+            yield from DelimitedReader(self.layout, wanted, self.name, untrimmed).read(self.blocks())
 
-    def _objects(self, after_line: int = 0, size: int | None = None) -> Iterator[json_rows.Objects]:
-        if self._is_json_lines:
-            return json_rows.objects_by_line(decoding.whole_lines(self._chunks(size), self.name), after_line)
-        if self._is_one_object:
-            return json_rows.objects_in_list(json_rows.wrapped_rows(self.document) or [self.document])
-        return json_rows.objects_in_stream(self._chunks(size), self.name)
-
-    @cached_property
-    def _is_json_lines(self) -> bool:
-        if "\n" in self.head or len(self.head) < _HEAD_BYTES // 4:
-            return json_rows.one_a_line(self.head)
-        with closing(self._chunks()) as chunks:  # the first row is longer than the head
-            return json_rows.one_a_line(next(chunks).decode())
-
-    @cached_property
-    def _is_one_object(self) -> bool:
-        if self._is_json_lines or not json_rows.starts_with_object(self.head):
-            return False
-        return not json_rows.has_second_object(self.head) and not json_rows.has_second_object(self.text())
+    def _objects(self, after_line: int = 0, size: int = 0) -> Iterator[json_rows.Objects]:
+        if self._json_form == "lines":
+            return json_rows.in_lines(self.blocks(size), after_line)
+        if self._json_form == "stream":
+            return json_rows.in_stream(self.blocks(size, whole_lines=False), self.name)
+        return json_rows.in_document(self.document)
 
     def _first_keys(self) -> list[str]:
-        if self._is_one_object and not json_rows.wrapped_rows(self.document):
+        if self._json_form == "document" and not json_rows.wrapped_rows(self.document):
             return list(self.document)
-        for objects in islice(self._objects(size=_HEAD_BYTES), 8):
-            if keys := json_rows.sifted(objects)[1]:
-                return keys
-        return []
+        found = (json_rows.keys_of(texts)[0] for texts, _ in islice(self._objects(size=_HEAD_BYTES), 8))
+        return next(filter(None, found), [])
 
     def _all_times(self) -> Iterator[pa.Array]:
         for raw in self._raw_rows(self._time_columns) if self._time_columns else ():
@@ -272,8 +280,3 @@ class InputFile:
 
 def named_as_sql(name: str) -> bool:
     return _SQL_NAME.search(name) is not None
-
-
-def _starts_as_sql(name: str, head: str) -> bool:
-    """Prose and other languages share first words with SQL, so a name that says so is believed."""
-    return _NOT_SQL.search(name) is None and _FIRST_STATEMENT.match(head) is not None

@@ -2,32 +2,25 @@
 
 import hashlib
 import re
-from collections.abc import Collection, Mapping, Sequence
+import threading
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from harvester.sql_files import load_sql
+from harvester_connectors.files.decoding import CHUNK_BYTES, Opener, rewindable
 
 Wanted = Mapping[str, Sequence[str]]
 LINE = "_line"  # the row's number in its file, from 1
 UNREADABLE = "_unreadable"  # null, or an id for a row that could not be read
 
-_NULL_SPELLINGS = [
-    "",
-    "NULL",
-    "null",
-    "Null",
-    "\\N",
-    "(null)",
-    "[NULL]",
-    "<null>",
-    "None",
-    "NaN",
-    "nan",
-    "NaT",
-]
-_NULL_SPELLINGS += ["N/A", "n/a", "#N/A", "<NA>"]
+_NULL_SPELLINGS = r",NULL,null,Null,\N,(null),[NULL],<null>,None,NaN,nan,NaT,N/A,n/a,#N/A,<NA>".split(",")  # noqa: SIM905
+_MOST_ROWS = 20_000
+_thread = threading.local()
 
 
 @lru_cache(maxsize=4096)
@@ -93,3 +86,65 @@ def tidy(raw: RawRows, wanted: Collection[str], verbatim: Collection[str], file_
 def _with_nulls(values: pa.Array, spellings: list[str]) -> pa.Array:
     blank = pc.is_in(values, value_set=pa.array(spellings), skip_nulls=True)
     return pc.if_else(blank, pa.scalar(None, pa.string()), values) if pc.any(blank).as_py() else values
+
+
+def query(sql: str, rows: pa.Table, **parameters: object) -> pa.Table:
+    """Run `sql` over `rows`, which it calls `batch`. Row order is kept, and macros.sql is loaded."""
+    if not hasattr(_thread, "db"):
+        _thread.db = duckdb.connect(
+            config={"autoinstall_known_extensions": False, "autoload_known_extensions": False, "threads": 1}
+        )
+        _thread.db.execute("SET TimeZone = 'UTC';" + load_sql(__file__, "macros.sql"))
+    _thread.db.register("batch", _Stream(rows))
+    try:
+        return _thread.db.sql(sql, params=parameters or None).to_arrow_table()
+    finally:
+        _thread.db.unregister("batch")
+
+
+class _Stream:
+    """Given a table itself, DuckDB imports pyarrow.dataset, and through it pandas."""
+
+    def __init__(self, rows: pa.Table) -> None:
+        self.__arrow_c_stream__ = rows.__arrow_c_stream__
+
+
+def parquet_header(opener: Opener) -> list[str]:
+    import pyarrow.parquet as pq  # slow to import, and most harvests read no Parquet file
+
+    with opener() as stream:
+        return list(pq.read_schema(rewindable(stream)).names)
+
+
+def parquet_rows(opener: Opener, wanted: Wanted) -> Iterator[RawRows]:
+    import pyarrow.parquet as pq
+
+    with opener() as stream:
+        file = pq.ParquetFile(rewindable(stream), pre_buffer=False, buffer_size=CHUNK_BYTES)
+        header = file.schema_arrow.names
+        sources = {column: header[at[0]] for column, at in match_headers(header, wanted).items() if at}
+        size = sum(file.metadata.row_group(group).total_byte_size for group in range(file.num_row_groups))
+        batch_size = min(_MOST_ROWS, 1 + CHUNK_BYTES * file.metadata.num_rows // max(size, 1))
+        first = 1
+        for batch in file.iter_batches(batch_size, columns=sorted(set(sources.values())), use_threads=False):
+            columns = {column: as_text(batch[source]) for column, source in sources.items()}
+            yield RawRows(columns, numbered(first, len(batch)))
+            first += len(batch)
+
+
+def as_text(values: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """Nested values become JSON."""
+    kind = values.type
+    if pa.types.is_dictionary(kind):
+        return as_text(values.cast(kind.value_type))
+    if pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_integer(kind):
+        return values.cast(pa.string())
+    if pa.types.is_nested(kind):
+        text = "to_json(value)::VARCHAR"
+    elif pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
+        text = "try(decode(value))"
+    elif pa.types.is_floating(kind):  # pandas stores whole numbers so, once one is null
+        text = r"regexp_replace(value::VARCHAR, '\.0$', '')"
+    else:
+        text = "value::VARCHAR"
+    return query(f"SELECT {text} AS text FROM batch", pa.table({"value": values}))["text"]

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from harvester.errors import HarvesterError
 from harvester.records import Notice
 from harvester_connectors.files import catalogs, logs, scripts
+from harvester_connectors.files.decoding import UnknownKindError, reporting_damage
 from harvester_connectors.files.finding import Found, Progress, find_files
 from harvester_connectors.files.formats import Format, find_format
 from harvester_connectors.files.input_file import InputFile, ReadOptions, named_as_sql, open_files
-from harvester_connectors.files.unpacking import UnknownKindError, reporting_damage
 
 _COLUMNS_SHOWN = 12
 _NAMES_SHOWN = 5

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from harvester.records import CATALOG, TIME, with_all_columns
-from harvester_connectors.files.parquet import as_text
+from harvester_connectors.files.rows import as_text
 
 BATCH_BYTES = 32 << 20
 

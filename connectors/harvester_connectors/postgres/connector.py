@@ -28,6 +28,7 @@ class _LogSettings(Section):
     log_line_prefix: str | None = None
     search_path: Texts = ()
     timezone: str | None = None
+    encoding: str | None = None
 
 
 class PostgresSettings(_LogSettings, FilterSettings):

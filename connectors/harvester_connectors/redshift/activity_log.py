@@ -25,7 +25,7 @@ def recognises(file: InputFile) -> bool:
 def read(file: InputFile, reading: Reading) -> Iterator[Batch]:
     held: list[str] = []  # the last entry so far, whose further lines may be in the next block
     for block in file.blocks():
-        continued, *fields = _ENTRY.split(block.decode())
+        continued, *fields = _ENTRY.split(block)
         if held:
             held[-1] += continued
         if fields:

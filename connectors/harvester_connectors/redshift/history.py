@@ -7,9 +7,9 @@ import pyarrow.compute as pc
 
 from harvester.records import Batch, Notice, Statements
 from harvester.sql_files import load_sql
-from harvester_connectors.files.engine import query
 from harvester_connectors.files.formats import Reading
 from harvester_connectors.files.input_file import InputFile
+from harvester_connectors.files.rows import query
 
 _COLUMNS = {
     "query_id": ("query_id",),

@@ -8,8 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from harvester.sql_files import load_sql
-from harvester_connectors.files.engine import query
-from harvester_connectors.files.rows import UNREADABLE
+from harvester_connectors.files.rows import UNREADABLE, query
 from harvester_connectors.polling.rows import with_columns
 from harvester_connectors.snowflake.access import Access, read_access
 

@@ -7,9 +7,9 @@ from typing import Any
 import pyarrow as pa
 
 from harvester.records import Batch, Notice, Statements
+from harvester_connectors.files.decoding import UnknownKindError
 from harvester_connectors.files.formats import Reading
 from harvester_connectors.files.input_file import InputFile
-from harvester_connectors.files.unpacking import UnknownKindError
 from harvester_connectors.postgres.logs import entries, stderr
 from harvester_connectors.postgres.logs.entries import TIME_PATTERN, Entry, Lines
 from harvester_connectors.postgres.logs.sessions import Rows, Sessions

@@ -25,6 +25,7 @@ _ROW_START = re.compile(
 )
 _TIME = re.compile(TIME_PATTERN)
 _MESSAGE_OPENS = re.compile(r',[A-Z]+,\w{5},"[^",]')
+_NOT_UTF8 = re.compile("[\udc80-\udcff]+")
 _LEAST_COLUMNS = 22
 
 
@@ -54,12 +55,19 @@ class Lines:
         self._file = file
 
     def __iter__(self) -> Iterator[str]:
-        for block in self._file.blocks():
-            before, self.count = self.count, self.count + block.count(b"\n")
+        for block in map(self._mended, self._file.blocks(mixed=True)):
+            before, self.count = self.count, self.count + block.count("\n")
             if self.count >= self.skipped:
-                yield from io.StringIO(block.decode(), newline="\n").readlines()[
-                    max(0, self.skipped - before) :
-                ]
+                yield from io.StringIO(block, newline="\n").readlines()[max(0, self.skipped - before) :]
+
+    def _mended(self, block: str) -> str:
+        """A server writes each database's statements in that database's encoding."""
+        if block.isascii() or not _NOT_UTF8.search(block):
+            return block
+        self._file.assumed_windows_1252 = True
+        return _NOT_UTF8.sub(
+            lambda odd: odd[0].encode(errors="surrogateescape").decode("cp1252", "replace"), block
+        )
 
 
 def is_csvlog(head: str) -> bool:
