@@ -11,6 +11,7 @@ from harvester.config import Config
 from harvester.errors import HarvesterError, SourceError
 from harvester.harvest import bookkeeping
 from harvester.harvest.intake import Intake
+from harvester.harvest.pipes import repeatable
 from harvester.harvest.replaying import replay_system
 from harvester.harvest.request import HarvestRequest, Progress, Summary
 from harvester.harvest.sources import Source, sources_of
@@ -18,33 +19,34 @@ from harvester.harvest.systems import Systems
 from harvester.harvest.workers import WorkerPool
 from harvester.harvest.workers.child import GC_THRESHOLDS
 from harvester.lake.manifest import newest_manifest
+from harvester.lake.racing import until_committed
 from harvester.lake.store import open_store
-from harvester.lake.transaction import CommitConflict, Transaction
+from harvester.lake.transaction import Transaction
 from harvester.masking.mask import mask_message
 from harvester.records import Batch, Cursor, Notice, Pull, Statements
 
 __all__ = ["HarvestRequest", "Summary", "harvest", "plan"]
 
-_ATTEMPTS = 5
-
 
 def harvest(config: Config, request: HarvestRequest, progress: Progress | None = None) -> Summary:
-    sources, summary = sources_of(config, request), Summary()
+    sources = [repeatable(source, config, request) for source in sources_of(config, request)]
+    summary, tell = Summary(), progress or (lambda _: None)
     analysis = config.analysis
     pool = WorkerPool(request.workers or analysis.workers, analysis.time_limit, analysis.dask_scheduler)
-    attempts_left = _ATTEMPTS
+
+    def attempt(txn: Transaction) -> None:
+        # Starting again from the winner's snapshot loses and doubles nothing.
+        summary.notices, summary.failed_sources = [], []
+        _Harvest(txn, config, request, pool, summary, tell).run(sources)
+
     with pool, _rare_collections():
-        while True:
-            try:
-                with Transaction(open_store(request.lake), config.memory_limit) as txn:
-                    _Harvest(txn, config, request, pool, summary, progress or (lambda _: None)).run(sources)
-                return summary
-            except CommitConflict:
-                # Another harvest committed first. Starting again from its snapshot loses and doubles nothing.
-                attempts_left -= 1
-                if not attempts_left:
-                    raise
-                summary.notices, summary.failed_sources = [], []
+        until_committed(
+            open_store(request.lake),
+            config.memory_limit,
+            attempt,
+            on_loss=lambda: tell("another run committed first; starting again"),
+        )
+    return summary
 
 
 def plan(config: Config, request: HarvestRequest) -> Iterator[tuple[str | None, list[str]]]:

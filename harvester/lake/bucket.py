@@ -13,10 +13,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import timedelta
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from obstore.exceptions import AlreadyExistsError, BaseError, PreconditionError
+from obstore.exceptions import AlreadyExistsError, BaseError, GenericError, PreconditionError
 from obstore.store import GCSStore, S3Store
 
 from harvester.errors import HarvesterError
@@ -25,6 +26,9 @@ from harvester.lake.store import Store, digest_of
 _ADDRESS = re.compile(r"(s3|gs)://([\w.-]+)(?:/([^?#]*))?")
 _ENDPOINTS = ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT", "GOOGLE_BASE_URL")
 _TRANSFERS = 8
+_STALL_SECONDS = 20  # of silence, after which a request is sent again
+_LARGE_BYTES = 128 << 10  # the server is silent while it takes a file, so a larger one gets longer
+_PAUSES = (0.1, 0.3, 1, 3, 0)  # seconds, after each try of a request that obstore does not send again
 _CACHE_SECONDS = 7 * 86_400
 # Each way in, as obstore's keys. The variables are those in upper case, after AWS_.
 _S3_LOGINS = (
@@ -54,7 +58,8 @@ class Bucket(Store):
             )
         self.location = location.rstrip("/")
         with self._failing_to("open"):
-            self._objects = _connect(address[1], address[2], (address[3] or "").strip("/"))
+            self._client = cache(partial(_connect, address[1], address[2], (address[3] or "").strip("/")))
+            self._objects = self._client(False)
         self._cache = _cache_folder(self.location)
 
     def read(self, path: str) -> bytes | None:
@@ -64,13 +69,25 @@ class Bucket(Store):
 
     def write(self, path: str, content: bytes) -> None:
         with self._failing_to("write"):
-            self._objects.put(path, content)
+            self._put(path, content)
 
     def create(self, path: str, content: bytes) -> bool:
-        with self._failing_to("write"), suppress(AlreadyExistsError, PreconditionError):
-            self._objects.put(path, content, mode="create")
-            return True
-        return False
+        """Only the stored file says who won, since no refusal does.
+
+        obstore sends the request again after a 5xx, and the copy can then lose to the original: with 412 if
+        that has landed, and with 409 if it is still on its way. It raises the same error for both.
+        """
+        with self._failing_to("write"):
+            for pause in _PAUSES:
+                try:
+                    self._put(path, content, mode="create")
+                    return True
+                except (AlreadyExistsError, PreconditionError, GenericError) as error:
+                    failure = error
+                if (stored := self.read(path)) is not None:
+                    return stored == content
+                time.sleep(pause)
+            raise failure
 
     def upload(self, files: Mapping[str, Path]) -> None:
         with self._failing_to("write"), ThreadPoolExecutor(_TRANSFERS) as pool:
@@ -104,8 +121,12 @@ class Bucket(Store):
     def abandon(self) -> None:
         """A prefix with no objects is already nothing."""
 
+    def _put(self, path: str, content: bytes | Path, **options: Any) -> None:
+        size = len(content) if isinstance(content, bytes) else content.stat().st_size
+        self._client(size > _LARGE_BYTES).put(path, content, use_multipart=False, **options)
+
     def _send(self, path: str, source: Path) -> None:
-        self._objects.put(path, source, use_multipart=False)
+        self._put(path, source)
         with self._caching(path) as draft:
             shutil.copyfile(source, draft)
 
@@ -125,7 +146,10 @@ class Bucket(Store):
 
     def _remove(self, path: str) -> None:
         with suppress(FileNotFoundError):
-            self._objects.delete(path)
+            try:
+                self._objects.delete(path)
+            except GenericError:  # obstore does not repeat a delete that stalled
+                self._objects.delete(path)
 
     def _cached(self, path: str) -> Path:
         return self._cache / Path(path).name
@@ -156,14 +180,17 @@ class Bucket(Store):
             ) from error
 
 
-def _connect(scheme: str, bucket: str, prefix: str) -> S3Store | GCSStore:
+def _connect(scheme: str, bucket: str, prefix: str, for_large_files: bool) -> S3Store | GCSStore:
     client: Any = {"timeout": timedelta(minutes=5), "connect_timeout": timedelta(seconds=10)}
+    if not for_large_files:
+        client["read_timeout"] = timedelta(seconds=_STALL_SECONDS)
     if any(os.environ.get(name, "").startswith("http://") for name in _ENDPOINTS):
         client["allow_http"] = True
     options: dict[str, Any] = {
         "prefix": prefix or None,
         "client_options": client,
-        "retry_config": {"max_retries": 5, "retry_timeout": timedelta(minutes=1)},
+        # This must outlast a time-out, or a request that stalled is never sent again.
+        "retry_config": {"max_retries": 5, "retry_timeout": timedelta(minutes=6 if for_large_files else 1)},
     }
     if scheme == "s3":
         return S3Store(bucket, **options, **s3_login(os.environ))
@@ -178,6 +205,8 @@ def _cause(error: Exception) -> str:
     found = re.search(r"<Code>(\w+)</Code>", text) or re.search(r"status code: (\d+[\w ]*)", text)
     if found:
         return f"the server answered {found[1]}"
+    if "timed out" in text.lower():
+        return "the server does not answer"
     if "redirect" in text.lower():
         return "the bucket is in another region; set AWS_REGION"
     return "the server cannot be reached" if "error sending request" in text else "its settings are not valid"

@@ -6,14 +6,21 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from harvester.lake.health import kept_manifest
-from harvester.lake.manifest import DATA_NAME, manifest_path, promised_ids, receipt_path, require_manifest
+from harvester.lake.manifest import (
+    DATA_NAME,
+    Manifest,
+    manifest_path,
+    promised_ids,
+    receipt_path,
+    require_manifest,
+)
 from harvester.lake.parquet import small_files
+from harvester.lake.racing import until_committed
 from harvester.lake.store import DRAFTS, Store
-from harvester.lake.transaction import CommitConflict, Transaction
+from harvester.lake.transaction import Transaction
 from harvester.lake.views import renew_lake_sql
 from harvester.sql_files import literal, load_queries
 
-_ATTEMPTS = 3
 _DRAFT_SECONDS = 86_400
 _EVER = datetime.min.replace(tzinfo=UTC)
 
@@ -41,27 +48,9 @@ def compact(
     reads_before, snapshots_before = (
         None if days is None else now - timedelta(days) for days in (reads_days, snapshots_days)
     )
-    for _ in range(_ATTEMPTS - 1):
-        try:
-            return _attempt(store, reads_before, snapshots_before, memory_limit)
-        except CommitConflict:
-            continue
-    return _attempt(store, reads_before, snapshots_before, memory_limit)
-
-
-def _attempt(
-    store: Store, reads_before: datetime | None, snapshots_before: datetime | None, memory_limit: str | None
-) -> Compaction:
-    with Transaction(store, memory_limit) as txn:
-        base = txn.base
-        assert base
-        reads = _expire_reads(txn, reads_before) if reads_before else 0
-        oldest_kept = _expire_snapshots(txn, snapshots_before or _EVER)
-        for group in list(small_files(txn.files)):
-            # Each commit adds a file to `commits`, so merging that alone would never come to rest.
-            if group[0].table != "commits":
-                txn.merge(group)
-        newest = txn.commit({}, base.sources) if set(txn.files) != set(base.files) else base
+    base, newest, reads, oldest_kept = until_committed(
+        store, memory_limit, lambda txn: _rewrite(txn, reads_before, snapshots_before)
+    )
     renew_lake_sql(store)
     expired = [snapshot for snapshot in promised_ids(store) if snapshot < oldest_kept]
     # In this order, a crash never leaves a receipt without its manifest, or a manifest without its files.
@@ -71,6 +60,22 @@ def _attempt(
     store.delete(unneeded)
     committed = None if newest is base else newest.snapshot_id
     return Compaction(committed, len(base.files), len(newest.files), reads, len(expired), len(unneeded))
+
+
+def _rewrite(
+    txn: Transaction, reads_before: datetime | None, snapshots_before: datetime | None
+) -> tuple[Manifest, Manifest, int, int]:
+    """Gives the manifests before and after, the count of reads removed, and the oldest snapshot kept."""
+    base = txn.base
+    assert base
+    reads = _expire_reads(txn, reads_before) if reads_before else 0
+    oldest_kept = _expire_snapshots(txn, snapshots_before or _EVER)
+    for group in list(small_files(txn.files)):
+        # Each commit adds a file to `commits`, so merging that alone would never come to rest.
+        if group[0].table != "commits":
+            txn.merge(group)
+    newest = txn.commit({}, base.sources) if set(txn.files) != set(base.files) else base
+    return base, newest, reads, oldest_kept
 
 
 def _expire_reads(txn: Transaction, before: datetime) -> int:

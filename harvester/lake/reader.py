@@ -4,15 +4,17 @@ import json
 import os
 import re
 from collections.abc import Iterable
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from pathlib import Path
 from types import TracebackType
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, cast
 
 import duckdb
 
 from harvester.errors import HarvesterError
+from harvester.lake.checking import CheckedConnection, Checker, one_command
 from harvester.lake.engine import Engine, explain_failure
 from harvester.lake.health import first_damage, kept_manifest
 from harvester.lake.manifest import (
@@ -37,7 +39,10 @@ _MISTAKES = (duckdb.ParserException, duckdb.CatalogException, duckdb.BinderExcep
 
 
 class Reader:
-    """`db` has the public views, their helpers as `internal.*`, and the stored tables as `store.*`."""
+    """`db` has the public views, their helpers as `internal.*`, and the stored tables as `store.*`.
+
+    Query it with `execute` or `sql`, which check the digests of the files that the query reads.
+    """
 
     def __init__(
         self,
@@ -53,16 +58,20 @@ class Reader:
         self.paths = local_files(store, manifest.files)
         self._remade = upgrade(manifest.format_version, self._stored)
         self._engine = Engine(memory_limit)
-        self.db = self._engine.db
-        self.db.execute("SET parquet_metadata_cache = true")
         # Binding all the views would cost a command more than its query does.
-        script = _VIEW_HEAD.sub(r"\1 WITH (DEFER_BINDING) AS", definitions())
-        self.db.execute(self._prelude(labels) + script)
+        script = self._prelude(labels) + _VIEW_HEAD.sub(r"\1 WITH (DEFER_BINDING) AS", definitions())
+        self._engine.db.execute(f"SET parquet_metadata_cache = true; {script}")
+        self._checker = Checker(store)
+        checked = CheckedConnection(self._engine.db, self._checker, self._local(manifest.files), script)
+        self.db = cast("duckdb.DuckDBPyConnection", checked)
+        self._entered = ExitStack()
 
     def __enter__(self) -> Self:
+        self._entered.enter_context(one_command(self._checker))
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
+        self._entered.close()
         self.close()
         if isinstance(error, duckdb.Error) and (explained := self.explain(error)):
             raise explained from error

@@ -33,7 +33,10 @@ class Store(ABC):
 
     @abstractmethod
     def create(self, path: str, content: bytes) -> bool:
-        """Like `write`, but only if the file is absent. Says whether it was."""
+        """Like `write`, but only if the file is absent. False only if it was seen to hold something else.
+
+        After an error the file may be there, or may yet come: see `never_got`.
+        """
 
     @abstractmethod
     def upload(self, files: Mapping[str, Path]) -> None:
@@ -105,7 +108,8 @@ class Folder(Store):
 
     def create(self, path: str, content: bytes) -> bool:
         with self._draft(path, content) as (draft, target):
-            return _link_if_absent(draft, target)
+            # Over NFS, a link that was sent again can lose to its own first copy.
+            return _link_if_absent(draft, target) or target.read_bytes() == content
 
     def upload(self, files: Mapping[str, Path]) -> None:
         with self._failing_to("write"):

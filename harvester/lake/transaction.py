@@ -14,6 +14,7 @@ import msgspec
 import pyarrow as pa
 
 from harvester.errors import HarvesterError
+from harvester.lake.checking import Checker
 from harvester.lake.engine import Engine, explain_failure
 from harvester.lake.health import first_damage
 from harvester.lake.manifest import (
@@ -92,6 +93,7 @@ class Transaction:
         if self.base:
             require_known_columns(self.base)
         require_files(store, self._committed)
+        self._checker = Checker(store)
         self._engine = Engine(memory_limit)
         self.db = self._engine.db
         self.files: list[DataFile] = list(self._committed)
@@ -265,6 +267,9 @@ class Transaction:
     def _paths(self, files: Iterable[DataFile]) -> dict[DataFile, Path]:
         files = list(files)
         stored = local_files(self.store, (file for file in files if file.path not in self._staged))
+        for file in files:
+            if file.path in stored:
+                self._checker.check(file, stored[file.path])
         return {file: stored.get(file.path) or self._staged[file.path] for file in files}
 
     def _select(self, table: Table, files: Iterable[DataFile]) -> str:
@@ -342,8 +347,7 @@ def _publish(store: Store, manifest: Manifest, new_files: Mapping[str, Path]) ->
     try:
         if _prepare(store, snapshot, new_files):
             may_have_landed = True
-            # A request that was sent again can lose to its own first copy.
-            if store.create(path, content) or store.read(path) == content:
+            if store.create(path, content):
                 _give_receipts(store, snapshot)
                 return
             may_have_landed = False
@@ -351,10 +355,16 @@ def _publish(store: Store, manifest: Manifest, new_files: Mapping[str, Path]) ->
             f"Another harvest or compaction committed snapshot {snapshot} first.",
             "Run again. Nothing was lost.",
         )
-    except BaseException:
+    except BaseException as error:
         with suppress(HarvesterError):
-            if not may_have_landed or store.never_got(path):
+            may_have_landed = may_have_landed and not store.never_got(path)
+            if not may_have_landed:
                 _withdraw(store, new_files)
+        if may_have_landed and isinstance(error, HarvesterError):
+            raise HarvesterError(
+                f"{error.cause} It is not known whether snapshot {snapshot} was committed; its files stay.",
+                f"{error.remedy} Either way, running again loses and doubles nothing.",
+            ) from error
         raise
 
 

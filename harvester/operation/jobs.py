@@ -29,6 +29,13 @@ class WrittenReport:
 
 def harvest_job(config: Config, request: HarvestRequest, progress: Progress | None = None) -> Summary:
     """A follow-up that fails adds a notice, and never fails the harvest."""
+    from harvester.lake.checking import one_command
+
+    with one_command():
+        return _harvest_and_follow_up(config, request, progress)
+
+
+def _harvest_and_follow_up(config: Config, request: HarvestRequest, progress: Progress | None) -> Summary:
     from harvester.harvest.run import harvest
 
     started = datetime.now(UTC)
@@ -71,6 +78,15 @@ def report_job(
     config: Config, lake: str, folder: Path, snapshot: int | None = None, as_of: datetime | None = None
 ) -> WrittenReport:
     """A report on the past sends no alert, and is no baseline for the next one."""
+    from harvester.lake.checking import one_command
+
+    with one_command():
+        return _report_and_follow_up(config, lake, folder, snapshot, as_of)
+
+
+def _report_and_follow_up(
+    config: Config, lake: str, folder: Path, snapshot: int | None, as_of: datetime | None
+) -> WrittenReport:
     from harvester.lake.reader import open_reader
     from harvester.outputs.files import write_file
     from harvester.outputs.report.render import render

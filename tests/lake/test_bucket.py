@@ -1,7 +1,4 @@
 import shutil
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qs, unquote, urlsplit
 
 import pytest
 
@@ -9,58 +6,13 @@ from harvester.errors import HarvesterError
 from harvester.lake.bucket import gcs_login, s3_login
 from harvester.lake.store import open_store
 from harvester.lake.transaction import CommitConflict, Transaction
+from tests.lake.stand_in import stand_in
 from tests.support.cli import cli, sql
 from tests.support.seaweed import s3_server
 from tests.support.stored import commit_rows
-from tests.trials.reliability import race
+from tests.trials.reliability import crowd, race
 
 QUERY = "SELECT table_name FROM gaps ORDER BY 1"
-
-
-class GcsStandIn(BaseHTTPRequestHandler):
-    """The part of Cloud Storage's XML API that obstore uses, for one bucket."""
-
-    def do_PUT(self):
-        content = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        if self.headers["x-goog-if-generation-match"] == "0" and self.key in self.server.objects:
-            return self.answer(412)
-        self.server.objects[self.key] = content
-        return self.answer(200)
-
-    def do_GET(self):
-        if self.key:
-            return self.answer(
-                *((200, self.server.objects[self.key]) if self.key in self.server.objects else (404,))
-            )
-        [prefix] = parse_qs(urlsplit(self.path).query)["prefix"]
-        facts = "<Size>0</Size><LastModified>2026-01-01T00:00:00Z</LastModified>"
-        items = (
-            f"<Contents><Key>{key}</Key>{facts}</Contents>"
-            for key in self.server.objects
-            if key.startswith(prefix)
-        )
-        return self.answer(200, f"<ListBucketResult>{''.join(items)}</ListBucketResult>".encode())
-
-    def do_HEAD(self):
-        self.do_GET()
-
-    def do_DELETE(self):
-        self.answer(404 if self.server.objects.pop(self.key, None) is None else 204)
-
-    @property
-    def key(self):
-        return unquote(urlsplit(self.path).path).removeprefix("/lakes").lstrip("/")
-
-    def answer(self, status, content=b""):
-        self.send_response(status)
-        self.send_header("Content-Length", len(content))
-        self.send_header("ETag", '"1"')
-        self.send_header("Last-Modified", "Thu, 01 Jan 2026 00:00:00 GMT")
-        self.end_headers()
-        self.wfile.write(b"" if self.command == "HEAD" else content)
-
-    def log_message(self, *arguments):
-        pass
 
 
 @pytest.fixture(scope="module")
@@ -71,13 +23,8 @@ def s3(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def gs():
-    with ThreadingHTTPServer(("127.0.0.1", 0), GcsStandIn) as server:
-        server.objects = {}
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        address = f"127.0.0.1:{server.server_port}"
-        key = '{"disable_oauth": true, "client_email": "", "private_key": "", "private_key_id": ""}'
-        yield {"GOOGLE_BASE_URL": f"http://{address}", "GOOGLE_SERVICE_ACCOUNT_KEY": key}
-        server.shutdown()
+    with stand_in() as server:
+        yield server.environment
 
 
 @pytest.fixture(params=["s3", "gs"])
@@ -111,6 +58,22 @@ def test_the_loser_of_a_race_takes_its_files_back(lake):
     assert {f"data/{name}" for name in store.names("data")} == {file.path for file in manifest.files}
 
 
+def test_a_damaged_copy_in_the_cache_is_fetched_again(lake, tmp_path):
+    commit_rows(lake, doubts=[{"table_name": "K7Q"}])
+    [copy] = (tmp_path / "cache").rglob("*-doubts_*")
+    copy.write_bytes(copy.read_bytes().replace(b"K7Q", b"K6Q"))
+    assert sql(lake, QUERY) == [("K7Q",)]
+
+
+def test_a_changed_byte_in_the_bucket_is_named(lake, tmp_path):
+    path = commit_rows(lake, doubts=[{"table_name": "K7Q"}]).files[0].path
+    store = open_store(lake)
+    store.write(path, store.read(path).replace(b"K7Q", b"K6Q"))
+    shutil.rmtree(tmp_path / "cache")
+    for _ in ("cold cache", "warm cache"):
+        assert f"{lake}/{path} is damaged" in cli("sql", QUERY, "--lake", lake, expect=2).stderr
+
+
 def test_doctor_looks_past_the_cache(lake):
     path = commit_rows(lake).files[0].path
     open_store(lake).delete([path])
@@ -138,3 +101,8 @@ def test_an_address_with_a_password_is_refused_unrepeated():
 @pytest.mark.parametrize("lake", ["s3"], indirect=True)
 def test_two_harvests_race(lake, tmp_path):
     assert race(tmp_path, lake) > 0
+
+
+@pytest.mark.parametrize("lake", ["s3"], indirect=True)
+def test_seven_harvests_into_a_new_lake_all_commit(lake, tmp_path):
+    assert crowd(tmp_path, lake, 7) == 7

@@ -4,6 +4,7 @@ import re
 import pytest
 
 from harvester.errors import HarvesterError
+from harvester.lake.tables import FORMAT
 from tests.support.cli import cli, sql
 from tests.support.stored import commit_rows
 
@@ -74,7 +75,7 @@ def test_compact_writes_a_lost_lake_sql_again(lake):
 
 
 def test_a_newer_format_is_refused(lake):
-    (lake / "snapshots/4.json").write_text(json.dumps({"format_version": 2}))
+    (lake / "snapshots/4.json").write_text(json.dumps({"format_version": FORMAT + 1}))
     for command in (["sql", QUERY], ["doctor"], ["compact"]):
         assert "newer lake format" in cli(*command, "--lake", lake, expect=2).stderr
     assert len(sql(lake, QUERY, "--snapshot", 3)) == 3

@@ -1,13 +1,17 @@
 """A sample of the trials in tests/trials/."""
 
 import os
+from pathlib import Path
 
 import pytest
 
+from harvester.config import load_config
+from harvester.harvest.run import HarvestRequest, harvest
 from harvester.lake.engine import Engine
+from tests.support.cli import sql
 from tests.support.stored import commit_rows
 from tests.trials.faults import Child, Fault
-from tests.trials.reliability import full_disks, kills, prepare_jobs, race, write_log
+from tests.trials.reliability import STATEMENTS, crowd, full_disks, kills, prepare_jobs, race, write_log
 
 
 @pytest.fixture(scope="module")
@@ -29,6 +33,31 @@ def test_a_full_disk_is_a_clear_error_that_changes_nothing(jobs):
 
 def test_two_harvests_a_compaction_and_a_reader_at_once(tmp_path):
     assert race(tmp_path, tmp_path / "lake") > 0
+
+
+def test_seven_harvests_into_a_new_lake_all_commit(tmp_path):
+    assert crowd(tmp_path, tmp_path / "lake", 7) == 7
+
+
+@pytest.mark.parametrize("configured", [False, True])
+def test_a_harvest_outlasts_many_lost_races_and_reads_its_pipe_once(tmp_path, configured):
+    lake, (reading, writing) = tmp_path / "lake", os.pipe()
+    os.write(writing, Path(write_log(tmp_path, 1)[1]).read_bytes())
+    os.close(writing)
+    pipe, rivals = f"/dev/fd/{reading}", iter(range(6 if configured else 2))
+    settings = tmp_path / "harvester.yaml"
+    settings.write_text(f"sources: {{dw: {{type: files, dialect: snowflake, paths: [{pipe}]}}}}")
+
+    def overtake(step):
+        if step == "committing" and next(rivals, None) is not None:
+            commit_rows(lake)
+
+    request = HarvestRequest(str(lake), () if configured else [pipe], dialect="snowflake", workers=1)
+    summary = harvest(load_config(settings), request, overtake)
+    os.close(reading)
+    assert summary.snapshot_id == (7 if configured else 3)
+    assert summary.counts["statements_read"] == 2 * len(STATEMENTS)
+    assert sql(lake, "SELECT count(*) FROM queries") == [(2 * len(STATEMENTS),)]
 
 
 def test_files_and_their_folder_are_synced_before_the_manifest_names_them(tmp_path, monkeypatch):

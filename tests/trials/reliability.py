@@ -43,7 +43,7 @@ def answers(lake):
 
 def write_log(folder, part):
     """The harvest command for two days of log."""
-    start = datetime(2026, 3, 2 * part, tzinfo=UTC)
+    start = datetime(2026, 2, 28, tzinfo=UTC) + timedelta(days=2 * part)
     rows = [
         {
             "query_id": f"{part}-{day}-{place}",
@@ -174,9 +174,33 @@ def race(folder, lake):
     return reads
 
 
+def crowd(folder, lake, size):
+    """Harvests that start together. Gives the number of snapshots that they commit."""
+    commands, calm = [write_log(folder, part) for part in range(1, size + 1)], folder / f"calm-of-{size}"
+    cli(*commands[0], *(command[1] for command in commands[1:]), "--lake", calm)
+    children = together(lake, *([*command, "--format", "json"] for command in commands))
+    try:
+        results = [child.finish()[0] for child in children]
+    finally:
+        for child in children:
+            child.process.kill()
+    assert {result.status for result in results} == {0}, results
+    counts = {(result.json["statements_read"], result.json["seen_before"]) for result in results}
+    assert counts == {(2 * len(STATEMENTS), 0)}
+    assert answers(lake) == answers(calm)
+    cli("doctor", "--lake", lake)
+    return len({result.json["snapshot_id"] for result in results})
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    for name, default in (("--kills", 200), ("--full-disks", 40), ("--races", 10), ("--seed", 1)):
+    for name, default in (
+        ("--kills", 200),
+        ("--full-disks", 40),
+        ("--races", 10),
+        ("--crowd", 20),
+        ("--seed", 1),
+    ):
         parser.add_argument(name, type=int, default=default)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
@@ -185,6 +209,8 @@ def main():
         tally = kills(jobs, options.kills, options.seed) + full_disks(jobs, options.full_disks, options.seed)
         for number in range(options.races):
             tally.update({"races": 1, "reads during races": race(folder, folder / f"race-{number}")})
+        if options.crowd:
+            tally["harvests that started together"] = crowd(folder, folder / "crowded", options.crowd)
     for trial, count in sorted(tally.items()):
         print(f"{count:5}  {trial}")
     print("Nothing was lost, doubled or half seen.")
