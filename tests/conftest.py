@@ -8,3 +8,5 @@ os.environ.update(
     DBT_SEND_ANONYMOUS_USAGE_STATS="false",
     DO_NOT_TRACK="1",
 )
+# So that two lakes of one log are equal. The tests in privacy/ unset it.
+os.environ["HARVESTER_KEY"] = "a key for tests"

@@ -1,6 +1,6 @@
 """Storing declarations and labels as they were given. Their names are resolved anew at each harvest."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 
 import pyarrow as pa
@@ -12,6 +12,7 @@ from harvester.records import DECLARED_EDGES, Declarations, Label, with_all_colu
 from harvester.sql_files import load_queries
 
 _LABEL_FIELDS = ("kind", "system", "pattern", "value")
+_MASKS = pa.schema({"text": pa.string(), "is_own": pa.bool_(), "masked": pa.string()})
 _EVENTS = "events"  # the origin of labels that came with no document
 
 
@@ -20,16 +21,18 @@ def stage(
     declarations: Declarations,
     system: str | None,
     now: datetime,
-    keep_literals: bool = False,
+    as_stored: Callable[[str, bool], str],
 ) -> int:
-    """Store what is new, and count it. `system` settles a name that several systems have."""
+    """Store what is new, and count it. `system` settles a name that several systems have.
+
+    `as_stored` gets each expression, and whether it comes from a lake's own export and so is masked already.
+    """
     queries = load_queries(__file__, "facts.sql")
     given = with_all_columns(declarations.edges, DECLARED_EDGES)
     txn.db.register("declared_given", given)
     texts = txn.db.execute(queries["expressions"], {"own": f"{OWN_NAMESPACE}/"}).fetchall()
-    masked = [_mask(text, declarations.dialect or "", keep_literals) for (text,) in texts]
-    masks = {"text": [text for (text,) in texts], "masked": masked}
-    txn.db.register("declared_masks", pa.table(masks, pa.schema(dict.fromkeys(masks, pa.string()))))
+    masks = [{"text": text, "is_own": is_own, "masked": as_stored(text, is_own)} for text, is_own in texts]
+    txn.db.register("declared_masks", pa.Table.from_pylist(masks, _MASKS))
     txn.db.execute(f"CREATE OR REPLACE TEMP VIEW declared_stored AS {txn.scan('declarations')}")
     values = {"document": declarations.name, "home": system, "own": f"{OWN_NAMESPACE}/"}
     txn.db.execute(queries["incoming"], values)
@@ -57,7 +60,7 @@ def store_labels(txn: Transaction, labels: Sequence[Label], origin: str = "confi
     return txn.replace_set("labels", {"origin": origin}, _LABEL_FIELDS, rows)
 
 
-def _mask(expression: str, dialect: str, keep_literals: bool) -> str:
+def mask_expression(expression: str, dialect: str, keep_literals: bool) -> str:
     """As a written column of a query, so that it keeps the constants that count in one."""
     template = mask(f"SELECT {expression}\nFROM t", dialect, keep_literals, written=True)
     return template.removeprefix("SELECT").removesuffix("FROM t").strip()

@@ -1,6 +1,6 @@
 -- name: expressions
-SELECT DISTINCT expression FROM declared_given
-WHERE expression IS NOT NULL AND starts_with(writer, $own) IS NOT TRUE;
+SELECT expression, starts_with(writer, $own) IS TRUE FROM declared_given
+WHERE expression IS NOT NULL GROUP BY ALL ORDER BY min(line), 1, 2;
 
 -- name: incoming
 -- It takes the stored table's columns, in their order, since EXCEPT compares by place.
@@ -18,10 +18,10 @@ SELECT DISTINCT
     source_system, source_table, source_column, target_system, target_table, target_column,
     coalesce(kind, 'direct') AS kind,
     transform,
-    nullif(CASE WHEN starts_with(writer, $own) THEN expression ELSE masked END, '') AS expression,
+    nullif(masked, '') AS expression,
     line,
     target_line
-FROM declared_given LEFT JOIN declared_masks ON expression = text;
+FROM declared_given LEFT JOIN declared_masks ON expression = text AND is_own = (starts_with(writer, $own) IS TRUE);
 
 -- name: new_events
 -- A row with no time takes effect when it is first harvested.

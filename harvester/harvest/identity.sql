@@ -1,6 +1,7 @@
 -- name: likeness
--- What the lake can see of a row with no id. Rows that differ only in their literals share it.
-md5(concat_ws('|', epoch_us(started_at), epoch_us(if(origin = 'log', effective_at, NULL)), user_name, session_id, shape_id, names));
+-- What the lake can see of a row with no id. Rows that differ only in their literals share it,
+-- also where those were kept, which makes a shape's id longer.
+md5(concat_ws('|', epoch_us(started_at), epoch_us(if(origin = 'log', effective_at, NULL)), user_name, session_id, shape_id[:20], names));
 
 -- name: gather_unnamed
 CREATE OR REPLACE TABLE unnamed AS

@@ -4,10 +4,12 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 from typing import TypeVar
 
 from harvester import declared
 from harvester.config import Config
+from harvester.harvest.forgotten import Forgotten
 from harvester.harvest.listings import take_catalogs
 from harvester.harvest.scripts import take_scripts
 from harvester.harvest.sources import Source
@@ -32,7 +34,8 @@ class ChangedSystem:
 class Intake:
     def __init__(self, txn: Transaction, config: Config, systems: Systems, now: datetime) -> None:
         self._txn, self._config, self._systems, self._now = txn, config, systems, now
-        self.statements = StatementIntake(txn, now, config.keep_literals)
+        self.forgotten = Forgotten(txn)
+        self.statements = StatementIntake(txn, now, config.keep_literals, self.forgotten)
         self.counts: Counter[str] = Counter()
         self.changed: dict[str, ChangedSystem] = {}
         # By system. They last until its next catalog file, whichever source gives that.
@@ -43,13 +46,14 @@ class Intake:
         self.last_system: System | None = None
 
     def add(self, batch: Statements | Scripts | Catalog | Declarations, source: Source) -> None:
+        batch = batch if isinstance(batch, Catalog) else self.forgotten.unmasked(batch)
         if not isinstance(batch, Statements):
             self._waiting.append(batch)
         elif len(batch.rows):
             yields_to_lake = batch.dialect_is_guess and source.system is None and self._systems.has_just_one
             looks_like = None if yields_to_lake else batch.dialect or self._first_dialect()
             system = self._system_for(source, looks_like)
-            self.statements.add(self.statements.shape(batch.rows, system, _defaults(source)), system)
+            self.statements.add(self.statements.shape(batch.rows, system, self._defaults(source)), system)
 
     def _first_dialect(self) -> str | None:
         """In a new lake, a plain log starts the system of the dbt project that came with it."""
@@ -69,7 +73,7 @@ class Intake:
     def keep(self, source: Source) -> list[Notice]:
         """What the source has given so far is whole."""
         waiting, self._waiting = sorted(self._waiting, key=lambda batch: not batch.dialect), []
-        txn, defaults, notices = self._txn, _defaults(source), list[Notice]()
+        txn, defaults, notices = self._txn, self._defaults(source), list[Notice]()
         catalogs = self._grouped(
             [b for b in waiting if isinstance(b, Catalog)], source, lambda b: b.observed_at
         )
@@ -93,10 +97,19 @@ class Intake:
         for batch in (batch for batch in waiting if isinstance(batch, Declarations)):
             home = self._system_for(source, batch.dialect).name if batch.dialect else source.system
             self.counts["declarations"] += declared.stage(
-                txn, batch, home, self._now, self._config.keep_literals
+                txn, batch, home, self._now, partial(self._expression, batch.dialect or "")
             )
         self._kept_up_to = self.statements.next_position
         return notices
+
+    def _defaults(self, source: Source) -> Defaults:
+        return self.forgotten.unmasked(Defaults(source.database, source.schema))
+
+    def _expression(self, dialect: str, text: str, is_masked: bool) -> str:
+        if is_masked:
+            return self.forgotten.text(text)
+        keeps = self._config.keep_literals
+        return self.statements.digests.shown(declared.mask_expression(text, dialect, keeps), dialect)
 
     def _grouped(
         self, batches: list[_Waiting], source: Source, by: Callable[[_Waiting], object]
@@ -116,7 +129,3 @@ class Intake:
             self.counts["statements_read"] += stored.read
             if stored.earliest_change:
                 self._note(self.statements.systems[name], stored.earliest_change)
-
-
-def _defaults(source: Source) -> Defaults:
-    return Defaults(source.database, source.schema)

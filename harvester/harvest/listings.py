@@ -44,7 +44,7 @@ def take_catalogs(
 ) -> Listed:
     """The catalogs are of one time: one from a warehouse, or all the files of a harvest."""
     db, sql = txn.db, load_queries(__file__, "listings.sql")
-    rows = pa.concat_tables(_rows(catalog, system, defaults) for catalog in catalogs)
+    rows = intake.forgotten.unmasked(pa.concat_tables(_rows(given, system, defaults) for given in catalogs))
     db.register("catalog", rows.append_column("place", pa.arange(0, len(rows))))
     context = context_of(system.dialect, defaults.database, defaults.schema)
     database = context.database or (rows["database"].null_count and intake.only_database(system)) or None

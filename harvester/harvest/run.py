@@ -18,6 +18,7 @@ from harvester.harvest.sources import Source, sources_of
 from harvester.harvest.systems import Systems
 from harvester.harvest.workers import WorkerPool
 from harvester.harvest.workers.child import GC_THRESHOLDS
+from harvester.lake.key import VARIABLE, storing
 from harvester.lake.manifest import newest_manifest
 from harvester.lake.racing import until_committed
 from harvester.lake.store import open_store
@@ -26,6 +27,11 @@ from harvester.masking.mask import mask_message
 from harvester.records import Batch, Cursor, Notice, Pull, Statements
 
 __all__ = ["HarvestRequest", "Summary", "harvest", "plan"]
+
+_NOT_COMPARED = Notice(
+    "Some constants could not be compared with those of the lake's earlier key, and count as the same.",
+    f"From now on a change in them shows again. Keep the lake's state/key, or give one key in {VARIABLE}.",
+)
 
 
 def harvest(config: Config, request: HarvestRequest, progress: Progress | None = None) -> Summary:
@@ -125,7 +131,7 @@ class _Harvest:
         self._close(source, state, notices + self._intake.keep(source), pull.now)
 
     def _close(self, source: Source, state: dict[str, Any], notices: list[Notice], now: datetime) -> None:
-        system = self._intake.last_system
+        system, notices = self._intake.last_system, self._intake.forgotten.json(notices)
         state["system"] = system.name if system else source.system
         if failures := [notice.message for notice in notices if notice.failed]:
             state["error"] = " ".join(failures)
@@ -149,7 +155,7 @@ class _Harvest:
                 txn, changed.system, changed.earliest, changed.first_listed, self._pool, self._progress
             )
         if self._config.file:
-            declared.store_labels(txn, self._config.labels())
+            declared.store_labels(txn, intake.forgotten.json(self._config.labels()))
         notices = declared.publish(txn, self._config)
         if not self._request.system:
             notices = [*notices, *self._systems.possible_doubles()]
@@ -160,9 +166,14 @@ class _Harvest:
         self._note_newest()
         found_news = bool(intake.changed) or txn.changed
         totals = bookkeeping.totals(txn)
-        if found_news or self._sources_moved():
+        digests = intake.statements.digests
+        notices += [_NOT_COMPARED] * digests.took_over
+        states = {name: intake.forgotten.json(state) for name, state in self._states.items()}
+        if found_news or self._sources_moved(states) or digests.has_settled:
             self._progress("committing")
-            snapshot = txn.commit(dict.fromkeys(Summary().counts, 0) | dict(counts) | totals, self._states)
+            digests.store(txn)
+            with storing(intake.statements.key, txn):
+                snapshot = txn.commit(dict.fromkeys(Summary().counts, 0) | dict(counts) | totals, states)
             summary.snapshot_id = snapshot.snapshot_id
         summary.found_news |= found_news
         summary.notices += [notice for notice in notices if notice not in summary.notices]
@@ -179,12 +190,12 @@ class _Harvest:
                 newest = ends.get(state.get("system"))
                 state["newest"] = newest.isoformat() if newest else None
 
-    def _sources_moved(self) -> bool:
+    def _sources_moved(self, states: dict[str, dict[str, Any]]) -> bool:
         """A cursor or a failure is worth a snapshot, but the mere time of a pull is not."""
         before = self._txn.base.sources if self._txn.base else {}
         return any(
             (state.get(key) or None) != (before.get(name, {}).get(key) or None)
-            for name, state in self._states.items()
+            for name, state in states.items()
             for key in ("cursor", "error")
         )
 

@@ -7,12 +7,14 @@ from datetime import datetime, timedelta
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from harvester.harvest.digests import Digests
 from harvester.harvest.engine_key import engine_key
 from harvester.harvest.facts import EPOCH
+from harvester.harvest.forgotten import Forgotten
 from harvester.harvest.identity import give_ids, tell_apart
 from harvester.harvest.strays import set_strays_aside
 from harvester.harvest.systems import System
-from harvester.lake.key import key_of
+from harvester.lake.key import Key, find_key
 from harvester.lake.transaction import Transaction
 from harvester.masking.shaper import Shaper
 from harvester.records import STATEMENTS, with_all_columns
@@ -40,15 +42,17 @@ class Stored:
 class StatementIntake:
     """Serves one commit. Rows wait in DuckDB, without their text, until `store`."""
 
-    def __init__(self, txn: Transaction, now: datetime, keep_literals: bool) -> None:
+    def __init__(self, txn: Transaction, now: datetime, keep_literals: bool, forgotten: Forgotten) -> None:
         self._txn, self._db, self._now = txn, txn.db, now
         self._sql = load_queries(__file__, "statements.sql")
-        self._key = key_of(txn.store)
+        self.key = self._key = find_key(txn.store) or Key()
+        self.forgotten = forgotten
+        self.digests = Digests(self._db, txn.scan, self._key, keep_literals, forgotten.text)
         # Each snapshot has its own range of positions, so a row's position tells whether it is new.
         self.first_position = self.next_position = (txn.base.snapshot_id if txn.base else 0) << 36
         self.systems: dict[str, System] = {}
         skeletons = f"(FROM {txn.scan('skeletons')} WHERE engine = {literal(engine_key())})"
-        self._shaper = Shaper(self._db, skeletons, keep_literals)
+        self._shaper = Shaper(self._db, skeletons, keep_literals, self.digests.for_batch)
         self._db.execute(self._sql["begin"].format(runs=txn.scan("runs", since=now, until=now)))
         self._db.execute(f"CREATE OR REPLACE TABLE incoming_shapes AS FROM {txn.scan('shapes')} LIMIT 0")
 
@@ -64,6 +68,7 @@ class StatementIntake:
         key = {"key": self._key.secret, "key_id": self._key.id}
         prepared = self._db.sql(self._sql["prepare"], params=key).to_arrow_table()
         self._db.unregister("batch")
+        self.digests.expect(prepared, system.dialect)
         shaped = self._shaper.shape(prepared, system.dialect)
         self._db.register("found_shapes", self._shaper.new_shapes())
         self._db.execute("INSERT INTO incoming_shapes BY NAME FROM found_shapes")
@@ -71,7 +76,9 @@ class StatementIntake:
 
     def add(self, shaped: pa.Table, system: System, origin: str | None = None) -> None:
         self.systems[system.name] = system
-        self._db.register("shaped", shaped)
+        self._db.register(
+            "shaped", self.forgotten.rows(shaped)
+        )  # masking has drawn some values from the text
         self._db.execute(
             self._sql["add"],
             {"system": system.name, "now": self._now, "offset": self.next_position, "origin": origin},
@@ -99,7 +106,9 @@ class StatementIntake:
             found = self._store_runs(system)
             stored[name] = replace(found, earliest_change=EPOCH) if is_mended else found
         if any(result.earliest_change for result in stored.values()):
-            txn.append("shapes", self._sql["new_shapes"].format(shapes=txn.scan("shapes")))
+            new_shapes = self._sql["new_shapes"].format(shapes=txn.scan("shapes"))
+            self.digests.open_kept(f"({new_shapes})")
+            txn.append("shapes", new_shapes)
             txn.append("records", self._sql["new_records"].format(records=txn.scan("records")))
             self._db.register("found_skeletons", self._shaper.new_skeletons())
             txn.append("skeletons", f"SELECT {literal(engine_key())} AS engine, * FROM found_skeletons")

@@ -100,6 +100,21 @@ CREATE TABLE declarations (
     target_line INTEGER
 );
 
+-- How the digests of constants are shown: see harvest/digests.py. `mark` is the key's mark of a plain digest,
+-- or with no `key_id` that digest itself. A row with a `form` is for all the digests of one text.
+CREATE TABLE digests (key_id INTEGER, form VARCHAR, mark VARCHAR, shown VARCHAR);
+
+-- What `harvester forget` has removed, a row for each spelling: see harvest/forgotten.py.
+CREATE TABLE forgotten (
+    place INTEGER,             -- they are replaced in this order
+    stand_in VARCHAR,
+    length INTEGER,
+    whole BOOLEAN,             -- it is not looked for inside longer words
+    sketch VARCHAR,
+    salt VARCHAR,
+    digest VARCHAR
+);
+
 -- Lineage: the result of the replay.
 
 CREATE TABLE systems (system VARCHAR, dialect VARCHAR, log_from TIMESTAMPTZ, log_to TIMESTAMPTZ);

@@ -1,22 +1,27 @@
 """What some SQL would do to the lake's lineage. Nothing is stored."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from itertools import count
 
 from harvester.config import Config
 from harvester.dialects import canonical_dialect, rules
+from harvester.errors import HarvesterError
 from harvester.harvest.analysing import guarded
+from harvester.harvest.digests import Digests
 from harvester.harvest.facts import ALWAYS, NEVER, Facts, microseconds, shape_of
 from harvester.harvest.listings import schemas_in
 from harvester.harvest.scripts import statement_rows
 from harvester.harvest.systems import System, Systems
 from harvester.harvest.workers import WorkerPool
+from harvester.lake.key import Key, find_key
 from harvester.lake.reader import Reader
 from harvester.lineage.model import TableSchema
-from harvester.masking.mask import mask
+from harvester.masking.mask import logic_of, mask
 from harvester.masking.outline import outline
 from harvester.preview.analyze import Edge, Gap, Lineage, edges_of, lineage_of, shown_tables
 from harvester.preview.proposal import Proposal
@@ -46,6 +51,7 @@ class Preview:
     edges_after: list[Edge]
     schemas: dict[str, tuple[TableSchema | None, TableSchema | None]]  # before and after, where they differ
     changes: list[Change]  # the drops, renames and new types
+    compares_constants: bool  # False if the lake's digests are of a key that is not at hand
 
 
 def system_of(reader: Reader | None, proposal: Proposal, config: Config) -> System:
@@ -59,13 +65,15 @@ def preview(reader: Reader | None, proposal: Proposal, config: Config) -> Previe
     tables = {
         t.name: t for catalog in proposal.catalogs for t in schemas_in(catalog, chosen, proposal.defaults)
     }
+    digests = _digests(reader) if reader else None
+    as_stored = partial(_as_stored, digests, config.keep_literals and reader is not None, chosen.dialect)
     with WorkerPool(1, config.analysis.time_limit, None) as pool:
         analyses = Analyses(guarded(pool))
         replay, now = _replayed(reader, chosen, analyses, tables)
         before = {name: Table(dict(table.contributions)) for name, table in shown_tables(replay).items()}
         at = now + 2 * HOUR  # so that the proposal is no part of the log's last rebuild
         writers = frozenset({*proposal.retired, *(script.writer for script in proposal.scripts)})
-        outcomes = list(replay.run([*_queries(proposal, chosen, at), ScriptReplaced(at, writers)]))
+        outcomes = list(replay.run([*_queries(proposal, chosen, at, as_stored), ScriptReplaced(at, writers)]))
     after = shown_tables(replay)
     own = {name: part for name, table in after.items() if (part := _written_at(table, at)).contributions}
     touched = [name for name in before | after if _lineages(before.get(name)) != _lineages(after.get(name))]
@@ -78,7 +86,23 @@ def preview(reader: Reader | None, proposal: Proposal, config: Config) -> Previe
         edges_of({name: after[name] for name in touched if name in after}),
         replay.catalog.changed_at(at),
         [c for changes in replay.graph.state.changes.by_table.values() for c in changes if c.moment.at == at],
+        not (digests and digests.could_not_compare),
     )
+
+
+def _digests(reader: Reader) -> Digests:
+    """With no key, the proposal is read as a harvest would read it after the key was lost."""
+    key = None
+    with suppress(HarvesterError):  # a reader may not be allowed to see it
+        key = find_key(reader.store)
+    return Digests(reader.db, lambda table: f"store.{table}", key or Key())
+
+
+def _as_stored(digests: Digests | None, keep_literals: bool, dialect: str, text: str, written: bool) -> str:
+    """Masked as a harvest would, or each constant would look like a change."""
+    template = mask(text, dialect, keep_literals, written=written)
+    template = logic_of(template, dialect, written=written) if keep_literals else template
+    return digests.shown(template, dialect) if digests else template
 
 
 def _written_at(table: Table, at: int) -> Table:
@@ -138,14 +162,15 @@ def _scan(table: str, system: str | None, since: datetime | None, until: datetim
     return f"(SELECT * FROM store.{table} WHERE {' AND '.join(conditions) or 'true'})"
 
 
-def _queries(proposal: Proposal, system: System, at: int) -> Iterator[LoggedQuery]:
+def _queries(
+    proposal: Proposal, system: System, at: int, as_stored: Callable[[str, bool], str]
+) -> Iterator[LoggedQuery]:
     defaults, results = proposal.defaults, count(1)
     for row in statement_rows(proposal.scripts, system.dialect, _VERSION).to_pylist():
         destination, text = row["destination"], row["text"]
         if proposal.with_results and not destination and _is_query(text, system.dialect):
             destination = f"{RESULT} {next(results)}"
-        # Masked as a harvest would, or each constant would look like a change.
-        template = mask(text, system.dialect, written=bool(destination))
+        template = as_stored(text, bool(destination))
         context = (row["database"] or defaults.database, row["schema"] or defaults.schema)
         key = (system.dialect, *context, destination, None, row["hints"], row["problem"], template)
         shape = shape_of((digest(key).hex(), *key))

@@ -7,6 +7,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from harvester.config import Config
+from harvester.harvest.digests import DIGEST
+from harvester.lake.key import VARIABLE
 from harvester.lake.reader import Reader
 from harvester.names import stable_name
 from harvester.preview.dbt import as_deployed
@@ -24,10 +26,16 @@ from harvester.questions.check.rules import (
 )
 from harvester.questions.check.uses import broken_uses
 from harvester.questions.diff import EdgeChange, compare, edge_change
+from harvester.questions.edges import Edge
 from harvester.questions.gaps import Gap, gaps_downstream, gaps_in_reads
 from harvester.questions.names import known_tables
 from harvester.questions.places import recent_periods
 from harvester.questions.records import END, Place, Record
+
+_NOT_COMPARED = (
+    "Constants could not be compared, since the key that the lake stored them with is not at hand. "
+    f"Give it in {VARIABLE}."
+)
 
 
 class Check(Record, frozen=True):
@@ -61,6 +69,9 @@ def check(reader: Reader, proposal: Proposal, config: Config, waivers: Sequence[
     judged = [_with_waiver(finding, waivers) for finding in findings if finding.reason != "idle_rule"]
     breaks = tuple(finding for finding in judged if not finding.waiver)
     added, removed, changed = compare(proposed.edges_before, proposed.edges_after)
+    if not proposed.preview.compares_constants:
+        warnings.append(Finding(proposed.system, None, None, "constants_not_compared", _NOT_COMPARED))
+        changed = [(old, new) for old, new in changed if _but_for_digests(old) != _but_for_digests(new)]
     return Check(
         not breaks,
         breaks,
@@ -71,6 +82,10 @@ def check(reader: Reader, proposal: Proposal, config: Config, waivers: Sequence[
         tuple(edge_change(new, old, new) for old, new in changed),
         _gaps(reader, proposed),
     )
+
+
+def _but_for_digests(edge: Edge) -> object:
+    return edge.transform, DIGEST.sub("", edge.expression or "")
 
 
 def _not_understood(proposed: ProposedLake) -> Iterator[Finding]:
