@@ -3,6 +3,7 @@
 import hmac
 import os
 import secrets
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from harvester.lake.transaction import CommitConflict, Transaction
 
 VARIABLE = "HARVESTER_KEY"
 _PATH = "state/key"
+_WINNERS_SECONDS = 60  # for its commit
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +74,10 @@ def storing(key: Key, txn: Transaction) -> Iterator[None]:
         return
     try:
         if not owner.create(_PATH, content):
+            # Starting again before the winner's snapshot is there would only lose once more.
+            deadline = time.monotonic() + _WINNERS_SECONDS
+            while store.read(manifest) is None and store.read(_PATH) and time.monotonic() < deadline:
+                time.sleep(0.2)
             raise CommitConflict(
                 "Another harvest gave the lake its key first.", "Run again. Nothing was lost."
             )

@@ -114,15 +114,16 @@ def test_a_lost_key_changes_nothing_and_a_later_change_shows(dw):
     night = [VIEW.format("x"), LOAD.format("y"), LOAD.format("x")]
     dw.run(*night)
     dw.harvest()
+    before = ended(dw)
     lose_key(dw)
     dw.run(*night)
     assert warnings_of_harvest(dw) == 1
     dw.run(*night)
     assert warnings_of_harvest(dw) == 0
-    assert (ended(dw), shapes(dw), texts(dw)[0]) == (0, 3, texts(dw)[-3])
+    assert (ended(dw), shapes(dw), texts(dw)[0]) == (before, 3, texts(dw)[-3])
     dw.run(VIEW.format("z"))
     dw.harvest()
-    assert (ended(dw), shapes(dw)) == (1, 4)
+    assert (ended(dw), shapes(dw)) == (before + 1, 4)
 
 
 def test_a_lost_key_and_the_whole_log_again(dw):
