@@ -40,6 +40,7 @@ _AGO = re.compile(r"(\d{1,6}) ?(m|min|minutes?|h|hours?|d|days?|w|weeks?)( ago)?
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _HOUR = 3_600_000_000  # in microseconds
+_FIRST, _LAST = -62_135_596_800_000_000, 253_402_300_799_999_999  # of the years 1 to 9999
 
 
 def parse_time(value: str | date) -> datetime:
@@ -116,8 +117,13 @@ class TimeReader:
         for kind in (in_utc,) if self._zone else (in_utc, pa.timestamp("us")):
             with suppress(pa.ArrowInvalid):
                 iso[:20].cast(kind)
-                return iso.cast(kind).cast(in_utc)
-        return self._instants(_taken_apart(texts)).cast(in_utc)
+                instants = iso.cast(kind).cast(pa.int64())
+                break
+        else:
+            instants = self._instants(_taken_apart(texts))
+        # 9999-12-31 23:00 -0800 is in the year 10000, which Python cannot hold.
+        instants = pc.min_element_wise(instants, _LAST, skip_nulls=False)
+        return pc.max_element_wise(instants, _FIRST, skip_nulls=False).cast(in_utc)
 
     def _instants(self, parts: pa.Table) -> pa.Array:
         """Python looks up the offset of each distinct zone and hour, of which a log has few."""
@@ -144,10 +150,8 @@ class TimeReader:
         else:
             zone = find_zone(name) or self._zone
             self.assumed_zones |= {name.upper()} & AMBIGUOUS_ZONES.keys()
-        with suppress(OverflowError):
-            if zone and (offset := zone.utcoffset(_EPOCH + timedelta(hours=int(hour)))) is not None:
-                return offset // _MICROSECOND
-        return None
+        offset = zone.utcoffset(_EPOCH + min(int(hour) * _HOUR, _LAST) * _MICROSECOND) if zone else None
+        return None if offset is None else offset // _MICROSECOND
 
     def _settle_order(self, parts: pa.Table) -> DateOrder:
         """Day or month first: only a date that cannot be read the other way may decide."""
@@ -170,7 +174,7 @@ class TimeReader:
         day = parts["day"].filter(pc.not_equal(parts["dmy"], parts["mdy"]))[0]
         raise HarvesterError(
             f"{self._name}: the date {day} is ambiguous: none shows whether the day or the month is first.",
-            "Export times as YYYY-MM-DD HH:MM:SS, or set `date_order` to dmy or mdy on a source of files.",
+            "Export times year first, or give --date-order (`date_order` on a source): dmy or mdy.",
         )
 
 

@@ -29,10 +29,10 @@ WITH tidied AS (
     FROM (SELECT DISTINCT day, year FROM parts)
 ), days AS (
     SELECT day, year,
-        CASE WHEN regexp_matches(words, '^(19|[2-9]\d)\d\d( |\d{4}$)')
+        CASE WHEN regexp_matches(words, '^(?:0001|(?:1[7-9]|[2-9]\d)\d\d)( |\d{4}$)')
             THEN try_strptime(words, ['%Y %m %d', '%Y%m%d', '%Y %b %d'])
         END AS year_first,
-        CASE WHEN regexp_matches(words, ' (19|[2-9]\d)?\d\d$') THEN words END AS year_last,
+        CASE WHEN regexp_matches(words, ' (0001|(1[7-9]|[2-9]\d)?\d\d)$') THEN words END AS year_last,
         coalesce(year_first, try_strptime(year_last, ['%d %b %y', '%d %b %Y', '%b %d %y', '%b %d %Y'])) AS plain,
         coalesce(plain, try_strptime(year_last, ['%d %m %y', '%d %m %Y'])) AS dmy,
         coalesce(plain, try_strptime(year_last, ['%m %d %y', '%m %d %Y'])) AS mdy

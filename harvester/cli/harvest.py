@@ -18,6 +18,7 @@ from harvester.cli.options import SOURCE_FAILED, ConfigOption, Format, FormatOpt
 from harvester.config import CONNECTING, load_config
 from harvester.errors import HarvesterError
 from harvester.outputs.terminal import say
+from harvester.times import DateOrder
 
 
 def harvest(
@@ -31,6 +32,20 @@ def harvest(
     database: DatabaseOption = None,
     schema: SchemaOption = None,
     encoding: EncodingOption = None,
+    date_order: Annotated[
+        DateOrder | None,
+        typer.Option(
+            "--date-order",
+            case_sensitive=False,
+            help="Whether 01/02/2026 in a file has its day or its month first.",
+        ),
+    ] = None,
+    timezone: Annotated[
+        str | None,
+        typer.Option(
+            "--timezone", metavar="ZONE", help="Of a file's times that have none, such as Europe/Paris."
+        ),
+    ] = None,
     since: Annotated[datetime | None, time_option("--since", "Leave out earlier statements.")] = None,
     until: Annotated[
         datetime | None, time_option("--until", "Leave out statements from this time on.")
@@ -56,10 +71,12 @@ catalog, dbt's target folder, OpenLineage events or lineage.yaml. Harvesting any
     """
     if since and until and since >= until:
         raise HarvesterError("--since is not before --until.", "Swap them, or widen the period.")
-    if encoding and not (paths or catalog):
-        raise HarvesterError(
-            "--encoding is for files named on the command line.", "Set `encoding` on the source."
-        )
+    for key, value in {"encoding": encoding, "date_order": date_order, "timezone": timezone}.items():
+        if value and not (paths or catalog):
+            raise HarvesterError(
+                f"--{key.replace('_', '-')} is for files named on the command line.",
+                f"Set `{key}` on the source.",
+            )
 
     from harvester.harvest.run import HarvestRequest, plan
     from harvester.operation.jobs import harvest_job
@@ -79,6 +96,8 @@ catalog, dbt's target folder, OpenLineage events or lineage.yaml. Harvesting any
         until,
         workers,
         encoding,
+        date_order,
+        timezone,
     )
     if dry_run:
         for source, texts in plan(settings, request):

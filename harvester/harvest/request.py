@@ -27,7 +27,10 @@ class HarvestRequest:
     since: datetime | None = None
     until: datetime | None = None
     workers: int | None = None
-    encoding: str | None = None  # of `paths` and `catalogs`
+    # For `paths` and `catalogs`; a configured source has settings of these names.
+    encoding: str | None = None
+    date_order: str | None = None
+    timezone: str | None = None
 
 
 @dataclass(slots=True)

@@ -65,7 +65,13 @@ def open_sources(config: Config) -> dict[str, Connector]:
 def _files(request: HarvestRequest, dialect: str | None) -> Source:
     from harvester_connectors.files.connector import FilesConnector
 
-    connector = FilesConnector.of_arguments(request.paths, request.catalogs, encoding=request.encoding)
+    connector = FilesConnector.of_arguments(
+        request.paths,
+        request.catalogs,
+        encoding=request.encoding,
+        date_order=request.date_order,
+        timezone=request.timezone,
+    )
     return Source(None, connector, request.system, dialect, request.database, request.schema)
 
 

@@ -6,9 +6,11 @@ import gzip
 import io
 import json
 import lzma
+import re
 import tarfile
 import zipfile
 
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -29,6 +31,34 @@ def as_parquet(rows):
     sink = io.BytesIO()
     pq.write_table(pa.Table.from_pylist(rows), sink)
     return sink.getvalue()
+
+
+def as_workbook(**sheets):
+    """Each sheet is a list of rows of cells."""
+    book, sink = openpyxl.Workbook(write_only=True), io.BytesIO()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(list(row))
+    book.save(sink)
+    return sink.getvalue()
+
+
+def as_cells(rows):
+    return [list(rows[0]), *(list(row.values()) for row in rows)]
+
+
+def as_unload(rows, null="\\N", separator=","):
+    """As Snowflake's COPY INTO writes by default: nothing is quoted."""
+
+    def cell(value):
+        return null if value is None else re.sub(f"[\\\\\n{separator}]", r"\\\g<0>", str(value))
+
+    return "".join(separator.join(map(cell, line)) + "\n" for line in as_cells(rows))
+
+
+def _total(rows, label):
+    return {**dict.fromkeys(rows[0]), next(iter(rows[0])): label, list(rows[0])[-2]: "1,203"}
 
 
 def zipped(members):
@@ -166,6 +196,18 @@ LAYOUTS = {
     "json with a list of columns": lambda rows: json.dumps(
         {"columns": list(rows[0]), "data": [list(row.values()) for row in rows]}
     ),
+    "snowflake unload": as_unload,
+    "snowflake unload with escaped nulls": lambda rows: as_unload(rows, "\\\\N"),
+    "snowflake unload with pipes": lambda rows: as_unload(rows, separator="|"),
+    "total row": lambda rows: as_csv([*rows, _total(rows, "Total")]),
+    "total row on top": lambda rows: as_csv([_total(rows, "Grand Total"), *rows]),
+    "total in every cell": lambda rows: as_csv([*rows, dict.fromkeys(rows[0], "Total")]),
+    "short total row": lambda rows: as_csv(rows) + "TOTAL:,3\n",
+    "workbook": lambda rows: as_workbook(one=as_cells(rows)),
+    "workbook with a title, a margin and a total": lambda rows: as_workbook(
+        one=[["Report"], [], *([None, *row] for row in as_cells([*rows, _total(rows, "Total")]))], empty=[]
+    ),
+    "workbook in zip": lambda rows: zipped({"export": as_workbook(one=as_cells(rows))}),
     "parquet": as_parquet,
     "parquet in tar.gz": lambda rows: _tarred(as_parquet(rows)),
     "zip in tar.gz": lambda rows: _tarred(zipped({"export": as_csv(rows)})),

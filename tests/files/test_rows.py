@@ -14,7 +14,7 @@ from harvester.records import Statements
 from harvester_connectors.files import decoding, input_file
 from harvester_connectors.files.input_file import open_files
 from harvester_connectors.files.rows import LINE, UNREADABLE
-from tests.files.forms import as_csv, as_lines, as_parquet, zipped
+from tests.files.forms import as_csv, as_lines, as_parquet, as_unload, zipped
 from tests.files.pulling import named, save
 
 ROWS = [
@@ -46,7 +46,6 @@ def test_one_object_is_one_row_whatever_lists_it_holds(tmp_path):
         ({"state": "DONE", "error_result": {"reason": "notFound"}}, "failed"),
         ({"success": False}, "failed"),
         ({"error_code": 0}, "success"),
-        ({"status": "purple"}, None),
     ],
 )
 def test_status(tmp_path, row, status):
@@ -148,7 +147,7 @@ def test_json_with_raw_tabs_or_half_characters_is_counted(tmp_path):
         (zipped({"a": as_csv(ROWS)})[:-30], "damaged or cut short"),
         (gzip.compress(gzip.compress(b"select 1")), "is packed more than once"),
         ('[{"sql": "a"},\n{"sql": oops},\n{"sql": "b"}]', "is not valid JSON at line 2"),
-        (zipped({"[Content_Types].xml": ""}), "Save the sheet as CSV"),
+        (zipped({"[Content_Types].xml": ""}), "an office document other than .xlsx"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\1", "neither text nor Parquet"),
         ('{\n "rows": [\n  {"sql": oops}]}', "is not valid JSON at line 3"),
         ('{"a":' * 100_000, "nests too deeply"),
@@ -263,3 +262,18 @@ def test_a_broken_row_far_down_keeps_its_number(tmp_path):
     broken, last = rows.slice(150_000).to_pylist()
     assert broken[UNREADABLE].startswith("log:150003:")
     assert (last["sql"], last[LINE]) == ("last", 150_004)
+
+
+@pytest.mark.parametrize("text", ["select a, b from s", "select a\nfrom s", "select '\\N', '\\d'"])
+@pytest.mark.parametrize("others", [{}, {"db": None}])
+def test_an_unload_is_told_by_any_of_its_escapes(tmp_path, text, others):
+    log = save(tmp_path / "log", as_unload([{**others, "sql": text}] * 2))
+    assert named(log).rows == [{"text": text, "status": "success"}] * 2
+
+
+def test_backslashes_in_plain_csv_stay(tmp_path):
+    rows = [{"sql": "select 'a\\,b', 'C:\\New', '\\\\', \"x\\\" \\\nfrom s", "db": "\\N"}] * 2
+    assert (
+        named(save(tmp_path / "log", as_csv(rows))).rows
+        == [{"text": rows[0]["sql"], "status": "success"}] * 2
+    )

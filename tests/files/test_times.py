@@ -7,6 +7,7 @@ from harvester.times import parse_time
 from harvester_connectors.files import decoding
 from tests.files.forms import as_csv, as_parquet
 from tests.files.pulling import configured, named, save
+from tests.support.cli import cli, sql
 
 WHOLE = datetime(2026, 3, 14, 20, 5, 9, tzinfo=UTC)
 FINE = WHOLE.replace(microsecond=125000)
@@ -129,3 +130,12 @@ def test_an_option_is_spelt_as_in_a_file(text):
 def test_an_option_that_is_in_doubt_is_refused(text):
     with pytest.raises(HarvesterError, match="Cannot read"):
         parse_time(text)
+
+
+def test_the_flags_settle_what_is_ambiguous(tmp_path):
+    log, lake = _log(tmp_path, "01/02/2026 08:00 CST"), tmp_path / "lake"
+    assert "--date-order" in cli("harvest", log, "--lake", lake, expect=2).stderr
+    assert "--timezone" in configured(log, date_order="dmy").notices[0].remedy
+    cli("harvest", log, "--lake", lake, "--date-order", "dmy", "--timezone", "Asia/Shanghai", "--workers", 1)
+    assert sql(lake, "SELECT strftime(started_at, '%Y-%m-%d %H:%M') FROM queries") == [("2026-02-01 00:00",)]
+    assert "Set `timezone` on the source" in cli("harvest", "--timezone", "UTC", expect=2).stderr

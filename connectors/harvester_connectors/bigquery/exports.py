@@ -18,6 +18,7 @@ _OWN_COLUMNS = (
 )
 _NAMES = {name: (name,) for name in (*TEXTS, *TIMES)} | {
     "query": ("query", "query_text"),
+    "state": ("state", "status", "execution_status"),
     "error_result": ("error_result", "error_result_message", "error_result_reason", "error_message"),
     "session_info": ("session_info", "session_info_session_id", "session_id"),
 }
@@ -36,6 +37,7 @@ def recognises(file: InputFile) -> bool:
 
 def read(file: InputFile, reading: Reading) -> Iterator[Batch]:
     reader = JobReader()
-    for rows in gathered(file.rows(_NAMES, TIMES, after_line=reading.place.get("line", 0))):
+    after_line = reading.place.get("line", 0)
+    for rows in gathered(file.rows(_NAMES, TIMES, after_line=after_line, statuses=["state"])):
         yield Statements(reader.statements(rows), "bigquery")
     reading.place["line"] = file.last_line

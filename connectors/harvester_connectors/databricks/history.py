@@ -6,13 +6,12 @@ from harvester.records import Batch, Statements
 from harvester.sql_files import load_sql
 from harvester_connectors.files.formats import Reading
 from harvester_connectors.files.input_file import InputFile
+from harvester_connectors.files.logs import SPELLINGS
 from harvester_connectors.files.rows import query
 
 _TIMES = ("start_time", "end_time")
-_COLUMNS = (
-    *("statement_id", "statement_text", "session_id", "executed_by"),
-    *("execution_status", "error_message", "written_rows", *_TIMES),
-)
+_PLAIN = ("statement_id", "statement_text", "session_id", "executed_by", "error_message", "written_rows")
+_COLUMNS = {name: [name] for name in (*_PLAIN, *_TIMES)} | {"execution_status": SPELLINGS["status"]}
 
 
 def recognises(file: InputFile) -> bool:
@@ -23,6 +22,7 @@ def recognises(file: InputFile) -> bool:
 
 def read(file: InputFile, reading: Reading) -> Iterator[Batch]:
     sql = load_sql(__file__, "history.sql")
-    for rows in file.rows(_COLUMNS, _TIMES, after_line=reading.place.get("line", 0)):
+    after_line = reading.place.get("line", 0)
+    for rows in file.rows(_COLUMNS, _TIMES, after_line=after_line, statuses=["execution_status"]):
         yield Statements(query(sql, rows), "databricks")
     reading.place["line"] = file.last_line

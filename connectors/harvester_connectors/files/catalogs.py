@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from harvester.records import Batch, Catalog, Notice
 from harvester.sql_files import load_sql
 from harvester_connectors.files.formats import Reading
-from harvester_connectors.files.input_file import InputFile
+from harvester_connectors.files.input_file import InputFile, NoRowError
 from harvester_connectors.files.rows import LINE, UNREADABLE, query
 
 _NAMES = {
@@ -44,7 +44,12 @@ def read(file: InputFile, reading: Reading) -> Iterator[Batch]:
     broken = pc.or_(
         pc.is_valid(rows[UNREADABLE]), pc.or_(pc.is_null(rows["table"]), pc.is_null(rows["column"]))
     )
-    if lines := rows[LINE].filter(broken).to_pylist():
+    lines = rows[LINE].filter(broken).to_pylist()
+    if len(lines) == len(rows):
+        raise NoRowError(
+            file.name, len(rows), f"row {lines[0]} lacks its table or column", "Export it again."
+        )
+    if lines:
         yield Notice(
             f"{file.name}: {len(lines)} of its rows cannot be read, the first being row {lines[0]}.",
             "Export the catalog again: a table may be missing columns.",

@@ -15,11 +15,11 @@ from harvester.names import stable_name
 from harvester.records import Batch, Catalog, Cursor, Finding, Notice, Pull, Script, Scripts, Statements
 from harvester.settings import Section, Texts, read_settings
 from harvester.times import AMBIGUOUS_ZONES, DateOrder, find_zone
-from harvester_connectors.files import scripts
+from harvester_connectors.files import scripts, workbooks
 from harvester_connectors.files.decoding import check_encoding
 from harvester_connectors.files.finding import Progress
 from harvester_connectors.files.formats import Reading
-from harvester_connectors.files.input_file import InputFile, ReadOptions
+from harvester_connectors.files.input_file import STATUS_REMEDY, InputFile, NoRowError, ReadOptions
 from harvester_connectors.files.survey import Input, Survey, some_names
 
 _GROWING_SECONDS = 60
@@ -86,10 +86,10 @@ class FilesConnector:
             self._settings.search_path,
             carried=deepcopy(cursor.get("carried", {})),
         )
-        joined: dict[Any, list[InputFile]] = {}
+        joined: dict[Any, list[Input]] = {}
         for item in inputs:
             if hasattr(item.format, "read_together"):
-                joined.setdefault(item.format, []).append(item.file)
+                joined.setdefault(item.format, []).append(item)
             elif item.format is not scripts:
                 try:
                     yield from self._read(item, reading, progress)
@@ -97,8 +97,8 @@ class FilesConnector:
                     survey.set_aside(item.found, error)
             elif item.as_catalog:
                 yield Catalog(ddl=item.file.text())
-        for kind, files in joined.items():
-            yield from _in_period(kind.read_together(files, reading), request)
+        for kind, items in joined.items():
+            yield from _in_period(_read_together(kind, items, reading, survey), request)
         yield from _scripts(inputs, reading)
         yield from survey.notices
         yield from _assumptions(inputs)
@@ -142,7 +142,7 @@ class FilesConnector:
         age = reading.request.now.timestamp() - item.status.st_mtime
         reading.place = progress.place_in(path, item.status) if is_alone else {}
         item.file.growing = self._configured and is_alone and abs(age) < _GROWING_SECONDS
-        batches = item.format.read(item.file, reading)
+        batches = _with_cut_texts(item.format.read(item.file, reading), [item.file])
         if item.as_catalog:
             batches = _without_statements(batches, item.file)
         only_statements = yield from _in_period(batches, reading.request)
@@ -182,6 +182,23 @@ def _in_period(batches: Iterable[Batch], request: Pull) -> Generator[Batch, None
     return only_statements
 
 
+def _read_together(kind: Any, items: list[Input], reading: Reading, survey: Survey) -> Iterator[Batch]:
+    """If one file has no readable row, the others are read again without it."""
+    while files := [item.file for item in items]:
+        try:
+            yield from _with_cut_texts(kind.read_together(files, reading), files)
+            return
+        except NoRowError as error:
+            survey.set_aside(items.pop([file.name for file in files].index(error.name)).found, error)
+
+
+def _with_cut_texts(batches: Iterable[Batch], files: list[InputFile]) -> Iterator[Batch]:
+    for batch in batches:
+        if isinstance(batch, Statements) and any(file.is_sheet for file in files):
+            batch = replace(batch, rows=workbooks.with_cut_texts(batch.rows))
+        yield batch
+
+
 def _without_statements(batches: Iterable[Batch], file: InputFile) -> Iterator[Batch]:
     for batch in batches:
         if isinstance(batch, Statements):
@@ -205,8 +222,11 @@ def _assumptions(inputs: list[Input]) -> Iterator[Notice]:
             f"Read as Windows-1252 where it is not UTF-8: {some_names(names)}.",
             "If that is wrong, give --encoding, or set `encoding` on the source, such as cp1251.",
         )
+    for file in (item.file for item in inputs if item.file.unknown_statuses):
+        words = some_names(sorted(file.unknown_statuses))
+        yield Notice(f"{file.name}: rows with an unknown status are gaps: {words}.", STATUS_REMEDY)
     for zone in sorted({zone for item in inputs for zone in item.file.times.assumed_zones}):
         yield Notice(
             f"Times in {zone} were read as {AMBIGUOUS_ZONES[zone]} time; other zones have the same letters.",
-            "If that is wrong, set `timezone` on the source, such as Asia/Shanghai.",
+            "If that is wrong, give --timezone, or set `timezone` on the source, such as Asia/Shanghai.",
         )

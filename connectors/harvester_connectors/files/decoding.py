@@ -67,11 +67,10 @@ def unpack(path: Path) -> dict[str, Opener]:
     with reporting_damage(str(path)):
         source = path if path.is_file() else path.read_bytes()  # a pipe can be read only once
     with _opened(str(path), source) as stream:
-        if not re.match(_ARCHIVE, stream.peek()):
-            return {str(path): partial(_opened, str(path), source)}
-        members = sorted(member for member, _ in _members(stream))
-    if {"[Content_Types].xml", "mimetype"} & set(members):
-        raise UnknownKindError(str(path), "is a spreadsheet or an office document.", "Save the sheet as CSV.")
+        is_archive = re.match(_ARCHIVE, stream.peek())
+        members = sorted(member for member, _ in _members(stream)) if is_archive else []
+    if not is_archive or {"[Content_Types].xml", "mimetype"} & set(members):  # an office document is one file
+        return {str(path): partial(_opened, str(path), source)}
     return {
         (name := f"{path}/{PurePosixPath(member)}"): partial(_opened, name, source, member)
         for member in members

@@ -29,6 +29,8 @@ _OTHER_WORDS = (
 )
 _KNOWN_NAME = re.compile(f"(?:(?:{f'{_MAIN_WORDS} {_OTHER_WORDS}'.replace(' ', '|')})(?:_|$))+")
 _FILLER = r"[\s\x1a\x00-]*|\(\d+ rows?(?: affected)?\)|\d+ rows? selected\.?"  # as psql and sqlcmd print
+_TOTAL = r"(?:grand |sub-? ?)?totals?(?:\W+\d.{0,20}|:)?|sum|summe|gesamt(?:ergebnis)?|total général"
+_NUMBER = r"[\d\s.,:%/'+-]+"
 _COPY_ESCAPES = {"\\\\": "\0", "\\r\\n": "\n", "\\n": "\n", "\\t": "\t", "\\'": "'", "\0": "\\"}
 
 csv.field_size_limit(max(csv.field_size_limit(), 2 * LONGEST_ROW))
@@ -40,7 +42,7 @@ class Layout:
     header: tuple[str, ...] = ()
     header_row: int = 0  # counted from 1, in rows; a row may span lines
     header_end: int = 0  # the number of lines up to and with the header
-    escape: str | None = None  # Spark and MySQL write \" for a quote
+    escape: str | None = None  # Snowflake writes \, for a comma, and Spark \" for a quote
     from_copy: bool = False  # COPY, mysql and ClickHouse quote nothing, and write \n for a line break
 
 
@@ -79,15 +81,17 @@ def _with_escapes(layout: Layout, head: str) -> Layout:
     is_unquoted = layout.delimiter == "\t" and not re.search(r'(?m)(^|\t)"', head)
     if is_unquoted and "\\n" in re.sub(r"'[^'\t\n]*'", "", head):
         return replace(layout, from_copy=True)
-    escaped = replace(layout, escape="\\")
-    return max(layout, escaped, key=lambda tried: _regularity(tried, head)) if '\\"' in head else layout
+    if not re.search(rf'\\["N\n{re.escape(layout.delimiter)}]', head):
+        return layout
+    return max(layout, replace(layout, escape="\\"), key=lambda tried: _regularity(tried, head))
 
 
 def _regularity(layout: Layout, head: str) -> int:
     score = 0
     with suppress(csv.Error):
         for row in filter(None, _cells(layout, head, strict=True)):
-            score += 1 if len(row) == len(layout.header) and not row[-1].endswith("\\") else -1
+            is_escaped = row[-1].endswith("\\") or r"\\N" in row  # Snowflake's null, with its own escape
+            score += 1 if len(row) == len(layout.header) and not is_escaped else -1
     return score
 
 
@@ -126,6 +130,8 @@ class DelimitedReader:
                     f"{self._name} has spaces between its separators and its quoted cells.",
                     "Export it as plain CSV.",
                 )
+            if self._layout.escape:  # or the null \N would become N
+                block = re.sub(r"\\N(?<!\\\\N)", r"\\\\N", block)
             whole = block.endswith("\n")
             table, misfits = self._parse("".join([carried, block, "" if whole else "\n", end_mark]))
             carried = misfits.popitem()[1].removesuffix(end_mark)
@@ -186,7 +192,7 @@ class DelimitedReader:
 
     def _without_filler(self, table: pa.Table) -> pa.Table:
         """Arrow narrows down the rows that Python need look at."""
-        suspects, pattern = table, "|".join([_FILLER, *map(re.escape, self._header)])
+        suspects, pattern = table, "|".join([_FILLER, _TOTAL, _NUMBER, *map(re.escape, self._header)])
         for place in table.column_names[:-1]:
             suspects = suspects.filter(pc.match_substring_regex(suspects[place], f"(?i)^ *(?:{pattern}) *$"))
         rows = ((row.pop(LINE), row) for row in suspects.to_pylist())
@@ -194,10 +200,13 @@ class DelimitedReader:
         return table.filter(_not_in(table[LINE], filler)) if filler else table
 
     def _is_filler(self, cells: Mapping[int, str], number: int) -> bool:
-        """Whether it is a blank row, a count of rows, or the header of an export that was joined on."""
+        """A blank row, a count of rows, a total, or the header of an export that was joined on."""
         said = {
             at: c.strip().lower() for at, c in cells.items() if not re.fullmatch(_FILLER, c.strip(), re.I)
         }
+        words = [cell for cell in said.values() if not re.fullmatch(_NUMBER, cell)]
+        if words and all(re.fullmatch(_TOTAL, word) for word in words):
+            return True
         is_own = said.items() <= dict(enumerate(self._header)).items()
         if not is_own and len(said) > 1 and set(said.values()) <= set(self._header):
             raise self._refusal(number, "a header with other columns starts", "Give each export as a file.")

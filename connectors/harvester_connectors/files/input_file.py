@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 
 from harvester.errors import HarvesterError
 from harvester.times import DateOrder, TimeReader
-from harvester_connectors.files import decoding, json_rows
+from harvester_connectors.files import decoding, json_rows, workbooks
 from harvester_connectors.files.decoding import MEGABYTE, Opener
 from harvester_connectors.files.delimited import DelimitedReader, Layout, find_layout
 from harvester_connectors.files.rows import (
@@ -27,6 +27,7 @@ from harvester_connectors.files.rows import (
     normalise,
     parquet_header,
     parquet_rows,
+    query,
     spelling_key,
     tidy,
     unreadable_id,
@@ -34,6 +35,10 @@ from harvester_connectors.files.rows import (
 
 LARGEST_DOCUMENT = 512 * MEGABYTE
 _HEAD_BYTES = MEGABYTE // 4
+STATUS_REMEDY = "Export the status as success or failed. A column named `success` may also hold 1 and 0."
+_TIME_REMEDY = "Export times as YYYY-MM-DD HH:MM:SS, with a zone unless they are UTC or --timezone gives it."
+_FLAG, _FLAG_NAMES = "_succeeded", ("success", "succeeded", "is_success")
+_MOST_UNREADABLE = 10_000  # at the top of a file, before it is given up
 _NO_TIME = ["NA", "-", "0", "nil", "none"]
 
 # SQL is told from other text first, since a line of a SELECT list can look just like a log's header.
@@ -56,6 +61,14 @@ _FIRST_STATEMENT = re.compile(
 )
 
 
+class NoRowError(HarvesterError):
+    """A file of a known kind, none of whose rows can be read."""
+
+    def __init__(self, name: str, count: int, fault: str, remedy: str) -> None:
+        super().__init__(f"{name} has no row that can be read, of {count:,} tried; {fault}.", remedy)
+        self.name = name
+
+
 @dataclass(frozen=True, slots=True)
 class ReadOptions:
     """What the user says of how files were saved, where they cannot show it themselves."""
@@ -66,9 +79,10 @@ class ReadOptions:
 
 
 def open_files(path: str | Path, options: ReadOptions | None = None) -> list["InputFile"]:
-    """The file at `path`, or the files in it if it is an archive."""
+    """The file at `path`, or the files of an archive, or the sheets of a workbook."""
     path, options = Path(path), options or ReadOptions()
-    return [InputFile(path, name, opener, options) for name, opener in decoding.unpack(path).items()]
+    files = (InputFile(path, name, opener, options) for name, opener in decoding.unpack(path).items())
+    return [sheet for file in files for sheet in file.sheets() or [file]]
 
 
 def piped_text(name: str, data: bytes, options: ReadOptions) -> str:
@@ -78,25 +92,38 @@ def piped_text(name: str, data: bytes, options: ReadOptions) -> str:
 class InputFile:
     """Holds nothing open. Each way of reading starts from the top, and may raise `HarvesterError`."""
 
-    def __init__(self, path: Path, name: str, opener: Opener, options: ReadOptions) -> None:
+    def __init__(
+        self, path: Path, name: str, opener: Opener, options: ReadOptions, is_sheet: bool = False
+    ) -> None:
         self.path = path
         self.name = name  # for messages: the path, and the member of an archive
         self.times = TimeReader(name, self._all_times, options.date_order, options.zone)
+        self.is_sheet = is_sheet
         self.assumed_windows_1252 = False
+        self.unknown_statuses: set[str] = set()  # those that are safe to show
         self.growing = False  # set by its reader: it is being written, so a last row that is cut can wait
         self.held_back = False  # such a row was left for the next reading
         self.last_line = 0  # once `rows` is done: the `after_line` that reads on from there
         self._opener = opener
-        self._given_encoding = options.encoding
+        self._options = options
         self._ends_with_line_end = False
         self._time_columns: Wanted = {}
+        self._first_fault: tuple[str, str] | None = None  # of a row's value: the cause, and the remedy
+
+    def sheets(self) -> list["InputFile"]:
+        sheets = workbooks.open_sheets(self.name, self._opener) if self._start.startswith(b"PK\3\4") else {}
+        return [InputFile(self.path, *sheet, self._options, is_sheet=True) for sheet in sheets.items()]
 
     @cached_property
     def container(self) -> Literal["parquet", "json", "text", "binary"]:
         if re.match(rb"PAR1[\x00-\x1f]", self._start):
             return "parquet"
         if decoding.is_packed(self._start):
-            raise decoding.UnknownKindError(self.name, "is packed more than once.", "Unpack it first.")
+            raise decoding.UnknownKindError(
+                self.name,
+                "is packed more than once, or is an office document other than .xlsx.",
+                "Unpack it, or save it as .xlsx or CSV.",
+            )
         if len(re.findall(r"[\x00-\x08\x0e-\x19]", self.head[:1000])) * 50 > max(100, len(self.head[:1000])):
             return "binary"
         return "json" if json_rows.START.match(self.head) else "text"
@@ -105,7 +132,7 @@ class InputFile:
     def head(self) -> str:
         """The first 256 KB as text, to tell its kind by. A character that cannot be decoded is replaced."""
         with self._opener() as stream:
-            encoding = decoding.stated_encoding(self._start, self._given_encoding) or "utf-8"
+            encoding = decoding.stated_encoding(self._start, self._options.encoding) or "utf-8"
             return next(decoding.decoded(self.name, stream, encoding, _HEAD_BYTES, errors="replace"), "")
 
     @cached_property
@@ -144,18 +171,22 @@ class InputFile:
         verbatim: Collection[str] = (),
         after_line: int = 0,
         untrimmed: Collection[str] = (),
+        statuses: Sequence[str] = (),
     ) -> Iterator[pa.Table]:
         """Batches of `columns`, with `LINE` and `UNREADABLE`. Name first the column that a row must have.
 
         A mapping gives each column the names that it may go by, best first. A column that the file lacks
         is null. Values are text, and nested ones JSON; those in `times` are timestamps. Empty cells and
-        spellings of NULL are null, but `verbatim` columns keep the latter. A row that is broken, or has a
-        time that cannot be read, has an id in `UNREADABLE`. CSV cells lose their padding unless `untrimmed`.
+        spellings of NULL are null, but `verbatim` columns keep the latter. CSV cells lose their padding
+        unless `untrimmed`. The first of `statuses` also says what a column such as `success` does.
+
+        A row that is broken, or has a time or a status that cannot be read, has an id in `UNREADABLE`.
         """
         wanted = columns if isinstance(columns, Mapping) else {name: (name,) for name in columns}
         self._time_columns = {name: wanted[name] for name in times}
+        wanted = {**wanted, _FLAG: _FLAG_NAMES} if statuses else wanted
         self.last_line = after_line
-        is_settled = True
+        is_settled, any_readable, waiting = True, after_line > 0, []
         for raw in self._raw_rows(wanted, after_line, untrimmed):
             if raw.cut and self.growing:
                 self.held_back = True
@@ -163,12 +194,23 @@ class InputFile:
             rows = tidy(raw, wanted, verbatim, Path(self.name).name)
             if len(rows) and rows[LINE][0].as_py() <= after_line:
                 rows = rows.filter(pc.greater(rows[LINE], after_line))
-            if len(rows):
-                for name in times:
-                    rows = self._with_time(rows, name)
-                self.last_line = rows[LINE][-1].as_py()
-                is_settled = not rows[UNREADABLE][-1].is_valid
-                yield rows
+            if not len(rows):
+                continue
+            for name in times:
+                rows = self._with_time(rows, name)
+            for name in statuses:
+                rows = self._with_status(rows, name)
+            self.last_line = rows[LINE][-1].as_py()
+            is_settled = not rows[UNREADABLE][-1].is_valid
+            waiting.append(rows)
+            if any_readable := any_readable or rows[UNREADABLE].null_count > 0:
+                yield from waiting
+                waiting = []
+            elif sum(map(len, waiting)) > _MOST_UNREADABLE:
+                break
+        if waiting:
+            broken = f"row {waiting[0][LINE][0]} is broken or cut short", "Export it again."
+            raise NoRowError(self.name, sum(map(len, waiting)), *self._first_fault or broken)
         if not (is_settled and self._ends_with_line_end):
             self.last_line = max(0, self.last_line - 1)  # the row may yet grow
 
@@ -177,7 +219,7 @@ class InputFile:
 
         With `mixed`, it is UTF-8 unless it states otherwise, and other bytes come as surrogates.
         """
-        stated = decoding.stated_encoding(self._start, self._given_encoding)
+        stated = decoding.stated_encoding(self._start, self._options.encoding)
         encoding = stated or ("utf-8" if mixed or self._is_utf8 else "cp1252")
         errors = "surrogateescape" if mixed and not stated else decoding.STRICT
         self.assumed_windows_1252 |= (is_assumed := encoding == "cp1252" and not stated)
@@ -258,24 +300,46 @@ class InputFile:
             yield from raw.columns.values()
 
     def _with_time(self, rows: pa.Table, name: str) -> pa.Table:
-        texts = rows[name]
-        parsed = self.times.parse(texts)
-        rows = rows.set_column(rows.column_names.index(name), name, parsed)
-        if parsed.null_count == texts.null_count:
+        texts, parsed = rows[name], self.times.parse(rows[name])
+        if parsed.null_count > texts.null_count:
+            stated = pc.and_(pc.is_valid(texts), pc.invert(pc.is_in(texts, value_set=pa.array(_NO_TIME))))
+            rows = self._marked(rows, texts, pc.and_(stated, pc.is_null(parsed)), "time", _TIME_REMEDY)
+        return _with_column(rows, name, parsed)
+
+    def _with_status(self, rows: pa.Table, name: str) -> pa.Table:
+        """A `success` column is folded into the first status, and then dropped."""
+        if _FLAG in rows.column_names:
+            if rows[_FLAG].null_count < len(rows):
+                folded = query(
+                    f"SELECT flagged_status({_FLAG}, {name}) FROM batch", rows.select([_FLAG, name])
+                )
+                rows = _with_column(rows, name, folded[0])
+            rows = rows.drop_columns(_FLAG)
+        sql = "SELECT word FROM batch WHERE statement_status(trim(word), NULL) = 'unknown'"
+        unknown = query(sql, pa.table({"word": pc.unique(rows[name])}))["word"].combine_chunks()
+        if not len(unknown):
             return rows
-        stated = pc.and_(pc.is_valid(texts), pc.invert(pc.is_in(texts, value_set=pa.array(_NO_TIME))))
-        failed = pc.and_(stated, pc.is_null(parsed)).combine_chunks()
+        self.unknown_statuses.update(map(_shown, unknown[:10].to_pylist()))
+        return self._marked(rows, rows[name], pc.is_in(rows[name], unknown), "status", STATUS_REMEDY)
+
+    def _marked(self, rows: pa.Table, texts: pa.Array, failed: pa.Array, what: str, remedy: str) -> pa.Table:
+        """With an id in `UNREADABLE` where `failed`."""
         values, lines = texts.filter(failed).to_pylist(), rows[LINE].filter(failed).to_pylist()
-        if values and not self.last_line and parsed.null_count == len(parsed):
-            # It may be SQL from a shifted column, whose literals a message must not show.
-            shown = f" `{values[0]}`" if re.fullmatch(r"[\w :./,+-]{1,40}", values[0]) else ""
-            raise HarvesterError(
-                f"{self.name}, row {lines[0]}: the time{shown} cannot be read, nor can those after it.",
-                "Export times as YYYY-MM-DD HH:MM:SS, with a zone unless they are UTC.",
-            )
+        if values and not self._first_fault:
+            self._first_fault = f"row {lines[0]}: the {what} {_shown(values[0])} cannot be read", remedy
         ids = [unreadable_id(Path(self.name).name, *row) for row in zip(lines, values, strict=True)]
-        marked = pc.replace_with_mask(rows[UNREADABLE].combine_chunks(), failed, pa.array(ids, pa.string()))
-        return rows.set_column(rows.column_names.index(UNREADABLE), UNREADABLE, marked)
+        marks = rows[UNREADABLE].combine_chunks()
+        marks = pc.replace_with_mask(marks, failed.combine_chunks(), pa.array(ids, pa.string()))
+        return _with_column(rows, UNREADABLE, marks)
+
+
+def _with_column(rows: pa.Table, name: str, values: pa.Array) -> pa.Table:
+    return rows.set_column(rows.column_names.index(name), name, values)
+
+
+def _shown(value: str) -> str:
+    """It may be SQL from a shifted column, whose literals a message must not show."""
+    return f"`{value}`" if re.fullmatch(r"[\w :./,+-]{1,40}", value) else "(not shown)"
 
 
 def named_as_sql(name: str) -> bool:

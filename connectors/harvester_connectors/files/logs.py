@@ -31,7 +31,6 @@ _NAMES = {
     "catalog_name project_id project",
     "schema": "schema_name schema default_schema current_schema search_path dataset_id dataset",
     "status": "execution_status status query_status state query_state outcome",
-    "succeeded": "success succeeded is_success",
     "error": "error_message error error_result exception error_msg failure_reason error_code",
     "rows_written": "rows_written written_rows rows_affected affected_rows row_count rows",
     "rows_inserted": "rows_inserted",
@@ -50,7 +49,7 @@ def read(file: InputFile, reading: Reading) -> Iterator[Batch]:
     sql = load_sql(__file__, "logs.sql")
     dialect = _dialect(file)
     is_timed = False
-    for rows in file.rows(SPELLINGS, _TIMES, after_line=reading.place.get("line", 0)):
+    for rows in file.rows(SPELLINGS, _TIMES, after_line=reading.place.get("line", 0), statuses=["status"]):
         is_timed = is_timed or any(rows[name].null_count < len(rows) for name in _TIMES)
         facts = rows.drop_columns("text").append_column("has_text", pc.is_valid(rows["text"]))
         statements = query(sql, facts).append_column("text", rows["text"])

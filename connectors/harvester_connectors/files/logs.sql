@@ -1,9 +1,6 @@
 -- The text stays outside, since it is most of the bytes.
 WITH judged AS (
-    SELECT *, CASE
-        WHEN NOT is_true(coalesce(succeeded, 'true')) THEN 'failed'
-        ELSE statement_status(trim(status), error)
-    END AS outcome
+    SELECT *, statement_status(trim(status), error) AS outcome
     FROM batch
 )
 SELECT

@@ -14,13 +14,21 @@ END;
 
 CREATE MACRO is_true(value) AS coalesce(lower(value) IN ('true', 't', 'yes', 'y', '1', '1.0'), false);
 
+-- A status, given a column such as `success`. Only there are 1 and 0 plain: elsewhere 0 may be an exit code.
+CREATE MACRO flagged_status(flag, status) AS CASE
+    WHEN flag IS NULL OR is_true(flag) THEN status
+    WHEN lower(flag) IN ('f', 'no', 'n', '0', '0.0') THEN 'false'
+    ELSE flag
+END;
+
 -- success, failed, rolled_back, running, or unknown. With no status, an error means failure.
 CREATE MACRO statement_status(status, error) AS CASE
     WHEN status IN ('SUCCESS', 'success') OR (status IS NULL AND error IS NULL) THEN 'success'
     WHEN regexp_matches(status, '(?i)roll(ed)?.?back') THEN 'rolled_back'
-    WHEN regexp_matches(status, '(?i)^(success|succeeded|ok$|commit)') THEN 'success'
+    WHEN regexp_matches(status, '(?i)^(success|succeeded|ok$|true$|commit)') THEN 'success'
     WHEN regexp_matches(
-        status, '(?i)fail|err|fatal|abort|cancel|kill|exception|incident|time.?out|timed.?out|denied|reject|unsucc'
+        status, '(?i)^false$|fail|^err|error|fatal|abort|cancel|kill|interrupt|exception|incident|timed?.?out'
+             || '|denied|reject|unsucc'
     ) THEN 'failed'
     WHEN regexp_matches(
         status, '(?i)^(running|queued|pending|resuming|blocked|waiting|planning|compiling|start|active|executing'

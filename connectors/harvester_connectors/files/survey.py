@@ -9,7 +9,7 @@ from harvester_connectors.files import catalogs, logs, scripts
 from harvester_connectors.files.decoding import UnknownKindError, reporting_damage
 from harvester_connectors.files.finding import Found, Progress, find_files
 from harvester_connectors.files.formats import Format, find_format
-from harvester_connectors.files.input_file import InputFile, ReadOptions, named_as_sql, open_files
+from harvester_connectors.files.input_file import InputFile, NoRowError, ReadOptions, named_as_sql, open_files
 
 _COLUMNS_SHOWN = 12
 _NAMES_SHOWN = 5
@@ -76,7 +76,8 @@ class Survey:
 
     def set_aside(self, found: Found, error: HarvesterError) -> None:
         """One bad export must not stop a nightly source. Leaving out a SQL file would end its edges."""
-        if not self._configured or found.group is None or named_as_sql(found.path.name):
+        is_an_export = found.group is not None and not named_as_sql(found.path.name)
+        if not (self._configured and (is_an_export or isinstance(error, NoRowError))):
             raise error
         self.notices.append(Notice(error.cause, error.remedy, reason="history_unreadable", failed=True))
 
@@ -157,7 +158,7 @@ def _format_of(file: InputFile, as_catalog: bool) -> Format:
 
 def _columns_seen(file: InputFile) -> str:
     if file.container == "binary":
-        return "It is neither text nor Parquet."
+        return "It is neither text nor Parquet, nor an .xlsx workbook."
     # With no header, the best row is data, and a long cell may hold what must not be shown.
     names = [name for name in file.columns if len(name) <= 40 and name.count("_") < 4]
     if not names:

@@ -27,6 +27,8 @@ _COLUMNS = {
     "sequence": ("sequence",),
     "chunk": ("text", "query_text"),
 }
+_TIMES = ("started_at", "ended_at")
+_STATUSES = ("status", "transaction_status")
 _BATCH_ROWS = 10_000
 
 
@@ -64,7 +66,7 @@ def _rows(file: InputFile) -> Iterator[pa.Table]:
     if _has_transactions(file):
         columns = {"transaction_id": (), **_COLUMNS, "status": (), "transaction_status": ("status",)}
     # A chunk may start with the space between two words.
-    for rows in file.rows(columns, ("started_at", "ended_at"), verbatim=("chunk",), untrimmed=("chunk",)):
+    for rows in file.rows(columns, _TIMES, verbatim=["chunk"], untrimmed=["chunk"], statuses=_STATUSES):
         rows = rows.select(sorted(rows.column_names))
         yield rows.append_column("in_history", pa.repeat(_has_history(file), len(rows)))
 

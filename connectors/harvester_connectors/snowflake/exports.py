@@ -32,7 +32,7 @@ def recognises(file: InputFile) -> bool:
 def read(file: InputFile, reading: Reading) -> Iterator[Batch]:
     essential = next(filter(file.has, ("query_text", *ACCESS)))
     names = {essential: _NAMES[essential]} | _NAMES
-    rows = file.rows(names, TIMES, after_line=reading.place.get("line", 0))
+    rows = file.rows(names, TIMES, after_line=reading.place.get("line", 0), statuses=["execution_status"])
     is_guess = not any(map(file.has, (*ACCESS, "warehouse_name", "role_name", "query_tag")))
     for statements in read_history(gathered(rows)):
         yield Statements(statements, "snowflake", is_guess)

@@ -23,13 +23,14 @@ WITH cells AS (
             'datasetId': regexp_extract(item, '(?i)dataset_?id["'']?\s*:\s*["'']?([^"'',}]*)', 1),
             'tableId': regexp_extract(item, '(?i)table_?id["'']?\s*:\s*["'']?([^"'',}]*)', 1)
         }).list_filter(lambda t: t.datasetId <> '' AND t.tableId <> '')) AS tables,
-        regexp_replace(error_result, '(?i)["'']?\w+["'']?\s*:\s*(null|none|""|\{)|[{}\s,]', '', 'g') <> '' AS failed,
+        regexp_replace(error_result, '(?i)["'']?\w+["'']?\s*:\s*(null|none|""|\{)|[{}\s,]', '', 'g') <> ''
+            OR statement_status(trim(state), NULL) IN ('failed', 'rolled_back') AS failed,
         nullif(regexp_extract(
             session_info, '^[^{]+$|(?i:session_?id)["'']?\s*:\s*["'']([^"'']+)'
         ).regexp_replace('.*["'']', ''), '') AS session,
         upper(statement_type) AS verb,
         coalesce(upper(job_type), 'QUERY') AS kind,
-        coalesce(upper(state) NOT IN ('PENDING', 'RUNNING'), true) AS finished,
+        statement_status(trim(state), NULL) <> 'running' AS finished,
         -- Users can choose a job's id, and it is unique only within its project. The session tells them apart.
         concat(project_id || ':') AS prefix,
         lower(replace(query, '`', '')) AS plain
