@@ -182,7 +182,14 @@ def test_a_log_named_as_sql_is_a_log():
     assert _days(named(save(Path("log.sql"), as_csv(_rows(1))))) == [1]
 
 
-@pytest.mark.parametrize("contents", [b"\x1f\x8b\x08", b"time,sql\n01/02/2026,select 1\n"])
+@pytest.mark.parametrize(
+    "contents",
+    [
+        b"\x1f\x8b\x08",
+        b"time,sql\n01/02/2026,select 1\n",
+        b'[{"sql": "a", "status": "queued"}, {oops}, {"sql": "b"}]',
+    ],
+)
 def test_one_bad_export_does_not_stop_a_configured_source(contents):
     save(Path("in/a"), contents)
     save(Path("in/b"), as_csv(_rows(1)))

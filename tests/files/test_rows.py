@@ -141,6 +141,7 @@ def test_json_with_raw_tabs_or_half_characters_is_counted(tmp_path):
     [
         ("", "is empty"),
         ("when,who\n2026-01-01,etl\n", "has no SQL column.*columns are: when, who"),
+        ("table_schema,table_name,data_type\nraw,t,TEXT\n", "has no SQL column.*are: table_schema"),
         (as_parquet([{"a": 1}]), "has no SQL column.*columns are: a"),
         (as_parquet(ROWS)[:-20], "damaged or cut short"),
         (gzip.compress(as_csv(ROWS).encode())[:-12], "damaged or cut short"),
@@ -153,7 +154,7 @@ def test_json_with_raw_tabs_or_half_characters_is_counted(tmp_path):
         ('{"a":' * 100_000, "nests too deeply"),
         ('user,sql,db\netl,"select 1,dw\netl,select 2,dw\netl,select 3,dw\n', "row 2: a quote opens"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_refusals(tmp_path, contents, message):
     with pytest.raises(HarvesterError, match=message):

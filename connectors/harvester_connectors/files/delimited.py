@@ -23,9 +23,9 @@ _STATEMENT = re.compile(r'(?i)(?:^|[,;\t|"]) *(?:select|insert|merge|create|with
 # A header names the statements or a catalog's columns. A title seldom does, but may say `Database,prod`.
 _MAIN_WORDS = "attname col column field query querytext querytxt sql sqltext statement stmt text"
 _OTHER_WORDS = (
-    "catalog creation data database date db end error event execution full fulltext id job name object raw "
-    "relation relname rows schema session source start state status string table target time timestamp "
-    "transaction type user username"
+    "catalog creation data database date db end error event execution full fulltext id job name object "
+    "ordinal position raw relation relname rows schema session source start state status string table target "
+    "time timestamp transaction type user username"
 )
 _KNOWN_NAME = re.compile(f"(?:(?:{f'{_MAIN_WORDS} {_OTHER_WORDS}'.replace(' ', '|')})(?:_|$))+")
 _FILLER = r"[\s\x1a\x00-]*|\(\d+ rows?(?: affected)?\)|\d+ rows? selected\.?"  # as psql and sqlcmd print
@@ -73,7 +73,8 @@ def _names(head: str, delimiter: str) -> Iterator[Layout]:
 def _rank(row: Layout) -> tuple[int, bool, int, int]:
     known = list(filter(_KNOWN_NAME.fullmatch, map(normalise, row.header)))
     has_main = not set(_MAIN_WORDS.split()).isdisjoint("_".join(known).split("_"))
-    return min(len(known), 2), has_main, -row.header_row, len(row.header)
+    is_plain = has_main or len(known) > max(2, len(row.header) / 2)
+    return min(len(known), 2), is_plain, -row.header_row, len(row.header)
 
 
 def _with_escapes(layout: Layout, head: str) -> Layout:

@@ -45,14 +45,14 @@ def in_stream(pieces: Iterable[str], name: str) -> Iterator[Objects]:
     """Each object at the top or in an array there. Only the last may be broken, by being cut short."""
     text, line = "", 1
     for piece in pieces:
-        text, texts, lines, done = text + piece, [], [], 0
+        text, texts, lines, done, fault = text + piece, [], [], 0, None
         while (start := _GAP.match(text, done).end()) < len(text):  # type: ignore[union-attr]
             try:
                 end = _DECODER.raw_decode(text, start)[1]
             except json.JSONDecodeError as error:
-                if error.msg.startswith("Unterminated") or error.pos > len(text) - len("-Infinity"):
-                    break  # it goes on in the next piece
-                raise invalid(name, error, line + text.count("\n", done, error.pos)) from None
+                is_cut = error.msg.startswith("Unterminated") or error.pos > len(text) - len("-Infinity")
+                fault = None if is_cut else invalid(name, error, line + text.count("\n", done, error.pos))
+                break
             except RecursionError as error:
                 raise invalid(name, error) from None
             texts.append(text[start:end])
@@ -61,6 +61,8 @@ def in_stream(pieces: Iterable[str], name: str) -> Iterator[Objects]:
         check_row_size(len(text := text[done:]), name)
         if texts:
             yield pa.array(texts, pa.string()), pa.array(lines, pa.int64())
+        if fault:  # after the whole objects, which show that the file is a log, and not one to skip
+            raise fault
     if not _GAP.fullmatch(text):
         yield pa.array([text.rstrip()]), numbered(line + text.partition("{")[0].count("\n"), 1)
 
