@@ -35,6 +35,7 @@ COMMANDS = {
     "snapshots": ("lake", OPERATE),
     "doctor": ("lake", OPERATE),
     "compact": ("lake", OPERATE),
+    "forget": ("forget", OPERATE),
     "explore": ("export", SHARE),
     "export": ("export", SHARE),
 }

@@ -81,10 +81,18 @@ def take_scripts(
 
 
 def _document(given: Scripts, contents: dict[str, list[object]], now: datetime) -> dict[str, Any]:
-    # Made from templates, so a new comment is no new version, and no literal can be guessed from it.
     writers = sorted({script.writer for script in given.scripts})
-    digest = blake2b(repr([(writer, contents.get(writer)) for writer in writers]).encode(), digest_size=12)
-    return {"name": given.name, "effective_at": now, "digest": digest.hexdigest(), "writers": writers}
+    digest = version_digest(writers, contents)
+    return {"name": given.name, "effective_at": now, "digest": digest, "writers": writers}
+
+
+def version_digest(writers: list[str], contents: dict[str, list[object]]) -> str:
+    """`contents` has the shape's id and the generated names of each statement, by writer.
+
+    So a new comment is no new version, and no literal can be guessed from it.
+    """
+    listed = [(writer, contents.get(writer)) for writer in sorted(writers)]
+    return blake2b(repr(listed).encode(), digest_size=12).hexdigest()
 
 
 def _is_in_force(document: dict[str, Any], latest: list[tuple[str, str, list[str]]]) -> bool:
