@@ -117,6 +117,8 @@ def rename(effect: model.Rename, statement: Statement, names: NameResolver) -> l
     if not effect.container:
         table = names.stored(name)
         target = names.temporary(to) if is_temporary(table) and not effect.swap else names.stored(to)
+        if is_temporary(table) != is_temporary(target):  # no warehouse allows it, so that one is gone by now
+            table, target = catalog.name(name), catalog.name(to)
         return [_move(table, to if is_shard_family(target) else target, effect.swap, statement, names)]
     suffixes = {table[len(name) :] for table in catalog.inside(name)}
     others = {table[len(to) :] for table in catalog.inside(to)} if effect.swap else set()

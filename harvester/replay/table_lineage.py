@@ -187,7 +187,7 @@ def renamed_column(lineage: TableLineage, old: str, new: str | None) -> TableLin
     gaps = (
         g._replace(column=new) if is_it(g.column) else g for g in lineage.gaps if new or not is_it(g.column)
     )
-    return TableLineage(frozenset(edges), frozenset(gaps))
+    return TableLineage(merge_edges(edges), frozenset(gaps))
 
 
 def without_column(lineage: TableLineage, table: str, column: str, old: TableLineage) -> TableLineage:
@@ -222,4 +222,4 @@ def renamed_source_column(lineage: TableLineage, table: str, old: str, new: str)
         renamed.get(edge) or edge._replace(expression=expressions.get(edge.expression, edge.expression))
         for edge in lineage.edges
     )
-    return lineage._replace(edges=frozenset(edges))
+    return lineage._replace(edges=merge_edges(edges))

@@ -5,10 +5,9 @@ from itertools import pairwise
 
 import pytest
 from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 
 from tests.support.lakes import Warehouse
-from tests.support.random_logs import DIALECTS, catalog_of, logs
+from tests.support.random_logs import DIALECTS, SEEDS, catalog_of, logs
 
 VIEWS = ("column_edges", "edge_history", "gaps", "queries", "column_reads", "store.changes", "store.lives")
 
@@ -36,7 +35,7 @@ def pieces_of(rows, rng):
 
 @pytest.mark.parametrize("dialect", DIALECTS)
 @settings(max_examples=3, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
-@given(rows=logs(40, 60), seed=st.integers(0, 1000))
+@given(rows=logs(40, 60), seed=SEEDS)
 def test_pieces_give_the_same_as_the_whole(tmp_path_factory, dialect, rows, seed):
     whole, pieces = (
         Warehouse(tmp_path_factory.mktemp("lake"), dialect, tables=catalog_of(dialect)) for _ in "12"

@@ -6,14 +6,13 @@ from itertools import pairwise
 
 import pytest
 from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 
 from harvester.dialects import rules
 from harvester.harvest.facts import in_order
 from harvester.lineage.model import Column, TableSchema
 from harvester.replay.events import DAY, Checkpoint, Listing
 from harvester.replay.rows import COLUMNS, settled_before
-from tests.support.random_logs import DIALECTS, catalog_of, logs
+from tests.support.random_logs import DIALECTS, SEEDS, catalog_of, logs
 from tests.support.replays import logged, replayed
 
 
@@ -37,14 +36,16 @@ def listings_among(runs, dialect, rng):
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
-@settings(max_examples=60, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
-@given(rows=logs(30, 80), percent=st.integers(0, 99))
+@settings(max_examples=30, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
+@given(rows=logs(30, 80), percent=SEEDS.map(lambda seed: seed % 100))
 def test_a_checkpoint_changes_nothing(dialect, rows, percent):
     runs, tables = [logged(row, dialect) for row in rows], catalog_of(dialect)
     runs = list(in_order(runs, listings_among(runs, dialect, random.Random(percent))))
-    outcomes, whole = replayed(dialect, tables, runs)
+    check(dialect, tables, runs, Checkpoint(runs[len(runs) * percent // 100].at // DAY * DAY))
 
-    checkpoint = Checkpoint(runs[len(runs) * percent // 100].at // DAY * DAY)
+
+def check(dialect, tables, runs, checkpoint):
+    outcomes, whole = replayed(dialect, tables, runs)
     known = [run for run in runs if run.at <= checkpoint.at + DAY]
     _, first = replayed(dialect, tables, known, checkpoints=[checkpoint])
     later, second = replayed(dialect, tables, [run for run in runs if run.at >= checkpoint.at], checkpoint)

@@ -9,6 +9,8 @@ from harvester.dialects import rules
 from tests.support.lakes import START
 
 DIALECTS = ("snowflake", "postgres", "bigquery", "databricks")
+# Made of bits: hypothesis takes some integers from whatever modules are imported, which no seed fixes.
+SEEDS = st.tuples(*[st.booleans()] * 16).map(hash)
 PAUSES = [
     timedelta(seconds=5),
     timedelta(minutes=20),
@@ -111,4 +113,4 @@ def log_of(seeds):
 
 def logs(fewest_jobs, most_jobs):
     """A strategy. A log that fails a test shrinks job by job."""
-    return st.lists(st.integers(0, 2**20), min_size=fewest_jobs, max_size=most_jobs, unique=True).map(log_of)
+    return st.lists(SEEDS, min_size=fewest_jobs, max_size=most_jobs, unique=True).map(log_of)
