@@ -3,6 +3,7 @@
 import random
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from itertools import count
 from typing import TypeVar
 
@@ -22,8 +23,8 @@ def until_committed(
     on_loss: Callable[[], None] = lambda: None,
 ) -> _T:
     """Do the work on the newest snapshot, as often as it takes. Each loss is another run's commit."""
-    losses, lost_from = count(), None
-    with one_command():
+    losses, lost_from, has_turn = count(), None, False
+    with one_command(), ExitStack() as turn:
         while True:
             began = time.monotonic()
             txn = Transaction(store, memory_limit)
@@ -37,7 +38,11 @@ def until_committed(
                 lost_from = base
             on_loss()
             # Losers that all started again at once would all but one lose again.
-            took = time.monotonic() - began
-            time.sleep(
-                random.uniform(0, min(took, _FIRST_PAUSE_SECONDS) + took * min(next(losses), _MOST_TURNS))
-            )
+            has_turn = has_turn or store.take_turn(turn)
+            if not has_turn:
+                _pause(time.monotonic() - began, next(losses))
+
+
+def _pause(took: float, earlier_losses: int) -> None:
+    """A second loss shows that there are several rivals, whose work may take as long as ours did."""
+    time.sleep(random.uniform(0, min(took, _FIRST_PAUSE_SECONDS) + took * min(earlier_losses, _MOST_TURNS)))

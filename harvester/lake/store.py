@@ -9,7 +9,7 @@ import shutil
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -69,6 +69,13 @@ class Store(ABC):
     @abstractmethod
     def abandon(self) -> None:
         """Undo what a first commit that failed has left of the lake."""
+
+    def take_turn(self, held: ExitStack) -> bool:
+        """Wait for the other runs that lost a race, and keep them waiting until `held` closes.
+
+        It only saves work: no commit depends on it. False if the store has no locks.
+        """
+        return False
 
     def locate(self, path: str) -> str:
         """A file's full name, for messages."""
@@ -157,6 +164,12 @@ class Folder(Store):
         while self._made:
             with suppress(OSError):
                 self._made.pop().rmdir()
+
+    def take_turn(self, held: ExitStack) -> bool:
+        with suppress(OSError):  # NFS locks no folders
+            fcntl.flock(held.enter_context(_opened(self._root / "data")), fcntl.LOCK_EX)
+            return True
+        return False
 
     @contextmanager
     def _draft(self, path: str, content: bytes) -> Iterator[tuple[Path, Path]]:

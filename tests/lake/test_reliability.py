@@ -44,7 +44,7 @@ def test_a_harvest_outlasts_many_lost_races_and_reads_its_pipe_once(tmp_path, co
     lake, (reading, writing) = tmp_path / "lake", os.pipe()
     os.write(writing, Path(write_log(tmp_path, 1)[1]).read_bytes())
     os.close(writing)
-    pipe, rivals = f"/dev/fd/{reading}", iter(range(6 if configured else 2))
+    pipe, rivals = f"/dev/fd/{reading}", iter(range(6))
     settings = tmp_path / "harvester.yaml"
     settings.write_text(f"sources: {{dw: {{type: files, dialect: snowflake, paths: [{pipe}]}}}}")
 
@@ -55,7 +55,7 @@ def test_a_harvest_outlasts_many_lost_races_and_reads_its_pipe_once(tmp_path, co
     request = HarvestRequest(str(lake), () if configured else [pipe], dialect="snowflake", workers=1)
     summary = harvest(load_config(settings), request, overtake)
     os.close(reading)
-    assert summary.snapshot_id == (7 if configured else 3)
+    assert summary.snapshot_id == 7
     assert summary.counts["statements_read"] == 2 * len(STATEMENTS)
     assert sql(lake, "SELECT count(*) FROM queries") == [(2 * len(STATEMENTS),)]
 

@@ -1,3 +1,5 @@
+import fcntl
+import os
 from datetime import UTC, datetime, timedelta
 
 import duckdb
@@ -6,9 +8,11 @@ import pytest
 from harvester.errors import HarvesterError
 from harvester.lake import tables as tables_module
 from harvester.lake.manifest import newest_manifest
+from harvester.lake.racing import until_committed
 from harvester.lake.store import open_store
 from harvester.lake.transaction import CommitConflict, Transaction
 from harvester.sql_files import literal, load_sql
+from tests.support.stored import commit_rows
 
 START = datetime(2026, 3, 1, tzinfo=UTC)
 
@@ -147,6 +151,26 @@ def test_the_loser_of_a_race_leaves_no_file(store):
             loser.commit({}, {})
     assert newest_manifest(store) == manifest
     assert {f"data/{name}" for name in store.names("data")} == {file.path for file in manifest.files}
+
+
+def test_losers_take_turns_and_keep_no_other_run_waiting(store):
+    steps = []
+
+    def lose_once(txn):
+        if not steps:
+            commit_rows(store.location)
+            steps.append("lost")
+        else:
+            with pytest.raises(BlockingIOError):
+                fcntl.flock(data, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            assert until_committed(store, None, lambda other: other.base) == txn.base
+        return txn.commit({}, {})
+
+    commit_rows(store.location)
+    data = os.open(store.locate("data"), os.O_RDONLY)
+    assert until_committed(store, None, lose_once).snapshot_id == 3
+    fcntl.flock(data, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    os.close(data)
 
 
 def test_side_state_is_kept_apart_from_snapshots(store):
