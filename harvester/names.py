@@ -35,6 +35,25 @@ _SOME_SHARDS = re.compile(r"^(.*_)(?:19|20)\d{0,6}\*$")
 _BACKUP = re.compile(BACKUP)
 _STORED_PART = re.compile(r'"((?:[^"]|"")*)"(?=\.|$)|([^.]+)')
 _TYPED_PART = re.compile(r'"((?:[^"]|"")*)"|`([^`.]*)`|\[([^\]]*)\]|([^."`]+)')
+_ROOT = re.compile(r"(?:[\w+.:-]*://|@)[^/]*")
+_UUID = r"[0-9a-f]{8}(?:[-_]?[0-9a-f]{4}){3}[-_]?[0-9a-f]{12}"
+_CLOCK = r"(?:[T_\ -]?[012]\d(?:[:_-]?[0-5]\d){0,2}(?:\.\d+)?Z?)?"
+_DATE = rf"(?:19|20)\d\d[-_/.]?(?:0[1-9]|1[0-2])(?:[-_/.]?[0-3]\d{_CLOCK}(?:/[012]\d(?=/))?)?"
+_ENDING = r"(?:csv|tsv|txt|parquet|jsonl?|ndjson|avro|orc|xlsx?|xml|pdf|gz|zst|zip)\b"
+_VARYING = re.compile(
+    rf"""\w[\w.+'-]{{0,63}}+(?:@|%40)[\w-]++(?:\.(?!{_ENDING})[\w-]++)++      # e-mail
+    | (?<![0-9a-z]){_UUID}(?![0-9a-z])
+    | (?<![0-9a-z:])(?:(?:[0-9a-f]{{1,4}}:){{7}}[0-9a-f]{{1,4}}                   # IPv6
+        | (?:[0-9a-f]{{1,4}}:){{1,6}}(?::[0-9a-f]{{1,4}}){{1,6}})(?![0-9a-z])
+    | (?<!\d)(?: \d{{1,3}}(?:\.\d{{1,3}}){{3}}                                    # IPv4
+        | {_DATE} | (?:19|20)\d\d[-/]\d\d?[-/]\d\d? | [0-3]?\d[-_./][0-3]?\d[-_./](?:19|20)\d\d
+        | [012]\d:[0-5]\d(?::[0-5]\d)?
+        | \d{{3,4}}(?:[-\ ]\d{{2,4}}){{1,3}}[-\ ]\d{{4}} | \d{{6,}}                 # as a card's or a phone's
+    )(?!\d)
+    | (?:(?<=year=)|(?<=month=)|(?<=day=)|(?<=hour=)|(?<=minute=))\d+
+    | __Gen\d+__""",
+    re.IGNORECASE | re.VERBOSE,
+)
 _SESSION = "\x00"  # no warehouse allows it in a name
 
 
@@ -61,6 +80,17 @@ def is_url(name: str) -> bool:
 def as_location(path: str) -> str:
     """A path under a name that no table can be taken for: `dump` is `./dump`."""
     return path if is_location(path) else f"./{path}"
+
+
+def starred(path: str) -> str:
+    """A path or a key with `*` for each address, date, UUID and long number: `users/*/orders`."""
+    return _VARYING.sub("*", path)
+
+
+def starred_location(location: str) -> str:
+    """The same, but a URL's host and a stage's name stay, since they tell one place from another."""
+    root = _ROOT.match(location)
+    return location[: root.end()] + starred(location[root.end() :]) if root else starred(location)
 
 
 def is_variable(name: str) -> bool:

@@ -1,10 +1,12 @@
 """Each dialect's quirks, found by its name."""
 
+from dataclasses import replace
 from difflib import get_close_matches
 from functools import cache
 
 from harvester.dialects.base import Rules
 from harvester.dialects.bigquery import BIGQUERY
+from harvester.dialects.lexicon import GENERIC_LEXICON
 from harvester.dialects.others import ATHENA, LEXICON_ONLY, MYSQL, ORACLE, PRESTO, TRINO, TSQL
 from harvester.dialects.postgres import DUCKDB, POSTGRES, REDSHIFT
 from harvester.dialects.snowflake import SNOWFLAKE
@@ -17,7 +19,9 @@ _SUPPORTED = (
     *(SNOWFLAKE, BIGQUERY, POSTGRES, REDSHIFT, DATABRICKS, SPARK, HIVE),
     *(TRINO, PRESTO, ATHENA, DUCKDB, MYSQL, TSQL, ORACLE),
 )
-_GENERIC = Rules("", also_quotes_names="`", casts_keep_names=True)
+_GENERIC = Rules(
+    "", lexicon=replace(GENERIC_LEXICON, is_guess=True), also_quotes_names="`", casts_keep_names=True
+)
 _RULES = {found.name: found for found in (_GENERIC, *_SUPPORTED, *LEXICON_ONLY)}
 _ALIASES = {
     "ansi": "",

@@ -11,6 +11,7 @@ BIGQUERY = Rules(
         nested_comments=False,
         triple_quotes=True,
         dashed_names=True,
+        set_reads_variables="always",
     ),
     case="kept",
     case_sensitive_tables=True,

@@ -42,6 +42,11 @@ class Lexicon:
     do_blocks: bool = False  # the body of DO is laid out in sections
     assigned_aliases: bool = False  # `total = amount` and `'total' = amount` name a select item
     psql: bool = False  # a backslash starts a client's command anywhere, not only first on a line
+    # Whether `b` in `SET a = b` must be a variable. declared: only after SET VARIABLE.
+    set_reads_variables: Literal["never", "declared", "always"] = "never"
+    is_guess: bool = (
+        False  # no dialect was given, so `#` and `//` may start comments, and "a" may be a string
+    )
     # blocks: BEGIN…END may stand anywhere. sections: and DECLARE heads a list of variables.
     # bodies: as sections, but only inside DO. batches: T-SQL, where semicolons are optional.
     scripting: Literal["blocks", "sections", "bodies", "batches"] = "blocks"

@@ -9,7 +9,7 @@ _HIVE_LEXICON = Lexicon(string_quotes="'\"", name_quotes="`", backslash=True)
 
 SPARK = Rules(
     "spark",
-    lexicon=replace(_HIVE_LEXICON, raw_strings=True, dollar_quotes="plain"),
+    lexicon=replace(_HIVE_LEXICON, raw_strings=True, dollar_quotes="plain", set_reads_variables="declared"),
     quoting_keeps_case=False,
     temp_schema="session",
     copy_by_name=True,

@@ -16,7 +16,7 @@ from harvester.harvest.strays import set_strays_aside
 from harvester.harvest.systems import System
 from harvester.lake.key import Key, find_key
 from harvester.lake.transaction import Transaction
-from harvester.masking.shaper import Shaper
+from harvester.masking.shaper import Shaper, readable
 from harvester.records import STATEMENTS, with_all_columns
 from harvester.replay.standalone import context_of
 from harvester.sql_files import literal, load_queries
@@ -58,16 +58,20 @@ class StatementIntake:
 
     def shape(self, rows: pa.Table, system: System, defaults: Defaults) -> pa.Table:
         """The rows with a `shape_id` in place of their text, and their `place` in the batch."""
-        rows = with_all_columns(rows, STATEMENTS)
+        rows = readable(with_all_columns(rows, STATEMENTS))
         for name, value in (("database", defaults.database), ("schema", defaults.schema)):
             if value:
                 rows = rows.set_column(STATEMENTS.get_field_index(name), name, rows[name].fill_null(value))
-        self._db.register("batch", rows.append_column("place", _places(rows)))
         if rows["record"].null_count < len(rows):
+            self._db.register("batch", rows.select(["record"]))
             self._db.execute(self._sql["add_records"])
+            self._db.unregister("batch")
         key = {"key": self._key.secret, "key_id": self._key.id}
-        prepared = self._db.sql(self._sql["prepare"], params=key).to_arrow_table()
-        self._db.unregister("batch")
+        # Not in the transaction's DuckDB, which may spill the text to disk.
+        added = self._shaper.query(self._sql["prepare"], key, batch=rows)
+        prepared = rows.drop_columns("record").append_column("place", _places(rows))
+        for name in added.column_names:
+            prepared = prepared.append_column(name, added[name])
         self.digests.expect(prepared, system.dialect)
         shaped = self._shaper.shape(prepared, system.dialect)
         self._db.register("found_shapes", self._shaper.new_shapes())

@@ -5,7 +5,6 @@ CREATE OR REPLACE TABLE incoming_records (record_id VARCHAR, record VARCHAR);
 -- name: prepare
 -- Of a text, only 16 keyed bits are kept: enough to tell rows apart, too few to recover a literal.
 SELECT
-    * EXCLUDE (record),
     CASE WHEN query_id IS NULL THEN ($key_id::BIGINT << 16) + ('0x' || md5(concat($key, text))[:4])::INT END AS text_mark,
     coalesce(text <> '', false) OR problem IS NOT NULL OR record IS NULL AS has_text,
     coalesce(md5(record)[:20], '') AS record_id

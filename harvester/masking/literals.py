@@ -8,6 +8,8 @@ from typing import NamedTuple
 from harvester.dialects.base import words
 
 MASKED_STRING = "'?'"
+MASKED_NAME = '"?"'  # it may have been a column, so it makes a gap
+MASKED_PROSE = "?"
 MASKED_NUMBER = "00"  # a number to every parser, and not mistaken for a real 0
 MASKED_STEP = "'00 day'"
 MASKED_BITS = "'00'"  # after x or b
@@ -17,6 +19,11 @@ _MASKED = re.compile(r"\?|#[0-9a-f]{4}")
 def is_masked(value: str) -> bool:
     """Whether what a string says is a template's placeholder or digest, and so names nothing."""
     return _MASKED.fullmatch(value) is not None
+
+
+def is_masked_key(key: str) -> bool:
+    """Whether a key was masked, or a part of it. Two such keys may look alike and have differed."""
+    return "*" in key or is_masked(key)
 
 
 class Use(IntEnum):

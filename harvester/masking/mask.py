@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 from hashlib import blake2b
 from typing import Literal
 
@@ -9,9 +10,10 @@ from harvester.dialects import rules
 from harvester.dialects.lexicon import Lexicon
 from harvester.masking.literals import MASKED_BITS, MASKED_NUMBER, MASKED_STEP, MASKED_STRING, Use, is_masked
 from harvester.masking.messages import mask_message
-from harvester.masking.plan import Hole, Plan, plan_of
+from harvester.masking.plan import PATH_MARK, Hole, Plan, plan_of
 from harvester.masking.secrets import clean_location, holds_credentials
 from harvester.masking.skeleton import reduce
+from harvester.names import starred, starred_location
 from harvester.scripts.lexer import DATE_PARTS, string_literal, string_value
 from harvester.scripts.procedural import is_plain_write
 from harvester.scripts.split import MAX_QUOTING
@@ -63,19 +65,24 @@ _SHOWN_NUMBER = re.compile(r"0e[0-9]{5}|[.e+-]*(?:[0-9][.e+-]*){1,4}", re.I)
 _MASKED_BITS_ALREADY = re.compile(r"00|[01]{16}")
 
 
-def mask(sql: str, dialect: str, keep_literals: bool = False, *, written: bool = False) -> str:
-    """The template of `sql`. `written` says that the rows of a plain query go to a table."""
-    return _mask(sql, rules(dialect).lexicon, "all" if keep_literals else "none", written, 0)
+def mask(
+    sql: str, dialect: str, keep_literals: bool = False, *, written: bool = False, failed: bool = False
+) -> str:
+    """The template of `sql`.
+
+    `written` says that the rows of a plain query go to a table, and `failed` that the warehouse refused it.
+    """
+    return _mask(sql, rules(dialect).lexicon, "all" if keep_literals else "none", written, failed, 0)
 
 
 def logic_of(sql: str, dialect: str, *, written: bool = False) -> str:
     """A template that kept its literals, with only those that count. Analysing this shows no false change."""
-    return _mask(sql, rules(dialect).lexicon, "counted", written, 0)
+    return _mask(sql, rules(dialect).lexicon, "counted", written, False, 0)
 
 
-def _mask(sql: str, lexicon: Lexicon, keeping: Keeping, written: bool, depth: int) -> str:
+def _mask(sql: str, lexicon: Lexicon, keeping: Keeping, written: bool, failed: bool, depth: int) -> str:
     skeleton, values = reduce(sql, lexicon)
-    plan = plan_of(skeleton, lexicon, written, keep_literals=keeping == "all")
+    plan = plan_of(skeleton, lexicon, written, keeping == "all", failed)
     return render(plan, values, (), lexicon, keeping, depth)
 
 
@@ -89,24 +96,30 @@ def render(
 ) -> str:
     """Fill a plan's holes. `values` are by slot, and `generated` is what to write for each generated part."""
     parts = [plan.pieces[0]]
+    fill = partial(_fill, lexicon=lexicon, keeping=keeping, failed=plan.failed, depth=depth)
     for hole, piece in zip(plan.holes, plan.pieces[1:], strict=True):
         if hole.use is Use.GENERATED:
             text = generated[hole.slot]
         elif hole.is_list:
             numbers = _DIGITS.findall(values[hole.slot])
             shown = numbers if hole.use or hole.counts or hole.kept else numbers[:1]
-            text = ", ".join(_fill(hole, number, lexicon, keeping, depth) for number in shown)
+            text = ", ".join(fill(hole, number) for number in shown)
         elif hole.use is Use.SETTING_VALUE and parts[-2:-1] != ["'search_path'"]:  # any other may be a secret
-            text = _fill(hole._replace(use=None), values[hole.slot], lexicon, keeping, depth)
+            text = fill(hole._replace(use=None), values[hole.slot])
         else:
-            text = _fill(hole, values[hole.slot], lexicon, keeping, depth)
+            text = fill(hole, values[hole.slot])
         parts += text, piece
+    template = "".join(parts)
+    if PATH_MARK not in template:
+        return template
+    parts = template.split(PATH_MARK)
+    parts[1::2] = map(starred_location, parts[1::2])
     return "".join(parts)
 
 
-def _fill(hole: Hole, literal: str, lexicon: Lexicon, keeping: Keeping, depth: int) -> str:
+def _fill(hole: Hole, literal: str, lexicon: Lexicon, keeping: Keeping, failed: bool, depth: int) -> str:
     if hole.use is Use.SQL or (hole.use is Use.HELD and is_plain_write(string_value(literal, lexicon))):
-        return _quoted_sql(literal, lexicon, keeping, depth) or hole.masked
+        return _quoted_sql(literal, lexicon, keeping, failed, depth) or hole.masked
     if hole.use and (name := as_name(literal, hole.use, lexicon)) is not None:
         return name
     if hole.kept:
@@ -129,10 +142,10 @@ def _without_credentials(literal: str, lexicon: Lexicon) -> str | None:
     return literal if cleaned == value else string_literal(cleaned, lexicon)
 
 
-def _quoted_sql(literal: str, lexicon: Lexicon, keeping: Keeping, depth: int) -> str | None:
+def _quoted_sql(literal: str, lexicon: Lexicon, keeping: Keeping, failed: bool, depth: int) -> str | None:
     if depth >= MAX_QUOTING:
         return None
-    sql = _mask(string_value(literal, lexicon), lexicon, keeping, False, depth + 1)
+    sql = _mask(string_value(literal, lexicon), lexicon, keeping, False, failed, depth + 1)
     first = _FIRST_WORD.match(sql)
     if not first or first[1].upper() not in COMMON_VERBS:
         return None
@@ -149,12 +162,13 @@ def is_number(literal: str) -> bool:
 def as_name(literal: str, use: Use, lexicon: Lexicon) -> str | None:
     """What stays of a literal that should name something. None if it does not."""
     if use is Use.BARE_LOCATION:
-        return clean_location(literal).replace("'", "_")
+        return starred_location(clean_location(literal)).replace("'", "_")
     value = literal if is_number(literal) else string_value(literal, lexicon)
     if use is Use.LOCATION:
         cleaned = clean_location(value)
         if holds_credentials(cleaned) or not _PLACE.search(cleaned):
             return None
+        cleaned = starred_location(cleaned)
         return literal if cleaned == value else string_literal(cleaned, lexicon)
     if use is Use.VERBATIM:
         fits = not holds_credentials(value)
@@ -162,6 +176,8 @@ def as_name(literal: str, use: Use, lexicon: Lexicon) -> str | None:
         fits = value.upper() in DATE_PARTS
     else:
         fits = use in _FITS and len(value) < 1000 and bool(_FITS[use].fullmatch(value))
+    if fits and use is Use.PATH and (key := starred(value)) != value:
+        return string_literal(key, lexicon)
     return literal if fits else None
 
 

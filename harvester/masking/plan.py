@@ -12,7 +12,17 @@ from msgspec import Struct
 
 from harvester.dialects.base import words
 from harvester.dialects.lexicon import Lexicon
-from harvester.masking.literals import MASKED_BITS, MASKED_NUMBER, MASKED_STEP, MASKED_STRING, Use
+from harvester.masking.literals import (
+    MASKED_BITS,
+    MASKED_NAME,
+    MASKED_NUMBER,
+    MASKED_PROSE,
+    MASKED_STEP,
+    MASKED_STRING,
+    Use,
+)
+from harvester.masking.prose import procedural_part, prose_in
+from harvester.masking.quotes import quoted_values
 from harvester.masking.scan import Scan
 from harvester.masking.secrets import (
     SECRET_NAME,
@@ -24,6 +34,7 @@ from harvester.masking.secrets import (
 )
 from harvester.masking.skeleton import GENERATED, OPEN
 from harvester.masking.stream import (
+    LOCATION,
     NUMBER,
     QUOTE_CLOSE,
     QUOTE_OPEN,
@@ -36,9 +47,17 @@ from harvester.masking.stream import (
     slot_of,
     without_further_rows,
 )
+from harvester.masking.values import ValueWords, bare_addresses, extent, unknown_among
 from harvester.scripts.lexer import DATE_PARTS, TYPES
 from harvester.scripts.verbs import AFTER_BEGIN_TRANSACTION, VERBS, WRITE_VERBS, Role
 
+PATH_MARK = "\x00"  # around a path or a key that is no literal, which is starred once it is whole again
+
+_MAY_VARY = re.compile(f"[0-9@:{GENERATED}]")
+_QUOTED_OR_STAGE = re.compile(r'["`\[@]')
+_QUOTED_PATH = re.compile(r"[/\\]|\.(?:csv|tsv|parquet|json|jsonl|ndjson|gz|zst|xlsx).\x08$", re.I)
+_FILES = re.compile(r"\w+\.\x07.(?:\w+:)?/")  # delta.`/a`
+_BEFORE_STAGE = words("FROM INTO JOIN LIST LS REMOVE RM GET")
 _INSIDE_QUOTES = re.compile(r"(?<=\x07.)[^\x08]*(?=.\x08)")
 _ENDS_OPERAND = (")", "]", "}", "END", "NULL", "CURRENT_DATE", "CURRENT_TIMESTAMP", "SYSDATE")
 
@@ -69,26 +88,31 @@ class Plan(Struct, frozen=True, array_like=True, gc=False):
     # For each generated part, where it stands: in a table's name (t), a qualifier (q) or another name (x).
     generated: str = ""
     private: bool = False  # the skeleton itself held a secret, so not even its hash may be stored
+    failed: bool = False  # which goes for the SQL in its strings too
 
 
-def plan_of(skeleton: str, lexicon: Lexicon, written: bool = False, keep_literals: bool = False) -> Plan:
+def plan_of(
+    skeleton: str, lexicon: Lexicon, written: bool = False, keep_literals: bool = False, failed: bool = False
+) -> Plan:
     """`written` says that the rows of a plain query go to a table."""
     if not keep_literals:
         skeleton = without_further_rows(skeleton)
-    return _Planner(skeleton, lexicon, keep_literals).plan(written)
+    return _Planner(skeleton, lexicon, keep_literals, failed).plan(written)
 
 
 class _Planner:
-    def __init__(self, skeleton: str, lexicon: Lexicon, keep_literals: bool) -> None:
+    def __init__(self, skeleton: str, lexicon: Lexicon, keep_literals: bool, failed: bool) -> None:
         self._skeleton = skeleton
         self._lexicon = lexicon
         self._keep_literals = keep_literals
         self._stream = Stream(skeleton)
-        self._scan = Scan(self._stream, lexicon)
+        self._failed = failed
+        self._scan = Scan(self._stream, lexicon, notes_quotes=failed or lexicon.is_guess)
         self._texts = self._stream.texts
         self._spaces = [space and " " for space in self._stream.spaces[: len(self._texts)]]
         self._holes: list[Hole] = []
         self._private = False
+        self._has_prose = False
 
     def plan(self, written: bool) -> Plan:
         scan, stream = self._scan, self._stream
@@ -97,8 +121,9 @@ class _Planner:
         for statement in scan.statements:
             if statement.items and (statement.writes or written):
                 counted |= _counted_constants(stream, statement, self._lexicon)
-        generated = self._mark_generated() if GENERATED in self._skeleton else ""
+        as_written = self._texts.copy() if GENERATED in self._skeleton else []
         self._hide_leaks(counted)
+        generated = self._mark_generated(as_written) if as_written else ""
         if not self._keep_literals:
             for statement in scan.statements:
                 if statement.lists or statement.rows:
@@ -109,7 +134,14 @@ class _Planner:
                 self._mask(index, use, index in counted)
         pieces = self._text().split(OPEN)
         holes = tuple(self._holes[int(number)] for number in pieces[1::2])
-        return Plan(role, tuple(pieces[::2]), holes, generated, self._private)
+        return Plan(
+            "write" if self._has_prose else role,
+            tuple(pieces[::2]),
+            holes,
+            generated,
+            self._private,
+            self._failed,
+        )
 
     def _text(self) -> str:
         parts = [""] * (2 * len(self._texts))
@@ -131,6 +163,8 @@ class _Planner:
     def _hide_leaks(self, counted: set[int]) -> None:
         scan, stream = self._scan, self._stream
         astray = astray_from(stream, list(scan.uses))
+        code = procedural_part(stream, scan.statements, self._lexicon)
+        prose = list(prose_in(stream, scan.statements, code, astray))
         if astray is not None:
             self._private = stream.cut = True
             counted.clear()
@@ -150,13 +184,65 @@ class _Planner:
                 self._private = True
                 self._remove(data)
                 break
-        if "://" in self._skeleton:
-            for index, key in enumerate(stream.keys):
-                if "://" in key and self._texts[index] != "_":
+        for tokens in prose:
+            if self._texts[tokens.start]:
+                # After a statement, two marks: one could be read as a parameter, and the loss go unseen.
+                is_tail = stream.keys[tokens.start - 1] not in ("", ";", "GO")
+                self._hide(
+                    tokens, f" {MASKED_PROSE} {MASKED_PROSE}" if is_tail else MASKED_PROSE, not is_tail
+                )
+                self._has_prose = True
+                counted.clear()
+        self._hide_values(code)
+        if _QUOTED_OR_STAGE.search(self._skeleton):
+            self._mark_paths()
+
+    def _hide(self, tokens: range, shown: str, keeps_space: bool = True) -> None:
+        space = self._spaces[tokens.start] * keeps_space
+        self._remove(tokens)
+        self._private, self._spaces[tokens.start], self._texts[tokens.start] = True, space, shown
+
+    def _hide_values(self, code: range) -> None:
+        scan, stream, lexicon = self._scan, self._stream, self._lexicon
+        finder = ValueWords(stream, lexicon, code)
+        shown = {}
+        for statement in scan.statements:
+            for index in finder.of(statement):
+                # With no dialect, a word that SET reads may be a variable.
+                shown[index] = MASKED_NAME if lexicon.is_guess and statement.verb == "SET" else MASKED_STRING
+        if scan.quoted:
+            shown = dict.fromkeys(quoted_values(scan, self._failed), MASKED_NAME) | shown
+        if "@" in self._skeleton:
+            name = MASKED_NAME.replace('"', lexicon.name_quotes[0])
+            shown = dict.fromkeys(bare_addresses(stream, scan.statements), name) | shown
+        for index in unknown_among(stream, shown) if shown else ():
+            if self._texts[index] not in ("", "_", MASKED_STRING):
+                self._hide(extent(stream, index), shown[index])
+
+    def _mark_paths(self) -> None:
+        """Those in a name's quotes, as in parquet.`/a/b` and v:"key", and after @"a stage"."""
+        keys, texts, spaces = self._stream.keys, self._texts, self._stream.spaces
+        tables = {table.start for statement in self._scan.statements for table in statement.tables}
+        for index, text in enumerate(texts):
+            before = keys[index - 1]
+            if QUOTE_OPEN in text:
+                is_key = (
+                    before in (":", ".") and not spaces[index] and (before == ":" or keys[index - 2] in ")]")
+                )
+                is_key |= keys[index + 1] == ":" and before in ("{", ",")
+                is_path = (
+                    "://" in text or _FILES.match(text) or (index in tables and _QUOTED_PATH.search(text))
+                )
+                if (is_key or is_path) and _MAY_VARY.search(text):
                     self._private = True
-                    self._texts[index] = _INSIDE_QUOTES.sub(
-                        lambda url: clean_location(url[0]), self._texts[index]
+                    texts[index] = _INSIDE_QUOTES.sub(
+                        lambda inside: PATH_MARK + clean_location(inside[0]) + PATH_MARK, text
                     )
+            elif before in _BEFORE_STAGE and text[:1] in ("@", LOCATION):
+                slash = index + 1 + (QUOTE_OPEN in keys[index + 1])
+                path = range(slash + 1, extent(self._stream, slash).stop) if keys[slash] == "/" else range(0)
+                if not spaces[slash] and any(_MAY_VARY.search(keys[at]) for at in path):
+                    self._hide(path, "_")  # a star would start a comment here
 
     def _mask(self, index: int, use: Use | None, counts: bool) -> None:
         keys = self._stream.keys
@@ -191,12 +277,17 @@ class _Planner:
         near = (call, keys[index - 1], keys[index - 2] if not is_name(keys[index - 1]) else "")
         return not any(SECRET_NAME.search(key) for key in near)
 
-    def _mark_generated(self) -> str:
+    def _mark_generated(self, as_written: list[str]) -> str:
         last_parts = {table.end - 1 for statement in self._scan.statements for table in statement.tables}
         has_markers = "__gen" in self._skeleton.lower()
         places: list[str] = []
-        for index, text in enumerate(self._texts):
-            if GENERATED not in text:
+        for index, written in enumerate(as_written):
+            if GENERATED not in written:
+                continue
+            text = self._texts[index]
+            if text.count(GENERATED) < written.count(GENERATED):  # hidden, so it must be no run's name either
+                places += "x" * written.count(GENERATED)
+                self._texts[index] = text.replace(GENERATED, "*")
                 continue
             first, *pieces = text.split(GENERATED)
             # What a part is, by the number of dots after it.
@@ -204,8 +295,10 @@ class _Planner:
             dots = text.count(".", len(first)) + (self._stream.keys[index + 1] == ".")
             marked = [first]
             for piece in pieces:
-                marked += self._hole(Hole(len(places), Use.GENERATED)), piece
-                places.append(meanings.get(dots, "x"))
+                place = meanings.get(dots, "x")
+                is_starred = place == "t" and PATH_MARK in text
+                marked += "*" if is_starred else self._hole(Hole(len(places), Use.GENERATED)), piece
+                places.append("x" if PATH_MARK in text else place)
                 dots -= piece.count(".")
             self._texts[index] = "".join(marked)
         return "".join(places)

@@ -1,7 +1,7 @@
 """One pass over a skeleton's tokens, which follows its brackets and clauses in place of a parser."""
 
 from collections.abc import Callable
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from harvester.dialects.base import words
 from harvester.dialects.lexicon import Lexicon
@@ -11,6 +11,8 @@ from harvester.masking.stream import (
     LAST_LITERAL,
     LOCATION,
     NUMBER,
+    QUOTE_CLOSE,
+    QUOTE_OPEN,
     STRING,
     Frame,
     Item,
@@ -37,24 +39,35 @@ _LONGEST_PHRASE = 40
 _NOT_A_VERB_AFTER = words("FOR ON KEY GRANT REVOKE BEFORE AFTER OF OR , . :")
 
 
+class Quoted(NamedTuple):
+    """Where a quoted name stands: its `Frame`, as it was there."""
+
+    start: int
+    opener: str
+    clause: str
+    querying: bool
+    in_values: bool
+
+
 class Scan:
     """Finds the statements, their tables and select items, and what each literal is for."""
 
-    def __init__(self, stream: Stream, lexicon: Lexicon) -> None:
+    def __init__(self, stream: Stream, lexicon: Lexicon, notes_quotes: bool = False) -> None:
         self.stream = stream
         self.statements: list[Statement] = []
         self.uses: dict[int, Use | None] = {}  # by the place of each literal
         self.in_views: set[int] = set()
         self.in_queries: dict[int, str] = {}  # with the call that holds each
+        self.quoted: dict[int, Quoted] = {}  # with `notes_quotes`
         self._keys = stream.keys
         self._lexicon = lexicon
         self._begin(0)
-        handlers = self._HANDLERS
+        handlers, last = self._HANDLERS, QUOTE_CLOSE if notes_quotes else LAST_LITERAL
         for index, key in enumerate(stream.keys[: len(stream.texts)]):
             if key in handlers:
                 handlers[key](self, index)
-            elif key < LAST_LITERAL:
-                self._literal(index)
+            elif key < last:
+                (self._quoted if key[0] == QUOTE_OPEN else self._literal)(index)
         self._finish(len(stream.texts))
 
     # Statements, brackets and literals
@@ -103,6 +116,10 @@ class Scan:
             if owner.constants is None:
                 owner.constants = []
             owner.constants.append(index)
+
+    def _quoted(self, index: int) -> None:
+        frame = self._frame
+        self.quoted[index] = Quoted(frame.start, frame.opener, frame.clause, frame.querying, frame.in_values)
 
     def _open(self, index: int) -> None:
         outer, keys = self._frame, self._keys

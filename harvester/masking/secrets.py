@@ -92,8 +92,13 @@ def copied_data(stream: Stream, statement: Statement) -> range:
 
 def astray_from(stream: Stream, literals: list[int]) -> int | None:
     """From where on a word may be the inside of a string, as in `'it's a secret'`."""
-    places = (_first_astray(stream, literals), _first_curly(stream))
+    places = (_first_astray(stream, literals), _first_curly(stream), _first_escaped(stream))
     return min((place for place in places if place is not None), default=None)
+
+
+def _first_escaped(stream: Stream) -> int | None:
+    """`"a\\"b"` is one string in some dialects, which leaves a quote open in the others."""
+    return next((i for i, key in enumerate(stream.keys) if '\\"' in key), None) if stream.cut else None
 
 
 def _first_curly(stream: Stream) -> int | None:

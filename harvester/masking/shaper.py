@@ -1,9 +1,14 @@
-"""Gives each log row a shape, and takes its text away. A row is known by its `place` in the batch."""
+"""Gives each log row a shape, and takes its text away. A row is known by its `place` in the batch.
 
-from collections.abc import Callable, Iterable, Mapping
+Text is only ever in memory: the DuckDB that reads it has nowhere to spill, and gets a slice at a time.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from hashlib import blake2b
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
+import duckdb
 import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -22,6 +27,7 @@ from harvester.masking.skeleton import (
     reduce,
     skeleton_pattern,
 )
+from harvester.names import is_location, starred_location
 from harvester.sql_files import load_queries
 
 LOGIC_ID_LENGTH = 20  # with keep_literals, a shape's id goes on with a hash of its literals
@@ -37,6 +43,8 @@ _HEAD_OF_TOO_LARGE = 10_000  # characters: enough to find its target
 _MOST_GENERATED_PARTS = 200  # comparing them takes quadratic time
 _MOST_BYTES = 32 << 20  # of templates in memory, and as much again of plans
 _BYTES_BESIDE_TEMPLATE = 300
+_SLICE_BYTES = 32 << 20  # of text. A connector's batch is seldom larger.
+_NO_PLAN = Plan("write", ("",), (), private=True)  # of a text that masking failed on
 
 
 _QUERIES = load_queries(__file__, "shaping.sql")
@@ -56,8 +64,10 @@ _DECODER = msgspec.msgpack.Decoder(Plans)
 class PlanCache:
     """The plan of each skeleton: from memory, else from the lake, else made now."""
 
-    def __init__(self, db: DuckDBPyConnection, known_sql: str, keep_literals: bool) -> None:
-        self._db = db
+    def __init__(
+        self, db: DuckDBPyConnection, lake: DuckDBPyConnection, known_sql: str, keep_literals: bool
+    ) -> None:
+        self._db, self._lake = db, lake
         is_query = known_sql.lstrip().upper().startswith(("SELECT ", "WITH ", "FROM "))
         self._known = f"({known_sql})" if is_query else known_sql
         self._keep_literals = keep_literals
@@ -70,12 +80,13 @@ class PlanCache:
         if self._bytes > _MOST_BYTES:
             self._plans, self._bytes = {}, 0
         ids = _query(self._db, _QUERIES["skeleton_ids"])["skeleton_id"].to_pylist()
-        for skeleton_id, body in self._missing(ids, _QUERIES["stored_plans"].replace("{known}", self._known)):
+        stored = _QUERIES["stored_plans"].replace("{known}", self._known)
+        for skeleton_id, body in self._missing(ids, self._lake, stored):
             self._plans[skeleton_id] = _DECODER.decode(body)
             self._bytes += len(body)
-        for skeleton_id, skeleton, written in self._missing(ids, _QUERIES["skeletons"]):
+        for skeleton_id, skeleton, written, failed in self._missing(ids, self._db, _QUERIES["skeletons"]):
             if lexed or not needs_lexer(skeleton, lexicon):
-                self._make(skeleton_id, skeleton, lexicon, written)
+                self._make(skeleton_id, skeleton, lexicon, written, failed)
         return {skeleton_id: self._plans[skeleton_id] for skeleton_id in ids if skeleton_id in self._plans}
 
     def drain(self) -> pa.Table:
@@ -87,16 +98,19 @@ class PlanCache:
             }
         )
 
-    def _missing(self, ids: list[str], sql: str) -> Iterable[tuple]:  # type: ignore[type-arg]
+    def _missing(self, ids: list[str], db: DuckDBPyConnection, sql: str) -> Iterable[tuple]:  # type: ignore[type-arg]
         wanted = [skeleton_id for skeleton_id in ids if skeleton_id not in self._plans]
         if not wanted:
             return ()
-        found = _query(self._db, sql, shaping_wanted=pa.table({"skeleton_id": wanted}))
+        found = _query(db, sql, shaping_wanted=pa.table({"skeleton_id": wanted}))
         return zip(*(column.to_pylist() for column in found.columns), strict=True)
 
-    def _make(self, skeleton_id: str, skeleton: str, lexicon: Lexicon, written: bool) -> None:
-        masked = plan_of(skeleton, lexicon, written)
-        kept = plan_of(skeleton, lexicon, written, keep_literals=True) if self._keep_literals else None
+    def _make(self, skeleton_id: str, skeleton: str, lexicon: Lexicon, written: bool, failed: bool) -> None:
+        try:
+            masked = plan_of(skeleton, lexicon, written, False, failed)
+            kept = plan_of(skeleton, lexicon, written, True, failed) if self._keep_literals else None
+        except Exception:  # a fault of ours, which must cost this statement alone
+            masked, kept = _NO_PLAN, None
         holes = masked.holes + kept.holes if kept else masked.holes
         slots = tuple(sorted({hole.slot for hole in holes if hole.use is not Use.GENERATED})) if holes else ()
         plans = self._plans[skeleton_id] = Plans(masked, kept, slots)
@@ -114,31 +128,50 @@ class _Shape(NamedTuple):
 class Shaper:
     def __init__(
         self,
-        db: DuckDBPyConnection,
+        lake: DuckDBPyConnection,
         known_skeletons_sql: str,
         keep_literals: bool = False,
         for_lake: Callable[[str], str] = str,
     ) -> None:
-        """`known_skeletons_sql` is a relation of what earlier calls of `new_skeletons` gave.
+        """`known_skeletons_sql` is a relation in `lake`, of what earlier calls of `new_skeletons` gave.
 
         Masking knows no lake. `for_lake` gives a template as one lake stores it, with its digests keyed.
         """
         self._for_lake = for_lake
-        self._db = db
+        self._db = _without_disk(lake)
         self._keep_literals = keep_literals
-        self._plans = PlanCache(db, known_skeletons_sql, keep_literals)
+        self._plans = PlanCache(self._db, lake, known_skeletons_sql, keep_literals)
         self._variants: dict[str, _Shape] = {}
         self._bytes = 0
         self._new: dict[str, tuple[object, ...]] = {}
+
+    def query(self, sql: str, values: Mapping[str, object], **tables: pa.Table) -> pa.Table:
+        """For any other query that reads the text."""
+        return _query(self._db, sql, values, **tables)
 
     def shape(self, rows: pa.Table, dialect: str) -> pa.Table:
         """The same rows in the same order, with `shape_id` and `names` in place of `text`."""
         if not rows.num_rows:
             rows = rows.drop_columns("text").append_column("shape_id", pa.array([], _TEXT))
             return rows.append_column("names", pa.array([], _TEXTS))
+        failed = self._failed(rows)
+        slices = _slices(rows["text"].cast(_TEXT))
+        return pa.concat_tables(self._shape(rows[part], failed[part], dialect) for part in slices)
+
+    def _failed(self, rows: pa.Table) -> pa.ChunkedArray:
+        """Whether each row's failure bears on its template."""
+        if not pc.any(pc.equal(rows["status"].cast(_TEXT), "failed")).as_py():
+            return pa.chunked_array([pa.repeat(False, rows.num_rows)])
+        parts = rows.select(["query_id", "text", "status"]).append_column(
+            "place", pa.arange(0, rows.num_rows)
+        )
+        found = _query(self._db, _QUERIES["failed_texts"], shaping_rows=parts)
+        return _by_row(found, "failed", rows.num_rows).fill_null(False)
+
+    def _shape(self, rows: pa.Table, failed: pa.ChunkedArray, dialect: str) -> pa.Table:
         if self._bytes > _MOST_BYTES:
             self._variants, self._bytes = {}, 0
-        batch = _batch(rows)
+        batch = _batch(rows).append_column("failed", failed)
         variants, names, hard = self._group(batch, dialect, lexed=False)
         if len(hard):
             more_variants, more_names, _ = self._group(_lexed(batch.take(hard), dialect), dialect, lexed=True)
@@ -152,7 +185,9 @@ class Shaper:
             rows = _replaced(rows, column, pc.coalesce(rows[column].cast(_TEXT), found))
         if rows["error"].null_count < rows.num_rows:
             rows = _replaced(rows, "error", self._errors(rows["error"], variants))
-        rows = _replaced(rows, "problem", batch["problem"]).drop_columns("text")
+        for column in ("problem", "destination", "hints"):
+            rows = _replaced(rows, column, batch[column])
+        rows = rows.drop_columns("text")
         rows = rows.append_column("shape_id", _by_row(variants, "shape_id", rows.num_rows))
         return rows.append_column("names", _by_row(names, "names", rows.num_rows).cast(_TEXTS))
 
@@ -195,11 +230,19 @@ class Shaper:
     def _learn(self, variant: tuple[Any, ...], known: dict[str, Plans], dialect: str) -> None:
         variant_id, skeleton_id, slot_values, spelling, *context = variant
         plans, lexicon = known[skeleton_id], rules(dialect).lexicon
-        values = dict(zip(plans.slots, map(printable, slot_values), strict=True)) if slot_values else {}
-        template = self._for_lake(render(plans.masked, values, spelling, lexicon, "none"))
+        try:
+            values = dict(zip(plans.slots, map(printable, slot_values), strict=True)) if slot_values else {}
+            template = self._for_lake(render(plans.masked, values, spelling, lexicon, "none"))
+            kept = (
+                self._for_lake(render(plans.kept, values, spelling, lexicon, "all")) if plans.kept else None
+            )
+        except Exception:  # as in planning
+            plans, template, kept = Plans(_NO_PLAN, None, ()), "", None
+        if plans.masked is _NO_PLAN:
+            context[-1] = "not_understood"
         shape_id = _digest([template, dialect, *context], LOGIC_ID_LENGTH)
-        if plans.kept:
-            template = self._for_lake(render(plans.kept, values, spelling, lexicon, "all"))
+        if kept is not None:
+            template = kept
             shape_id += _digest([template], 12)
         _, _, destination, _, _, problem = context
         role = "write" if destination or problem else role_with_literals(plans.masked.role, template)
@@ -225,6 +268,42 @@ class Shaper:
         return _by_row(pa.table({"places": groups["place_list"], "error": masked}), "error", len(errors))
 
 
+def _without_disk(lake: DuckDBPyConnection) -> DuckDBPyConnection:
+    [(threads,)] = lake.sql("SELECT current_setting('threads')").fetchall()
+    settings = ("autoinstall_known_extensions", "autoload_known_extensions", "python_enable_replacements")
+    db = duckdb.connect(config={**dict.fromkeys(settings, False), "temp_directory": "", "threads": threads})
+    db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+    return db
+
+
+def _slices(texts: pa.ChunkedArray) -> Iterator[slice]:
+    sizes = pc.binary_length(texts).fill_null(0).cast(pa.int64())
+    counts = pc.value_counts(pc.divide(pc.cumulative_sum(sizes), _SLICE_BYTES)).field("counts").to_pylist()
+    return (slice(start, end) for start, end in pairwise(accumulate(counts, initial=0)))
+
+
+def readable(rows: pa.Table) -> pa.Table:
+    """Arrow lets a connector give a text that is no UTF-8, for which DuckDB refuses the whole batch."""
+    for name in ("text", "error"):
+        try:
+            rows[name].validate(full=True)
+        except pa.ArrowInvalid:
+            given = rows[name].cast(pa.binary()).to_pylist()
+            texts = [value and value.decode(errors="ignore").encode() for value in given]
+            broken = pa.array([text != value for text, value in zip(texts, given, strict=True)])
+            rows = _replaced(rows, name, pc.if_else(broken, "", pa.array(texts, pa.binary()).cast(_TEXT)))
+            if name == "text":
+                rows = _replaced(rows, "problem", pc.if_else(broken, "not_understood", rows["problem"]))
+    return rows
+
+
+def _starred(places: pa.Array) -> pa.Array:
+    """Tables and locations, of which the latter lose the parts that may be values."""
+    names = places.dictionary_encode()
+    shown = [starred_location(name) if is_location(name) else name for name in names.dictionary.to_pylist()]
+    return pa.array(shown, _TEXT).take(names.indices)
+
+
 def _batch(rows: pa.Table) -> pa.Table:
     """The columns that decide a shape. Of a text past the limit, only the head is read."""
     text, problem = rows["text"].cast(_TEXT), rows["problem"].cast(_TEXT)
@@ -234,6 +313,11 @@ def _batch(rows: pa.Table) -> pa.Table:
     if pc.any(too_large).as_py():
         text = pc.if_else(too_large, pc.utf8_slice_codeunits(text, 0, _HEAD_OF_TOO_LARGE), text)
         problem = pc.if_else(too_large, "too_complex", problem)
+    hints = rows["hints"].cast(_TEXTS).combine_chunks()
+    lengths = pa.concat_arrays([pa.array([0], pa.int32()), hints.value_lengths().fill_null(0)])
+    hints = pa.ListArray.from_arrays(
+        pc.cumulative_sum(lengths), _starred(hints.flatten()), mask=hints.is_null()
+    )
     return pa.table(
         {
             "place": pa.arange(0, rows.num_rows),
@@ -241,6 +325,8 @@ def _batch(rows: pa.Table) -> pa.Table:
             "lexed": pa.nulls(rows.num_rows, _TEXT),
             "literals": pa.nulls(rows.num_rows, _TEXTS),
             **{name: rows[name].cast(_SHAPES.field(name).type) for name in _CONTEXT},
+            "destination": _starred(rows["destination"].cast(_TEXT).combine_chunks()),
+            "hints": hints,
             "problem": problem,
         }
     )
@@ -248,10 +334,17 @@ def _batch(rows: pa.Table) -> pa.Table:
 
 def _lexed(batch: pa.Table, dialect: str) -> pa.Table:
     lexicon = rules(dialect).lexicon
-    skeletons, literals = zip(*(reduce(text, lexicon) for text in batch["text"].to_pylist()), strict=True)
-    return _replaced(
-        _replaced(batch, "lexed", pa.array(skeletons, _TEXT)), "literals", pa.array(literals, _TEXTS)
-    )
+    skeletons, literals, problems = [], [], batch["problem"].to_pylist()
+    for place, text in enumerate(batch["text"].to_pylist()):
+        try:
+            skeleton, values = reduce(text, lexicon)
+        except Exception:  # as in planning
+            skeleton, values, problems[place] = "", [], "not_understood"
+        skeletons.append(skeleton)
+        literals.append(values)
+    batch = _replaced(batch, "problem", pa.array(problems, _TEXT))
+    batch = _replaced(batch, "lexed", pa.array(skeletons, _TEXT))
+    return _replaced(batch, "literals", pa.array(literals, _TEXTS))
 
 
 def _digest(fields: list[object], length: int) -> str:

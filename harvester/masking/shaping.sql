@@ -1,5 +1,14 @@
 -- `shaping_rows` is a batch. Where RE2 cannot read a row, `lexed` and `literals` hold Python's reading.
 
+-- name: failed_texts
+-- One query may come in parts, of which only one says that it failed.
+SELECT [place] AS places, true AS failed
+FROM shaping_rows AS part
+WHERE contains(text, '"') AND (status = 'failed' OR EXISTS (
+    FROM shaping_rows AS other
+    WHERE other.status = 'failed' AND other.query_id = part.query_id AND coalesce(other.text, '') IN ('', part.text)
+));
+
 -- name: forms
 -- A form is a skeleton with the generated parts of its names still in it.
 CREATE OR REPLACE TEMP TABLE shaping_forms AS
@@ -7,6 +16,7 @@ WITH forms AS (
     SELECT
         coalesce(lexed, regexp_replace(text, $pattern, $rewrite, 'g')) AS form,
         destination IS NOT NULL AS written,
+        failed,
         list(place) AS places
     FROM shaping_rows
     GROUP BY ALL
@@ -14,9 +24,10 @@ WITH forms AS (
     SELECT *, regexp_replace(form, $generated, '\1\2' || chr(6), 'g') AS skeleton FROM forms
 )
 SELECT
-    left(md5(concat($salt, written::INTEGER, skeleton)), 20) AS skeleton_id,
+    left(md5(concat($salt, written::INTEGER, failed::INTEGER, skeleton)), 20) AS skeleton_id,
     skeleton,
     written,
+    failed,
     places,
     CASE WHEN strlen(skeleton) < strlen(form)
         THEN list_transform(regexp_extract_all(form, $generated), lambda part: part[2:])
@@ -30,7 +41,7 @@ SELECT DISTINCT skeleton_id FROM shaping_forms ORDER BY ALL;
 SELECT skeleton_id, body FROM {known} WHERE skeleton_id IN (SELECT skeleton_id FROM shaping_wanted);
 
 -- name: skeletons
-SELECT DISTINCT ON (skeleton_id) skeleton_id, skeleton, written
+SELECT DISTINCT ON (skeleton_id) skeleton_id, skeleton, written, failed
 FROM shaping_forms SEMI JOIN shaping_wanted USING (skeleton_id)
 ORDER BY skeleton_id;
 

@@ -6,6 +6,7 @@ skeleton alone, which is why statements may be grouped by it without changing an
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 
 from harvester.dialects.lexicon import LOCATION_REST, NUMBER, Lexicon, quoted_rest
@@ -79,21 +80,22 @@ def skeleton_pattern(lexicon: Lexicon) -> str:
             escape_string if lexicon.escape_strings else f"({_NEVER})",
             f"({lexicon.location_start}){LOCATION_REST}",
             NUMBER,
-            rf"(/\*|[{_RESERVED}]|{opening_quote(lexicon)}).*",
+            rf"(/\*|[{_RESERVED}]|{opening_quote(lexicon)}{'|#|//' * lexicon.is_guess}).*",
         ]
     )
 
 
 def needs_lexer(skeleton: str, lexicon: Lexicon) -> bool:
-    """Whether RE2 met a nested comment, a rare kind of string, or text that is cut off."""
-    return skeleton.endswith(_HARD_ENDS) or (
+    """Whether RE2 met a nested comment, a rare kind of string or comment, or text that is cut off."""
+    return skeleton.endswith(_HARD_ENDS + ("#", "//") * lexicon.is_guess) or (
         lexicon.triple_quotes and any(quotes in skeleton for quotes in _TRIPLE_QUOTES)
     )
 
 
 @cache
 def _python_pattern(lexicon: Lexicon) -> re.Pattern[str]:
-    pattern = skeleton_pattern(lexicon).removeprefix("(?s)").replace(_NEVER, "(?!)")
+    pattern = skeleton_pattern(replace(lexicon, is_guess=False))  # `uncommented` has dealt with that
+    pattern = pattern.removeprefix("(?s)").replace(_NEVER, "(?!)")
     pattern = pattern.removesuffix(".*")  # the lexer takes over from there
     # The look-ahead turns most characters away in one step.
     first = r"(?=[-0-9'\"`\[/#$\\:@.]|\b(?:[eErRqQnN][qQ]?['\"]|in|IN|gr|or|GR|OR))"

@@ -22,6 +22,19 @@ _TAG = rf"\$(?:{_LETTER}(?:{_LETTER}|[0-9])*)?\$"
 
 _VERSIONED = re.compile(r"/\*!([0-9]*+)(\s*+(\w*+).*)\*/", re.S)
 
+_NO_COMMENT = re.compile(r"""\#(?:>>?|-)\ ?(?:'|\$|array\b) | \#\ "\?" """, re.I | re.X)
+_BEFORE_TABLE = words("FROM JOIN INTO TABLE VIEW UPDATE INSERT DELETE MERGE USING EXISTS TRUNCATE ON .")
+_CONDITIONS = words("WHERE ON HAVING QUALIFY BY")
+_CLAUSES = _CONDITIONS | words("SELECT SET FROM TABLE INTO VALUES LIMIT ;")
+# After the sign, one operand and perhaps an alias, where a comment would go on with more words.
+_MAY_BE_OPERAND = re.compile(
+    r"""(?:\#|//)>{0,2}\s*+(?:[-(,"] | [\w.]++\s*+(?:[-+*/%(),;<>=|#] | $
+    | (?:as|from|and|or|when|then|else|end|is|in|between|where|group|order)\b
+    | \w++\s*+(?:, | $ | from\b)))""",
+    re.I | re.X,
+)
+_COLUMN_NUMBER = re.compile(r"#[0-9]+\s*(?:[-+*/,)]|$|as\b|from\b)", re.I)  # DuckDB's
+
 # Objects whose definition is code that runs later.
 ROUTINES = words("PROCEDURE PROC FUNCTION TASK TRIGGER EVENT ALERT MACRO PACKAGE")
 # What may stand between CREATE and the kind of object.
@@ -202,6 +215,8 @@ def string_literal(value: str, lexicon: Lexicon) -> str:
 
 def uncommented(text: str, lexicon: Lexicon) -> str:
     """The text as the server reads it: MySQL runs `/*!50001 … */`, and mysqldump defines every view so."""
+    if lexicon.is_guess and ("#" in text or "//" in text):
+        return _without_likely_comments(text, lexicon)
     if not lexicon.versioned_comments or "/*!" not in text:
         return text
     pieces: list[str] = []
@@ -214,3 +229,35 @@ def uncommented(text: str, lexicon: Lexicon) -> str:
             pieces += text[done : token.start], code[2]
             done = token.end
     return " ".join([*pieces, text[done:]])
+
+
+def _without_likely_comments(text: str, lexicon: Lexicon) -> str:
+    """With no dialect, `#` and `//` start a comment, except in `FROM #t`, `#t.a` and `j #> '{a}'`."""
+    pieces: list[str] = []
+    done = position = 0
+    clause, earlier, last = "", "", Token("", "", 0, 0)
+    while (token := token_at(text, position, lexicon)).kind:
+        position = token.end
+        if text.startswith(("#", "//"), token.start) and not _NO_COMMENT.match(text, token.start):
+            names_table = last.key in _BEFORE_TABLE or (last.key == "," and clause in ("FROM", "TABLE"))
+            if text.startswith(".", token.end):  # #t.a
+                names_table |= last.kind == "mark" or last.key in KEYWORDS
+            if not (names_table and token.kind == "word"):
+                line = _LINE.match(text, token.start) or [""]
+                follows = last.kind in ("word", "name", "number") or last.key in (")", "]")
+                follows &= (
+                    last.key not in KEYWORDS and earlier != "AS" and "\n" not in text[last.end : token.start]
+                )
+                pieces += text[done : token.start], _in_place_of(line[0], clause, follows)
+                done = position = token.start + len(line[0])
+                continue
+        if token.kind not in ("comment", "command"):
+            clause, earlier, last = token.key if token.key in _CLAUSES else clause, last.key, token
+    return "".join(pieces) + text[done:]
+
+
+def _in_place_of(comment: str, clause: str, follows_operand: bool) -> str:
+    """`a // b` may be a division. What stands for it then makes a gap of the filter, or of the statement."""
+    if not (follows_operand and _MAY_BE_OPERAND.match(comment)) and not _COLUMN_NUMBER.match(comment):
+        return ""
+    return ' # "?" ' if clause in ("SELECT", "SET") else ' ^ "?" ' if clause in _CONDITIONS else ""

@@ -21,7 +21,7 @@ _COPY_DATA_END = re.compile(r"^\\\.\s*?$", re.M)
 
 _BATCH_DML = DML_VERBS | {"SELECT"}
 # WITH is not among these: it starts a statement only after a semicolon.
-_BATCH_STARTS = _BATCH_DML | words(
+BATCH_STARTS = _BATCH_DML | words(
     """ALTER BEGIN BREAK CLOSE COMMIT CONTINUE CREATE DEALLOCATE DECLARE DROP ELSE END EXEC EXECUTE FETCH GO
     GOTO GRANT IF OPEN PRINT RAISERROR RETURN REVOKE ROLLBACK SAVE SET THROW TRUNCATE USE WAITFOR WHILE"""
 )
@@ -323,7 +323,7 @@ def statement_end(text: str, head: Token, lexicon: Lexicon) -> int:
             verb, own = key, _BATCH_OWN[key]
         elif not depth and key in own:
             verb, own = key, _BATCH_OWN.get(key, frozenset()) if verb == "WITH" else frozenset()
-        elif not depth and key in _BATCH_STARTS and _starts_statement(text, verb, previous, token):
+        elif not depth and key in BATCH_STARTS and _starts_statement(text, verb, previous, token):
             break
         depth = max(0, depth + (key in ("(", "CASE")) - (key in (")", "END")))
         previous = token

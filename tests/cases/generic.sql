@@ -117,3 +117,24 @@ GRANT whatever ON all the things TO them; CREATE INDEX i ON t (a); VACUUM (FULL,
 -- case: backticks
 -- expect: z.a <- t.a
 CREATE TABLE `z` AS SELECT `a` FROM `t`;
+
+-- case: a comment of another dialect
+-- expect: z.a <- t.a
+CREATE TABLE z AS SELECT a # as Ada asked
+FROM t // it's hers
+;
+
+-- case: what may be a division is a gap, and moves no column
+-- gap: z not_understood
+CREATE TABLE z AS SELECT a // b AS c,
+b FROM t;
+
+-- case: double quotes where a value can stand
+-- expect: z.a <- t.a; z.c <- t.b
+-- masked expect: z.a <- t.a; z.c <- t transformation
+-- masked gap: z.c not_understood
+CREATE TABLE z AS SELECT a, "b" AS c FROM t;
+
+-- case: double quotes that the statement shows to be names
+-- expect: z.c <- t.b
+CREATE TABLE "z" AS SELECT "b" AS "c" FROM "t";

@@ -285,3 +285,13 @@ SET n = 't'; CREATE TABLE z AS SELECT a FROM TABLE($n);
 -- masked gap: z.v dynamic_sql
 -- masked expect: z.v <- t transformation
 CREATE TABLE z AS SELECT GET(OBJECT_CONSTRUCT('k=', a, 'l', b), 'k=') AS v FROM t;
+
+-- case: a star in a stage's path starts no comment
+-- expect: z.k <- @db.public.inbox
+COPY INTO z (k) FROM @inbox/*/2026-01-01/ FILE_FORMAT = (TYPE = CSV);
+
+-- case: keys that masking makes alike
+-- expect: z.v <- t.b
+-- masked expect: z.v <- t transformation
+-- masked gap: z.v dynamic_sql
+CREATE TABLE z AS SELECT o['2026-01-02'] AS v FROM (SELECT OBJECT_CONSTRUCT('2026-01-01', a, '2026-01-02', b) AS o FROM t);

@@ -6,7 +6,16 @@ import duckdb
 import pytest
 
 from tests.support.lakes import Warehouse
-from tests.support.texts import CREDENTIALS, DIALECTS, ERRORS, holds_secret, plant, planted_statements
+from tests.support.texts import (
+    CREDENTIALS,
+    DIALECTS,
+    ERRORS,
+    SECRET_WORD,
+    holds_secret,
+    leaky_statements,
+    plant,
+    planted_statements,
+)
 
 TABLES = {"db.public.u": ["a", "b"], "db.public.v": ["a", "b"], "db.public.t": ["a"]}
 
@@ -37,6 +46,18 @@ def test_no_planted_secret_reaches_the_lake(tmp_path, dialect):
     summary = warehouse.harvest()
     assert warehouse.sql("SELECT count(*) FROM queries") == [(len(statements) + len(ERRORS),)]
     assert "u.a > t.a" in warehouse.edges(view="edge_history")
+    assert not holds_secret(summary)
+    assert not any(map(holds_secret, stored_values(warehouse.lake)))
+
+
+@pytest.mark.parametrize("dialect", ["", "snowflake", "postgres", "databricks", "tsql"])
+def test_no_planted_word_reaches_the_lake(tmp_path, dialect):
+    warehouse = Warehouse(tmp_path, dialect or "generic", tables=TABLES)
+    statements, failing = leaky_statements(dialect), leaky_statements(dialect, failed=True)
+    warehouse.run(*statements)
+    warehouse.run(*failing, status="failed", error=f"""invalid identifier '"{SECRET_WORD}"'""")
+    summary = warehouse.harvest()
+    assert warehouse.sql("SELECT count(*) FROM queries") == [(len(statements) + len(failing),)]
     assert not holds_secret(summary)
     assert not any(map(holds_secret, stored_values(warehouse.lake)))
 

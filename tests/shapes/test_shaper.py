@@ -3,11 +3,13 @@ import pyarrow as pa
 import pytest
 
 from harvester.masking.mask import MAX_TEXT_BYTES, mask
-from harvester.masking.shaper import Shaper
+from harvester.masking.shaper import Shaper, readable
 from harvester.masking.skeleton import bind_names
 from tests.support.texts import (
     DIALECTS,
+    NO_SKELETONS,
     holds_secret,
+    leaky_statements,
     log_rows,
     masking_cases,
     new_shaper,
@@ -170,7 +172,53 @@ def test_not_even_a_hash_of_an_unquoted_password_is_stored():
 def test_no_planted_secret_is_in_a_shape_or_a_skeleton(dialect):
     shaper = new_shaper()
     assert not holds_secret(shaped(planted_statements(dialect), dialect, shaper))
+    assert not holds_secret(shaped(leaky_statements(dialect), dialect, shaper))
     assert not holds_secret(shaper.new_skeletons().to_pylist())
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "Please delete from acct_8675309123 today",
+        "select a from parquet.`/in/id_8675309123`",
+        "select j:`8675309123` from t",
+        "set k = v_8675309123",
+    ],
+)
+def test_a_hidden_word_leaves_no_generated_name_and_no_skeleton(sql):
+    shaper = new_shaper()
+    assert not holds_secret(shaped([sql], "spark", shaper))
+    assert shaper.new_skeletons().num_rows == 0
+
+
+def test_the_status_is_a_rows_own_but_for_the_parts_of_one_query():
+    sql = 'select a from t where b = "c"'
+    rows = shaped([sql, sql, sql, None], query_id=list("1233"), status=[None, "failed", None, "failed"])
+    assert [row["template"] for row in rows] == [sql, *[sql.replace('"c"', '"?"')] * 2, ""]
+
+
+def test_locations_lose_their_values_as_destinations_and_hints_too():
+    hints = [None, ["d.events_20261101", "gs://b/ada@example.com/a.csv"], []]
+    rows = shaped(["select 1"] * 3, destination=["gs://b/2026-11-01/a", None, "d.t_20261101"], hints=hints)
+    assert [row["destination"] for row in rows] == ["gs://b/*/a", None, "d.t_20261101"]
+    assert [row["hints"] for row in rows] == [None, ["d.events_20261101", "gs://b/*/a.csv"], []]
+
+
+def test_an_error_in_masking_costs_one_statement():
+    shaper = Shaper(
+        duckdb.connect(), NO_SKELETONS, for_lake=lambda template: {"select a": "select a"}[template]
+    )
+    rows = shaped(["select b", "select a"], shaper=shaper, error=["no column b", None])
+    found = [(row["template"], row["problem"], row["role"], row["error"]) for row in rows]
+    assert found == [("", "not_understood", "write", "no column ?"), ("select a", None, "read", None)]
+
+
+def test_odd_text_costs_one_statement():
+    odd = [b"select '\xed\xa0\x80'", b"select \x00a", b"select " + b"(" * 100_000, b"select a"]
+    rows = readable(log_rows(pa.array(odd).view(pa.string())))
+    found = shaped(rows["text"], problem=rows["problem"])
+    assert [row["problem"] for row in found] == ["not_understood", None, None, None]
+    assert [row["template"][:8] for row in found] == ["", "select a", "select (", "select a"]
 
 
 def test_a_text_past_the_limit_is_a_gap_that_keeps_its_head():

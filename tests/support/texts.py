@@ -1,5 +1,6 @@
 """SQL texts for the tests of masking: cases, and statements with a secret planted in them."""
 
+import re
 from itertools import product
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import pyarrow as pa
 from harvester.masking.shaper import Shaper
 from harvester.records import STATEMENTS
 
-SECRET, SECRET_NUMBER = "Zq7planted", "8675309123"
+SECRET, SECRET_WORD, SECRET_NUMBER = "Zq7planted", "zqplanted", "8675309123"
 DIALECTS = [
     "snowflake",
     "bigquery",
@@ -158,6 +159,19 @@ def planted_statements(dialect):
     ]
 
 
+def leaky_statements(dialect, failed=False):
+    """Those of tests/text/leaks.txt. Their secret is a word of letters, as in a sentence."""
+    _, *sections = re.split(
+        r"\n\[([a-z ]+)\]\n", (Path(__file__).parents[1] / "text/leaks.txt").read_text("utf-8")
+    )
+    return [
+        line.replace("§", SECRET_WORD).replace("⏎", "\n")
+        for labels, lines in zip(sections[::2], sections[1::2], strict=True)
+        if (dialect or "generic") in labels.split() and (failed or "failed" not in labels)
+        for line in lines.splitlines()
+    ]
+
+
 def holds_secret(value):
     text = str(value).lower()
-    return SECRET.lower() in text or SECRET_NUMBER in text
+    return SECRET.lower() in text or SECRET_WORD in text or SECRET_NUMBER in text

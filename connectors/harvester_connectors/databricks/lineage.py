@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from harvester.names import starred_location
 from harvester.records import Batch, Statements
 from harvester.sql_files import load_sql
 from harvester_connectors.files.formats import Reading
@@ -36,5 +38,18 @@ def read_together(files: Sequence[InputFile], reading: Reading) -> Iterator[Batc
     """One statement's rows may lie anywhere in an export, and in any of its parts."""
     batches = [rows for file in files for rows in file.rows(_COLUMNS, times=("event_time",))]
     if batches:
-        sql = load_sql(__file__, "lineage.sql")
-        yield Statements(query(sql, pa.concat_tables(batches)), "databricks")
+        rows = _with_location(_with_location(pa.concat_tables(batches), "source"), "target")
+        yield Statements(query(load_sql(__file__, "lineage.sql"), rows), "databricks")
+
+
+def _with_location(rows: pa.Table, end: str) -> pa.Table:
+    """The path without its user name and query string, which may be credentials, and as it is stored."""
+    name = f"{end}_path"
+    plain = pc.replace_substring_regex(rows[name].cast(pa.string()), r"[^/:@]*:[^/@]*@|\?.*", "")
+    paths = plain.combine_chunks().dictionary_encode()
+    locations = pa.array(map(starred_location, paths.dictionary.to_pylist()), pa.string())
+    return (
+        rows.drop_columns(name)
+        .append_column(name, plain)
+        .append_column(f"{end}_location", locations.take(paths.indices))
+    )

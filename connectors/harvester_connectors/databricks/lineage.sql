@@ -1,13 +1,13 @@
 WITH rows AS (
     SELECT *,
-        -- A path's user name and query string may be credentials.
-        coalesce(source_table_full_name, regexp_replace(source_path, '[^/:@]*:[^/@]*@|\?.*', '', 'g')) AS source,
-        coalesce(target_table_full_name, regexp_replace(target_path, '[^/:@]*:[^/@]*@|\?.*', '', 'g')) AS target,
+        coalesce(source_table_full_name, source_location) AS source,
+        coalesce(target_table_full_name, target_location) AS target,
         -- Work on an ordinary cluster is no statement of the history. One write's rows share their time.
         coalesce(
             _unreadable,
             statement_id,
-            'lineage:' || left(md5(concat_ws(' ', entity_type, entity_id, entity_run_id, created_by, event_time, target)), 20)
+            'lineage:' || left(md5(concat_ws(' ', entity_type, entity_id, entity_run_id, created_by, event_time,
+                coalesce(target_table_full_name, target_path))), 20)
         ) AS query_id
     FROM batch
 ),

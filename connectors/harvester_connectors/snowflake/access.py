@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from harvester.names import is_location, split_typed
+from harvester.names import is_location, split_typed, starred_location
 from harvester.namespaces import plain_url
 from harvester.records import table_name
 
@@ -136,7 +136,8 @@ def _is_data(item: dict[str, Any]) -> bool:
 def _name(item: dict[str, Any]) -> str | None:
     if location := _text(item.get("location")):
         # A client's local path is left out. The scheme is kept, since a record's id is made of its text.
-        return plain_url(location.partition("#")[0], keep_scheme=True) if "://" in location else None
+        url = plain_url(location.partition("#")[0], keep_scheme=True)
+        return starred_location(url) if "://" in location else None
     parts = _name_parts(item.get("objectName"))
     # Snowflake reads a stream through a view of its own making.
     if not parts or parts[-1].startswith("$SYS_VIEW_"):

@@ -12,6 +12,7 @@ from sqlglot.tokens import Tokenizer
 from harvester.dialects import Rules
 from harvester.lineage.reasons import Unresolved
 from harvester.masking.literals import is_masked
+from harvester.scripts.lexer import opaque_tokens
 from harvester.scripts.verbs import QUERY_VERBS
 
 logging.getLogger("sqlglot").disabled = True  # its warnings quote the SQL, literals and all
@@ -86,6 +87,19 @@ def grammar(rules: Rules) -> Grammar:
     return made[rules.name]
 
 
+def _without_globs(sql: str, rules: Rules) -> str:
+    """sqlglot takes the star in `@stage/*/a` for the start of a comment. Each token keeps its place."""
+    if "/*" not in sql:
+        return sql
+    pieces: list[str] = []
+    done = 0
+    for token in opaque_tokens(sql, rules.lexicon):
+        if token.kind == "location":
+            pieces += sql[done : token.start], token.text.replace("*", "_")
+            done = token.end
+    return "".join(pieces) + sql[done:]
+
+
 class Statement:
     """The tokens of a statement, and where each bracket closes."""
 
@@ -98,7 +112,7 @@ class Statement:
         self.held: Callable[[str], str | None] = lambda variable: None  # for IDENTIFIER(variable)
         self.grammar = grammar(rules)
         try:
-            self.tokens = self.grammar.tokenizer.tokenize(sql)
+            self.tokens = self.grammar.tokenizer.tokenize(_without_globs(sql, rules))
         except TokenError as error:
             raise Unresolved(detail="a quote or comment is not closed") from error
         if "/*+" in sql:

@@ -26,7 +26,7 @@ from harvester.lineage.query.values import (
     with_parts,
 )
 from harvester.lineage.wording import LONGEST, shorten
-from harvester.masking.literals import STRING_ARGUMENTS, is_masked
+from harvester.masking.literals import STRING_ARGUMENTS, is_masked_key
 
 Handler = Callable[[Any, Scope], Value]
 
@@ -216,7 +216,7 @@ def _binary(node: exp.Expr, scope: Scope) -> Value:
             text = shorten(text)
     if first.fields is not None and all(type(n) is exp.Sub and n.expression.is_string for n in chain):
         keys = {step.expression.name.lower() for step in chain}  # jsonb - 'key'
-        if any(map(is_masked, keys)):
+        if any(map(is_masked_key, keys)):
             return behind_mask([first], text)
         kept = first.fields.without(keys)
         result = Value(text, sources_of(kept.everything()), binding=binding)

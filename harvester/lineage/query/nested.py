@@ -17,7 +17,7 @@ from harvester.lineage.query.values import (
     tables_of,
 )
 from harvester.lineage.wording import quote
-from harvester.masking.literals import is_masked
+from harvester.masking.literals import is_masked_key
 
 _ARRAY_TYPE = re.compile(r"\s*array\s*[<(](.*)[>)]\s*|(.*)\[\d*\]\s*", re.IGNORECASE | re.DOTALL)
 _STRUCT_TYPE = re.compile(r"\s*(?:struct|row|record)\s*[<(](.*)[>)][^>)\]]*", re.IGNORECASE | re.DOTALL)
@@ -70,7 +70,7 @@ def field(value: Value, name: str) -> Value:
 def at_keys(value: Value, keys: Iterable[str]) -> Value:
     """The part of a packed value to which some strings lead."""
     for key in keys:
-        value = behind_mask([value]) if is_masked(key) else field(value, key)
+        value = behind_mask([value]) if is_masked_key(key) else field(value, key)
     return value
 
 

@@ -25,6 +25,7 @@ from harvester.lineage.query.references import expand, is_star, named
 from harvester.lineage.query.scope import Scope
 from harvester.lineage.query.values import (
     Columns,
+    Masked,
     Value,
     behind_mask,
     concatenate,
@@ -33,7 +34,7 @@ from harvester.lineage.query.values import (
     sources_of,
     unlisted,
 )
-from harvester.masking.literals import is_masked
+from harvester.masking.literals import is_masked, is_masked_key
 
 
 @handles(exp.Struct, exp.Tuple)
@@ -66,8 +67,12 @@ def pack_object(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
         return pack_struct(name, arguments, scope)
     values = evaluate_all(arguments, scope)
     result = call(name, values)
-    keys = [name_from(node.name) for node in arguments[::2] if node.is_string]
-    known = [key for key in keys if not is_masked(key)]
+    keys = [
+        Masked(node.name) if is_masked_key(node.name) else node.name
+        for node in arguments[::2]
+        if node.is_string
+    ]
+    known = [key for key in keys if not is_masked_key(key)]
     if len(keys) * 2 == len(values) and len(set(known)) == len(known):
         result.fields = Columns(keys, values[1::2])
         result.fields.keyed = name != "NAMED_STRUCT"

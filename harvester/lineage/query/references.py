@@ -27,7 +27,7 @@ from harvester.lineage.query.values import (
     tables_of,
     unlisted,
 )
-from harvester.masking.literals import is_masked
+from harvester.masking.literals import is_masked, is_masked_key
 
 _PLACES = frozenset(map(str, range(100)))  # as they are spelled; a masked number is not
 
@@ -165,7 +165,11 @@ def _index(key: exp.Expr, scope: Scope) -> Value:
 def _json_path(node: exp.Expr, scope: Scope) -> Value:
     value, path = evaluate(node.this, scope), node.expression
     scalar = type(node) in (exp.JSONExtractScalar, exp.JSONBExtractScalar)
-    if value.fields is not None and path.is_string and (path.name.startswith("{") or is_masked(path.name)):
+    if (
+        value.fields is not None
+        and path.is_string
+        and (path.name.startswith("{") or is_masked_key(path.name))
+    ):
         value = at_keys(value, map(str.strip, path.name.strip("{}").split(",")))  # #> '{a,b}'
         return Value(value.text, value.sources).shaped_like(value)
     if type(path) is not exp.JSONPath:
@@ -190,10 +194,12 @@ def _is_computed_step(step: exp.Expr) -> bool:
 
 def _packed_part(value: Value, step: exp.Expr) -> Value | None:
     if type(step) is exp.JSONPathKey and value.fields is not None and isinstance(step.this, str):
-        found = None if is_masked(step.this) else value.fields.get(step.this)
-        if found is None and (is_masked(step.this) or value.fields.masked()):
+        found = None if is_masked_key(step.this) else value.fields.get(step.this)
+        if found is None and (is_masked_key(step.this) or value.fields.masked()):
             return at_keys(value, [step.this])
         return found[1] if found else None
+    if type(step) is exp.JSONPathKey and value.fields is not None and value.fields.masked():  # $.*
+        return behind_mask([value])
     return value.item if type(step) is exp.JSONPathSubscript and isinstance(step.this, int) else None
 
 

@@ -19,6 +19,7 @@ from harvester.lineage.query.values import (
     NO_SOURCES,
     PRESENT,
     Columns,
+    Masked,
     Relation,
     Rest,
     Source,
@@ -226,6 +227,10 @@ class Scope:
 
     def resolve(self, path: list[str]) -> Named:
         """A column, perhaps with its table before it and fields after it."""
+        if path == ["?"]:
+            tables = tables_of(next((scope.grain for scope in self.levels() if scope.grain), NO_SOURCES))
+            detail = "with no dialect, a word that may be a value was masked"
+            return Masked("?"), Value("?", gap_sources("not_understood", detail, tables))
         if len(path) == 1:
             return self._bare(path[0]) or self.unknown(path[0])
         found, used = self._qualified(path)
