@@ -232,17 +232,16 @@ class Shaper:
         plans, lexicon = known[skeleton_id], rules(dialect).lexicon
         try:
             values = dict(zip(plans.slots, map(printable, slot_values), strict=True)) if slot_values else {}
-            template = self._for_lake(render(plans.masked, values, spelling, lexicon, "none"))
-            kept = (
-                self._for_lake(render(plans.kept, values, spelling, lexicon, "all")) if plans.kept else None
-            )
+            template = render(plans.masked, values, spelling, lexicon, "none")
+            kept = render(plans.kept, values, spelling, lexicon, "all") if plans.kept else None
         except Exception:  # as in planning
             plans, template, kept = Plans(_NO_PLAN, None, ()), "", None
         if plans.masked is _NO_PLAN:
             context[-1] = "not_understood"
+        template = self._for_lake(template)  # it reads the lake, so its errors are no statement's
         shape_id = _digest([template, dialect, *context], LOGIC_ID_LENGTH)
         if kept is not None:
-            template = kept
+            template = self._for_lake(kept)
             shape_id += _digest([template], 12)
         _, _, destination, _, _, problem = context
         role = "write" if destination or problem else role_with_literals(plans.masked.role, template)

@@ -1,13 +1,14 @@
 import duckdb
+import msgspec
 import pyarrow as pa
 import pytest
 
 from harvester.masking.mask import MAX_TEXT_BYTES, mask
-from harvester.masking.shaper import Shaper, readable
+from harvester.masking.plan import Hole, Plan
+from harvester.masking.shaper import Plans, Shaper, readable
 from harvester.masking.skeleton import bind_names
 from tests.support.texts import (
     DIALECTS,
-    NO_SKELETONS,
     holds_secret,
     leaky_statements,
     log_rows,
@@ -205,9 +206,11 @@ def test_locations_lose_their_values_as_destinations_and_hints_too():
 
 
 def test_an_error_in_masking_costs_one_statement():
-    shaper = Shaper(
-        duckdb.connect(), NO_SKELETONS, for_lake=lambda template: {"select a": "select a"}[template]
-    )
+    first, db = new_shaper(), duckdb.connect()
+    shaped(["select b"], shaper=first)
+    unfillable = msgspec.msgpack.encode(Plans(Plan("read", ("", ""), (Hole(7, None),)), None, ()))
+    db.register("stored", first.new_skeletons().set_column(1, "body", pa.array([unfillable])))
+    shaper = Shaper(db, "stored")
     rows = shaped(["select b", "select a"], shaper=shaper, error=["no column b", None])
     found = [(row["template"], row["problem"], row["role"], row["error"]) for row in rows]
     assert found == [("", "not_understood", "write", "no column ?"), ("select a", None, "read", None)]
