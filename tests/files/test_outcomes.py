@@ -94,6 +94,14 @@ def test_exit_statuses_and_gaps(tmp_path):
     }
 
 
+def test_a_mended_row_gives_its_edges(tmp_path):
+    log, lake = tmp_path / "log", tmp_path / "lake"
+    for status in ("purple", "success"):
+        done = cli("harvest", save(log, as_csv(_rows("plain", "ok", status))), "--lake", lake, "--workers", 1)
+        assert ("`purple`" in done.stdout + done.stderr) == (status == "purple")
+    assert sql(lake, "SELECT target_table FROM column_edges ORDER BY 1") == [("t0",), ("t1",)]
+
+
 @every_export
 def test_a_full_cell_is_text_cut_off(tmp_path, kind):
     full = "select a\nfrom s where b in (".ljust(32_766, "1") + " "
