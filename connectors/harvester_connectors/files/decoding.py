@@ -163,6 +163,7 @@ def decoded(
     """Pieces of about `size` characters, with `\\n` for line ends."""
     # Universal newlines would double the CR CR LF that Python's csv module writes on Windows.
     text = io.TextIOWrapper(stream, encoding, errors, newline="")
+    newlines = io.IncrementalNewlineDecoder(None, translate=True)
 
     def rest_of_line() -> str:
         check_row_size(len(rest := text.readline(LONGEST_ROW + 1)), name)
@@ -173,7 +174,7 @@ def decoded(
             piece += rest_of_line() if whole_lines else ""
             piece += rest_of_line() if piece.endswith("\r") else ""
             if "\r" in piece:
-                piece = piece.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+                piece = newlines.decode(piece.replace("\r\r\n", "\n"), final=True)
             yield piece.replace("\n\ufeff", "\n").removeprefix("\ufeff")  # files that were joined keep theirs
     except UnicodeError:
         raise wrong_encoding(name, encoding) from None
