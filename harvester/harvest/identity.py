@@ -14,25 +14,34 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
+from harvester.harvest.systems import System
 from harvester.masking.mask import mask
 from harvester.masking.shaper import LOGIC_ID_LENGTH
 from harvester.replay.events import HOUR, MINUTE, SECOND
 from harvester.sql_files import load_queries
 
 _DIGEST = re.compile(r"'#[0-9a-f]{4}'|\b0e\d+\b")
+_LITERAL = re.compile(r"""'[^']*'|\b[0-9]\w*|/[^\s']+""")  # or a path
+_TOKEN = re.compile(r"'[^']*'|\w+")
+_HIDDEN = re.compile(rf"'\?'|00$|{_DIGEST.pattern}")
 _SHORTEST_CUT = 30  # characters. `drop table t1` is no piece of `drop table t10`.
 _ZONE_STEP, _WIDEST_ZONE = 15 * MINUTE, 14 * HOUR
 
 _TEXTS = ("whole", "cut", "hidden", "absent")
 _NAMED = pa.schema([("position", pa.int64()), ("query_id", pa.string())])
+_REMASKED = pa.schema([("new", pa.string()), ("old", pa.string())])
 _TOLD = _NAMED.append(pa.field("leads", pa.bool_()))
 
 
-def give_ids(db: DuckDBPyConnection, system: str, stored: str, key_id: int) -> None:
+def give_ids(db: DuckDBPyConnection, system: System, stored: str, shapes: str, key_id: int) -> None:
     """To the incoming rows that have none: that of the stored row that each repeats, or a new one."""
     sql = load_queries(__file__, "identity.sql")
-    db.execute(sql["gather_unnamed"].format(likeness=sql["likeness"]), {"system": system})
-    db.execute(sql["gather_alike"].format(likeness=sql["likeness"], stored=stored), {"key_id": key_id})
+    names = {"likeness": sql["likeness"], "moment": sql["moment"], "stored": stored, "shapes": shapes}
+    db.execute(sql["gather_unnamed"].format(**names), {"system": system.name})
+    if unmatched := db.execute(sql["unmatched"].format(**names)).fetchall():
+        _register(db, "remasked", _remasked(unmatched, system.dialect), _REMASKED)
+        db.execute(sql["take_likenesses"])
+    db.execute(sql["gather_alike"].format(**names), {"key_id": key_id})
     db.execute(sql["name_timed"])
     _register(db, "named_untimed", _untimed_ids(db.execute(sql["untimed"]).fetchall()), _NAMED)
     db.execute(sql["give_ids"])
@@ -45,6 +54,17 @@ def tell_apart(db: DuckDBPyConnection, shapes: str, dialect: str) -> None:
     if rows := db.execute(sql["reused_ids"].format(shapes=shapes)).fetchall():
         _register(db, "told", _told_apart(map(_Row._make, rows), dialect), _TOLD)
         db.execute(sql["tell_apart"])
+
+
+def _remasked(rows: Iterable[tuple[bool, str, str, str]], dialect: str) -> Iterator[tuple[str, str]]:
+    """Pairs of a new likeness and a stored one. The first release kept other literals of the same text."""
+    stored: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for is_new, moment, likeness, template in rows:
+        same = stored[moment, *re.findall(r"\w+", _LITERAL.sub(" ", mask(template, dialect, failed=True)))]
+        if not is_new:
+            same.append(likeness)
+        elif same:
+            yield likeness, same.pop()
 
 
 def _register(db: DuckDBPyConnection, name: str, rows: Iterable[tuple[Any, ...]], schema: pa.Schema) -> None:
@@ -174,7 +194,7 @@ def _is_same_text(one: _Row, other: _Row, dialect: str) -> bool:
         return one.names == other.names
     short, long = sorted((one, other), key=lambda row: len(row.template))
     start, whole = _words(short.template, dialect), _words(long.template, dialect)
-    if start == whole:
+    if start == whole or _differ_in_masking(one.template, other.template, dialect):
         return one.names == other.names
     if short.text == "cut":
         return whole.startswith(start[: len(start) // 2])
@@ -182,10 +202,24 @@ def _is_same_text(one: _Row, other: _Row, dialect: str) -> bool:
     return len(start) >= _SHORTEST_CUT and len(whole) > len(start) and whole.startswith(start)
 
 
+def _differ_in_masking(one: str, other: str, dialect: str) -> bool:
+    """Whether one hides a literal that the other shows, as in `order by a, 00` from an older release."""
+    ours, theirs = (_tokens(template, dialect) for template in (one, other))
+    return len(ours) == len(theirs) and all(
+        a == b or (_LITERAL.match(a) and _LITERAL.match(b) and (_HIDDEN.match(a) or _HIDDEN.match(b)))
+        for a, b in zip(ours, theirs, strict=True)
+    )
+
+
 @lru_cache(maxsize=4096)
 def _words(template: str, dialect: str) -> str:
     """It is masked again, since a stored template may have kept its literals, or be an older release's."""
     return " ".join(re.findall(r"\w+", _DIGEST.sub("", mask(template, dialect)).lower()))
+
+
+@lru_cache(maxsize=4096)
+def _tokens(template: str, dialect: str) -> list[str]:
+    return _TOKEN.findall(mask(template, dialect))
 
 
 def _untimed_ids(rows: Sequence[tuple[int, int, str | None, str, str]]) -> Iterator[tuple[int, str]]:

@@ -3,10 +3,31 @@
 -- also where those were kept, which makes a shape's id longer.
 md5(concat_ws('|', epoch_us(started_at), epoch_us(if(origin = 'log', effective_at, NULL)), user_name, session_id, shape_id[:20], names));
 
+-- name: moment
+md5(concat_ws('|', epoch_us(started_at), epoch_us(effective_at), user_name, session_id));
+
 -- name: gather_unnamed
 CREATE OR REPLACE TABLE unnamed AS
-SELECT position, batch, origin, status, text_mark, {likeness} AS likeness
+SELECT position, batch, origin, status, text_mark, shape_id, {likeness} AS likeness, {moment} AS moment
 FROM incoming WHERE system = $system AND query_id IS NULL;
+
+-- name: unmatched
+-- Stored and new rows that have one time, user and session, and no like on the other side. The stored are first.
+WITH old AS MATERIALIZED (
+    SELECT {moment} AS moment, {likeness} AS likeness, shape_id FROM {stored}
+    WHERE origin = 'log' AND regexp_full_match(query_id, '[0-9a-f]{{20}}') AND text_mark IS NULL
+), new AS (
+    SELECT moment, likeness, shape_id FROM unnamed SEMI JOIN old USING (moment) ANTI JOIN old USING (likeness)
+), both_sides AS (
+    SELECT false AS is_new, old.* FROM old SEMI JOIN new USING (moment) ANTI JOIN unnamed USING (likeness)
+    UNION
+    SELECT true, * FROM new
+)
+SELECT DISTINCT is_new, moment, likeness, template
+FROM both_sides JOIN (FROM incoming_shapes UNION ALL BY NAME FROM {shapes}) USING (shape_id) ORDER BY ALL;
+
+-- name: take_likenesses
+UPDATE unnamed SET likeness = old FROM remasked WHERE likeness = new;
 
 -- name: gather_alike
 CREATE OR REPLACE TABLE alike AS

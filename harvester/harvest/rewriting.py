@@ -30,10 +30,12 @@ from harvester.lake.transaction import Transaction
 from harvester.masking.mask import mask
 from harvester.masking.shaper import LOGIC_ID_LENGTH, Shaper
 from harvester.masking.skeleton import bind_names
+from harvester.names import is_location, starred_location
 from harvester.records import STATEMENTS, with_all_columns
 from harvester.sql_files import literal, load_queries
 
 _PAGE = 20_000
+_PATH_IN_JSON = re.compile(r'(?<=")[^"\\]*/[^"\\]*(?=")')
 # The replay makes these again. Any other table is kept, and searched for the forgotten words.
 _REPLAYED = ("activity", "changes", "lives", "outcomes", "read_spans", "readings")
 _CACHES = ("skeletons", "analyses", "checkpoints")
@@ -60,7 +62,7 @@ class Rewriting:
         txn = self._txn
         txn.files = [file for file in txn.files if file.table not in (*_REPLAYED, *_CACHES)]
         rewritten = self._mask_statements()
-        self._clean("cleaned_records", f"FROM {txn.scan('records')}")
+        self._clean("cleaned_records", f"FROM {txn.scan('records')}", _with_starred_locations)
         with_expression = self._mask_expressions()
         queries = {name: f"FROM {txn.scan(name)}" for name in tables() if name not in _WORDLESS}
         queries |= {name: f"FROM {txn.scan(name, DECLARED)}" for name in _PARTLY_DECLARED}
@@ -118,7 +120,7 @@ class Rewriting:
 
         @lru_cache(maxsize=2)
         def masked(template: str, dialect: str, written: bool, failed: bool) -> str:
-            return self._keyed(template, mask(template, dialect, written=written), dialect)
+            return self._keyed(template, mask(template, dialect, written=written, failed=failed), dialect)
 
         [(count,)] = self._db.execute("SELECT count(*) FROM stored_texts").fetchall()
         for start in range(0, count, _PAGE):
@@ -148,12 +150,13 @@ class Rewriting:
             f"FROM ({rows}) AS old LEFT JOIN new_expressions USING (expression)"
         )
 
-    def _clean(self, name: str, query: str) -> None:
+    def _clean(self, name: str, query: str, first: Callable[[pa.Table], pa.Table] | None = None) -> None:
         """Make a table of a query's rows, less the forgotten words."""
         self._db.execute(f"CREATE OR REPLACE TABLE {name} AS FROM ({query}) LIMIT 0")
         with self._db.cursor() as source:
             for batch in source.sql(query).to_arrow_reader(_PAGE):
-                self._db.register("clean_rows", self._forgotten.rows(pa.Table.from_batches([batch])))
+                rows = pa.Table.from_batches([batch])
+                self._db.register("clean_rows", self._forgotten.rows(first(rows) if first else rows))
                 self._db.execute(f"INSERT INTO {name} FROM clean_rows")
 
     def _replace(self, table: str, rows: str) -> None:
@@ -177,3 +180,15 @@ class Rewriting:
         if documents:
             self._db.register("new_documents", pa.Table.from_pylist(documents))
             self._replace("documents", "new_documents")
+
+
+def _with_starred_locations(records: pa.Table) -> pa.Table:
+    """As connectors now give them."""
+
+    def starred(path: re.Match[str]) -> str:
+        return starred_location(path[0]) if is_location(path[0]) else path[0]
+
+    texts = [
+        _PATH_IN_JSON.sub(starred, text) if "/" in text else text for text in records["record"].to_pylist()
+    ]
+    return pa.table({"record_id": records["record_id"], "record": pa.array(texts, pa.string())})

@@ -80,9 +80,8 @@ class StatementIntake:
 
     def add(self, shaped: pa.Table, system: System, origin: str | None = None) -> None:
         self.systems[system.name] = system
-        self._db.register(
-            "shaped", self.forgotten.rows(shaped)
-        )  # masking has drawn some values from the text
+        # Masking has drawn some values from the text, such as a dbt node's name.
+        self._db.register("shaped", self.forgotten.rows(shaped))
         self._db.execute(
             self._sql["add"],
             {"system": system.name, "now": self._now, "offset": self.next_position, "origin": origin},
@@ -133,7 +132,7 @@ class StatementIntake:
         period = (first - _LONGEST_STATEMENT, last + _LONGEST_STATEMENT) if is_bounded else (None, None)
         names = {"stored": txn.scan("runs", system, *period), "shapes": shapes}
         if has_unnamed:
-            give_ids(db, system, names["stored"], self._key.id)
+            give_ids(db, chosen, names["stored"], shapes, self._key.id)
         db.execute(sql["find_repeats"].format(**names), values)
         db.execute(sql["gather_parts"].format(**names), values)
         tell_apart(db, shapes, chosen.dialect)

@@ -252,3 +252,30 @@ def test_a_bucket_and_its_cache(planted, tmp_path, monkeypatch):
                 (tmp_path / "cache" / name).write_bytes(store.read(f"{folder}/{name}"))
         assert holds_words(tmp_path / "cache") == []
         assert sql(lake, EDGES) == before and store.read("state/key") == key
+
+
+@pytest.mark.parametrize("has_ids", [False, True])
+def test_what_the_first_release_let_through_goes_and_its_log_is_not_doubled(tmp_path, has_ids):
+    """It masked these otherwise: one with more left in, and one with less."""
+    dw = Warehouse(tmp_path, tables=TABLES)
+    stored = {
+        "alter session set query_tag = zelda": "alter session set query_tag = zelda",
+        "select a, b from s order by a, 2": "select a, b from s order by a, 00",
+    }
+    record = json.dumps({"reads": [["s3://b/quokka@example.org/", None]]})
+    at, ids = "2026-03-01 08:00", [f"{n:020}" for n in range(len(stored))]
+    run = {"origin": "log", "effective_at": at, "started_at": at, "status": "success", "record_id": "r"}
+    shape = {"role": "read", "dialect": "snowflake", "database": "db", "schema": "public"}
+    commit_rows(
+        dw.lake,
+        systems=[{"dialect": "snowflake"}],
+        records=[{"record_id": "r", "record": record}],
+        shapes=[shape | {"shape_id": n, "template": t} for n, t in zip(ids, stored.values(), strict=True)],
+        runs=[run | {"query_id": n, "shape_id": n, "position": int(n)} for n in ids],
+    )
+    rows = [{"timestamp": at, "query": text} for text in stored]
+    rows = [row | {"query_id": n} for row, n in zip(rows, ids, strict=True)] if has_ids else rows
+    assert dw.harvest(rows=rows)["seen_before"] == 2 and holds_words(dw.lake) == ["zelda", "quokka"]
+    dw.cli("forget", "--yes")
+    assert dw.harvest(rows=[*rows, {"timestamp": at, "query": "select b from s"}])["seen_before"] == 2
+    assert holds_words(dw.lake) == [] and dw.sql("SELECT count(*) FROM queries") == [(3,)]
