@@ -95,6 +95,8 @@ def render(
     depth: int = 0,
 ) -> str:
     """Fill a plan's holes. `values` are by slot, and `generated` is what to write for each generated part."""
+    if not plan.holes and PATH_MARK not in plan.pieces[0]:
+        return plan.pieces[0]
     parts = [plan.pieces[0]]
     fill = partial(_fill, lexicon=lexicon, keeping=keeping, failed=plan.failed, depth=depth)
     for hole, piece in zip(plan.holes, plan.pieces[1:], strict=True):

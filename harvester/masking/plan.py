@@ -32,7 +32,7 @@ from harvester.masking.secrets import (
     suspect_words,
     unquoted_secrets,
 )
-from harvester.masking.skeleton import GENERATED, OPEN
+from harvester.masking.skeleton import CLOSE, GENERATED, OPEN
 from harvester.masking.stream import (
     LOCATION,
     NUMBER,
@@ -47,16 +47,17 @@ from harvester.masking.stream import (
     slot_of,
     without_further_rows,
 )
-from harvester.masking.values import ValueWords, bare_addresses, extent, unknown_among
+from harvester.masking.values import bare_addresses, extent, unknown_among, value_words
 from harvester.scripts.lexer import DATE_PARTS, TYPES
 from harvester.scripts.verbs import AFTER_BEGIN_TRANSACTION, VERBS, WRITE_VERBS, Role
 
 PATH_MARK = "\x00"  # around a path or a key that is no literal, which is starred once it is whole again
 
 _MAY_VARY = re.compile(f"[0-9@:{GENERATED}]")
-_QUOTED_OR_STAGE = re.compile(r'["`\[@]')
+_ADDRESS = re.compile(rf"@(?:(?<=[\w{GENERATED}{CLOSE}]@)|(?<=[\w{GENERATED}{CLOSE}]{OPEN}@))")
 _QUOTED_PATH = re.compile(r"[/\\]|\.(?:csv|tsv|parquet|json|jsonl|ndjson|gz|zst|xlsx).\x08$", re.I)
 _FILES = re.compile(r"\w+\.\x07.(?:\w+:)?/")  # delta.`/a`
+_STAGE_STARTS = ("@", LOCATION)
 _BEFORE_STAGE = words("FROM INTO JOIN LIST LS REMOVE RM GET")
 _INSIDE_QUOTES = re.compile(r"(?<=\x07.)[^\x08]*(?=.\x08)")
 _ENDS_OPERAND = (")", "]", "}", "END", "NULL", "CURRENT_DATE", "CURRENT_TIMESTAMP", "SYSDATE")
@@ -194,7 +195,7 @@ class _Planner:
                 self._has_prose = True
                 counted.clear()
         self._hide_values(code)
-        if _QUOTED_OR_STAGE.search(self._skeleton):
+        if '"' in self._skeleton or "`" in self._skeleton or "://" in self._skeleton or "@" in self._skeleton:
             self._mark_paths()
 
     def _hide(self, tokens: range, shown: str, keeps_space: bool = True) -> None:
@@ -204,15 +205,10 @@ class _Planner:
 
     def _hide_values(self, code: range) -> None:
         scan, stream, lexicon = self._scan, self._stream, self._lexicon
-        finder = ValueWords(stream, lexicon, code)
-        shown = {}
-        for statement in scan.statements:
-            for index in finder.of(statement):
-                # With no dialect, a word that SET reads may be a variable.
-                shown[index] = MASKED_NAME if lexicon.is_guess and statement.verb == "SET" else MASKED_STRING
+        shown = value_words(stream, scan.statements, lexicon, code)
         if scan.quoted:
             shown = dict.fromkeys(quoted_values(scan, self._failed), MASKED_NAME) | shown
-        if "@" in self._skeleton:
+        if "@" in self._skeleton and _ADDRESS.search(self._skeleton):
             name = MASKED_NAME.replace('"', lexicon.name_quotes[0])
             shown = dict.fromkeys(bare_addresses(stream, scan.statements), name) | shown
         for index in unknown_among(stream, shown) if shown else ():
@@ -223,8 +219,8 @@ class _Planner:
         """Those in a name's quotes, as in parquet.`/a/b` and v:"key", and after @"a stage"."""
         keys, texts, spaces = self._stream.keys, self._texts, self._stream.spaces
         tables = {table.start for statement in self._scan.statements for table in statement.tables}
-        for index, text in enumerate(texts):
-            before = keys[index - 1]
+        for index in [at for at, text in enumerate(texts) if QUOTE_OPEN in text or text[:1] in _STAGE_STARTS]:
+            before, text = keys[index - 1], texts[index]
             if QUOTE_OPEN in text:
                 is_key = (
                     before in (":", ".") and not spaces[index] and (before == ":" or keys[index - 2] in ")]")
@@ -238,7 +234,7 @@ class _Planner:
                     texts[index] = _INSIDE_QUOTES.sub(
                         lambda inside: PATH_MARK + clean_location(inside[0]) + PATH_MARK, text
                     )
-            elif before in _BEFORE_STAGE and text[:1] in ("@", LOCATION):
+            elif before in _BEFORE_STAGE:
                 slash = index + 1 + (QUOTE_OPEN in keys[index + 1])
                 path = range(slash + 1, extent(self._stream, slash).stop) if keys[slash] == "/" else range(0)
                 if not spaces[slash] and any(_MAY_VARY.search(keys[at]) for at in path):

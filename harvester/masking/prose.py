@@ -33,6 +33,7 @@ _PARAGRAPH = re.compile(r"\n\r?\n")
 _CONTINUES_SCRIPT = words("ELSE ELSEIF ELSIF WHEN UNTIL EXCEPTION FOREACH DELIMITER")
 # We read no statement of theirs, but the verb tells a person what the gap is about.
 _OTHER_VERBS = words("ADD ADMINISTER BACKUP CHANGE COLLECT CONNECT DISABLE ENABLE PURGE RECONFIGURE REVERT")
+_SURE_STARTS = frozenset({("INSERT", "INTO"), ("MERGE", "INTO"), ("CREATE", "OR"), ("CREATE", "TABLE")})
 _LEADS_IN = (["{", "{"], ["{", "%"], ["{", "#"], ["$", "{"], ["{", "CALL"], ["{", "?"], ["<", "<"])
 _SIGNS = words("( = < > := * [")  # that a sentence seldom holds
 _HEADS_CODE = verbs_that("branches")
@@ -40,7 +41,7 @@ _HANDLES_ROWS = verbs_that("reads", "changes")
 _CHATTER = verbs_that("chatter") - {"EXPLAIN"}
 _INSERTS = words("INSERT REPLACE UPSERT")
 _FILLS = words("SELECT VALUES TABLE FROM EXEC EXECUTE FORMAT")
-_TAKE_KEYWORD = DDL_VERBS | words("LOAD UNLOAD EXPORT BULK APPLY AUTO RESTORE CACHE PIVOT DO")
+_TAKE_KEYWORD = DDL_VERBS | words("LOAD UNLOAD EXPORT BULK APPLY AUTO RESTORE CACHE PIVOT")
 _PLAIN = re.compile(r"[-,.:!?()]")
 _KINDS = ROUTINES | words(
     """TABLE TABLES VIEW SCHEMA DATABASE CATALOG INDEX SEQUENCE STAGE STREAM PIPE WAREHOUSE ROLE USER LOGIN
@@ -116,9 +117,11 @@ def prose_in(stream: Stream, statements: list[Statement], code: range, astray: i
 
 def _starts_as_sql(stream: Stream, statement: Statement) -> bool:
     keys, at = stream.keys, statement.start
+    if stream.texts[at] in ("select", "SELECT") or (keys[at], keys[at + 1]) in _SURE_STARTS:
+        return True
     while keys[at] in ("(", "/"):
         at += 1
-    if keys[at + 1] == ":" and keys[at + 2] in VERBS:  # a label
+    if keys[at + 1] == ":" and keys[at + 2] in VERBS and keys[at] not in VERBS:  # a label
         at += 2
     verb, second = keys[at : at + 2]
     if stream.texts[min(at, statement.end - 1)].istitle() and _is_sentence(keys[at : statement.end]):
@@ -133,8 +136,18 @@ def _starts_as_sql(stream: Stream, statement: Statement) -> bool:
     rest = keys[at + 1 : statement.end]
     if second == ":" or not (second.isalpha() and _SIGNS.isdisjoint(rest)):
         return second != ":" or verb in ("CALL", "EXEC", "EXECUTE", "RETURN", "PRINT", "IF", "WHILE")
+    return _may_follow(stream.texts[at], rest)
+
+
+def _may_follow(written: str, rest: list[str]) -> bool:
+    """Whether words with no signs among them can be the rest of a statement with this verb."""
+    verb, second = written.upper(), rest[0]
     if verb in _NEEDS:
         return not _NEEDS[verb].isdisjoint(rest)
+    if verb == "DELETE":
+        return len(rest) == 1 or any(key in rest for key in ("FROM", "WHERE", "OUTPUT", "RETURNING"))
+    if verb == "DO":
+        return second == "LANGUAGE"
     if verb == "EXPLAIN":
         return len(rest) == 1 or not VERBS.keys().isdisjoint(rest)
     if verb in _INSERTS:
@@ -144,7 +157,7 @@ def _starts_as_sql(stream: Stream, statement: Statement) -> bool:
         is_short = len(rest) > 1 and sum(map(_is_own_word, rest)) < 3 and second not in ("A", "AN")
         return second in SQL_WORDS or is_short or (verb == "PIVOT" and "ON" in rest)
     if verb == "CALL":  # MySQL needs no brackets
-        return len(rest) == 1 and stream.texts[at] != "Call"
+        return len(rest) == 1 and written != "Call"
     if verb in ("USE", "TRUNCATE", "TABLE", "VALUES"):
         return second in SQL_WORDS or len(rest) == 1 or rest[1] in SQL_WORDS or not rest[1].isalpha()
     return True
@@ -168,13 +181,11 @@ def _first_sentence(stream: Stream, statement: Statement, astray: int | None) ->
         at = start + found.start()
         if (place := _sentence_at(stream, statement, at)) is not None:
             return None if stream.is_templated else place
-    is_possessive = (
-        end == quote
-        and end > start
-        and (keys[end][0] == STRING and not spaces[end] if keys[end] else stream.cut_touches)
-    )  # Ada's
-    word = keys[end - 1]
-    return end - 1 if is_possessive and _is_own_word(word) and word not in STRING_PREFIXES else None
+    if end != quote or end == start:
+        return None
+    word = keys[end - 1]  # Ada's
+    touches_quote = keys[end][0] == STRING and not spaces[end] if keys[end] else stream.cut_touches
+    return end - 1 if touches_quote and _is_own_word(word) and word not in STRING_PREFIXES else None
 
 
 def _sentence_at(stream: Stream, statement: Statement, at: int) -> int | None:

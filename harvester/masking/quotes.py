@@ -40,7 +40,10 @@ def quoted_values(scan: Scan, failed: bool) -> Iterator[int]:
         if at in tables:
             continue
         is_likely = (
-            keys[at - 1] in _COMPARES | {"DEFAULT"} or place.opener in ("IN", "VALUE") or place.in_values
+            keys[at - 1] in _COMPARES
+            or keys[at - 1] == "DEFAULT"
+            or place.opener in ("IN", "VALUE")
+            or place.in_values
         )
         if (
             (is_likely or not names_are_quoted)
@@ -82,11 +85,11 @@ def _lists_columns(keys: list[str], at: int, place: Quoted, tables: dict[int, bo
     earlier = keys[place.start - 2]
     if place.opener in _LISTS_COLUMNS or place.start - 1 in tables:
         return True
-    if place.opener in ("ENUM", "VALUE"):
+    if place.opener in ("ENUM", "VALUE", "AGAINST"):
         return False
     if is_name(place.opener) and earlier == ",":  # WITH a AS (…), b ("c") AS (…)
         closing = next((end for end in range(at, min(at + 400, len(keys))) if keys[end] == ")"), at)
-        return keys[closing + 1 : closing + 3] == ["AS", "("]
+        return keys[closing + 1 : closing + 3] == ["AS", "("] and keys[closing + 4] != ")"
     is_alias = is_name(earlier) and earlier not in SQL_WORDS
     return is_name(place.opener) and (
         earlier in _BEFORE_LISTED or is_alias or (earlier == "ON" and not place.querying)

@@ -8,15 +8,16 @@ from collections.abc import Collection, Iterator
 
 from harvester.dialects.base import words
 from harvester.dialects.lexicon import Lexicon
-from harvester.masking.literals import MASKED_STRING
+from harvester.masking.literals import MASKED_NAME, MASKED_STRING
 from harvester.masking.prose import SQL_WORDS
 from harvester.masking.secrets import SECRET_NAME
 from harvester.masking.skeleton import GENERATED
 from harvester.masking.stream import LOCATION, NAME_PART, QUOTE_OPEN, STRING, Statement, Stream, is_name
 from harvester.scripts.lexer import DATE_PARTS, KEYWORDS, MODIFIERS, TYPES
 from harvester.scripts.script import BATCH_STARTS
-from harvester.scripts.verbs import IDLE_VERBS, verbs_that
+from harvester.scripts.verbs import AFTER_BEGIN_TRANSACTION, IDLE_VERBS, verbs_that
 
+_HANDLES_ROWS = verbs_that("reads", "changes") - {"RESTORE"}
 _DEFINES = words("CREATE ALTER")
 _TRANSFERS = verbs_that("transfers") | {"RESTORE"}
 _RUNS = words("EXEC EXECUTE")
@@ -30,16 +31,20 @@ _BEFORE_COLUMN = words("SELECT DISTINCT , ( FROM JOIN UPDATE INTO TABLE BY WITH 
 
 # Most of SQL's words are English too, and could be the value itself: `SET app.mode = fast`.
 _IN_VALUE = (
-    KEYWORDS | TYPES | DATE_PARTS | words("OFF NONE LOCAL OUT OUTPUT NEXT VALUE RECOMPILE RESULT SETS")
+    KEYWORDS
+    | TYPES
+    | DATE_PARTS
+    | words("OFF NONE LOCAL SESSION GLOBAL OUT OUTPUT NEXT VALUE RECOMPILE RESULT SETS")
 )
-_AFTER_SETTINGS = words("SELECT INSERT MERGE VALUES UNION COLLATE")
+_AFTER_SET = words("SELECT INSERT MERGE VALUES UNION COLLATE")
+_AFTER_SETTINGS = _AFTER_SET | words("AS FORMAT COMMENT")  # ClickHouse's, inside a statement
 _NAMING_SETTINGS = words(
     """SEARCH_PATH SCHEMA CURRENT_SCHEMA CATALOG DATABASE ROLE AUTHORIZATION IDENTITY_INSERT CONSTRAINTS
     TABLESPACE DEFAULT_TABLESPACE CONTAINER @@DATASET_ID @@DATASET_PROJECT_ID"""
 )
 _NAMING_OPTION = re.compile(
     r"""(?:^|_)(?:WAREHOUSE|FORMAT|FORMAT_NAME|INTEGRATIONS?|ENGINE|CHARSET|SET|COLLATE|SCHEMA|DATABASE
-    |CATALOG|TABLE|TABLESPACE|TEMPLATE|ROLE|NAMESPACE|POLICY|POOL|VOLUME|MONITOR|DATA_SOURCE
+    |CATALOG|TABLE|TABLESPACE|TEMPLATE|(?<!_)ROLE|DEFAULT_ROLE|NAMESPACE|POLICY|POOL|VOLUME|MONITOR|DATA_SOURCE
     |LOCATION|SEARCH_PATH|DEFINER|COLUMN|\w*FUNC|STYPE|(?:PARTITION|ORDER|CLUSTER|SORT|BUCKET)\w*BY)$""",
     re.X,
 )
@@ -61,8 +66,11 @@ _IDLE_NAMES_NEXT = (_GUARDED | _HAS_LINEAGE | _NAMES_NEXT) | words(
     OPTIMIZE REFRESH CONCURRENTLY CLUSTER LISTEN UNLISTEN DEALLOCATE PREPARE UNSET OPEN CLOSE GOTO INSTALL
     DETACH SUMMARIZE :: APPLICATION AS PACKAGE CLASS CHANNEL ENGINE INTO INPUT OUTPUT"""
 )
+_KINDS = SQL_WORDS - KEYWORDS  # of objects and settings, among others
+_BEFORE_OBJECT = MODIFIERS | _HAS_LINEAGE | {"EXISTS"}
 _OPTION_LISTS = words(
-    "OPTIONS TBLPROPERTIES DBPROPERTIES SERDEPROPERTIES PROPERTIES CREDENTIAL CREDENTIALS ENCRYPTION SOURCE"
+    """OPTIONS TBLPROPERTIES DBPROPERTIES SERDEPROPERTIES PROPERTIES CREDENTIAL CREDENTIALS ENCRYPTION SOURCE
+    SETTINGS"""
 )
 _TAKES_TEXT = words(
     """COMMENT NULL DELIMITER QUOTE ESCAPE REGION CONNECTION URI PARAMETERS VERSION PROGRAM INFILE
@@ -71,6 +79,8 @@ _TAKES_TEXT = words(
 _STARTS_EXPRESSION = words("AS CHECK WHEN WHERE SELECT BEGIN RETURN UPDATE DELETE USING ON")
 _BEFORE_DEFINITION = words("( , COLUMN ADD CHANGE RENAME MODIFY ALTER")
 _ASSIGNS = ("=", "=>", ":=")
+_BEFORE_VALUE = words("= => := AS TO :")
+_NO_VALUE = SQL_WORDS | {",", "="}
 _ENDS_VALUE = words("( ) [ ] { } , ; = => := < > || ::") | {""}
 _HIDDEN = ("", "_", MASKED_STRING)
 _SCHEMES = words("S3 S3A S3N GS GCS AZURE ABFS ABFSS WASB WASBS HDFS FILE HTTP HTTPS DBFS")
@@ -78,9 +88,20 @@ _LONGEST_VALUE = 200  # tokens
 _LONGEST_HEAD = 6  # tokens, as in CREATE OR REPLACE DATABASE SCOPED CREDENTIAL
 
 
-class ValueWords:
-    """Finds the words of a statement that stand where a value does."""
+def value_words(stream: Stream, statements: list[Statement], lexicon: Lexicon, code: range) -> dict[int, str]:
+    """The place of each word that stands where a value does, and what is shown if it has to go."""
+    if len(statements) == 1 and statements[0].verb in _HANDLES_ROWS and _MAY_BE_INNER.isdisjoint(stream.keys):
+        return {}
+    finder = _Finder(stream, lexicon, code)
+    return {
+        # With no dialect, a word that SET reads may be a variable.
+        at: MASKED_NAME if lexicon.is_guess and statement.verb == "SET" else MASKED_STRING
+        for statement in statements
+        for at in finder.of(statement)
+    }
 
+
+class _Finder:
     def __init__(self, stream: Stream, lexicon: Lexicon, code: range) -> None:
         self._stream, self._keys, self._lexicon, self._code = stream, stream.keys, lexicon, code
 
@@ -88,7 +109,7 @@ class ValueWords:
         keys, start, end = self._keys, statement.start, statement.end
         verb = statement.verb
         if verb in IDLE_VERBS and verb not in _HOLDS_QUERY and verb not in _SAYS and start not in self._code:
-            yield from self._idle(start, self._end(start, end, verb not in ("GRANT", "REVOKE", "DENY")))
+            yield from self._idle(start, end)
         elif verb == "PREPARE" and keys[start + 1] == "TRANSACTION":
             yield from self._arguments(start + 2, end)
         elif verb in _TRANSFERS and verb != "COPY":
@@ -98,11 +119,8 @@ class ValueWords:
         heads = [at for at in range(start, end) if keys[at] in _MAY_BE_INNER and self._is_head(at, start)]
         for at, following in zip(heads, [*heads[1:], end], strict=False):
             verb = keys[at]
-            last = self._end(
-                at,
-                following,
-                self._lexicon.scripting == "batches" or (verb == "SET" and self._lexicon.is_guess),
-            )
+            may_be_batch = self._lexicon.scripting == "batches" or (verb == "SET" and self._lexicon.is_guess)
+            last = self._end(at, following, may_be_batch)
             if verb in ("SET", "SETTINGS"):
                 yield from self._setting(at, last)
             elif verb == "CALL":
@@ -127,18 +145,20 @@ class ValueWords:
         if verb == "CALL":
             return is_name(second) and third == "("
         if verb == "SET":
-            if self._lexicon.scripting == "batches" and second in SQL_WORDS - KEYWORDS and is_name(third):
+            if self._lexicon.scripting == "batches" and second in _KINDS and is_name(third):
                 return True
             return before in _BEFORE_STATEMENT and second not in KEYWORDS and third != "("
         if before not in _BEFORE_STATEMENT and (self._lexicon.scripting != "batches" or before == "OR"):
             return False
         if verb in _SAYS:
             return before != "AS" and (second == "(" or is_name(second))
-        return second == "INTO" if verb == "COPY" else second in SQL_WORDS and second not in KEYWORDS - {"OR"}
+        return second == "INTO" if verb == "COPY" else second in _KINDS or second == "OR"
 
     def _end(self, start: int, end: int, at_verb: bool) -> int:
         """T-SQL needs no semicolon before the next statement, and Snowflake chains them with an arrow."""
         keys, depth = self._keys, 0
+        if not at_verb and keys[start] != "SETTINGS" and "->>" not in keys[start:end]:
+            return end
         for at in range(start + 1, end):
             key = keys[at]
             depth += (key == "(") - (key == ")")
@@ -168,7 +188,10 @@ class ValueWords:
         if key in known or not is_name(key) or after == "(" or keys[at - 1] == "::":
             return False
         is_attached = not spaces[at] and is_name(keys[at - 1])
-        is_variable = key[0] in "@$#" or (keys[at - 1] == ":" and not is_name(keys[at - 2]))
+        is_parameter = key[0] == "$" and (
+            key[1:].isdigit() or not self._lexicon.dollar_parameters or self._lexicon.is_guess
+        )
+        is_variable = key[0] == "@" or is_parameter or (keys[at - 1] == ":" and not is_name(keys[at - 2]))
         is_prefix = after[:1] == STRING and not spaces[at + 1] and len(key) < 9
         return is_attached or not (is_variable or is_prefix or key.startswith(("NEW.", "OLD.")))
 
@@ -179,17 +202,14 @@ class ValueWords:
                 at = self._past_group(at - 1, end) - 1
             elif keys[at] in ("TABLE", "IDENTIFIER"):
                 at = self._past_group(at + 1, end) - 1
-            elif keys[at + 1] not in _ASSIGNS and self._is_unknown(
-                at, _IN_VALUE if keys[at - 1] in _ASSIGNS else known
-            ):
-                yield at
+            elif keys[at + 1] not in _ASSIGNS:
+                yield from [at] * self._is_unknown(at, _IN_VALUE if keys[at - 1] in _ASSIGNS else known)
             at += 1
 
     def _setting(self, verb: int, end: int) -> Iterator[int]:
         keys, lexicon = self._keys, self._lexicon
-        end = next(
-            (at for at in range(verb, end) if keys[at] in _AFTER_SETTINGS and keys[at - 1] != "("), end
-        )
+        stops = _AFTER_SETTINGS if keys[verb] == "SETTINGS" else _AFTER_SET
+        end = next((at for at in range(verb, end) if keys[at] in stops and keys[at - 1] != "("), end)
         name = verb + 1 + (keys[verb + 1] in ("SESSION", "LOCAL", "GLOBAL", "VAR", "VARIABLE"))
         sign = next((at for at in range(name, end) if keys[at] in ("=", ":=", "TO")), name)
         if keys[name] in _NAMING_SETTINGS or keys[sign + 1] in ("WITH", "FROM"):
@@ -199,7 +219,10 @@ class ValueWords:
         assigns |= lexicon.set_reads_variables == "declared" and keys[verb + 1] in ("VAR", "VARIABLE")
         if not assigns:
             first = sign + 1
-            yield from self._arguments(first, end, _IN_VALUE if sign > name else SQL_WORDS)
+            found = self._arguments(first, end, _IN_VALUE if sign > name else SQL_WORDS)
+            # A function takes no bare value, but it takes words of its own: CONVERT(sysname, @a).
+            calls = any(keys[at] == "(" and keys[at - 1][:1].isalpha() for at in range(first + 1, end))
+            yield from filter(self._is_quoted, found) if calls else found
             if keys[first + 1] == "=" and self._is_unknown(first):  # as base64 ends
                 yield first
 
@@ -216,6 +239,11 @@ class ValueWords:
     def _idle(self, verb: int, end: int) -> Iterator[int]:
         """A statement that moves no data. One word out of a name's place puts all its names in doubt."""
         keys = self._keys
+        if keys[verb] == "BEGIN" and keys[verb + 1] not in AFTER_BEGIN_TRANSACTION:  # a block, cut short
+            return iter(())
+        grants = keys[verb] in ("GRANT", "REVOKE", "DENY")  # whose privileges are verbs
+        last = next((at for at in range(verb, end) if keys[at] in ("TO", "FROM")), end) if grants else verb
+        end = self._end(last, end, at_verb=True)
         if keys[verb] in _TAKES_VALUES:
             found = self._arguments(verb + 1 + (keys[verb] != "ATTACH"), end)
             return (at for at in found if keys[at - 1] not in ("AS", "DATABASE", "TABLE"))
@@ -274,9 +302,7 @@ class ValueWords:
             if key == "(":
                 is_engine = keys[at - 3 : at - 1] == ["ENGINE", "="]
                 is_copy = transfers and (before == "WITH" or before[:1] == STRING)
-                is_list = before in _OPTION_LISTS and keys[at - 2] not in MODIFIERS | _HAS_LINEAGE | {
-                    "EXISTS"
-                }
+                is_list = before in _OPTION_LISTS and keys[at - 2] not in _BEFORE_OBJECT
                 lists.append(is_list or is_engine or is_copy or before in _ASSIGNS or lists[-1:] == [True])
             elif key == ")":
                 del lists[-1:]
@@ -285,8 +311,10 @@ class ValueWords:
                     return
                 at = self._past_group(at + 1, end) if keys[at + 1] == "(" else self._item_end(at, end)
                 continue
-            elif self._is_option_value(at, lists[-1:] == [True], transfers):
-                yield at
+            elif key not in _NO_VALUE and (
+                before in _BEFORE_VALUE or key[0] == QUOTE_OPEN or transfers or True in lists
+            ):
+                yield from [at] * self._is_option_value(at, lists[-1:] == [True], transfers)
             at += 1
 
     def _is_expression(self, at: int, transfers: bool) -> bool:

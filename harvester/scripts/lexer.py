@@ -23,7 +23,7 @@ _TAG = rf"\$(?:{_LETTER}(?:{_LETTER}|[0-9])*)?\$"
 _VERSIONED = re.compile(r"/\*!([0-9]*+)(\s*+(\w*+).*)\*/", re.S)
 
 _NO_COMMENT = re.compile(r"""\#(?:>>?|-)\ ?(?:'|\$|array\b) | \#\ "\?" """, re.I | re.X)
-_BEFORE_TABLE = words("FROM JOIN INTO TABLE VIEW UPDATE INSERT DELETE MERGE USING EXISTS TRUNCATE ON .")
+_BEFORE_TABLE = words("FROM JOIN INTO TABLE VIEW UPDATE INSERT DELETE MERGE USING EXISTS TRUNCATE .")
 _CONDITIONS = words("WHERE ON HAVING QUALIFY BY")
 _CLAUSES = _CONDITIONS | words("SELECT SET FROM TABLE INTO VALUES LIMIT ;")
 # After the sign, one operand and perhaps an alias, where a comment would go on with more words.
@@ -240,13 +240,16 @@ def _without_likely_comments(text: str, lexicon: Lexicon) -> str:
         position = token.end
         if text.startswith(("#", "//"), token.start) and not _NO_COMMENT.match(text, token.start):
             names_table = last.key in _BEFORE_TABLE or (last.key == "," and clause in ("FROM", "TABLE"))
+            names_table |= last.key == "ON" and "index" in text[max(last.start - 200, 0) : last.start].lower()
             if text.startswith(".", token.end):  # #t.a
                 names_table |= last.kind == "mark" or last.key in KEYWORDS
             if not (names_table and token.kind == "word"):
                 line = _LINE.match(text, token.start) or [""]
                 follows = last.kind in ("word", "name", "number") or last.key in (")", "]")
                 follows &= (
-                    last.key not in KEYWORDS and earlier != "AS" and "\n" not in text[last.end : token.start]
+                    last.key not in KEYWORDS
+                    and earlier != "AS"
+                    and text.find("\n", last.end, token.start) < 0
                 )
                 pieces += text[done : token.start], _in_place_of(line[0], clause, follows)
                 done = position = token.start + len(line[0])

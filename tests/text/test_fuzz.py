@@ -60,3 +60,9 @@ def test_long_runs_of_one_piece(piece):
     text = "create " + piece * 20_000
     assert mask(text, "postgres").startswith("create")
     assert split_script(text, "bigquery")
+
+
+@pytest.mark.parametrize("head", ["select ", "set a = ", "create user ", "Show ", "copy t from '"])
+def test_long_runs_of_words_that_may_be_values(head):
+    for piece in ('"a", ', 'f("a" ', "# a\n", "a@b.c ", "exec p a ", "a/", "a = b, ", "a "):
+        assert mask(head + piece * 5_000 + "'" * head.endswith("'"), "", failed=True)
