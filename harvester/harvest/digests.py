@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -28,6 +29,7 @@ from harvester.sql_files import load_queries
 DIGEST = re.compile(r"'#[0-9a-f]{4}\b|\b0e[0-9]{5}\b|'[01]{16}\b", re.ASCII)
 _WORD = re.compile(r"\w+|[^\w\s]+")
 _ROWS = pa.schema([("key_id", pa.int32()), *((name, pa.string()) for name in ("form", "mark", "shown"))])
+_MOST_TWINS = 20  # to choose among. A statement whose constant differs at each run has thousands.
 _TRIES = 8  # to find a shown digest that is not also a plain one of the lake
 
 
@@ -87,7 +89,17 @@ class _Ledger:
     taken: set[str] = field(default_factory=set)  # the values of `own`
     # Where there are foreign ones: the shown digests of each text that this key has met, by form and marks.
     settled: dict[str, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))
+    claimed: set[tuple[str, str]] = field(default_factory=set)  # each form with each of those
     is_new_key: bool = True
+
+
+class _Kinship(NamedTuple):
+    """Which stored templates those of a batch stand for, by their ids, times, contexts and writers."""
+
+    closest: dict[
+        str, dict[str, int]
+    ]  # for each new one, the stored ones that no other fits better, and how well
+    spoken_for: set[str]
 
 
 class Digests:
@@ -107,7 +119,7 @@ class Digests:
         self._batch: pa.Table | None = None
         self._dialect = ""
         self._literals: set[str] = set()
-        self._kinship: dict[str, dict[str, int]] | None = None
+        self._kinship: _Kinship | None = None
         self._met_unseen = False
         self.took_over = False  # a shown digest of another key, whose constant may have been another
 
@@ -192,6 +204,7 @@ class Digests:
                 ledger.foreign.update(shown.split())
             elif form:
                 ledger.settled[form][mark] = shown
+                ledger.claimed.add((form, shown))
             else:
                 ledger.own[mark] = shown
         ledger.taken, ledger.is_new_key = set(ledger.own.values()), not ledger.own
@@ -233,7 +246,7 @@ class Digests:
         form, marks = self._key.mark(repr(text.pieces)), " ".join(map(self._key.mark, text.digests))
         settled = self._ledger.settled[form]
         if marks not in settled:
-            if twin := self._twin(text, set(settled.values())):
+            if twin := self._twin(text, form):
                 self.took_over |= twin.digests != tuple(map(self._seen, text.digests))
                 for digest, inherited in zip(text.digests, twin.digests, strict=True):
                     self._show(digest, inherited)
@@ -241,27 +254,35 @@ class Digests:
             else:
                 shown = tuple(self._show(d, self._in_place(text, at)) for at, d in enumerate(text.digests))
             settled[marks] = " ".join(shown)
+            self._ledger.claimed.add((form, settled[marks]))
             self._new.append((self._key.id, form, marks, settled[marks]))
         return tuple(settled[marks].split())
 
     @cached_property
-    def _earlier(self) -> dict[tuple[str, ...], list[_Text]]:
-        """The stored texts that hold a foreign digest, by their pieces. The most recently run is first."""
-        texts = defaultdict(list)
-        for text in self._stored():
-            if not self._ledger.foreign.isdisjoint(text.digests):
-                texts[text.pieces].append(text)
+    def _ages(self) -> dict[_Text, int]:
+        """The stored texts that hold a foreign digest, numbered from the most recently run."""
+        texts = (text for text in self._stored() if not self._ledger.foreign.isdisjoint(text.digests))
+        return {text: age for age, text in enumerate(dict.fromkeys(texts))}
+
+    @cached_property
+    def _earlier(self) -> dict[tuple[str, ...], dict[str, _Text]]:
+        """The same, by their pieces and then in full."""
+        texts: dict[tuple[str, ...], dict[str, _Text]] = defaultdict(dict)
+        for text in self._ages:
+            texts[text.pieces][str(text)] = text
         return texts
 
     @cached_property
     def _places(self) -> dict[tuple[str, ...], list[tuple[_Text, str]]]:
         places = defaultdict(list)
-        for text in (text for texts in self._earlier.values() for text in texts):
+        for text in (
+            text for texts in self._earlier.values() for text in islice(texts.values(), _MOST_TWINS)
+        ):
             for index, digest in enumerate(text.digests):
                 places[text.place(index)].append((text, digest))
         return places
 
-    def _twin(self, text: _Text, claimed: set[str]) -> _Text | None:
+    def _twin(self, text: _Text, form: str) -> _Text | None:
         """A stored text that is equal as far as can be told, and that no other has claimed."""
         ledger, seen = self._ledger, tuple(map(self._seen, text.digests))
 
@@ -274,27 +295,31 @@ class Digests:
                 for agrees, shown, digest in zip(agreement(old), old.digests, text.digests, strict=True)
             )
 
-        equal = self._earlier.get(text.pieces, [])
-        if same := next((old for old in equal if old.digests == seen), None):
+        equal = self._earlier.get(text.pieces, {})
+        if same := equal.get(str(_Text(text.pieces, tuple(shown or "" for shown in seen)))):
             return same
-        ranked = []
-        for old in (old for old in equal if " ".join(old.digests) not in claimed and may_be(old)):
-            rivals = self._kin().get(str(old), {})
-            if (kinship := rivals.get(str(text), 0)) >= max(rivals.values(), default=0):
-                ranked.append(((kinship, sum(agreement(old))), old))
-        return max(ranked, key=lambda pair: pair[0])[1] if ranked else None
+        kin = self._kin() if equal else _Kinship({}, set())
+        weights = dict.fromkeys((old for old in islice(equal, _MOST_TWINS) if old not in kin.spoken_for), 0)
+        weights |= kin.closest.get(str(text), {})
+        free = [
+            (weight, sum(agreement(old)), -self._ages[old], old)
+            for old, weight in ((equal.get(template), weight) for template, weight in weights.items())
+            if old and (form, " ".join(old.digests)) not in ledger.claimed and may_be(old)
+        ]
+        return max(free)[-1] if free else None
 
-    def _kin(self) -> dict[str, dict[str, int]]:
-        """For each stored template, how much speaks for each template of the batch being its statement."""
+    def _kin(self) -> _Kinship:
+        """The hook gets a template without its rows, so this masks the batch once more to see them."""
         if self._kinship is None:
-            self._kinship = defaultdict(dict)
+            self._kinship = kin = _Kinship(defaultdict(dict), set())
             if self._batch is not None:
                 with self._db.cursor() as db:
                     shaper = Shaper(db, f"(FROM {self._scan('skeletons')} LIMIT 0)", for_lake=self._clean)
                     db.register("keying_rows", shaper.shape(self._batch, self._dialect))
                     db.register("keying_shapes", shaper.new_shapes())
-                    for new, old, weight in self._ask("kinship", db, digest=DIGEST.pattern):
-                        self._kinship[old][new] = weight
+                    for new, old, weight in self._ask("kinship", db, digest=DIGEST.pattern, most=_MOST_TWINS):
+                        kin.closest[new][old] = weight
+                        kin.spoken_for.add(old)
         return self._kinship
 
     def _in_place(self, text: _Text, index: int) -> str | None:

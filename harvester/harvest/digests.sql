@@ -22,7 +22,7 @@ FROM {shapes} WHERE role = 'write' AND len(shape_id) > $length;
 WITH every AS MATERIALIZED (
     SELECT is_new, template, regexp_replace(template, $digest, '', 'g') AS blank,
         regexp_replace(query_id, '#[0-9]+$', '') AS query_id, coalesce(started_at, ended_at) AS started_at,
-        to_json([database, schema, destination]) AS context, coalesce(writer, user_name) AS author
+        effective_at, to_json([database, schema, destination]) AS context, coalesce(writer, user_name) AS author
     FROM (
         SELECT true AS is_new, * FROM (SELECT * EXCLUDE (database, schema, destination) FROM keying_rows)
         JOIN (SELECT shape_id, template, database, schema, destination FROM keying_shapes) USING (shape_id)
@@ -31,10 +31,16 @@ WITH every AS MATERIALIZED (
     )
     WHERE regexp_matches(template, $digest)
 ), signs AS MATERIALIZED (
-    SELECT DISTINCT is_new, template, blank, unnest([8, 4, 2, 1]) AS weight,
-        unnest([query_id, started_at::VARCHAR, context::VARCHAR, author]) AS sign
-    FROM every
+    SELECT is_new, template, blank, weight, sign FROM (
+        SELECT *, unnest([8, 4, 2, 1]) AS weight,
+            unnest([query_id, started_at::VARCHAR, context::VARCHAR, author]) AS sign
+        FROM every
+    )
+    GROUP BY is_new, template, blank, weight, sign
+    QUALIFY is_new OR row_number() OVER (
+        PARTITION BY is_new, blank, weight, sign ORDER BY max(effective_at) DESC, template
+    ) <= $most
 )
-SELECT new.template, old.template, sum(DISTINCT weight)
+SELECT new.template, old.template, sum(DISTINCT weight) AS total
 FROM (FROM signs WHERE is_new) AS new JOIN (FROM signs WHERE NOT is_new) AS old USING (blank, weight, sign)
-GROUP BY ALL;
+GROUP BY new.template, old.template QUALIFY total = max(total) OVER (PARTITION BY old.template);

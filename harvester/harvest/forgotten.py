@@ -50,7 +50,7 @@ class Forgotten:
         query = f"SELECT {', '.join(_Word._fields)} FROM {txn.scan('forgotten')} ORDER BY place"
         has_any = any(file.table == "forgotten" for file in txn.files)
         self._words = [_Word(*row) for row in txn.db.execute(query).fetchall()] if has_any else []
-        self.replaced = 0  # values of columns, each counted once a batch
+        self.replaced = 0  # values, in all the rows that it has seen
 
     def add(self, txn: Transaction, given: str, is_user: bool) -> tuple[str, bool]:
         """Gives what stands in for it, and whether it is new to the lake."""
@@ -89,7 +89,6 @@ class Forgotten:
     def rows(self, rows: pa.Table, spared: Collection[str] = ()) -> pa.Table:
         for index, name in enumerate(rows.column_names if self._words else ()):
             if name not in _OURS and name not in spared and (changes := self._changes(rows[name])):
-                self.replaced += len(changes)
                 rows = rows.set_column(index, name, _changed(rows[name], changes))
         return rows
 
@@ -123,7 +122,10 @@ class Forgotten:
         if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
             return {}
         likely = column.filter(pc.match_substring_regex(column, "|".join(map(_sieve, self._words))))
-        return {old: new for old in pc.unique(likely).to_pylist() if (new := self.text(old)) != old}
+        counts = {found["values"]: found["counts"] for found in pc.value_counts(likely).to_pylist()}
+        changes = {old: new for old in counts if (new := self.text(old)) != old}
+        self.replaced += sum(counts[old] for old in changes)
+        return changes
 
 
 def _changed(column: pa.ChunkedArray, changes: dict[str, str]) -> Any:

@@ -124,6 +124,7 @@ def test_a_pseudonym_is_stable_and_a_short_name_is_a_whole_word(tmp_path):
         dw.cli("forget", "--user", name, "--yes", "--format", "json").json for name in ("Ann", "ANN")
     ]
     [name] = forgotten[0]["pseudonyms"]
+    assert [done["values_changed"] for done in forgotten] == [1, 0]
     for user in ("ANN", "anna", "Straße"):
         dw.run("select channel from s", user=user)
     dw.cli("forget", "--user", "STRASSE", "--user", "straße", "--yes")
