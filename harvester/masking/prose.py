@@ -76,7 +76,7 @@ _NEEDS = {
 def procedural_part(stream: Stream, statements: list[Statement], lexicon: Lexicon) -> range:
     """The tokens of blocks and routines, in which a statement needs no verb: `n := 1`, `total int`."""
     keys = stream.keys
-    if len(statements) == 1 and "END" not in keys:
+    if len(statements) == 1 and (statements[0].verb in _HANDLES_ROWS or "END" not in keys):
         return range(0)
     ends = [statement.end for statement in statements if "END" in keys[statement.start : statement.end]]
     for statement in statements:
@@ -177,7 +177,12 @@ def _first_sentence(stream: Stream, statement: Statement, astray: int | None) ->
     if quote is not None and quote <= end:
         end = max(quote, start)
     letters = "".join(map(_LETTERS.get, keys[start:end], repeat("n")))
-    for found in (_SUSPECT_WITH_PARAGRAPHS if stream.has_paragraphs else _SUSPECT).finditer(letters):
+    suspect = _SUSPECT_WITH_PARAGRAPHS if stream.has_paragraphs else _SUSPECT
+    # Nearly all SQL has none of these, which is far quicker to see than that the pattern does not match.
+    may_match = (
+        stream.has_paragraphs or "e" in letters or "nnn" in letters or "nni" in letters or "qnn" in letters
+    )
+    for found in suspect.finditer(letters) if may_match else ():
         at = start + found.start()
         if (place := _sentence_at(stream, statement, at)) is not None:
             return None if stream.is_templated else place

@@ -5,6 +5,7 @@ Where a value can stand, a word stays only if it is one of SQL's, or if the same
 
 import re
 from collections.abc import Collection, Iterator
+from itertools import compress
 
 from harvester.dialects.base import words
 from harvester.dialects.lexicon import Lexicon
@@ -116,7 +117,8 @@ class _Finder:
             yield from self._options(start, end)
         if _MAY_BE_INNER.isdisjoint(keys[start:end]):
             return
-        heads = [at for at in range(start, end) if keys[at] in _MAY_BE_INNER and self._is_head(at, start)]
+        verbs = compress(range(start, end), map(_MAY_BE_INNER.__contains__, keys[start:end]))
+        heads = [at for at in verbs if self._is_head(at, start)]
         for at, following in zip(heads, [*heads[1:], end], strict=False):
             verb = keys[at]
             may_be_batch = self._lexicon.scripting == "batches" or (verb == "SET" and self._lexicon.is_guess)
