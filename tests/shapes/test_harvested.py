@@ -5,6 +5,7 @@ from itertools import cycle
 import duckdb
 import pytest
 
+from tests.support.cli import cli
 from tests.support.lakes import Warehouse
 from tests.support.texts import (
     CREDENTIALS,
@@ -147,3 +148,18 @@ def test_set_config_changes_the_search_path_of_its_session(tmp_path):
     )
     warehouse.harvest()
     assert warehouse.sql("SELECT source_table, source_column FROM column_edges") == [("db.stg.u", "c")]
+
+
+def test_a_recorded_path_loses_its_credentials_and_values(tmp_path):
+    export = tmp_path / "column_lineage.csv"
+    export.write_text(
+        "event_time,source_table_full_name,source_path,source_column_name,"
+        "target_table_full_name,target_column_name\n"
+        + plant("2026-01-01 00:00:00,,s3://key:§/§@b/users/§@example.com/f,a,c.s.t,a\n")
+    )
+    cli("harvest", export, "--lake", tmp_path / "lake")
+    found = cli(
+        "sql", "SELECT source_table FROM column_edges", "--lake", tmp_path / "lake", "--format", "json"
+    )
+    assert found.json == [{"source_table": "s3://b/users/*/f"}]
+    assert not any(map(holds_secret, stored_values(tmp_path / "lake")))

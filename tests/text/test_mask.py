@@ -5,6 +5,7 @@ import pytest
 from harvester.masking.mask import logic_of, mask, mask_message
 from harvester.masking.outline import outline
 from harvester.masking.skeleton import bind_names
+from harvester.names import starred_location
 from tests.support.texts import masking_cases
 
 
@@ -112,3 +113,17 @@ def test_outline(dialect, sql, verb, targets, mentions):
 
 def test_an_outline_says_which_parts_were_quoted():
     assert outline('update a."b.""c" set d = 1', "postgres").targets == ((("a", False), ('b."c', True)),)
+
+
+@pytest.mark.parametrize(
+    ("location", "stored"),
+    [
+        ("s3://b/u=ada%40example.com/0f8fad5b-d9cb-469f-a165-70867728950e.json", "s3://b/u=*/*.json"),
+        ("/in/2001:db8::ff00:42/10.0.0.7/555-867-5309/31.12.2026/a", "/in/*/*/*/*/a"),
+        ("abfss://box@acct.dfs.core.windows.net/v1.2/12345/a", None),
+        ("hdfs://10.0.0.7:8020/eu/orders", None),
+        ("@db.s.load_20261101/20261101", "@db.s.load_20261101/*"),
+    ],
+)
+def test_a_location_loses_only_what_may_be_a_value(location, stored):
+    assert starred_location(location) == (stored or location)

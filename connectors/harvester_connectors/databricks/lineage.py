@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from harvester.names import starred_location
+from harvester.namespaces import plain_url
 from harvester.records import Batch, Statements
 from harvester.sql_files import load_sql
 from harvester_connectors.files.formats import Reading
@@ -47,7 +48,8 @@ def _with_location(rows: pa.Table, end: str) -> pa.Table:
     name = f"{end}_path"
     plain = pc.replace_substring_regex(rows[name].cast(pa.string()), r"[^/:@]*:[^/@]*@|\?.*", "")
     paths = plain.combine_chunks().dictionary_encode()
-    locations = pa.array(map(starred_location, paths.dictionary.to_pylist()), pa.string())
+    stored = [starred_location(plain_url(path, keep_scheme=True)) for path in paths.dictionary.to_pylist()]
+    locations = pa.array(stored, pa.string())
     return (
         rows.drop_columns(name)
         .append_column(name, plain)
