@@ -41,6 +41,8 @@ class Rows:
             return found
 
         def call(*arguments: Any, **options: Any) -> Any:
+            if name == "query":  # its SQL may read more of the lake's views
+                self._reader.checked.check(options.get("sql_query") or arguments[-1])
             result = found(*arguments, **options)
             return Rows(self._reader, result) if isinstance(result, type(self._relation)) else result
 

@@ -62,8 +62,8 @@ class Reader:
         script = self._prelude(labels) + _VIEW_HEAD.sub(r"\1 WITH (DEFER_BINDING) AS", definitions())
         self._engine.db.execute(f"SET parquet_metadata_cache = true; {script}")
         self._checker = Checker(store)
-        checked = CheckedConnection(self._engine.db, self._checker, self._local(manifest.files), script)
-        self.db = cast("duckdb.DuckDBPyConnection", checked)
+        self.checked = CheckedConnection(self._engine.db, self._checker, self._local(manifest.files), script)
+        self.db = cast("duckdb.DuckDBPyConnection", self.checked)
         self._entered = ExitStack()
 
     def __enter__(self) -> Self:

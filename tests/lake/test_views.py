@@ -258,7 +258,7 @@ def test_a_scan_by_key_opens_only_the_files_that_may_hold_one(tmp_path):
     with open_reader(tmp_path) as reader:
         found = [
             reader.db.execute(
-                f"SELECT string_agg(source_table, '') FROM {reader.scan('links', keys)}"
+                f"SELECT string_agg(source_table, '' ORDER BY source_table) FROM {reader.scan('links', keys)}"
             ).fetchone()
             for keys in ("b", "éA", "A", "")
         ]
