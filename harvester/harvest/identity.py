@@ -85,6 +85,7 @@ class _Row(NamedTuple):
     start: int | None  # None for a row with no time
     end: int | None
     job: str | None  # `project:job` on BigQuery, where an id is unique only in its project
+    has_session: bool
 
 
 @dataclass(slots=True)
@@ -151,6 +152,8 @@ def _told_apart(rows: Iterable[_Row], dialect: str) -> Iterator[tuple[int, str, 
 def _has_more_text(row: _Row, other: _Row, dialect: str) -> bool:
     if row.text != other.text:
         return _TEXTS.index(row.text) < _TEXTS.index(other.text)
+    if row.has_session != other.has_session:
+        return row.has_session
     return len(_words(row.template, dialect)) > len(_words(other.template, dialect))
 
 
@@ -163,7 +166,9 @@ def _is_same(one: _Row, other: _Row, dialect: str) -> bool:
         return True
     if one.job and other.job:
         return one.job == other.job and (_is_same_time(one, other) or one.shape_id == other.shape_id)
-    return _is_same_time(one, other) and _is_same_text(one, other, dialect)
+    # Snowflake's ACCESS_HISTORY has no sessions, and its text is only our rendering of what it recorded.
+    is_other_export = one.has_session != other.has_session and one.start == other.start is not None
+    return is_other_export or (_is_same_time(one, other) and _is_same_text(one, other, dialect))
 
 
 def _is_same_time(one: _Row, other: _Row) -> bool:

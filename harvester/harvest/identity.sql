@@ -83,9 +83,10 @@ WITH reused AS (
 SELECT
     given_id, if(is_stored, query_id, NULL), position,
     CASE WHEN NOT has_text THEN 'absent' WHEN problem = 'text_hidden' OR template = '' THEN 'hidden'
-        WHEN problem IN ('text_cut_off', 'stray_time') THEN 'cut' ELSE 'whole' END,
+        WHEN problem IN ('text_cut_off', 'stray_time', 'unreadable_row') THEN 'cut' ELSE 'whole' END,
     shape_id, template, concat(names), epoch_us(started_at), epoch_us(if(origin = 'log', effective_at, NULL)),
-    CASE WHEN ends_with(session_id, ':' || coalesce(parent_id, given_id)) THEN session_id END
+    CASE WHEN ends_with(session_id, ':' || coalesce(parent_id, given_id)) THEN session_id END,
+    session_id IS NOT NULL
 FROM reused JOIN texts USING (shape_id) ORDER BY given_id;
 
 -- name: tell_apart

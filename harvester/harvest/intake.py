@@ -14,6 +14,7 @@ from harvester.harvest.listings import take_catalogs
 from harvester.harvest.scripts import take_scripts
 from harvester.harvest.sources import Source
 from harvester.harvest.statements import Defaults, StatementIntake
+from harvester.harvest.strays import without_stray_events
 from harvester.harvest.systems import System, Systems
 from harvester.lake.transaction import Transaction
 from harvester.records import Catalog, Declarations, Notice, Scripts, Statements
@@ -95,6 +96,8 @@ class Intake:
             if is_new:
                 self._note(system, self._now)
         for batch in (batch for batch in waiting if isinstance(batch, Declarations)):
+            batch, strays = without_stray_events(txn, batch, self._now)
+            notices += strays
             home = self._system_for(source, batch.dialect).name if batch.dialect else source.system
             self.counts["declarations"] += declared.stage(
                 txn, batch, home, self._now, partial(self._expression, batch.dialect or "")

@@ -13,7 +13,7 @@ from harvester.harvest.systems import System
 from harvester.lake.transaction import Transaction
 from harvester.lineage.model import Column, TableSchema
 from harvester.masking.outline import outline
-from harvester.names import BACKUP, SHARD, split
+from harvester.names import BACKUP, LOCATION, SHARD, split
 from harvester.records import CATALOG, Catalog, Notice, table_name, with_all_columns
 from harvester.replay.standalone import context_of, tables_made_by
 from harvester.scripts.split import split_statements
@@ -49,7 +49,7 @@ def take_catalogs(
     context = context_of(system.dialect, defaults.database, defaults.schema)
     database = context.database or (rows["database"].null_count and intake.only_database(system)) or None
     names = {"database": database, "schema": next(iter(context.search_path), None)}
-    db.execute(sql["listed"].format(parts=_PARTS), names)
+    db.execute(sql["listed"].format(parts=_PARTS), names | {"location": LOCATION})
     if system.shards:
         db.execute(sql["fold_shards"], {"shard": SHARD, "backup": BACKUP})
     db.register("defined", intake.shape(db.sql(sql["definitions"]).to_arrow_table(), system, defaults))

@@ -1,7 +1,10 @@
 -- name: listed
 CREATE OR REPLACE TABLE listed AS
 WITH named AS (
-    SELECT *, concat_ws('.', {parts}) AS table_name
+    -- As `names.join` does it.
+    SELECT *, concat_ws('.', {parts}) AS joined,
+        if(regexp_matches(joined, $location) AND joined[1] NOT IN ('@', '"'), regexp_replace(joined, '^[^.]*', '"\0"'), joined)
+            AS table_name
     FROM (SELECT * REPLACE (coalesce(database, $database) AS database, coalesce(schema, $schema) AS schema) FROM catalog)
     WHERE "table" IS NOT NULL
 ), columns AS (

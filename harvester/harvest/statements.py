@@ -122,15 +122,16 @@ class StatementIntake:
     def _store_runs(self, chosen: System) -> Stored:
         txn, db, sql, system = self._txn, self._db, self._sql, chosen.name
         values, shapes = {"system": system}, txn.scan("shapes")
-        [(first, last, has_untimed, has_unnamed, has_strays)] = db.execute(
+        [(first, last, has_untimed, has_unnamed, may_mend)] = db.execute(
             sql["extent"].format(shapes=shapes), values
         ).fetchall()
         if first is None:
             return Stored(0, None)
-        # A row with no time, or a stray one, may be anywhere.
-        is_bounded = not (has_untimed or has_strays)
-        period = (first - _LONGEST_STATEMENT, last + _LONGEST_STATEMENT) if is_bounded else (None, None)
+        period = (None, None) if has_untimed else (first - _LONGEST_STATEMENT, last + _LONGEST_STATEMENT)
         names = {"stored": txn.scan("runs", system, *period), "shapes": shapes}
+        if may_mend and not has_untimed:  # a row whose time was stray or unreadable lies at its harvest
+            untimed = f"FROM {txn.scan('runs', system)} WHERE origin = 'untimed'"
+            names["stored"] = f"(FROM {names['stored']} WHERE origin <> 'untimed' UNION ALL {untimed})"
         if has_unnamed:
             give_ids(db, chosen, names["stored"], shapes, self._key.id)
         db.execute(sql["find_repeats"].format(**names), values)

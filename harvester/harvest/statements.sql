@@ -31,7 +31,7 @@ FROM shaped;
 
 -- name: extent
 SELECT min(effective_at), max(effective_at), bool_or(origin = 'untimed'), bool_or(query_id IS NULL),
-    EXISTS (FROM {shapes} WHERE problem = 'stray_time')
+    EXISTS (FROM {shapes} WHERE problem IN ('stray_time', 'unreadable_row'))
 FROM incoming WHERE system = $system;
 
 -- name: find_repeats

@@ -1,11 +1,16 @@
 """Times that cannot be right, such as a mistyped year. Such a row is kept as a gap with no time."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
+
+import pyarrow as pa
 
 from harvester.harvest.facts import as_time, microseconds
 from harvester.lake.transaction import Transaction
+from harvester.lineage.reasons import REASONS
 from harvester.masking.shaper import LOGIC_ID_LENGTH
+from harvester.records import DECLARED_EDGES, Declarations, Notice, with_all_columns
 from harvester.replay.events import DAY, HOUR
 from harvester.sql_files import load_queries
 
@@ -37,6 +42,35 @@ def set_strays_aside(txn: Transaction, system: str, now: datetime) -> bool:
     if has_stored:
         txn.upsert("runs", sql["stored"], system, "position")
     return has_stored
+
+
+def without_stray_events(
+    txn: Transaction, given: Declarations, now: datetime
+) -> tuple[Declarations, list[Notice]]:
+    """Declared lineage has no replay to make a gap in, so its strays are left out and named."""
+    ahead = microseconds(now) + _AHEAD
+    times = with_all_columns(given.edges, DECLARED_EDGES)["at"].cast(pa.int64()).to_pylist()
+    if all(at is None or _EARLY <= at <= ahead for at in times):
+        return given, []
+    stored = f"SELECT DISTINCT epoch_us(effective_at) FROM {txn.scan('declarations')} WHERE document IS NULL"
+    known = {*times, *(at for (at,) in txn.db.execute(stored).fetchall())}
+    possible = sorted(at for at in known if at is not None and _POSSIBLE[0] <= at <= _POSSIBLE[1])
+    first, last = _believable([(at, 1) for at in possible], ahead)
+    kept = [at is None or first <= at <= last for at in times]
+    rows = with_all_columns(given.edges, DECLARED_EDGES).filter([not keep for keep in kept])
+    remedy = REASONS["stray_time"].remedy
+    return replace(given, edges=given.edges.filter(kept)), [
+        Notice(
+            f"An event of {writer or 'a dataset'} has a stray time, and is left out.",
+            remedy,
+            "stray_time",
+            table,
+        )
+        for writer, table in dict.fromkeys(
+            zip(rows["writer"].to_pylist(), rows["target_table"].to_pylist(), strict=True)
+        )
+        if table
+    ]
 
 
 def _believable(times: Sequence[tuple[int, int]], ahead: int) -> tuple[int, int]:

@@ -100,6 +100,7 @@ def test_a_mended_row_gives_its_edges(tmp_path):
         done = cli("harvest", save(log, as_csv(_rows("plain", "ok", status))), "--lake", lake, "--workers", 1)
         assert ("`purple`" in done.stdout + done.stderr) == (status == "purple")
     assert sql(lake, "SELECT target_table FROM column_edges ORDER BY 1") == [("t0",), ("t1",)]
+    assert sql(lake, "SELECT reason FROM gaps WHERE reason = 'unreadable_row'") == []
 
 
 @every_export

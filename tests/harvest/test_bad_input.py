@@ -7,6 +7,7 @@ import pytest
 
 from harvester.lake.store import open_store
 from harvester.lake.transaction import Transaction
+from tests.support.cli import cli
 from tests.support.lakes import Warehouse
 
 TABLES = {f"DB.PUBLIC.{name}": ["X", "Y"] for name in "ABTU"}
@@ -59,7 +60,7 @@ def test_what_the_log_dropped_does_not_come_back_with_its_name(warehouse):
 STRAYS = [
     {"timestamp": "2062-11-01T00:00:00Z"},
     {"timestamp": str(ago(days=-20))},
-    {"timestamp": "2999-12-30T00:00:00Z"},
+    {"timestamp": "0001-01-01T00:00:00Z"},
     {"timestamp": "1970-01-01T00:00:00Z"},
     {"end_time": "9999-12-31T23:59:59Z"},
 ]
@@ -103,6 +104,39 @@ def test_a_lake_that_holds_a_stray_time_mends_itself(warehouse):
     warehouse.harvest()
     assert warehouse.sql("SELECT source_table, stale FROM column_edges") == [("DB.PUBLIC.A", False)]
     assert warehouse.sql("SELECT reason, query_id FROM gaps") == [("stray_time", "q2")]
+
+
+def test_an_event_with_a_stray_time_does_not_outrank_the_jobs_later_runs(warehouse):
+    def event(source, time):
+        ends = ([{"namespace": "postgres://db", "name": name}] for name in (source, "t"))
+        job = {"job": {"namespace": "etl", "name": "load"}, "run": {"runId": source}}
+        return {"eventType": "COMPLETE", "eventTime": time, **job} | dict(
+            zip(("inputs", "outputs"), ends, strict=True)
+        )
+
+    warehouse.harvest(rows=[event("a", "2026-03-02T08:00:00Z")])
+    warehouse.harvest(rows=[event("stray", "2062-03-02T08:00:00Z"), event("b", "2026-03-03T08:00:00Z")])
+    assert warehouse.sql("SELECT lower(source_table[-1]) FROM table_edges") == [("b",)]
+    assert ("stray_time",) in warehouse.sql("SELECT reason FROM gaps")
+
+
+def test_a_table_named_like_a_file_is_the_same_in_a_catalog_and_in_a_log(tmp_path):
+    (tmp_path / "columns.csv").write_text("table_schema,table_name,column_name\nraw,csv,x\n")
+    (tmp_path / "t.sql").write_text("create table raw.t as select * from raw.csv")
+    lake = tmp_path / "lake"
+    cli(
+        "harvest",
+        tmp_path / "t.sql",
+        "--catalog",
+        tmp_path / "columns.csv",
+        "--dialect",
+        "mysql",
+        "--lake",
+        lake,
+    )
+    [origin] = cli("upstream", "t.x", "--lake", lake, "--format", "json").json["origins"]
+    assert (origin["table_name"], origin["column_name"]) == ('"raw".csv', "x")
+    assert origin["state"] != "origin"
 
 
 def test_different_statements_with_one_id_are_all_kept_at_once_or_in_pieces(warehouse):

@@ -5,10 +5,10 @@ WITH judged AS (
 )
 SELECT
     coalesce(
-        _unreadable,  -- under the query's own id, the mended row would be dropped as seen before
         identifier(query_id),
         -- A short number may only count the rows of this export, and would collide with the next one's.
-        CASE WHEN NOT regexp_full_match(id, '\d{1,9}(\.0)?') THEN identifier(id) END
+        CASE WHEN NOT regexp_full_match(id, '\d{1,9}(\.0)?') THEN identifier(id) END,
+        _unreadable
     ) AS query_id,
     started_at,
     ended_at,
