@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from harvester.lake.transaction import Transaction
 from harvester.masking.mask import mask
@@ -12,7 +13,6 @@ from harvester.records import DECLARED_EDGES, Declarations, Label, with_all_colu
 from harvester.sql_files import load_queries
 
 _LABEL_FIELDS = ("kind", "system", "pattern", "value")
-_MASKS = pa.schema({"text": pa.string(), "is_own": pa.bool_(), "masked": pa.string()})
 _EVENTS = "events"  # the origin of labels that came with no document
 
 
@@ -29,12 +29,14 @@ def stage(
     """
     queries = load_queries(__file__, "facts.sql")
     given = with_all_columns(declarations.edges, DECLARED_EDGES)
-    txn.db.register("declared_given", given)
-    texts = txn.db.execute(queries["expressions"], {"own": f"{OWN_NAMESPACE}/"}).fetchall()
-    masks = [{"text": text, "is_own": is_own, "masked": as_stored(text, is_own)} for text, is_own in texts]
-    txn.db.register("declared_masks", pa.Table.from_pylist(masks, _MASKS))
+    is_own = pc.starts_with(given["writer"], f"{OWN_NAMESPACE}/").fill_null(False)
+    texts = list(zip(given["expression"].to_pylist(), is_own.to_pylist(), strict=True))
+    # Masked before DuckDB sees them, since it may spill to disk.
+    masked = {(text, own): as_stored(text, own) for text, own in dict.fromkeys(texts) if text is not None}
+    expressions = pa.array(map(masked.get, texts), pa.string())
+    txn.db.register("declared_given", given.drop_columns("expression").append_column("masked", expressions))
     txn.db.execute(f"CREATE OR REPLACE TEMP VIEW declared_stored AS {txn.scan('declarations')}")
-    values = {"document": declarations.name, "home": system, "own": f"{OWN_NAMESPACE}/"}
+    values = {"document": declarations.name, "home": system}
     txn.db.execute(queries["incoming"], values)
     if declarations.name is None:
         txn.db.execute(queries["new_events"], {"now": now})

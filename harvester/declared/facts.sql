@@ -1,7 +1,3 @@
--- name: expressions
-SELECT expression, starts_with(writer, $own) IS TRUE FROM declared_given
-WHERE expression IS NOT NULL GROUP BY ALL ORDER BY min(line), 1, 2;
-
 -- name: incoming
 -- It takes the stored table's columns, in their order, since EXCEPT compares by place.
 CREATE OR REPLACE TEMP TABLE declared_incoming AS
@@ -21,7 +17,7 @@ SELECT DISTINCT
     nullif(masked, '') AS expression,
     line,
     target_line
-FROM declared_given LEFT JOIN declared_masks ON expression = text AND is_own = (starts_with(writer, $own) IS TRUE);
+FROM declared_given;
 
 -- name: new_events
 -- A row with no time takes effect when it is first harvested.

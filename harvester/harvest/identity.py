@@ -218,13 +218,13 @@ def _differ_in_masking(one: str, other: str, dialect: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def _words(template: str, dialect: str) -> str:
-    """It is masked again, since a stored template may have kept its literals, or be an older release's."""
-    return " ".join(re.findall(r"\w+", _DIGEST.sub("", mask(template, dialect)).lower()))
+    """It is masked again, and strictly: one copy may have kept its literals, or be known to have failed."""
+    return " ".join(re.findall(r"\w+", _DIGEST.sub("", mask(template, dialect, failed=True)).lower()))
 
 
 @lru_cache(maxsize=4096)
 def _tokens(template: str, dialect: str) -> list[str]:
-    return _TOKEN.findall(mask(template, dialect))
+    return _TOKEN.findall(mask(template, dialect, failed=True))
 
 
 def _untimed_ids(rows: Sequence[tuple[int, int, str | None, str, str]]) -> Iterator[tuple[int, str]]:

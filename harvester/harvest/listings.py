@@ -45,14 +45,18 @@ def take_catalogs(
     """The catalogs are of one time: one from a warehouse, or all the files of a harvest."""
     db, sql = txn.db, load_queries(__file__, "listings.sql")
     rows = intake.forgotten.unmasked(pa.concat_tables(_rows(given, system, defaults) for given in catalogs))
-    db.register("catalog", rows.append_column("place", pa.arange(0, len(rows))))
+    # A definition is not masked yet, so it stays out of DuckDB, which may spill to disk.
+    named = rows.drop_columns("definition").append_column("is_defined", rows["definition"].is_valid())
+    db.register("catalog", named.append_column("place", pa.arange(0, len(rows))))
     context = context_of(system.dialect, defaults.database, defaults.schema)
     database = context.database or (rows["database"].null_count and intake.only_database(system)) or None
     names = {"database": database, "schema": next(iter(context.search_path), None)}
     db.execute(sql["listed"].format(parts=_PARTS), names | {"location": LOCATION})
     if system.shards:
         db.execute(sql["fold_shards"], {"shard": SHARD, "backup": BACKUP})
-    db.register("defined", intake.shape(db.sql(sql["definitions"]).to_arrow_table(), system, defaults))
+    defined = db.sql(sql["definitions"]).to_arrow_table()
+    defined = defined.append_column("text", rows["definition"].take(defined["defined_in"]))
+    db.register("defined", intake.shape(defined, system, defaults))
     listings = txn.scan("listings", system.name)
     db.execute(sql["last_listed"].format(listings=listings))
 

@@ -17,7 +17,7 @@ WITH named AS (
 ), tables AS (
     SELECT
         table_name, max(database) AS database, max(schema) AS schema, coalesce(max(kind), 'table') AS kind,
-        max(owner) AS owner, nullif(list_sort(max(table_tags)), []) AS tags, max(definition) AS definition,
+        max(owner) AS owner, nullif(list_sort(max(table_tags)), []) AS tags, max(place) FILTER (is_defined) AS defined_in,
         max(problem) AS problem, max(hints) AS hints,
         max(defined_at) AS defined_at, max(row_count) AS row_count, max(last_altered) AS last_altered
     FROM named GROUP BY table_name
@@ -41,8 +41,8 @@ FROM families
 QUALIFY row_number() OVER (PARTITION BY family ORDER BY families.table_name DESC) = 1;
 
 -- name: definitions
-SELECT table_name AS query_id, definition AS text, database, schema, problem, hints
-FROM listed WHERE definition IS NOT NULL;
+SELECT table_name AS query_id, defined_in, database, schema, problem, hints
+FROM listed WHERE defined_in IS NOT NULL;
 
 -- name: last_listed
 CREATE OR REPLACE TABLE last_listed AS

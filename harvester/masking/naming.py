@@ -2,7 +2,7 @@
 
 import re
 from functools import lru_cache
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from harvester.dialects.base import words
 from harvester.dialects.lexicon import Lexicon
@@ -10,7 +10,6 @@ from harvester.masking.literals import (
     KEYS,
     MAP_GETTERS,
     NUMBER_ARGUMENTS,
-    OBJECT_BUILDERS,
     STRING_ARGUMENTS,
     Use,
 )
@@ -144,16 +143,36 @@ def _joins_strings(keys: list[str], opening: int) -> bool:
 def _may_be_data(stream: Stream, index: int, function: str) -> bool:
     """A map's keys are often values. They are names where they label columns, as in `map('net', amount)`."""
     if function == "MAP":
-        return not is_name(stream.keys[index + 2])
-    return function in MAP_GETTERS and not _builds_object(stream)
+        return not _is_column(stream.keys, index + 2)
+    return function in MAP_GETTERS and not _builds_map(stream)
+
+
+def _is_column(keys: list[str], index: int) -> bool:
+    return is_name(keys[index]) and not is_literal(keys[index + 1])  # as `date '2026-01-01'` is not
 
 
 @lru_cache(maxsize=1)
-def _builds_object(stream: Stream) -> bool:
+def _builds_map(stream: Stream) -> bool:
     """Whether the text labels a column with a key, which a lookup could then pick."""
     keys = stream.keys
-    calls = (keys[at + 1 : at + 5] for at, key in enumerate(keys) if key == "MAP" or key in OBJECT_BUILDERS)
-    return any(opening == "(" and key[:1] == STRING and is_name(value) for opening, key, _, value in calls)
+    calls = (at for at, key in enumerate(keys[:-5]) if key == "MAP" and keys[at + 1] == "(")
+    return any(keys[at + 2][:1] == STRING and _is_column(keys, at + 4) for at in calls)
+
+
+def holds_column(stream: Stream, frame: Frame) -> bool:
+    """`to_jsonb(tags) - 'x'` removes a value from a column, where `to_jsonb(t) - 'x'` removes a row's key."""
+    argument, after = stream.keys[frame.start + 1 : frame.start + 3]
+    return is_name(argument) and after == ")" and argument not in _row_names(stream)
+
+
+@lru_cache(maxsize=1)
+def _row_names(stream: Stream) -> set[str]:
+    """The words that stand where a table or its alias can."""
+    pairs = pairwise(stream.keys)
+    named = (
+        key for before, key in pairs if before in ("FROM", "JOIN", "UPDATE", "AS", ")") or is_name(before)
+    )
+    return {"NEW", "OLD", *(key.rpartition(".")[2] for key in named)}
 
 
 def _is_alias(keys: list[str], start: int, index: int, lexicon: Lexicon) -> bool:

@@ -176,7 +176,7 @@ class Scan:
         if frame.constants:
             self._end_item(index)
         self._frame = self._outer.pop()
-        if frame.opener in _ROWS_AS_JSON or (
+        if (frame.opener in _ROWS_AS_JSON and not naming.holds_column(self.stream, frame)) or (
             self._statement.object_end == index - 1 and not is_name(frame.opener)
         ):
             casts = self._keys[index + 1 : index + 3] == ["::", "JSONB"]

@@ -30,6 +30,7 @@ from harvester.questions.records import BEGINNING, END, Place, Record, TableKey,
 from harvester.questions.rhythm import WriteLog
 from harvester.questions.statements import write_shapes
 from harvester.questions.walk import ANY_COLUMN, Frontier, step_down
+from harvester.scripts.verbs import ADDING_VERBS
 
 # From the form that gives away most to the one that gives away least.
 FORMS = ("identity", "transformation", "aggregation")
@@ -323,7 +324,7 @@ class _Past:
             if run.succeeded and (run.system, run.table_name) in tables:
                 if statements[run.shape_id].replaces(run.table_name):
                     self._replaced[run.system, run.table_name].append(run.ended_at)
-                elif run.verb in ("insert", "merge", "copy"):
+                elif run.verb.upper() in ADDING_VERBS:
                     self._adding.add(run.query_id)
 
     def is_undated(self, edge: EdgeLifetime) -> bool:

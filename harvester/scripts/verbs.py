@@ -33,19 +33,23 @@ class Verb:
     writes_anywhere: bool = False  # also in the middle, as in T-SQL's `SET NOCOUNT ON DELETE t`
     follows_with: bool = False  # it may be the main verb after the CTEs
     takes_location: bool = False  # among its options, as in `LOCATION = 's3://drop/'`
+    adds_rows: bool = False  # or may, as MERGE does
     may_name_no_table: bool = False  # so if it is not understood and mentions none, nothing is lost
 
 
 _TABLE = {
     "SELECT WITH FROM VALUES TABLE": Verb("reads", "read"),
     "PIVOT UNPIVOT": Verb("reads", common=False),
-    "INSERT": Verb("changes", writes_anywhere=True, follows_with=True, takes_location=True),
-    "UPDATE DELETE MERGE": Verb("changes", writes_anywhere=True, follows_with=True),
-    "UPSERT REPLACE TRUNCATE": Verb("changes", writes_anywhere=True),
-    "APPLY AUTO RESTORE": Verb("changes", common=False),
-    "COPY": Verb("transfers", writes_anywhere=True, takes_location=True),
-    "LOAD UNLOAD EXPORT": Verb("transfers", takes_location=True),
-    "BULK": Verb("transfers", common=False, takes_location=True),
+    "INSERT": Verb("changes", adds_rows=True, writes_anywhere=True, follows_with=True, takes_location=True),
+    "MERGE": Verb("changes", adds_rows=True, writes_anywhere=True, follows_with=True),
+    "UPDATE DELETE": Verb("changes", writes_anywhere=True, follows_with=True),
+    "UPSERT REPLACE": Verb("changes", adds_rows=True, writes_anywhere=True),
+    "TRUNCATE": Verb("changes", writes_anywhere=True),
+    "APPLY AUTO RESTORE": Verb("changes", adds_rows=True, common=False),
+    "COPY": Verb("transfers", adds_rows=True, writes_anywhere=True, takes_location=True),
+    "LOAD": Verb("transfers", adds_rows=True, takes_location=True),
+    "UNLOAD EXPORT": Verb("transfers", takes_location=True),
+    "BULK": Verb("transfers", adds_rows=True, common=False, takes_location=True),
     "CREATE ALTER": Verb("defines", writes_anywhere=True, takes_location=True, may_name_no_table=True),
     "DROP": Verb("defines", writes_anywhere=True, may_name_no_table=True),
     "UNDROP RENAME": Verb("defines"),
@@ -82,6 +86,8 @@ IDLE_VERBS = verbs_that("transaction", "steers", "chatter")  # their statements 
 COMMON_VERBS = frozenset(word for word, verb in VERBS.items() if verb.common)
 WRITE_VERBS = frozenset(word for word, verb in VERBS.items() if verb.writes_anywhere)
 DML_VERBS = frozenset(word for word, verb in VERBS.items() if verb.follows_with)
+ADDING_VERBS = frozenset(word for word, verb in VERBS.items() if verb.adds_rows)
+EDITING_VERBS = verbs_that("changes") - ADDING_VERBS  # they only alter or remove rows
 LOCATION_VERBS = frozenset(word for word, verb in VERBS.items() if verb.takes_location)
 TABLELESS_VERBS = frozenset(word for word, verb in VERBS.items() if verb.may_name_no_table)
 

@@ -92,7 +92,12 @@ def query(sql: str, rows: pa.Table, **parameters: object) -> pa.Table:
     """Run `sql` over `rows`, which it calls `batch`. Row order is kept, and macros.sql is loaded."""
     if not hasattr(_thread, "db"):
         _thread.db = duckdb.connect(
-            config={"autoinstall_known_extensions": False, "autoload_known_extensions": False, "threads": 1}
+            config={
+                "autoinstall_known_extensions": False,
+                "autoload_known_extensions": False,
+                "threads": 1,
+                "temp_directory": "",
+            }
         )
         _thread.db.execute("SET TimeZone = 'UTC';" + load_sql(__file__, "macros.sql"))
     _thread.db.register("batch", _Stream(rows))

@@ -9,11 +9,11 @@ from harvester.phrases import minute
 from harvester.questions.rhythm import LoggedWrite, Volume
 from harvester.questions.why.history import TableHistory
 from harvester.questions.why.paths import Candidate, ValuePath, first_arrival
+from harvester.scripts.verbs import ADDING_VERBS, EDITING_VERBS
 
 _SETTLING = timedelta(minutes=30)  # a table's first statements are all one build
 _FAR = 1.5  # times the usual rows; lower than the report's, since something is known to be wrong
-_WRITES_ROWS = {"insert", "update", "delete", "merge", "truncate", "copy", "create", "select", "replace"}
-_EDITS = {"update", "delete", "truncate"}
+_WRITES_ROWS = ADDING_VERBS | EDITING_VERBS | {"CREATE", "SELECT"}  # as in AS SELECT, and SELECT INTO
 _DAY = timedelta(days=1)
 
 
@@ -21,7 +21,7 @@ def newcomers(history: TableHistory) -> list[list[LoggedWrite]]:
     """The runs of each writer that came after the table's routine was established."""
     writers = defaultdict(list)
     for run in history.runs:
-        if run.verb in _WRITES_ROWS or run.rows_written:
+        if run.verb.upper() in _WRITES_ROWS or run.rows_written:
             # Edited SQL is a new shape, so an unnamed writer is known by its account and what it does.
             writers[run.writer or (run.user_name, run.verb, history.statement(run).has_query)].append(run)
     return [runs for runs in writers.values() if not is_routine(history, runs)]
@@ -43,7 +43,7 @@ def _began(history: TableHistory, run: LoggedWrite) -> datetime:
     used = min(first, history.used_since or first)
     if run.user_name in history.regulars or run.verb == "copy":
         return used if run.verb == "update" else first
-    return used if run.verb in _EDITS or run.ended_at - used > _DAY else first
+    return used if run.verb.upper() in EDITING_VERBS or run.ended_at - used > _DAY else first
 
 
 def new_writers(history: TableHistory, paths: list[ValuePath]) -> Iterator[Candidate]:
