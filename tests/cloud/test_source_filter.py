@@ -45,3 +45,21 @@ def test_a_schema_may_be_named_with_its_database():
 def test_exclude_wins_over_include():
     settings = {"include": {"users": ["etl*"]}, "exclude": {"users": ["ETL_TEST"]}}
     assert [kept(settings, user_name=name) for name in ("ETL_1", "etl_test", "ANA")] == [True, False, False]
+
+
+@pytest.mark.parametrize("size", [1, 3, 9])
+def test_a_temporary_table_that_is_left_out_is_kept_once_a_kept_query_needs_it(size):
+    source_filter = SourceFilter.of(read_settings(FilterSettings, {"exclude": {"schemas": "s"}}))
+    log = [
+        ("1", "create or replace temporary table first as select a from raw.u", True),
+        ("2", "create temp table second as select a from raw.unused", False),
+        ("1", "create temp table second (a int)", True),
+        ("1", 'insert into dev.s."SECOND" select a from first', True),
+        ("1", "insert into lasting select a from first", False),
+        ("1", "insert into mart.t select a from raw.v, second", True),
+        ("2", "insert into mart.t select a from raw.v", True),
+        ("1", "insert into second select a from raw.too_late", False),
+    ]
+    rows = pa.Table.from_pylist([{"session_id": row[0], "text": row[1], "schema": "S"} for row in log])
+    pages = [source_filter.statements(rows.slice(start, size)) for start in range(0, len(rows), size)]
+    assert pa.concat_tables(pages)["text"].to_pylist() == [text for _, text, is_kept in log if is_kept]

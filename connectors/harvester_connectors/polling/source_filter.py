@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
@@ -14,6 +14,7 @@ from harvester.names import is_location, split_typed
 from harvester.settings import Section, Texts
 
 _NOISE = re.compile(r"""("[^"]*"|`[^`]*`)|'(?:[^'\\]|\\.)*'|--[^\n]*|/\*.*?(?:\*/|\Z)""", re.DOTALL)
+_WORD = re.compile(r"\w+")
 _PART = r"""(?:"(?:[^"]|"")+"|`[^`]+`|[\w$][\w$-]*)"""
 _NAME = rf"\s+(?:if\s+(?:not\s+)?exists\s+)?({_PART}(?:\.\.?{_PART}){{0,2}})"
 _TARGET = re.compile(
@@ -23,7 +24,9 @@ _TARGET = re.compile(
     re.IGNORECASE,
 )
 _SOURCE = re.compile(rf"\b(?:from|join){_NAME}", re.IGNORECASE)
-_TELLING = ("text", "database", "schema", "destination", "hints", "record")
+_TEMPORARY = re.compile(r"\bcreate\s+(?:\w+\s+){0,3}?(?:temp|temporary|volatile)\s", re.IGNORECASE)
+_TELLING = ("text", "database", "schema", "destination", "hints", "record", "session_id")
+_SESSIONS_KEPT = 2_000
 
 
 class _Names(Section):
@@ -61,6 +64,14 @@ class Patterns:
         return not name or ((not self.include or listed(self.include)) and not listed(self.exclude))
 
 
+@dataclass(slots=True)
+class _HeldBack:
+    """A session's temporary tables that are left out, until a query that is kept names one."""
+
+    names: set[str] = field(default_factory=set)
+    writes: list[dict[str, Any]] = field(default_factory=list)
+
+
 @dataclass(frozen=True, slots=True)
 class SourceFilter:
     """The part of a source that is harvested."""
@@ -68,6 +79,7 @@ class SourceFilter:
     databases: Patterns = Patterns()
     schemas: Patterns = Patterns()
     users: Patterns = Patterns()
+    _held: dict[str, _HeldBack] = field(default_factory=dict, compare=False)  # by session, the latest last
 
     @classmethod
     def of(cls, settings: FilterSettings) -> "SourceFilter":
@@ -90,12 +102,38 @@ class SourceFilter:
             rows = rows.filter(pc.invert(pc.is_in(rows["user_name"], pa.array(left_out, pa.string()))))
         if self.databases or self.schemas:
             telling = rows.select([name for name in _TELLING if name in rows.column_names]).to_pylist()
-            rows = rows.filter(pa.array([self._concerns(row) for row in telling], pa.bool_()))
+            kept, needed = [], []
+            for index, row in enumerate(telling):
+                written, read = _subjects(row)
+                places = [_place(name, row) for name in written or read]
+                kept.append(not places or any(self.allows(*place) for place in places))
+                if kept[-1]:
+                    needed += self._release(row)
+                elif written and (held := self._hold(row, written)):
+                    held.writes += rows.slice(index, 1).to_pylist()
+            rows = rows.filter(pa.array(kept, pa.bool_()))
+            return pa.concat_tables([pa.Table.from_pylist(needed, rows.schema), rows])
         return rows
 
-    def _concerns(self, row: Mapping[str, Any]) -> bool:
-        places = [_place(name, row) for name in _subjects(row)]
-        return not places or any(self.allows(*place) for place in places)
+    def _hold(self, row: Mapping[str, Any], written: list[str]) -> _HeldBack | None:
+        """Where to put a write that is left out, if it is to a temporary table."""
+        session, names = row.get("session_id") or "", {_last_word(name) for name in written}
+        held = self._held.get(session) or _HeldBack()
+        if held.names.isdisjoint(names) and not _TEMPORARY.search(row.get("text") or ""):
+            return None
+        held.names |= names
+        self._held.pop(session, None)
+        self._held[session] = held
+        if len(self._held) > _SESSIONS_KEPT:
+            del self._held[next(iter(self._held))]
+        return held
+
+    def _release(self, row: Mapping[str, Any]) -> list[dict[str, Any]]:
+        held = self._held.get(row.get("session_id") or "")
+        if not held or held.names.isdisjoint(_WORD.findall(f"{row.get('text')} {row.get('record')}".lower())):
+            return []
+        writes, held.writes = held.writes, []
+        return writes
 
 
 @cache
@@ -103,14 +141,18 @@ def _matcher(pattern: str) -> re.Pattern[str]:
     return re.compile(".*".join(map(re.escape, pattern.split("*"))), re.IGNORECASE | re.DOTALL)
 
 
-def _subjects(row: Mapping[str, Any]) -> list[str]:
-    """The tables that a query writes, or else those that it reads."""
+def _last_word(name: str) -> str:
+    return str(["", *_WORD.findall(name.lower())][-1])
+
+
+def _subjects(row: Mapping[str, Any]) -> tuple[list[str], list[str]]:
+    """The tables that a query writes, and if there are none, those that it reads."""
     record = json.loads(row.get("record") or "{}")
     text = _NOISE.sub(lambda found: found[1] or " ", row.get("text") or "")
     recorded = (write["table"] for write in record.get("writes", ()))
     written = [*_tables([row.get("destination"), *recorded]), *_TARGET.findall(text)]
     read = [*(table for table, _ in record.get("reads", ())), *(row.get("hints") or ())]
-    return written or [*_tables(read), *_SOURCE.findall(text)]
+    return written, [] if written else [*_tables(read), *_SOURCE.findall(text)]
 
 
 def _tables(names: Iterable[str | None]) -> Iterator[str]:
