@@ -22,6 +22,13 @@ _BEFORE_STRING = {"IMMEDIATE", "(", "N", "SP_EXECUTESQL", "SYS", ".", "LANGUAGE"
 _AFTER_STRING = {")", "USING", "INTO", "LANGUAGE", ","}
 _IS_QUERY = re.compile(r"[\s(]*(?:select|with)\b", re.I)
 
+_ASSIGNS = re.compile(
+    r"(?:set\s+(?:var(?:iable)?\s+)?|select\s+(?=@))(\([^()]*\)|[@\w]+)\s*\S?=|(?:fetch|select)\b.*?\binto\s([@:\w\s,]+)",
+    re.I | re.S,
+)
+_NAME = re.compile(r"[^\W\d]\w*|'")
+_MOST_ROUNDS = 4
+
 _TABLE = r"[^\s(),;]+"
 _KIND = r"(?:table|view)"
 _QUERY = r"[\s(]*(?:select|with|values)\b"
@@ -105,6 +112,22 @@ def loop_header(keyword: str, header: str, lexicon: Lexicon) -> list[str]:
     if keyword == "FOREACH":
         return _assignment(outer[0].text, header[outer[min(split + 1, len(outer) - 1)].end :], lexicon)
     return _assignment(f"({name})" if "," in name else name, source, lexicon)
+
+
+def further_rounds(body: list[str]) -> int:
+    """How often a loop's body is read again, so that what one round assigns reaches the next.
+
+    A counter, as in `SET i = i + 1`, brings nothing new.
+    """
+    used: set[str] = set()
+    carried = 0
+    for sql in body:
+        names = set(_NAME.findall(sql.lower()))
+        if found := _ASSIGNS.match(sql):
+            assigned = set(_NAME.findall((found[1] or found[2]).lower()))
+            carried += bool(assigned & used and names - assigned - {"set"})
+        used |= names
+    return min(carried, _MOST_ROUNDS)
 
 
 def in_block(sql: str, lexicon: Lexicon) -> list[str]:

@@ -13,6 +13,7 @@ from harvester.scripts.lexer import MODIFIERS, ROUTINES, Token, opaque_tokens, t
 from harvester.scripts.verbs import AFTER_BEGIN_TRANSACTION, COMMON_VERBS, DML_VERBS
 
 _LABELLED = words("BEGIN LOOP WHILE REPEAT FOR")
+_LOOPS = words("LOOP WHILE REPEAT FOR FOREACH")
 _CLOSED = words("IF LOOP WHILE REPEAT FOR CASE TRY CATCH")
 _SENDS_QUERY = re.compile(r"\\(?:g|gx|gset|gexec|crosstabview|watch)\b")
 _COPY_DATA = re.compile(r"(?:\\copy|copy)\b.*\bfrom\s+stdin\b", re.I | re.S)
@@ -47,6 +48,7 @@ class Part(NamedTuple):
 class _Block:
     opener: str
     conditional: bool
+    loop_start: int | None = None  # the place of its first part, if it is a loop
 
 
 class ScriptWalk:
@@ -59,6 +61,7 @@ class ScriptWalk:
         self._blocks: list[_Block] = []
         self._parts: list[Part] = []
         self._guarded = False  # by T-SQL's IF, ELSE or WHILE, which govern one statement
+        self._guard_loops = False
         self._may_have_returned = False
         self._delimiter = ";"
 
@@ -180,7 +183,10 @@ class ScriptWalk:
         return self._guarded or self._may_have_returned or bool(self._blocks and self._blocks[-1].conditional)
 
     def _open(self, opener: str, conditional: bool = False) -> None:
-        self._blocks.append(_Block(opener, conditional or self._conditional))
+        loops = opener in _LOOPS or (self._guarded and self._guard_loops)
+        self._blocks.append(
+            _Block(opener, conditional or self._conditional, len(self._parts) if loops else None)
+        )
         self._guarded = False
 
     def _emit(self, statements: list[str]) -> None:
@@ -220,7 +226,10 @@ class ScriptWalk:
 
     def _close(self) -> None:
         self._take()
-        self._blocks.pop()
+        start = self._blocks.pop().loop_start
+        if start is not None and all(block.loop_start is None for block in self._blocks):
+            body = self._parts[start:]
+            self._parts += body * procedural.further_rounds([part.sql for part in body])
         if self._peek().key in (("TRY", "CATCH") if self._batches else _CLOSED):
             self._take()
         if not self._batches and self._ahead(2)[1] in (";", "") and self._peek().key not in (";", "END"):
@@ -267,7 +276,7 @@ class ScriptWalk:
         if key != "ELSE":
             self._position = self._end = statement_end(self._text, head, self._lexicon)
             self._emit(procedural.queries_in(self._text[head.end : self._end], self._lexicon))
-        self._guarded = True
+        self._guarded, self._guard_loops = True, key == "WHILE"
         return True
 
     def _header(self, *stops: str) -> str:

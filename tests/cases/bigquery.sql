@@ -251,3 +251,23 @@ EXECUTE IMMEDIATE 'INSERT public.tgt (a, b) VALUES (?, ?)' USING y, x;
 -- case: VECTOR_SEARCH compares two columns of different names
 -- expect: z.distance <- t.a transformation, u.x transformation; z <- t.a join, u.x join
 CREATE TABLE z AS SELECT distance FROM VECTOR_SEARCH(TABLE t, 'a', TABLE u, query_column_to_search => 'x');
+
+-- case: a value that a loop assigns reaches the statements of its next rounds
+-- table: looped a
+-- expect: z.v <- looped.a aggregation
+DECLARE v, w INT64;
+LOOP
+  INSERT INTO z (v) SELECT v;
+  SET v = w;
+  SET w = (SELECT max(a) FROM looped);
+END LOOP;
+
+-- case: SQL in a variable that a loop changes after running it is a gap
+-- table: looped a
+-- expect: z.a <- looped.a
+-- gap: ? dynamic_sql
+DECLARE q STRING DEFAULT 'INSERT INTO z (a) SELECT a FROM looped';
+LOOP
+  EXECUTE IMMEDIATE q;
+  SET q = 'INSERT INTO y (a) SELECT a FROM looped';
+END LOOP;

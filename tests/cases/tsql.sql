@@ -128,3 +128,12 @@ SELECT TOP (5) 'm' = a, N'n' = b INTO z FROM t;
 
 -- case: TOP 0 copies a shape
 SELECT TOP 0 a INTO z FROM t; SELECT TOP (0) a INTO w FROM t;
+
+-- case: a value that WHILE assigns reaches its next round
+-- table: looped a
+-- expect: z.v <- looped.a aggregation
+DECLARE @v int;
+WHILE @v IS NULL BEGIN
+  INSERT INTO z (v) SELECT @v
+  SELECT @v = max(a) FROM looped
+END
