@@ -267,3 +267,12 @@ SET search_path TO 'a b'; CREATE TABLE public.z AS SELECT a FROM public.t;
 -- table: db.public."x.y" k v
 -- expect: "x.y".v <- t.b; z.k <- "x.y".k
 UPDATE "x.y" SET v = (SELECT b FROM t); CREATE TABLE z AS SELECT public."x.y".k FROM db.public."x.y";
+
+-- case: set_config changes the search path from any place in the list
+-- table: db.stg.paths a
+-- expect: db.stg.z.a <- db.stg.paths.a
+SELECT set_config('role', 'x', false), set_config('search_path', 'stg', false); CREATE TABLE z AS SELECT a FROM paths;
+
+-- case: a search path that the log does not show is a gap
+-- gap: ? dynamic_sql
+SELECT set_config('search_path', $1, false);

@@ -209,6 +209,25 @@ def test_a_search_path_lasts_as_long_as_the_server_keeps_it(shop):
     assert read == [(f"{shop.name}.raw.orders",)]
 
 
+@pytest.mark.parametrize("layout", ["stderr", "csvlog", "jsonlog"])
+def test_a_search_path_is_followed_through_bind_parameters(shop, layout):
+    with shop.server.connect(shop.name, "etl") as session:
+        session.execute("select set_config('search_path', %s, false)", ["mart, raw"])
+        session.execute("insert into kept select id from orders")
+        session.execute("begin")
+        both = "select set_config(%s, %s, true), set_config(%s, %s, %s)"
+        session.execute(both, ["app.user", "s3cret", "search_path", "raw", True])
+        session.execute("create table inside as select id from orders")
+        session.execute("commit")
+        session.execute("create table after as select id from orders")
+    path = shop.log(layout)
+    shop.cli("harvest", paths=[path], dsn=None)
+    assert shop.edges() == {f"raw.orders.id > {t}.id" for t in ("mart.kept", "raw.inside", "mart.after")}
+    assert not shop.gaps()
+    rows = pull(PostgresConnector({"paths": [path]})).rows
+    assert not [row for row in rows if "set_config" in row["text"] and "s3cret" in row["text"]]
+
+
 def test_catalog_views_and_role_settings_need_no_grant(shop):
     shop.run(
         "set log_statement = 'none'",

@@ -1,9 +1,18 @@
-"""The schemas in which a session looks for a bare name, before any SET."""
+"""The schemas in which a session looks for a bare name: at its start, and as a bind parameter."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 _DEFAULT = ("$user", "public")
+_BOUND_SETTING = re.compile(
+    r"(set_config\s*\(\s*)('search_path'|\$\d+)(?:::\w+)?\s*,\s*('[^']*'|\$\d+)(?:::\w+)?\s*,"
+    r"\s*(true|false|\$\d+)(?:::\w+)?",
+    re.IGNORECASE,
+)
+_PARAMETER = re.compile(r"(\$\d+) = ('(?:[^']|'')*+'|NULL)")
+_PATH = re.compile(r"""'[\w\s,"$-]*'""")
+_TRUTHS = {"'t'": "true", "'true'": "true", "'f'": "false", "'false'": "false"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,3 +39,21 @@ def resolve_search_path(setting: Sequence[str], user: str | None) -> str:
 
 def _unquoted(name: str) -> str:
     return name[1:-1].replace('""', '"') if name.startswith('"') else name.lower()
+
+
+def binds_a_setting(text: str) -> bool:
+    return "$1" in text and _BOUND_SETTING.search(text) is not None
+
+
+def with_bound_search_path(text: str, detail: str) -> str:
+    """`set_config('search_path', $1, false)` with the path that `detail` gives. No other value is taken."""
+    values: dict[str, str] = dict(_PARAMETER.findall(detail))
+
+    def filled(call: re.Match[str]) -> str:
+        name, path, local = (values.get(argument, argument) for argument in call.groups("")[1:])
+        if name.lower() != "'search_path'":
+            return call[0]
+        path = path if _PATH.fullmatch(path) else call[3]
+        return f"{call[1]}'search_path', {path}, {_TRUTHS.get(local, call[4])}"
+
+    return _BOUND_SETTING.sub(filled, text)

@@ -152,7 +152,16 @@ def _act(verb: str, action: Tokens, table: Target, builder: EffectBuilder) -> bo
             builder.effects += [replace(change, after=after) for change in changes]
             if verb == "ADD" and formula(item):
                 derive([item], _with_added(table.schema, builder), builder)
+            elif verb in ("ALTER", "MODIFY", "CHANGE") and _sets_formula(item):
+                if verb == "CHANGE":
+                    item.skip()  # the old name
+                derive([item], table.schema, builder, anew=True)
     return True
+
+
+def _sets_formula(item: Tokens) -> bool:
+    """SET EXPRESSION AS (…), or a whole new definition. A USING clause has no AS outside brackets."""
+    return (expression := formula(item)) is not None and expression.sees("(")
 
 
 def _with_added(schema: TableSchema, builder: EffectBuilder) -> TableSchema:

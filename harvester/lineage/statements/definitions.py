@@ -69,8 +69,10 @@ def column_definitions(items: Tokens, builder: EffectBuilder) -> Iterator[Column
             yield column_definition(item, builder)
 
 
-def derive(definitions: Iterable[Tokens], schema: TableSchema, builder: EffectBuilder) -> None:
-    """`schema` has the columns that they may read."""
+def derive(
+    definitions: Iterable[Tokens], schema: TableSchema, builder: EffectBuilder, anew: bool = False
+) -> None:
+    """`schema` has the columns that they may read. With `anew`, they lose the sources that they had."""
     target, scope = Target(schema), builder.scope.inner()
     scope.add(stored(schema), [])
     for item in definitions:
@@ -82,4 +84,5 @@ def derive(definitions: Iterable[Tokens], schema: TableSchema, builder: EffectBu
             value = Value("?", gap_sources(unresolved.reason, unresolved.detail, [schema.name]))
         target.set(builder.column_name(item), value)
     if target.values:
-        builder.effects.append(Write(schema.name, *target.edges(), derives=True))
+        overwrites = tuple(filter(None, target.values)) if anew else ()
+        builder.effects.append(Write(schema.name, *target.edges(), overwrites=overwrites, derives=True))

@@ -48,8 +48,9 @@ def dispatch(tokens: Tokens, builder: EffectBuilder, context: Context) -> None:
     elif word == "FROM" and "INSERT" in tokens.statement.upper and tokens.find("INSERT"):
         insert.from_first(tokens, builder)
     elif word in QUERIES:
-        if "SET_CONFIG" not in tokens.statement.upper or not variables.set_config(tokens.copy(), builder):
-            selects.select(tokens, builder, context)
+        if "SET_CONFIG" in tokens.statement.upper:
+            variables.set_config(tokens.copy(), builder)
+        selects.select(tokens, builder, context)
     elif reader := READERS.get(word):
         tokens.skip()
         reader(tokens, builder)

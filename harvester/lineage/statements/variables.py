@@ -164,19 +164,21 @@ def reset(tokens: Tokens, builder: EffectBuilder) -> None:
         builder.effects.append(Use(resets=True))
 
 
-def set_config(tokens: Tokens, builder: EffectBuilder) -> bool:
-    """SELECT set_config('search_path', …) is a SET."""
+def set_config(tokens: Tokens, builder: EffectBuilder) -> None:
+    """Each set_config('search_path', …) in the list of a SELECT is a SET."""
     tokens.skip()
-    tokens.take("PG_CATALOG", ".")
-    if not tokens.take("SET_CONFIG"):
-        return False
-    arguments = list(tokens.group().split())
-    setting, path, *_ = (argument.string() for argument in arguments)
-    if setting == "search_path" and path is not None and is_masked(path):
-        builder.unseen(*_MASKED_DEFAULT)
-    elif setting == "search_path" and path is not None:
-        builder.effects.append(Use(search_path=tuple(_path_entries(path)), local=arguments[-1].sees("TRUE")))
-    return not tokens
+    for item in tokens.split():
+        item.take("PG_CATALOG", ".")
+        if not (item.take("SET_CONFIG") and item.sees("(")):
+            continue
+        setting, value, local = item.group().split()
+        if setting.string() != "search_path":
+            continue
+        path = value.string()
+        if path is None or is_masked(path) or value.find("||") is not None:
+            builder.unseen(*_MASKED_DEFAULT)
+        else:
+            builder.effects.append(Use(search_path=tuple(_path_entries(path)), local=local.sees("TRUE")))
 
 
 def _path_entries(path: str) -> list[str]:

@@ -43,6 +43,8 @@ class Entry:
     message: str = ""
     statement: str | None = None  # with a failure: what was running
     before_execution: bool = False  # the failure came while a statement was parsed or bound
+    transaction: str = ""  # the virtual id, such as 3/41, which a transaction has even with no BEGIN
+    detail: str = ""  # of an execution: its parameters
     cut: bool = False  # the file ends inside it
 
 
@@ -85,7 +87,8 @@ def csvlog_entries(lines: Lines) -> Iterator[Entry]:
             time, user, database, pid, _, session, _, command = cells[:8]
             severity, message, statement = cells[11], cells[13], cells[19] or None
             early = command in _EARLY_STEPS
-            yield Entry(number, time, pid, session, user, database, severity, message, statement, early)
+            who = (pid, session, user, database)
+            yield Entry(number, time, *who, severity, message, statement, early, cells[9], cells[14])
         elif text.strip() and not text.startswith(("log_time", '"log_time')):
             is_last = number + text.count("\n") > lines.count
             yield Entry(number, message=text, cut=is_last and (text[-1] != "\n" or text.count('"') % 2 == 1))
@@ -126,6 +129,8 @@ class _Wrapped(msgspec.Struct):
     message: str = ""
     query: str | None = None
     command_tag: str = ""
+    virtual_transaction_id: str = ""
+    detail: str = ""
 
 
 class _Line(msgspec.Struct):
@@ -138,6 +143,8 @@ class _Line(msgspec.Struct):
     message: str = ""
     statement: str | None = None
     ps: str = ""
+    vxid: str = ""
+    detail: str = ""
     record: _Wrapped | None = None
 
 
@@ -159,11 +166,11 @@ def jsonlog_entries(lines: Lines) -> Iterator[Entry]:
             continue
         if row := line.record:
             who = (row.process_id, row.session_id, row.user_name, row.database_name)
-            early = row.command_tag in _EARLY_STEPS
-            yield Entry(number, row.log_time, *who, row.error_severity, row.message, row.query, early)
+            more = (row.command_tag in _EARLY_STEPS, row.virtual_transaction_id, row.detail)
+            yield Entry(number, row.log_time, *who, row.error_severity, row.message, row.query, *more)
         elif line.error_severity:
             who = (str(line.pid), line.session_id, line.user, line.dbname)
-            early = line.ps in _EARLY_STEPS
+            more = (line.ps in _EARLY_STEPS, line.vxid, line.detail)
             yield Entry(
-                number, line.timestamp, *who, line.error_severity, line.message, line.statement, early
+                number, line.timestamp, *who, line.error_severity, line.message, line.statement, *more
             )

@@ -21,11 +21,25 @@ from harvester_connectors.files.decoding import CHUNK_BYTES
 from harvester_connectors.files.input_file import InputFile
 from harvester_connectors.files.rows import unreadable_id
 from harvester_connectors.postgres.logs.entries import FAILURES, Entry
-from harvester_connectors.postgres.search_path import resolve_search_path
+from harvester_connectors.postgres.search_path import (
+    binds_a_setting,
+    resolve_search_path,
+    with_bound_search_path,
+)
 from harvester_connectors.postgres.server import own_queries
 
 _MOST_ROWS = 50_000
-_PLAIN = ("query_id", "text", "user_name", "session_id", "database", "status", "error", "problem")
+_PLAIN = (
+    "query_id",
+    "text",
+    "user_name",
+    "session_id",
+    "transaction_id",
+    "database",
+    "status",
+    "error",
+    "problem",
+)
 
 _SESSIONS_KEPT = 300  # in the cursor, of each kind
 _STATEMENT = re.compile(
@@ -43,6 +57,7 @@ _SET_CONFIG = re.compile(
     r"""select\s+(?:pg_catalog\.)?set_config\(\s*'search_path',\s*'([\w\s,"$]*)',\s*(true|false)\s*\)[\s;]*""",
     re.IGNORECASE,
 )
+_ROLLS_BACK = re.compile(r"rollback|abort", re.IGNORECASE)
 _SERVER_STARTS = "database system is ready to accept"
 _QUOTED = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?(?:\*/|\Z)|(\$\w{0,63}\$).*?(?:\1|\Z)""", re.DOTALL)
 _CONTROL = re.compile(
@@ -65,6 +80,7 @@ class Row:
     status: str | None = None
     error: str | None = None
     problem: str | None = None
+    transaction_id: str | None = None
 
 
 class Rows:
@@ -184,6 +200,8 @@ class Sessions:
             session.last_id, session.running = "", False
             return
         row = self._add(session, entry, text)
+        if entry.detail and binds_a_setting(text):
+            row.text = with_bound_search_path(text, entry.detail)
         # A function's arguments are masked, but what SET names is not.
         if call := _SET_CONFIG.fullmatch(text):
             row.text = "SET {}search_path = {}".format(
@@ -249,7 +267,13 @@ class Sessions:
             session.last_time, session.repeats = entry.time, {}
         query_id = blake2b(f"{entry.time}|{entry.pid}|{text}".encode(), digest_size=10).hexdigest()
         repeat = session.repeats[query_id] = session.repeats.get(query_id, 0) + 1
-        return self._rows.add(self._row(session, f"{query_id}-{repeat}" if repeat > 1 else query_id, text))
+        row = self._row(session, f"{query_id}-{repeat}" if repeat > 1 else query_id, text)
+        # With no BEGIN, only this ties an error to what it undoes. A text with a ROLLBACK spans several ids.
+        if entry.transaction[-2:] not in ("", "/0") and not (
+            session.in_transaction or _ROLLS_BACK.search(text)
+        ):
+            row.transaction_id = f"{session.id}:{entry.transaction}"
+        return self._rows.add(row)
 
     def _last_row(self, session: _Session) -> Row:
         return self._rows.add(self._row(session, session.last_id, None))

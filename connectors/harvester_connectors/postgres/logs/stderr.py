@@ -9,6 +9,7 @@ from functools import lru_cache
 
 from harvester_connectors.files.input_file import InputFile
 from harvester_connectors.postgres.logs.entries import FAILURES, TIME_PATTERN, Entry, Lines
+from harvester_connectors.postgres.search_path import binds_a_setting
 
 _LONGEST_PREFIX = 400
 _ATTACHED = ("STATEMENT", "DETAIL", "HINT", "CONTEXT", "QUERY", "LOCATION", "BACKTRACE")
@@ -26,7 +27,8 @@ _SYSLOG = re.compile(
 _FOREIGN = re.compile(rf"{TIME_PATTERN}|[\w./-]+: |\x00")
 _STATEMENT = re.compile(r"(?:statement|execute [^:\n]+): ")
 
-Fields = tuple[str, str, str, str, str]  # time, pid, session, user, database; empty where it is not said
+# time, pid, session, user, database, transaction; empty where it is not said
+Fields = tuple[str, str, str, str, str, str]
 
 _EPOCH = r"\b\d{10}\.\d{3}\b"
 _SESSION_ID = r"\b[0-9a-f]{8}\.[0-9a-f]{1,8}\b"
@@ -38,6 +40,7 @@ _ESCAPES = {
     "c": ("session", _SESSION_ID),
     "u": ("user", ".{0,63}?"),
     "d": ("database", ".{0,63}?"),
+    "v": ("transaction", r"[\d/]*"),
     "s": ("", TIME_PATTERN),
     "l": ("", r"\d+"),
     "x": ("", r"\d+"),
@@ -71,24 +74,27 @@ def went_through_syslog(head: str) -> bool:
 
 
 def entries(lines: Lines, prefix: str | None) -> Iterator[Entry]:
-    """A failure waits for its STATEMENT line, which other processes' lines may come before."""
-    failures: dict[str, Entry] = {}
+    """A failure waits for its STATEMENT line, and set_config for its DETAIL. Other lines may come between."""
+    waiting: dict[str, Entry] = {}
     for entry in _messages(lines, prefix):
         if entry.severity not in _ATTACHED:
-            if failures and entry.pid in failures:
-                yield failures.pop(entry.pid)
-            if entry.severity in FAILURES:
-                failures[entry.pid] = entry
+            if waiting and entry.pid in waiting:
+                yield waiting.pop(entry.pid)
+            if entry.severity in FAILURES or binds_a_setting(entry.message):
+                waiting[entry.pid] = entry
             else:
                 yield entry
-        elif failure := failures.get(entry.pid):
-            failure.cut = entry.cut
-            if entry.severity == "CONTEXT" and re.search(r"portal (\S+ )?parameter \$", entry.message):
-                failure.before_execution = True
+        elif first := waiting.get(entry.pid):
+            first.cut = entry.cut
+            if entry.severity == "DETAIL" and first.severity == "LOG":
+                first.detail = entry.message
+                yield waiting.pop(entry.pid)
+            elif entry.severity == "CONTEXT" and re.search(r"portal (\S+ )?parameter \$", entry.message):
+                first.before_execution = True
             elif entry.severity == "STATEMENT" and not entry.cut:
-                failure.statement = entry.message
-                yield failures.pop(entry.pid)
-    yield from failures.values()
+                first.statement = entry.message
+                yield waiting.pop(entry.pid)
+    yield from waiting.values()
 
 
 def _messages(lines: Lines, prefix: str | None) -> Iterator[Entry]:
@@ -107,7 +113,8 @@ def _messages(lines: Lines, prefix: str | None) -> Iterator[Entry]:
             yield _whole(entry, parts)
         entry, parts = None, [line]
         if severity:
-            entry = Entry(number, *read_prefix(line[: severity.start()]), severity[1])
+            said = read_prefix(line[: severity.start()])
+            entry = Entry(number, *said[:5], severity[1], transaction=said[5])
             parts = [line[severity.end() :]]
         elif line[-1] != "\n" or _STATEMENT.search(line):
             entry = Entry(number)
@@ -133,7 +140,8 @@ def _prefix_reader(setting: str | None) -> Callable[[str], Fields]:
             return _by_look(prefix)
         said = match.groupdict("")
         user, database = (_known(said.get(name, "")) for name in ("user", "database"))
-        return said.get("time", ""), said.get("pid", ""), said.get("session", ""), user, database
+        time, pid, session = (said.get(name, "") for name in ("time", "pid", "session"))
+        return time, pid, session, user, database, said.get("transaction", "")
 
     return by_setting
 
@@ -158,7 +166,7 @@ def _by_look(prefix: str) -> Fields:
     rest = prefix[: time.start()] + prefix[time.end() :] if time else prefix
     if rest.count("[") > 1:
         rest = _LINE_NUMBER.sub("", rest)
-    return time[0] if time else "", *_who(rest)
+    return time[0] if time else "", *_who(rest), ""
 
 
 @lru_cache(maxsize=4096)
