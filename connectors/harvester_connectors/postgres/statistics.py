@@ -7,6 +7,7 @@ or a TRUNCATE of unknown age would end edges that are still there.
 import re
 from collections.abc import Iterator
 from datetime import datetime
+from hashlib import blake2b
 from typing import Any
 
 import pyarrow as pa
@@ -34,10 +35,30 @@ _BARE_NAME = re.compile(r"(?<![\w.])\w+")
 
 def pull(server: Server, request: Pull) -> Iterator[Batch]:
     rows, hidden = _read(server)
+    seen: dict[str, list[str]] = request.cursor.get("seen", {})
     if request.until is None or request.now < request.until:
-        yield Statements(_as_statements(rows, request.now), "postgres")
+        statements = _as_statements(rows)
+        seen = _date(statements, seen, request.now)
+        yield Statements(pa.Table.from_pylist(statements, STATEMENTS), "postgres")
     yield from hidden
-    yield Cursor({})
+    yield Cursor({"seen": seen})
+
+
+def _date(
+    statements: list[dict[str, Any]], seen: dict[str, list[str]], now: datetime
+) -> dict[str, list[str]]:
+    """Give each the time of its first pull, since the same id at another time would be another query.
+
+    `seen` and the result have the digests of the ids by that time.
+    """
+    times = {digest: time for time, digests in seen.items() for digest in digests}
+    dated: dict[str, list[str]] = {}
+    for statement in statements:
+        digest = blake2b(statement["query_id"].encode(), digest_size=5).hexdigest()
+        time = times.get(digest, now.isoformat())
+        statement["started_at"] = datetime.fromisoformat(time)
+        dated.setdefault(time, []).append(digest)
+    return {time: sorted(digests) for time, digests in sorted(dated.items())}
 
 
 def diagnose(server: Server) -> Finding:
@@ -65,8 +86,8 @@ def _read(server: Server) -> tuple[list[dict[str, Any]], list[Notice]]:
     return rows, []
 
 
-def _as_statements(rows: list[dict[str, Any]], now: datetime) -> pa.Table:
-    """A row is a new statement whenever its count of calls has moved, and is dated when it was seen."""
+def _as_statements(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """A row is a new statement whenever its count of calls has moved."""
     rows = [row for row in rows if row["queryid"] is not None and row["query"]]
     temporary = {name.lower() for row in rows for name in _TEMPORARY.findall(row["query"])}
     statements = []
@@ -83,10 +104,9 @@ def _as_statements(rows: list[dict[str, Any]], now: datetime) -> pa.Table:
             {
                 "query_id": f"{row['database']}:{row['role']}:{row['queryid']}:{row['calls']}",
                 "text": text,
-                "started_at": now,
                 "user_name": row["role"],
                 "database": row["database"],
                 "problem": "sources_unknown" if unsure else None,
             }
         )
-    return pa.Table.from_pylist(statements, STATEMENTS)
+    return statements
