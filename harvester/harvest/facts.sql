@@ -20,7 +20,23 @@ SELECT session, bool_or(is_stateful) AS has_state FROM (
 ) GROUP BY session;
 
 -- name: parents
-CREATE OR REPLACE TABLE window_parents AS SELECT DISTINCT parent_id FROM {runs} WHERE parent_id <> query_id;
+-- Several queries may have been given the parent's id. It is the one in whose session and time the child ran.
+CREATE OR REPLACE TABLE window_parents AS
+WITH given AS (
+    SELECT query_id AS id, query_id, session_id, started_at, effective_at FROM {runs}
+    UNION ALL
+    SELECT regexp_replace(query_id, '@[^@]*$', ''), query_id, session_id, started_at, effective_at
+    FROM {runs} WHERE '@' IN query_id
+)
+SELECT DISTINCT arg_min(parent.query_id, (
+    child.session_id IS DISTINCT FROM parent.session_id,
+    child.started_at NOT BETWEEN parent.started_at AND parent.effective_at,
+    abs(epoch_us(child.started_at) - epoch_us(parent.started_at)),
+    parent.query_id
+)) AS parent_id
+FROM (SELECT query_id, parent_id, session_id, started_at FROM {runs} WHERE parent_id <> query_id) AS child
+JOIN given AS parent ON parent.id = child.parent_id AND parent.query_id <> child.query_id
+GROUP BY child.query_id;
 
 -- name: routed
 -- Most runs are plain reads, and never reach Python one by one.

@@ -1,5 +1,6 @@
 """Taking in log rows: mask them, merge the parts of each statement, and store what is new."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -138,6 +139,8 @@ class StatementIntake:
         db.execute(sql["gather_parts"].format(**names), values)
         tell_apart(db, shapes, chosen.dialect)
         db.execute(sql["merge_parts"], values)
+        if chosen.dialect == "databricks":
+            self._join_records()
         db.execute(sql["find_updates"])
         new_runs = sql["new_runs"].format(system=literal(system))
         [(first_new, first_updated, read)] = db.execute(
@@ -148,6 +151,33 @@ class StatementIntake:
         if first_new:
             txn.append("runs", new_runs, system)
         return Stored(read, min(filter(None, (first_new, first_updated)), default=None))
+
+    def _join_records(self) -> None:
+        """Databricks gives a record as many rows, which two exports may share between them."""
+        query = self._sql["split_records"].format(records=self._txn.scan("records"))
+        if split := self._db.execute(query).fetchall():
+            whole = [{"query_id": query_id, "record": _joined(records)} for query_id, records in split]
+            self._db.register("whole_records", pa.Table.from_pylist(whole))
+            self._db.execute(self._sql["take_whole_records"])
+
+
+def _joined(records: list[str]) -> str:
+    """The first, with the edges and reads that only the others have."""
+    whole, *others = map(json.loads, records)
+    for other in others:
+        _extend(whole.setdefault("reads", []), other.get("reads", ()))
+        writes = whole.setdefault("writes", [])
+        for write in other.get("writes", ()):
+            if same := next((known for known in writes if known["table"] == write["table"]), None):
+                _extend(same.setdefault("edges", []), write.get("edges", ()))
+            else:
+                writes.append(write)
+    return records[0] if whole == json.loads(records[0]) else json.dumps(whole)
+
+
+def _extend(rows: list[list[str]], more: Iterable[list[str]]) -> None:
+    known = set(map(tuple, rows))
+    rows += [row for row in more if tuple(row) not in known]
 
 
 def _places(rows: pa.Table) -> pa.Array:

@@ -90,6 +90,17 @@ SELECT
     NOT bool_or(has_text AND NOT is_stored) AS came_without_text
 FROM ranked GROUP BY query_id HAVING NOT bool_and(is_stored);
 
+-- name: split_records
+SELECT query_id, list(record ORDER BY position)
+FROM parts JOIN (FROM incoming_records UNION FROM {records}) USING (record_id)
+WHERE query_id IN (SELECT query_id FROM parts WHERE record_id <> '' GROUP BY ALL HAVING count(DISTINCT record_id) > 1)
+GROUP BY query_id;
+
+-- name: take_whole_records
+INSERT INTO incoming_records SELECT DISTINCT md5(record)[:20], record FROM whole_records
+WHERE md5(record)[:20] NOT IN (SELECT record_id FROM incoming_records);
+UPDATE merged SET record_id = md5(record)[:20] FROM whole_records WHERE merged.query_id = whole_records.query_id;
+
 -- name: find_updates
 -- The merged rows take the order of the parts' columns, since EXCEPT compares by place.
 CREATE OR REPLACE TABLE updates AS

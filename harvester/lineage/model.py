@@ -120,6 +120,12 @@ class Rename(_Effect, frozen=True):
     swap: bool = False
 
 
+class CreateContainer(_Effect, frozen=True):
+    """An empty schema is made, which a search path may then find."""
+
+    name: str
+
+
 class CloneContainer(_Effect, frozen=True):
     """A schema or database is made as a copy of another."""
 
@@ -154,7 +160,18 @@ class Execute(_Effect, frozen=True):
 
 
 Effect = (
-    Create | Write | Read | Drop | Undrop | Rename | CloneContainer | AlterColumn | Use | Prepare | Execute
+    Create
+    | Write
+    | Read
+    | Drop
+    | Undrop
+    | Rename
+    | CreateContainer
+    | CloneContainer
+    | AlterColumn
+    | Use
+    | Prepare
+    | Execute
 )
 
 

@@ -68,7 +68,7 @@ _IDLE_SETTINGS = words(
 )
 _LIVE_SETTINGS = words("SEARCH_PATH AUTOCOMMIT QUOTED_IDENTIFIERS_IGNORE_CASE CURRENT_SCHEMA")
 _IDLE_CALLS = words("VERSION PG_CATALOG.VERSION NOW PG_BACKEND_PID LAST_QUERY_ID")
-_SETS_SEARCH_PATH = re.compile(r"set_config ?\( ?'search_path' ?, ?'", re.I)
+_SETS_SEARCH_PATH = re.compile(r"set_config ?\( ?'search_path' ?,", re.I)
 
 
 class Hole(NamedTuple):

@@ -164,7 +164,7 @@ def _actions(effects: tuple[Effect, ...], statement: Statement, names: NameResol
             actions += _other(effect, statement, names)
     for bound in bound_writes:
         _learn_columns(bound, statement, names)
-    if actions:  # none if the table was there already
+    if actions or not any(isinstance(effect, model.Create) for effect in effects):  # or it was there already
         bound_writes += [_bound_write(write, statement, names) for write in writes if write.derives]
     return [*actions, *bound_writes]
 
@@ -229,6 +229,8 @@ def _other(effect: Effect, statement: Statement, names: NameResolver) -> list[Ac
             return ddl.undrop(effect, statement, names)
         case model.Rename():
             return ddl.rename(effect, statement, names)
+        case model.CreateContainer():
+            names.catalog.state.schemas.add(names.bound(effect.name).lower())
         case model.CloneContainer():
             return ddl.clone(effect, statement, names)
         case model.AlterColumn():

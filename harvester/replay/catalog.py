@@ -16,7 +16,7 @@ from harvester.replay.events import DAY, UNDROP_WITHIN
 class CatalogState(Struct):
     known: dict[str, TableSchema | None] = field(default_factory=dict)  # by key; None if dropped
     mentioned: set[str] = field(default_factory=set)  # read or written by a write, whether known or not
-    schemas: set[str] = field(default_factory=set)  # in lower case: those that DDL has put a table in
+    schemas: set[str] = field(default_factory=set)  # in lower case: those that DDL made or put a table in
     dropped: dict[str, tuple[int, TableSchema | None]] = field(default_factory=dict)  # when, for UNDROP
     logged_at: dict[str, int] = field(default_factory=dict)  # the last DDL on each table, for a day
 

@@ -75,6 +75,8 @@ def _name_for(effect: model.Create, statement: Statement, names: NameResolver) -
 def drop(effect: model.Drop, statement: Statement, names: NameResolver) -> list[Action]:
     catalog = names.catalog
     tables = catalog.inside(names.bound(effect.name)) if effect.container else [names.stored(effect.name)]
+    if effect.container:
+        catalog.state.schemas.discard(names.bound(effect.name).lower())
     actions: list[Action] = []
     for table in tables:
         if effect.container or is_whole(table, statement):

@@ -76,6 +76,8 @@ class Transactions:
         elif run.status == "failed":
             if current and self._rules.error_aborts_transaction:
                 current.aborted = True
+            elif self._rules.error_aborts_transaction:  # a pipeline is one transaction, with no BEGIN
+                _undo(self._by_id.get(run.transaction_id or "", ()), run.at)
         elif is_ddl(statement.verb) and not self._rules.transactional_ddl:
             self._open.pop(run.session, None)
         else:

@@ -5,7 +5,7 @@ from harvester.replay.actions import NOWHERE, BoundDrop, BoundUndrop, BoundWrite
 from harvester.replay.events import UNDROP_WITHIN, ScriptReplaced
 from harvester.replay.graph import Graph
 from harvester.replay.history import Moment
-from harvester.replay.table_lineage import is_unresolved
+from harvester.replay.table_lineage import is_unresolved, renamed_column
 from harvester.replay.tables import GENERATED, PIPE, Contribution, Contributions, Table, earlier_runs, inherit
 
 # Ends the key of an unresolved contribution, so that it stands beside the statement's last good run.
@@ -35,11 +35,21 @@ def write(
     if action.replaces:
         _replace(graph, name, key, contribution, moment, {} if create else table.with_verb(GENERATED))
     elif contribution and contribution.verb == GENERATED:
-        graph.set_contributions(name, table.contributions | {key: contribution}, moment)
+        graph.set_contributions(
+            name, _without_formulas(table, contribution.overwrites) | {key: contribution}, moment
+        )
     elif contribution:
         _add(graph, name, key, contribution, moment)
     if create and action.write and action.write.lasting:
         graph.note_definition(name, moment)
+
+
+def _without_formulas(table: Table, columns: tuple[str, ...]) -> Contributions:
+    kept = dict(table.contributions)
+    for key in table.with_verb(GENERATED):
+        for column in columns:
+            kept[key] = kept[key]._replace(lineage=renamed_column(kept[key].lineage, column, None))
+    return {key: old for key, old in kept.items() if old.lineage.edges or old.lineage.gaps}
 
 
 def _replace(

@@ -84,6 +84,25 @@ def test_one_id_in_another_project_or_region_is_another_job(project, together):
     assert [found[:4] for found in project.query_ids()] == ["j", "j@20", "j@ot"]
 
 
+@pytest.mark.parametrize("elsewhere", [{"project_id": "other"}, {}])
+@pytest.mark.parametrize("script_first", [True, False])
+def test_a_job_with_the_id_of_a_script_is_not_left_to_its_children(project, elsewhere, script_first):
+    insert = "insert into `acme-dw`.d.{} (a) select a from `acme-dw`.d.u".format
+    script = [
+        job(
+            "j",
+            f"if false then {insert('never')}; end if; {insert('child')}",
+            0.00001,
+            statement_type="SCRIPT",
+        ),
+        job("c", insert("child"), 0.0001, parent_job_id="j"),
+    ]
+    plain = [job("j", insert("plain"), 0.0002, end_time=at(0.001), **elsewhere)]
+    for rows in (script, plain) if script_first else (plain, script):
+        project.harvest_rows(rows)
+    assert project.edges() == {"d.u.a -> d.child.a", "d.u.a -> d.plain.a"}
+
+
 def test_a_session_outranks_a_script(read):
     found = read(
         job("a", "select 1", parent_job_id="p", session_info={"session_id": "CgwK+/="}),

@@ -136,6 +136,18 @@ def lineage(statement_id, target, source="main.raw.orders", column="id", **more)
     } | more
 
 
+def test_a_databricks_record_that_two_exports_share_is_whole():
+    one = write_csv("one.csv", [lineage("s1", "main.marts.t")])
+    two = write_csv("two.csv", [lineage("s1", "main.marts.t", column="total"), lineage("s1", "main.marts.u")])
+    for path in (one, two):
+        harvest(path)
+    edges = "SELECT target_table, target_column FROM column_edges ORDER BY ALL"
+    assert rows(edges) == [("main.marts.t", "id"), ("main.marts.t", "total"), ("main.marts.u", "id")]
+    snapshots = rows("FROM snapshots")
+    harvest(one)
+    assert rows("FROM snapshots") == snapshots
+
+
 def test_databricks_lineage_confirms_the_history_and_covers_what_it_hides():
     statements = [
         statement(0, "USE CATALOG main"),

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from harvester.errors import HarvesterError
 from tests.files.pulling import configured, named, save
+from tests.support.cli import cli, sql
 
 TIME = "2026-03-02 09:00:00.125 CET"
 START = datetime(2026, 3, 2, 8, 0, 0, 125000, tzinfo=UTC)
@@ -290,3 +291,16 @@ def test_a_damaged_log_gives_rows_or_a_message(tmp_path_factory, whole, edits):
 def test_sql_cannot_pass_for_a_row_of_csvlog(tmp_path):
     text = "select 1 --\n" + _csv(2, "statement: drop table t").replace('"', "").rstrip() + ","
     assert named(save(tmp_path / "log", _csv(1, f"statement: {text}"))).texts == [text]
+
+
+def test_a_search_path_whose_parameter_is_not_logged_is_a_gap(tmp_path):
+    path = save(tmp_path / "log", log("LOG:  execute <unnamed>: select set_config('search_path', $1, false)"))
+    cli("harvest", path, "--lake", tmp_path / "lake")
+    assert sql(tmp_path / "lake", "SELECT reason FROM gaps") == [("dynamic_sql",)]
+
+
+def test_a_prefix_may_name_the_transaction_that_an_error_undoes(tmp_path):
+    lines = ["3/1 " + ran("select 1"), "3/2 " + ran("select 2"), "3/2 ERROR:  no", "3/2 STATEMENT:  selec"]
+    path = save(tmp_path / "log", log(*lines))
+    rows = configured(path, log_line_prefix="%m [%p] %u@%d %v ").rows
+    assert [row["transaction_id"] for row in rows] == ["7:3/1", "7:3/2", "7:3/2"]

@@ -183,6 +183,38 @@ def test_two_pulls_equal_one_when_an_error_and_a_commit_come_late(shop, layout):
         assert sql(shop.lake, query) == sql(shop.folder / "once", query)
 
 
+@pytest.mark.parametrize("layout", ["csvlog", "jsonlog"])
+@pytest.mark.parametrize("failing", ["select 1 / %s", "select nope, %s"])
+def test_an_error_undoes_its_pipeline_and_nothing_before_it(shop, layout, failing):
+    with shop.server.connect(shop.name, "etl") as session:
+        session.execute(_fill("kept") + " where id > %s", [0])
+        with pytest.raises(psycopg.Error), session.pipeline():
+            session.execute(_fill("undone") + " where id > %s", [0])
+            session.execute(failing, [0])
+        assert not session.execute("table mart.undone").fetchall()
+    shop.cli("harvest", paths=[shop.log(layout)], dsn=None)
+    assert shop.edges() == {"raw.orders.id > mart.kept.id"}
+
+
+@pytest.mark.parametrize("layout", ["csvlog", "jsonlog"])
+def test_an_error_undoes_its_query_that_another_command_harvested(shop, layout):
+    shop.run(_fill("kept"), _fill("failed", "id / 0"))
+    whole = shop.log(layout).read_bytes()
+    cut = whole.rindex(b"\n", 0, whole.index(b"division by zero")) + 1
+    for name, piece in (("first", whole[:cut]), ("second", whole[cut:])):
+        cli("harvest", save(shop.folder / name, piece), "--lake", shop.lake)
+    assert shop.edges() == {"raw.orders.id > mart.kept.id"}
+
+
+@pytest.mark.parametrize("schema", ["etl", "authorization etl"])
+def test_a_users_own_schema_is_searched_from_when_it_is_made_until_it_is_dropped(shop, schema):
+    made = "create table {} as select id from raw.orders".format
+    assert not shop.run(f"create schema {schema}", "drop schema etl", made("before"))
+    assert not shop.run(f"create schema {schema}", made("after"), "table public.before", "table etl.after")
+    shop.cli("harvest", paths=[shop.log("stderr")], dsn=None)
+    assert shop.edges() == {"raw.orders.id > public.before.id", "raw.orders.id > etl.after.id"}
+
+
 def test_a_search_path_lasts_as_long_as_the_server_keeps_it(shop):
     steps = [
         ["set search_path = mart"],

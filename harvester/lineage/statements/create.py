@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from harvester.dialects.base import words
-from harvester.lineage.model import CloneContainer, Column, Create, Drop, TableSchema, Use
+from harvester.lineage.model import CloneContainer, Column, Create, CreateContainer, Drop, TableSchema, Use
 from harvester.lineage.names import location
 from harvester.lineage.parsing.tokens import Tokens
 from harvester.lineage.query.compound import define
@@ -105,11 +105,15 @@ def container_name(what: str, tokens: Tokens, builder: EffectBuilder) -> str:
 
 
 def _container(tokens: Tokens, head: Heading, builder: EffectBuilder) -> None:
+    if tokens.word(1):
+        tokens.take("AUTHORIZATION")  # it is named after its owner
     name = container_name(head.what, tokens, builder)
     if tokens.take("CLONE"):
         builder.effects.append(CloneContainer(name, container_name(head.what, tokens, builder)))
     elif "REPLACE" in head.modifiers:
         builder.effects.append(Drop(name, container=True))
+    if head.what == "SCHEMA":
+        builder.effects.append(CreateContainer(name))
     if builder.rules.enters_new_schema and not head.if_absent:
         *database, schema = (
             split(name) if head.what == "SCHEMA" else (*split(name), builder.rules.entry_schema or "")

@@ -182,3 +182,13 @@ drop table t__dbt_backup
 -- edge: a.x > t.x from 1
 -- edge: t.x > u.x from 2
 -- unchanged
+
+-- case: a generated column's new formula replaces the old
+-- dialect: postgres
+create table t (x int, y int, g int generated always as (x * 2) stored)
+insert into t (x, y) select x, y from a
+[+2h] alter table t alter column g set expression as (y * 2)
+-- edge: a.x > t.x from 2
+-- edge: a.y > t.y from 2
+-- edge: t.x > t.g from 1 to 3
+-- edge: t.y > t.g from 3
