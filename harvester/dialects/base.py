@@ -113,6 +113,7 @@ class Rules:
     views_follow_renames: bool = False
     cascade_drops_views: bool = False  # DROP TABLE … CASCADE
     shards_by_date: bool = False
+    splits_records: bool = False  # its record of one query is many rows, one for each edge
 
     def fold(self, unquoted: str) -> str:
         if self.case == "kept":

@@ -32,7 +32,7 @@ SPARK = Rules(
         0, "DATEADD DATEDIFF DATE_ADD DATE_DIFF TIMEDIFF TIMESTAMPADD TIMESTAMPDIFF", 3
     ),
 )
-DATABRICKS = replace(SPARK, name="databricks", own_schema_alias="live")
+DATABRICKS = replace(SPARK, name="databricks", own_schema_alias="live", splits_records=True)
 HIVE = replace(
     SPARK, name="hive", lexicon=_HIVE_LEXICON, lateral_aliases=False, unnamed_column="_c{position}"
 )

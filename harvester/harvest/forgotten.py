@@ -16,6 +16,7 @@ from unicodedata import normalize
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from harvester.lake.reader import Reader
 from harvester.lake.transaction import Transaction
 
 _Value = TypeVar("_Value")
@@ -46,10 +47,12 @@ class _Word(NamedTuple):
 
 
 class Forgotten:
-    def __init__(self, txn: Transaction) -> None:
-        query = f"SELECT {', '.join(_Word._fields)} FROM {txn.scan('forgotten')} ORDER BY place"
-        has_any = any(file.table == "forgotten" for file in txn.files)
-        self._words = [_Word(*row) for row in txn.db.execute(query).fetchall()] if has_any else []
+    def __init__(self, lake: Transaction | Reader) -> None:
+        files = lake.manifest.files if isinstance(lake, Reader) else lake.files
+        rows = "store.forgotten" if isinstance(lake, Reader) else lake.scan("forgotten")
+        query = f"SELECT {', '.join(_Word._fields)} FROM {rows} ORDER BY place"
+        has_any = any(file.table == "forgotten" for file in files)
+        self._words = [_Word(*row) for row in lake.db.execute(query).fetchall()] if has_any else []
         self.replaced = 0  # values, in all the rows that it has seen
 
     def add(self, txn: Transaction, given: str, is_user: bool) -> tuple[str, bool]:

@@ -18,13 +18,14 @@ from harvester.harvest.systems import System
 from harvester.masking.mask import mask
 from harvester.masking.shaper import LOGIC_ID_LENGTH
 from harvester.replay.events import HOUR, MINUTE, SECOND
+from harvester.scripts.verbs import is_ddl, verb_of
 from harvester.sql_files import load_queries
 
 _DIGEST = re.compile(r"'#[0-9a-f]{4}'|\b0e\d+\b")
 _LITERAL = re.compile(r"""'[^']*'|\b[0-9]\w*|/[^\s']+""")  # or a path
 _TOKEN = re.compile(r"'[^']*'|\w+")
 _HIDDEN = re.compile(rf"'\?'|00$|{_DIGEST.pattern}")
-_SHORTEST_CUT = 30  # characters. `drop table t1` is no piece of `drop table t10`.
+_SHORTEST_CUT, _LEAST_LOST = 30, 12  # characters. `… from orders` is no piece of `… from orders_eu`.
 _ZONE_STEP, _WIDEST_ZONE = 15 * MINUTE, 14 * HOUR
 
 _TEXTS = ("whole", "cut", "hidden", "absent")
@@ -86,12 +87,15 @@ class _Row(NamedTuple):
     end: int | None
     job: str | None  # `project:job` on BigQuery, where an id is unique only in its project
     has_session: bool
+    status: str
+    batch: int | None  # which file or page gave it; None if it is stored
 
 
 @dataclass(slots=True)
 class _Query:
     query_id: str
     row: _Row  # the one with the most text
+    batches: set[int | None] = field(default_factory=set)  # those that have given it
 
 
 @dataclass(slots=True)
@@ -101,6 +105,7 @@ class _Queries:
     dialect: str
     ids: set[str] = field(default_factory=set)
     by_minute: dict[int | None, list[_Query]] = field(default_factory=lambda: defaultdict(list))
+    last: dict[tuple[int | None, int | None], _Query] = field(default_factory=dict)  # by batch and start
 
     def add(self, query_id: str, row: _Row) -> _Query:
         query = _Query(query_id, row)
@@ -119,7 +124,13 @@ class _Queries:
         if row.text == "absent":  # a warehouse's record, which may have been made a while after
             every = near or [query for queries in self.by_minute.values() for query in queries]
             return min(every, key=lambda query: abs((query.row.start or 0) - (row.start or 0)), default=None)
-        return next((query for query in near if _is_same(query.row, row, self.dialect)), None)
+        near.sort(key=lambda query: query.row.start != row.start)
+        return next((q for q in near if self._may_be(q, row) and _is_same(q.row, row, self.dialect)), None)
+
+    def _may_be(self, query: _Query, row: _Row) -> bool:
+        """One file has a query twice only at one time, and with no other query of that time between."""
+        is_again = row.batch in query.batches and row.text == "whole" and not row.job
+        return not is_again or self.last.get((row.batch, row.start)) is query
 
     def free_id(self, row: _Row) -> str:
         if not self.ids:
@@ -145,6 +156,8 @@ def _told_apart(rows: Iterable[_Row], dialect: str) -> Iterator[tuple[int, str, 
                 query = queries.add(row.stored_id or queries.free_id(row), row)
             elif _has_more_text(row, query.row, dialect):
                 query.row = row
+            query.batches.add(row.batch)
+            queries.last[row.batch, row.start] = query
             found.append((row, query))
         yield from ((row.position, query.query_id, query.row is row) for row, query in found)
 
@@ -166,9 +179,21 @@ def _is_same(one: _Row, other: _Row, dialect: str) -> bool:
         return True
     if one.job and other.job:
         return one.job == other.job and (_is_same_time(one, other) or one.shape_id == other.shape_id)
-    # Snowflake's ACCESS_HISTORY has no sessions, and its text is only our rendering of what it recorded.
-    is_other_export = one.has_session != other.has_session and one.start == other.start is not None
-    return is_other_export or (_is_same_time(one, other) and _is_same_text(one, other, dialect))
+    # Snowflake's ACCESS_HISTORY has no sessions, and its DDL is only our rendering of what it recorded.
+    is_other_view = one.has_session != other.has_session and one.start == other.start is not None
+    if (
+        is_other_view
+        and one.batch != other.batch
+        and is_ddl(verb_of((other if one.has_session else one).template))
+    ):
+        return True
+    is_retry = one.status != other.status and one.text == other.text == "whole" and _ran_twice(one, other)
+    return not is_retry and _is_same_time(one, other) and _is_same_text(one, other, dialect)
+
+
+def _ran_twice(one: _Row, other: _Row) -> bool:
+    """Of rows with different statuses. A failure that is only reported later has its query's times."""
+    return one.start != other.start or len({row.end for row in (one, other) if row.end != row.start}) > 1
 
 
 def _is_same_time(one: _Row, other: _Row) -> bool:
@@ -201,10 +226,11 @@ def _is_same_text(one: _Row, other: _Row, dialect: str) -> bool:
     start, whole = _words(short.template, dialect), _words(long.template, dialect)
     if start == whole or _differ_in_masking(one.template, other.template, dialect):
         return one.names == other.names
-    if short.text == "cut":
+    if short.text == "cut" or short.template.endswith("'?"):  # it ends inside a string
         return whole.startswith(start[: len(start) // 2])
     # A log may cut a text and not say so. Its last word may be cut too.
-    return len(start) >= _SHORTEST_CUT and len(whole) > len(start) and whole.startswith(start)
+    is_much_longer = _SHORTEST_CUT <= len(start) <= len(whole) - _LEAST_LOST
+    return is_much_longer and one.start == other.start and whole.startswith(start)
 
 
 def _differ_in_masking(one: str, other: str, dialect: str) -> bool:
@@ -251,9 +277,15 @@ def _repeats_in(pieces: Sequence[Sequence[str]], new: Sequence[str]) -> int:
     A text that comes again may have run again, as the TRUNCATE of each night's file did. So rows are repeats
     only if all of them are, or if they go on from the end of an earlier piece, as in a file that has grown.
     """
-    if not Counter(new) - Counter(row for piece in pieces for row in piece):
+    stored = " ".join(row for piece in pieces for row in piece)
+    if f" {' '.join(new)} " in f" {stored} " or any(
+        len(p) == len(new) and sorted(p) == sorted(new) for p in pieces
+    ):
         return len(new)
-    return max((_overlap(piece, new) for piece in pieces), default=0)
+    repeats = max((_overlap(piece, new) for piece in pieces), default=0)
+    for piece in pieces if repeats else ():  # what it has grown by since
+        repeats += len(piece) if new[repeats : repeats + len(piece)] == piece else 0
+    return repeats
 
 
 def _overlap(earlier: Sequence[str], later: Sequence[str]) -> int:

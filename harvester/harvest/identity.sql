@@ -4,7 +4,7 @@
 md5(concat_ws('|', epoch_us(started_at), epoch_us(if(origin = 'log', effective_at, NULL)), user_name, session_id, shape_id[:20], names));
 
 -- name: moment
-md5(concat_ws('|', epoch_us(started_at), epoch_us(effective_at), user_name, session_id));
+md5(concat_ws('|', epoch_us(started_at), epoch_us(if(origin = 'log', effective_at, NULL)), user_name, session_id));
 
 -- name: gather_unnamed
 CREATE OR REPLACE TABLE unnamed AS
@@ -15,7 +15,7 @@ FROM incoming WHERE system = $system AND query_id IS NULL;
 -- Stored and new rows that have one time, user and session, and no like on the other side. The stored are first.
 WITH old AS MATERIALIZED (
     SELECT {moment} AS moment, {likeness} AS likeness, shape_id FROM {stored}
-    WHERE origin = 'log' AND regexp_full_match(query_id, '[0-9a-f]{{20}}') AND text_mark IS NULL
+    WHERE origin IN ('log', 'untimed') AND regexp_full_match(query_id, '[0-9a-f]{{20}}') AND text_mark IS NULL
 ), new AS (
     SELECT moment, likeness, shape_id FROM unnamed SEMI JOIN old USING (moment) ANTI JOIN old USING (likeness)
 ), both_sides AS (
@@ -86,7 +86,7 @@ SELECT
         WHEN problem IN ('text_cut_off', 'stray_time', 'unreadable_row') THEN 'cut' ELSE 'whole' END,
     shape_id, template, concat(names), epoch_us(started_at), epoch_us(if(origin = 'log', effective_at, NULL)),
     CASE WHEN ends_with(session_id, ':' || coalesce(parent_id, given_id)) THEN session_id END,
-    session_id IS NOT NULL
+    session_id IS NOT NULL, status, batch
 FROM reused JOIN texts USING (shape_id) ORDER BY given_id;
 
 -- name: tell_apart

@@ -32,6 +32,10 @@ _NOT_COMPARED = Notice(
     "Some constants could not be compared with those of the lake's earlier key, and count as the same.",
     f"From now on a change in them shows again. Keep the lake's state/key, or give one key in {VARIABLE}.",
 )
+_FIRST_FORMAT = Notice(
+    "This lake is of format 1, which stored some values that are now hidden.",
+    "Run `harvester forget` once to remove them.",
+)
 
 
 def harvest(config: Config, request: HarvestRequest, progress: Progress | None = None) -> Summary:
@@ -100,6 +104,12 @@ class _Harvest:
         return Intake(self._txn, self._config, self._systems, datetime.now(UTC))
 
     def run(self, sources: list[Source]) -> None:
+        if (
+            self._txn.base
+            and self._txn.base.format_version == 1
+            and _FIRST_FORMAT not in self._summary.notices
+        ):
+            self._summary.notices.append(_FIRST_FORMAT)
         for source in sources:
             self._intake.last_system = None
             self._pull(source, is_alone=len(sources) == 1)

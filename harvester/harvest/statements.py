@@ -1,6 +1,5 @@
 """Taking in log rows: mask them, merge the parts of each statement, and store what is new."""
 
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -8,11 +7,13 @@ from datetime import datetime, timedelta
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from harvester.dialects import rules
 from harvester.harvest.digests import Digests
 from harvester.harvest.engine_key import engine_key
 from harvester.harvest.facts import EPOCH
 from harvester.harvest.forgotten import Forgotten
 from harvester.harvest.identity import give_ids, tell_apart
+from harvester.harvest.split_records import join_records
 from harvester.harvest.strays import set_strays_aside
 from harvester.harvest.systems import System
 from harvester.lake.key import Key, find_key
@@ -139,8 +140,8 @@ class StatementIntake:
         db.execute(sql["gather_parts"].format(**names), values)
         tell_apart(db, shapes, chosen.dialect)
         db.execute(sql["merge_parts"], values)
-        if chosen.dialect == "databricks":
-            self._join_records()
+        if rules(chosen.dialect).splits_records:
+            join_records(txn)
         db.execute(sql["find_updates"])
         new_runs = sql["new_runs"].format(system=literal(system))
         [(first_new, first_updated, read)] = db.execute(
@@ -151,33 +152,6 @@ class StatementIntake:
         if first_new:
             txn.append("runs", new_runs, system)
         return Stored(read, min(filter(None, (first_new, first_updated)), default=None))
-
-    def _join_records(self) -> None:
-        """Databricks gives a record as many rows, which two exports may share between them."""
-        query = self._sql["split_records"].format(records=self._txn.scan("records"))
-        if split := self._db.execute(query).fetchall():
-            whole = [{"query_id": query_id, "record": _joined(records)} for query_id, records in split]
-            self._db.register("whole_records", pa.Table.from_pylist(whole))
-            self._db.execute(self._sql["take_whole_records"])
-
-
-def _joined(records: list[str]) -> str:
-    """The first, with the edges and reads that only the others have."""
-    whole, *others = map(json.loads, records)
-    for other in others:
-        _extend(whole.setdefault("reads", []), other.get("reads", ()))
-        writes = whole.setdefault("writes", [])
-        for write in other.get("writes", ()):
-            if same := next((known for known in writes if known["table"] == write["table"]), None):
-                _extend(same.setdefault("edges", []), write.get("edges", ()))
-            else:
-                writes.append(write)
-    return records[0] if whole == json.loads(records[0]) else json.dumps(whole)
-
-
-def _extend(rows: list[list[str]], more: Iterable[list[str]]) -> None:
-    known = set(map(tuple, rows))
-    rows += [row for row in more if tuple(row) not in known]
 
 
 def _places(rows: pa.Table) -> pa.Array:

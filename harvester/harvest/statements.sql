@@ -48,7 +48,7 @@ SELECT key FROM (
 -- name: gather_parts
 CREATE OR REPLACE TABLE parts AS
 WITH new AS (
-    SELECT * EXCLUDE (batch), query_id AS given_id FROM incoming
+    SELECT *, query_id AS given_id FROM incoming
     WHERE system = $system AND hash(query_id) IN (FROM repeats)
 )
 SELECT *, false AS is_stored, true AS leads FROM new
@@ -104,10 +104,10 @@ UPDATE merged SET record_id = md5(record)[:20] FROM whole_records WHERE merged.q
 -- name: find_updates
 -- The merged rows take the order of the parts' columns, since EXCEPT compares by place.
 CREATE OR REPLACE TABLE updates AS
-SELECT * EXCLUDE (is_stored, has_text, given_id, leads, came_without_text)
+SELECT * EXCLUDE (is_stored, has_text, batch, given_id, leads, came_without_text)
 FROM ((FROM parts LIMIT 0) UNION ALL BY NAME FROM merged) WHERE is_stored
 EXCEPT
-SELECT * EXCLUDE (is_stored, has_text, given_id, leads) FROM parts WHERE is_stored;
+SELECT * EXCLUDE (is_stored, has_text, batch, given_id, leads) FROM parts WHERE is_stored;
 
 -- name: new_runs
 SELECT * EXCLUDE (has_text, batch) FROM incoming WHERE system = {system} AND hash(query_id) NOT IN (FROM repeats)

@@ -14,6 +14,7 @@ from harvester.errors import HarvesterError
 from harvester.harvest.analysing import guarded
 from harvester.harvest.digests import Digests
 from harvester.harvest.facts import ALWAYS, NEVER, Facts, microseconds, shape_of
+from harvester.harvest.forgotten import Forgotten
 from harvester.harvest.listings import schemas_in
 from harvester.harvest.scripts import statement_rows
 from harvester.harvest.systems import System, Systems
@@ -95,7 +96,7 @@ def _digests(reader: Reader) -> Digests:
     key = None
     with suppress(HarvesterError):  # a reader may not be allowed to see it
         key = find_key(reader.store)
-    return Digests(reader.db, lambda table: f"store.{table}", key or Key())
+    return Digests(reader.db, lambda table: f"store.{table}", key or Key(), clean=Forgotten(reader).text)
 
 
 def _as_stored(digests: Digests | None, keep_literals: bool, dialect: str, text: str, written: bool) -> str:

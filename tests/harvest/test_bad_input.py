@@ -153,6 +153,29 @@ def test_different_statements_with_one_id_are_all_kept_at_once_or_in_pieces(ware
         assert warehouse.sql("SELECT count(*) FROM queries") == [(6,)]
 
 
+@pytest.mark.parametrize("in_pieces", [False, True])
+def test_statements_with_one_id_that_look_alike_are_kept(warehouse, in_pieces):
+    start, later = "2026-03-02 03:00:00", "2026-03-02 03:00:12"
+    rows = [
+        row(copy("a", "retried"), start, "retry", status="failed"),
+        row(copy("a", "retried"), later, "retry"),
+        row(copy("source_orders", "mart"), start, "longer"),
+        row(copy("source_orders_eu", "mart"), start, "longer"),
+        row(copy("a", "first"), start, "sessions"),
+        row(copy("a", "second"), start, "sessions", session_id="1"),
+    ]
+    again = [
+        row(text, start, "again") for text in ("truncate t", copy("a", "t"), "truncate t", copy("b", "t"))
+    ]
+    for piece in (rows[::2], rows[1::2], again) if in_pieces else [rows + again]:
+        warehouse.harvest(rows=piece)
+    assert warehouse.harvest(rows=rows + again)["nothing_new"]
+    assert warehouse.edges() == {
+        *(f"a.x > {table}.x" for table in ("retried", "first", "second")),
+        *("source_orders.x > mart.x", "source_orders_eu.x > mart.x", "b.x > t.x"),
+    }
+
+
 def test_one_statement_that_comes_twice_is_one_and_has_its_whole_text(warehouse):
     whole, time = (
         "insert into {} (x) select x from b where y = 'something' and x > 0",
@@ -185,10 +208,12 @@ def test_a_newest_first_export_keeps_its_order_despite_stray_rows(warehouse):
 def test_a_log_with_no_times_gives_the_same_in_pieces_twice_or_grown(warehouse):
     monday, tuesday = ([row("truncate t"), row(copy(source, "t"))] for source in "ab")
     counts = []
-    for piece in (monday, tuesday, monday, [*tuesday, row(copy("a", "u"))]):
+    grown, reordered = [*monday, row(copy("a", "u"))], [row("truncate t"), row(copy("a", "u")), *tuesday]
+    for piece in (monday, tuesday, monday, grown, grown):
         counts.append(warehouse.harvest(rows=piece)["seen_before"])
-    assert counts == [0, 0, 2, 2]
+    assert counts == [0, 0, 2, 2, 3]
     assert warehouse.edges() == {"b.x > t.x", "a.x > u.x"}
+    assert warehouse.harvest(rows=reordered)["seen_before"] == 0
 
 
 def test_rows_with_no_id_at_one_instant_are_told_apart_across_files(warehouse):

@@ -280,3 +280,14 @@ def test_what_the_first_release_let_through_goes_and_its_log_is_not_doubled(tmp_
     dw.cli("forget", "--yes")
     assert dw.harvest(rows=[*rows, {"timestamp": at, "query": "select b from s"}])["seen_before"] == 2
     assert holds_words(dw.lake) == [] and dw.sql("SELECT count(*) FROM queries") == [(3,)]
+
+
+def test_check_knows_a_later_table_whose_name_holds_a_forgotten_word(tmp_path):
+    warehouse = Warehouse(tmp_path, tables=TABLES)
+    warehouse.run("select a from s", user="mark")
+    warehouse.harvest()
+    warehouse.cli("forget", "--user", "mark", "--yes")
+    warehouse.run("create table exam_mark as select a from s", "create table u as select a from exam_mark")
+    warehouse.harvest()
+    (tmp_path / "change.sql").write_text("drop table db.public.exam_mark")
+    warehouse.cli("check", tmp_path / "change.sql", expect=1)
