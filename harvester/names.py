@@ -41,7 +41,10 @@ _CLOCK = r"(?:[T_\ -]?[012]\d(?:[:_-]?[0-5]\d){0,2}(?:\.\d+)?Z?)?"
 _DATE = rf"(?:19|20)\d\d[-_/.]?(?:0[1-9]|1[0-2])(?:[-_/.]?[0-3]\d{_CLOCK}(?:/[012]\d(?=/))?)?"
 _ENDING = r"(?:csv|tsv|txt|parquet|jsonl?|ndjson|avro|orc|xlsx?|xml|pdf|gz|zst|zip)\b"
 _VARYING = re.compile(
-    rf"""\w[\w.+'-]{{0,63}}+(?:@|%40)[\w-]++(?:\.(?!{_ENDING})[\w-]++)++      # e-mail
+    rf"""\w[\w.+'-]{{0,63}}+(?:@|%40)(?!v?\d+(?:\.\d+){{1,2}}(?![\w.-]))     # not model@1.2
+        [\w-]++(?:\.(?!{_ENDING})[\w-]++)++                                       # e-mail
+    | (?<![0-9a-z])(?P<version>v(?!(?:19|20)\d\d[-_.]\d\d[-_.]\d\d)               # v2026.01, but not a day
+        \d{{1,4}}(?P<dot>[-_.])\d{{1,3}}(?:(?P=dot)\d{{1,3}}){{0,2}})(?![-_./:]?\d)
     | (?<![0-9a-z]){_UUID}(?![0-9a-z])
     | (?<![0-9a-z:])(?:(?:[0-9a-f]{{1,4}}:){{7}}[0-9a-f]{{1,4}}                   # IPv6
         | (?:[0-9a-f]{{1,4}}:){{1,6}}(?::[0-9a-f]{{1,4}}){{1,6}})(?![0-9a-z])
@@ -50,7 +53,7 @@ _VARYING = re.compile(
         | [012]\d:[0-5]\d(?::[0-5]\d)?
         | \d{{3,4}}(?:[-\ ]\d{{2,4}}){{1,3}}[-\ ]\d{{4}} | \d{{6,}}                 # as a card's or a phone's
     )(?!\d)
-    | (?:(?<=year=)|(?<=month=)|(?<=day=)|(?<=hour=)|(?<=minute=))\d+
+    | (?:(?<=year=)|(?<=month=)|(?<=day=)(?<!holiday=)|(?<=hour=)|(?<=minute=))\d+
     | __Gen\d+__""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -84,7 +87,7 @@ def as_location(path: str) -> str:
 
 def starred(path: str) -> str:
     """A path or a key with `*` for each address, date, UUID and long number: `users/*/orders`."""
-    return _VARYING.sub("*", path)
+    return _VARYING.sub(lambda found: found["version"] or "*", path)
 
 
 def starred_location(location: str) -> str:

@@ -12,6 +12,7 @@ from harvester.lineage.query.scope import Resolution, Scope
 from harvester.lineage.reasons import Unresolved
 from harvester.lineage.statements.dispatch import dispatch
 from harvester.lineage.statements.effects import EffectBuilder
+from harvester.masking.literals import MASKED_PROSE
 from harvester.masking.mask import MAX_TEXT_BYTES
 from harvester.masking.outline import outline
 from harvester.names import variable_table
@@ -23,6 +24,7 @@ _TEMPLATE = re.compile(r"\{\{|\{%|\$\{\w")
 
 _TEMPORARY = re.compile(r"\s*CREATE\s+(?:\w+\s+){0,3}?(?:TEMP|TEMPORARY|VOLATILE)\s", re.IGNORECASE)
 _ASSIGNED = re.compile(r"\s*(?:SET|DECLARE)\s+@?(\w+)\b", re.IGNORECASE)
+_CUT_PROSE = f" {MASKED_PROSE} {MASKED_PROSE}"  # what is left before it may parse, and yet be only a part
 _HEAD = 2_000_000  # of a longer text we look no further
 
 
@@ -48,6 +50,8 @@ def _effects(sql: str, context: Context, dialect: Rules, names: Names) -> tuple[
         raise Unresolved(context.problem)
     if len(sql) > MAX_TEXT_BYTES:
         raise Unresolved("too_complex", "its text is too long")
+    if sql.endswith(_CUT_PROSE):
+        raise Unresolved("not_understood", "its end did not read as SQL, and was masked")
     first = _FIRST_WORD.match(sql)
     if first and (verb := first[1].upper()) in IDLE_VERBS and verb != "EXPLAIN":
         return ()
@@ -70,7 +74,8 @@ def _is_written_out(name: tuple[tuple[str, bool], ...]) -> bool:
 def _fallback(sql: str, gap: Gap, context: Context, rules: Rules, names: Names) -> tuple[Effect, ...]:
     """What can still be said of a statement that was not resolved: its targets get the gap."""
     found = outline(sql[:_HEAD], rules.name)
-    if found.verb in IDLE_VERBS:
+    is_whole = not sql.endswith(_CUT_PROSE)
+    if found.verb in IDLE_VERBS and is_whole:
         return ()
     hinted = [names.lookup(hint).name for hint in context.hints]
     mentioned = [names.existing(list(name)).name for name in found.mentions if _is_written_out(name)]
@@ -86,7 +91,7 @@ def _fallback(sql: str, gap: Gap, context: Context, rules: Rules, names: Names) 
         effects.append(Create(variable_table(variable[1]), (Column("value"),), temporary=True))
         targets.append(variable_table(variable[1]))
     if not targets and found.verb not in QUERY_VERBS:
-        if found.verb in TABLELESS_VERBS and not mentioned and gap.reason != "dynamic_sql":
+        if found.verb in TABLELESS_VERBS and is_whole and not mentioned and gap.reason != "dynamic_sql":
             return ()
         targets.append(None)
     gap = gap._replace(sources=tuple(sorted({*hinted, *mentioned})) if hinted else None)

@@ -22,7 +22,7 @@ from harvester.masking.literals import (
     Use,
 )
 from harvester.masking.prose import procedural_part, prose_in
-from harvester.masking.quotes import quoted_values
+from harvester.masking.quotes import in_foreign_quotes, quoted_values, strings_in_double_quotes
 from harvester.masking.scan import Scan
 from harvester.masking.secrets import (
     SECRET_NAME,
@@ -47,7 +47,7 @@ from harvester.masking.stream import (
     slot_of,
     without_further_rows,
 )
-from harvester.masking.values import bare_addresses, extent, unknown_among, value_words
+from harvester.masking.values import bare_addresses, extent, raw_settings, unknown_among, value_words
 from harvester.scripts.lexer import DATE_PARTS, TYPES
 from harvester.scripts.verbs import AFTER_BEGIN_TRANSACTION, VERBS, WRITE_VERBS, Role
 
@@ -55,6 +55,7 @@ PATH_MARK = "\x00"  # around a path or a key that is no literal, which is starre
 
 _MAY_VARY = re.compile(f"[0-9@:{GENERATED}]")
 _ADDRESS = re.compile(rf"@(?:(?<=[\w{GENERATED}{CLOSE}]@)|(?<=[\w{GENERATED}{CLOSE}]{OPEN}@))")
+_ADDRESS_AS_FIELD = re.compile(r"(?<=\.\x07.)[^\x08@]+@[^\x08.]+\.[^\x08]+(?=.\x08)")
 _QUOTED_PATH = re.compile(r"[/\\]|\.(?:csv|tsv|parquet|json|jsonl|ndjson|gz|zst|xlsx).\x08$", re.I)
 _FILES = re.compile(r"\w+\.\x07.(?:\w+:)?/")  # delta.`/a`
 _STAGE_STARTS = ("@", LOCATION)
@@ -108,7 +109,8 @@ class _Planner:
         self._keep_literals = keep_literals
         self._stream = Stream(skeleton)
         self._failed = failed
-        self._scan = Scan(self._stream, lexicon, notes_quotes=failed or lexicon.is_guess)
+        self._switches_quotes = "QUOTED_IDENTIFIER" in self._stream.keys
+        self._scan = Scan(self._stream, lexicon, failed or lexicon.is_guess or self._switches_quotes)
         self._texts = self._stream.texts
         self._spaces = [space and " " for space in self._stream.spaces[: len(self._texts)]]
         self._holes: list[Hole] = []
@@ -206,14 +208,20 @@ class _Planner:
     def _hide_values(self, code: range) -> None:
         scan, stream, lexicon = self._scan, self._stream, self._lexicon
         shown = value_words(stream, scan.statements, lexicon, code)
-        if scan.quoted:
-            shown = dict.fromkeys(quoted_values(scan, self._failed), MASKED_NAME) | shown
+        name = MASKED_NAME.replace('"', lexicon.name_quotes[0])
+        if scan.quoted and self._switches_quotes:
+            shown = dict.fromkeys(strings_in_double_quotes(scan), MASKED_STRING) | shown
+        if scan.quoted and (self._failed or lexicon.is_guess):
+            shown = dict.fromkeys(quoted_values(scan, self._failed), name) | shown
         if "@" in self._skeleton and _ADDRESS.search(self._skeleton):
-            name = MASKED_NAME.replace('"', lexicon.name_quotes[0])
             shown = dict.fromkeys(bare_addresses(stream, scan.statements), name) | shown
         for index in unknown_among(stream, shown) if shown else ():
             if self._texts[index] not in ("", "_", MASKED_STRING):
                 self._hide(extent(stream, index), shown[index])
+        foreign = in_foreign_quotes(stream.keys) if self._failed else ()
+        for tokens in (*raw_settings(stream, scan.statements, lexicon, code), *foreign):
+            if any(self._texts[tokens.start : tokens.stop]):
+                self._hide(tokens, MASKED_STRING)
 
     def _mark_paths(self) -> None:
         """Those in a name's quotes, as in parquet.`/a/b` and v:"key", and after @"a stage"."""
@@ -234,11 +242,27 @@ class _Planner:
                     texts[index] = _INSIDE_QUOTES.sub(
                         lambda inside: PATH_MARK + clean_location(inside[0]) + PATH_MARK, text
                     )
+                elif "@" in text and index not in tables:
+                    self._star_fields(index)
             elif before in _BEFORE_STAGE:
                 slash = index + 1 + (QUOTE_OPEN in keys[index + 1])
                 path = range(slash + 1, extent(self._stream, slash).stop) if keys[slash] == "/" else range(0)
                 if not spaces[slash] and any(_MAY_VARY.search(keys[at]) for at in path):
                     self._hide(path, "_")  # a star would start a comment here
+
+    def _star_fields(self, index: int) -> None:
+        """An address in m.`ada@example.com` is a key, unless `m` is a table, whose column it then names."""
+        keys, text = self._stream.keys, self._texts[index]
+        ends = [table.end for statement in self._scan.statements for table in statement.tables]
+        ends += [at + 1 for at, key in enumerate(keys) if key == ")" and keys[at + 1] != "."]
+        tables = {keys[at].rpartition(".")[2] for end in ends for at in (end - 1, end + (keys[end] == "AS"))}
+
+        def shown(field: re.Match[str]) -> str:
+            owner = text[: field.start() - 3].rpartition(".")[2].upper()
+            return field[0] if owner in tables else "*"
+
+        self._texts[index] = _ADDRESS_AS_FIELD.sub(shown, text)
+        self._private |= self._texts[index] != text
 
     def _mask(self, index: int, use: Use | None, counts: bool) -> None:
         keys = self._stream.keys

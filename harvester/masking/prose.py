@@ -27,8 +27,6 @@ _LETTERS = {
     "=": "q",
 }
 _SUSPECT = re.compile("e|n(?=n[nie])|(?<=q)n(?=n)")
-_SUSPECT_WITH_PARAGRAPHS = re.compile("e|n(?=n)")
-_PARAGRAPH = re.compile(r"\n\r?\n")
 
 _CONTINUES_SCRIPT = words("ELSE ELSEIF ELSIF WHEN UNTIL EXCEPTION FOREACH DELIMITER")
 # We read no statement of theirs, but the verb tells a person what the gap is about.
@@ -38,6 +36,7 @@ _LEADS_IN = (["{", "{"], ["{", "%"], ["{", "#"], ["$", "{"], ["{", "CALL"], ["{"
 _SIGNS = words("( = < > := * [")  # that a sentence seldom holds
 _HEADS_CODE = verbs_that("branches")
 _HANDLES_ROWS = verbs_that("reads", "changes")
+_TRANSACTS = verbs_that("transaction")
 _CHATTER = verbs_that("chatter") - {"EXPLAIN"}
 _INSERTS = words("INSERT REPLACE UPSERT")
 _FILLS = words("SELECT VALUES TABLE FROM EXEC EXECUTE FORMAT")
@@ -112,7 +111,8 @@ def prose_in(stream: Stream, statements: list[Statement], code: range, astray: i
             while found > statement.start and keys[found - 1].isalpha() and found - 1 not in tables:
                 found -= 1
             found = statement.start if found <= statement.start + 3 and keys[found - 1] == "(" else found
-            yield range(found, statement.end)
+            # COMMIT and its like are never resolved, so `COMMIT ? ?` would be no gap.
+            yield range(statement.start if statement.verb in _TRANSACTS else found, statement.end)
 
 
 def _starts_as_sql(stream: Stream, statement: Statement) -> bool:
@@ -171,18 +171,15 @@ def _is_sentence(keys: list[str]) -> bool:
 
 
 def _first_sentence(stream: Stream, statement: Statement, astray: int | None) -> int | None:
-    """A place where words follow each other as they never do in SQL."""
+    """A place where words follow each other as they never do in SQL, however it is laid out."""
     keys, spaces, start, end = stream.keys, stream.spaces, statement.start, statement.end
     quote = len(stream.texts) if astray is None and stream.cut else astray
     if quote is not None and quote <= end:
         end = max(quote, start)
     letters = "".join(map(_LETTERS.get, keys[start:end], repeat("n")))
-    suspect = _SUSPECT_WITH_PARAGRAPHS if stream.has_paragraphs else _SUSPECT
     # Nearly all SQL has none of these, which is far quicker to see than that the pattern does not match.
-    may_match = (
-        stream.has_paragraphs or "e" in letters or "nnn" in letters or "nni" in letters or "qnn" in letters
-    )
-    for found in suspect.finditer(letters) if may_match else ():
+    may_match = "e" in letters or "nnn" in letters or "nni" in letters or "qnn" in letters
+    for found in _SUSPECT.finditer(letters) if may_match else ():
         at = start + found.start()
         if (place := _sentence_at(stream, statement, at)) is not None:
             return None if stream.is_templated else place
@@ -205,7 +202,7 @@ def _sentence_at(stream: Stream, statement: Statement, at: int) -> int | None:
     if keys[at - 1] == "=" and _is_own_word(first):  # WHERE name = Ada Lovelace
         earlier = reversed(keys[max(statement.start, at - 50) : at])
         in_row |= next((key for key in earlier if key in ("WHERE", "SELECT", ",", ")")), "") == "WHERE"
-    if not (in_row or _PARAGRAPH.search(spaces[at + 1])) or keys[at - 1] == "INTERVAL":
+    if not in_row or keys[at - 1] == "INTERVAL":
         return None
     # Outside a query, each vendor has words of its own.
     if statement.verb not in _HANDLES_ROWS and "SELECT" not in keys[max(statement.start, at - 2000) : at]:

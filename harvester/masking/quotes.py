@@ -16,8 +16,7 @@ _BEFORE_OPERAND = words(
 )
 _BEFORE_TEXT = words("IMMEDIATE OUTFILE DUMPFILE INFILE INPATH")
 _LISTS_COLUMNS = words(
-    """USING EXCEPT EXCLUDE RENAME KEY UNIQUE CONFLICT INSERT SET INCLUDE BY OVER SORTKEY DISTKEY COLUMNS ADD
-    SUM AVG"""
+    "USING EXCEPT EXCLUDE RENAME KEY UNIQUE CONFLICT INSERT SET INCLUDE BY OVER SORTKEY DISTKEY COLUMNS ADD"
 )
 _BEFORE_LISTED = words("AS ) WITH RECURSIVE REFERENCES USING")  # what has a list of columns after its name
 
@@ -30,7 +29,11 @@ def quoted_values(scan: Scan, failed: bool) -> Iterator[int]:
     names_are_quoted = not failed and any(
         QUOTE_OPEN + '"' in key and (at in tables or not _is_one_part(key)) for at, key in enumerate(keys)
     )
-    alone = {at: place for at, place in scan.quoted.items() if keys[at][1] == '"' and _is_one_part(keys[at])}
+    alone = {
+        at: place
+        for at, place in scan.quoted.items()
+        if (failed or keys[at][1] == '"') and _is_one_part(keys[at])
+    }
     names_are_quoted |= not failed and any(
         place.start - 1 in tables and keys[at - 1] in "(," for at, place in alone.items()
     )
@@ -45,12 +48,49 @@ def quoted_values(scan: Scan, failed: bool) -> Iterator[int]:
             or place.opener in ("IN", "VALUE")
             or place.in_values
         )
-        if (
-            (is_likely or not names_are_quoted)
-            and _value_can_stand(scan, at, place, tables)
-            and not _is_tested(keys, at)
-        ):
+        if names_are_quoted or keys[at][1] != '"':  # as `a` and [a] are, but for a slip
+            if not is_likely or (names_are_quoted and _compares_columns(keys, at)):
+                continue
+        elif _is_column_if_valid(keys, at, place):
+            yield from [at] * failed
+            continue
+        if _value_can_stand(scan, at, place, tables) and not _is_tested(keys, at):
             yield at
+
+
+def strings_in_double_quotes(scan: Scan) -> Iterator[int]:
+    """Those after T-SQL's `SET QUOTED_IDENTIFIER OFF`."""
+    keys, is_off, is_named = scan.stream.keys, False, False
+    values = set(quoted_values(scan, failed=True))
+    for at, key in enumerate(keys):
+        if is_named and key in ("ON", "OFF"):
+            is_off, is_named = key == "OFF", False
+        is_named |= key == "QUOTED_IDENTIFIER"
+        if is_off and at in values and key[1] == '"':
+            yield at
+
+
+def in_foreign_quotes(keys: list[str]) -> Iterator[range]:
+    """What stands between backticks, in a dialect that has no such quotes."""
+    ticks = [at for at, key in enumerate(keys) if key == "`"]
+    return (range(start, end + 1) for start, end in zip(ticks[::2], ticks[1::2], strict=False))
+
+
+def _is_column_if_valid(keys: list[str], at: int, place: Quoted) -> bool:
+    """A string is no use in `SUM("a")` or `ORDER BY "a"`."""
+    is_listed = keys[at - 1] in ("(", ",")
+    is_sorted_by = keys[at - 1] == "BY" or (is_listed and place.clause == "by")
+    is_summed = is_listed and place.opener in ("SUM", "AVG") and not place.clause
+    return place.querying and (is_sorted_by or is_summed) and keys[at + 1] not in ("(", ".")
+
+
+def _compares_columns(keys: list[str], at: int) -> bool:
+    """`JOIN "r" ON "a" = "b"` and `"a" > "b"`, as against `WHERE "email" = "ada"` and `"a" > "2026"`."""
+    left = at - 2 - (keys[at - 2] in ("<", ">"))
+    joins = keys[left - 1] == "ON" or keys[left - 2 : left] == ["ON", "("]
+    orders = "".join(keys[left + 1 : at]) in ("<", ">", "<=", ">=")
+    is_word = keys[at][2:-2].replace(" ", "_").isidentifier()
+    return is_word and QUOTE_OPEN in keys[left] and (orders or (joins and keys[at - 1] == "="))
 
 
 def _is_one_part(key: str) -> bool:

@@ -4,7 +4,7 @@
 -- One query may come in parts, of which only one says that it failed.
 SELECT [place] AS places, true AS failed
 FROM shaping_rows AS part
-WHERE contains(text, '"') AND (status = 'failed' OR EXISTS (
+WHERE regexp_matches(text, '["`\[]') AND (status = 'failed' OR EXISTS (
     FROM shaping_rows AS other
     WHERE other.status = 'failed' AND other.query_id = part.query_id AND coalesce(other.text, '') IN ('', part.text)
 ));

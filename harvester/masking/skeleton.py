@@ -78,7 +78,7 @@ def skeleton_pattern(lexicon: Lexicon) -> str:
             "(')" + lexicon.string_rest("'"),
             other_string,
             escape_string if lexicon.escape_strings else f"({_NEVER})",
-            f"({lexicon.location_start}){LOCATION_REST}",
+            f"({lexicon.location_start})" + LOCATION_REST.replace("[^", f"[^{_RESERVED}"),
             NUMBER,
             rf"(/\*|[{_RESERVED}]|{opening_quote(lexicon)}{'|#|//' * lexicon.is_guess}).*",
         ]

@@ -34,24 +34,13 @@ _KINDS = {
 
 
 class Stream:
-    __slots__ = (
-        "cut",
-        "cut_touches",
-        "has_paragraphs",
-        "is_ascii",
-        "is_templated",
-        "keys",
-        "lists",
-        "spaces",
-        "texts",
-    )
+    __slots__ = ("cut", "cut_touches", "is_ascii", "is_templated", "keys", "lists", "spaces", "texts")
 
     def __init__(self, skeleton: str) -> None:
         self.lists: set[int] = set()  # slots that hold a whole list of numbers
         self.cut = skeleton.endswith(f"{OPEN}{CUT}{CLOSE}")
         self.cut_touches = self.cut and skeleton[-6:-5].isalpha()  # as the quote in Ada's does
         self.is_ascii = skeleton.isascii()
-        self.has_paragraphs = "\n\n" in skeleton or "\n\r\n" in skeleton
         self.is_templated = "{%" in skeleton or "{#" in skeleton  # by Jinja, whose tags hold any words
         pieces = _SLOT.split(skeleton.removeprefix("\ufeff"))
         slot = -1

@@ -13,7 +13,17 @@ from harvester.masking.literals import MASKED_NAME, MASKED_STRING
 from harvester.masking.prose import SQL_WORDS
 from harvester.masking.secrets import SECRET_NAME
 from harvester.masking.skeleton import GENERATED
-from harvester.masking.stream import LOCATION, NAME_PART, QUOTE_OPEN, STRING, Statement, Stream, is_name
+from harvester.masking.stream import (
+    LOCATION,
+    NAME_PART,
+    QUOTE_CLOSE,
+    QUOTE_OPEN,
+    STRING,
+    Statement,
+    Stream,
+    is_literal,
+    is_name,
+)
 from harvester.scripts.lexer import DATE_PARTS, KEYWORDS, MODIFIERS, TYPES
 from harvester.scripts.script import BATCH_STARTS
 from harvester.scripts.verbs import AFTER_BEGIN_TRANSACTION, IDLE_VERBS, verbs_that
@@ -28,6 +38,9 @@ _TAKES_VALUES = words("NOTIFY PRAGMA DBCC ATTACH")  # after a name, perhaps
 _HOLDS_QUERY = words("EXPLAIN RETURN ASSERT AWAIT")
 _MAY_BE_INNER = _DEFINES | _RUNS | _SAYS | words("SET SETTINGS CALL COPY")
 _BEFORE_STATEMENT = words("BEGIN THEN ELSE DO LOOP REPEAT TRY CATCH ATOMIC AS { ->>")
+_COMPUTES = words("SELECT PERFORM DECLARE")
+_BEFORE_DEFAULT = words("= := DEFAULT + ||")
+_BEFORE_ARGUMENT = _BEFORE_DEFAULT | words("( , => [")
 _BEFORE_COLUMN = words("SELECT DISTINCT , ( FROM JOIN UPDATE INTO TABLE BY WITH GRANT REVOKE DENY")
 
 # Most of SQL's words are English too, and could be the value itself: `SET app.mode = fast`.
@@ -83,15 +96,19 @@ _ASSIGNS = ("=", "=>", ":=")
 _BEFORE_VALUE = words("= => := AS TO :")
 _NO_VALUE = SQL_WORDS | {",", "="}
 _ENDS_VALUE = words("( ) [ ] { } , ; = => := < > || ::") | {""}
+_HIDDEN_NAME = QUOTE_OPEN + MASKED_NAME + QUOTE_CLOSE
 _HIDDEN = ("", "_", MASKED_STRING)
 _SCHEMES = words("S3 S3A S3N GS GCS AZURE ABFS ABFSS WASB WASBS HDFS FILE HTTP HTTPS DBFS")
 _LONGEST_VALUE = 200  # tokens
+_LONGEST_CALL = 1000  # tokens
 _LONGEST_HEAD = 6  # tokens, as in CREATE OR REPLACE DATABASE SCOPED CREDENTIAL
 
 
 def value_words(stream: Stream, statements: list[Statement], lexicon: Lexicon, code: range) -> dict[int, str]:
     """The place of each word that stands where a value does, and what is shown if it has to go."""
-    if len(statements) == 1 and statements[0].verb in _HANDLES_ROWS and _MAY_BE_INNER.isdisjoint(stream.keys):
+    is_plain = len(statements) == 1 and statements[0].verb in _HANDLES_ROWS
+    is_plain = is_plain and (statements[0].verb != "SELECT" or "FROM" in stream.keys)
+    if is_plain and _MAY_BE_INNER.isdisjoint(stream.keys):
         return {}
     finder = _Finder(stream, lexicon, code)
     return {
@@ -115,6 +132,8 @@ class _Finder:
             yield from self._arguments(start + 2, end)
         elif verb in _TRANSFERS and verb != "COPY":
             yield from self._options(start, end)
+        if any(QUOTE_OPEN in key for key in keys[start:end]):
+            yield from self._without_table(start, end)
         if _MAY_BE_INNER.isdisjoint(keys[start:end]):
             return
         verbs = compress(range(start, end), map(_MAY_BE_INNER.__contains__, keys[start:end]))
@@ -136,6 +155,19 @@ class _Finder:
                 yield from self._guarded(kind, last)
             else:
                 yield from self._options(at, last)
+
+    def _without_table(self, start: int, end: int) -> Iterator[int]:
+        """With no table there is no column: `SELECT f("a")`, `PERFORM f("a")`, `DECLARE @a text = "a"`."""
+        keys, is_batch = self._keys, self._lexicon.scripting == "batches"
+        for verb in compress(range(start, end), map(_COMPUTES.__contains__, keys[start:end])):
+            is_own = verb == start or keys[verb - 1] in _BEFORE_STATEMENT
+            if not (is_own or (is_batch and keys[verb] == "DECLARE")):
+                continue
+            last = self._end(verb, min(end, verb + _LONGEST_CALL), is_batch or keys[verb] == "DECLARE")
+            if last < verb + _LONGEST_CALL and "FROM" not in keys[verb:last]:
+                signs = _BEFORE_DEFAULT if keys[verb] == "DECLARE" else _BEFORE_ARGUMENT
+                found = self._arguments(verb + 1, last)
+                yield from (at for at in found if keys[at][:2] == QUOTE_OPEN + '"' and keys[at - 1] in signs)
 
     def _is_head(self, at: int, start: int) -> bool:
         """Whether a statement starts here. Inside another, the word may be an alias or a column."""
@@ -349,6 +381,29 @@ class _Finder:
             is_value = is_value and (before in _TAKES_TEXT or SECRET_NAME.search(before) is not None)
             is_value = is_value and (transfers or keys[at - 2] not in _BEFORE_DEFINITION)
         return is_value and self._is_unknown(at) and not self._names_object(at)
+
+
+def raw_settings(
+    stream: Stream, statements: list[Statement], lexicon: Lexicon, code: range
+) -> Iterator[range]:
+    """The values of settings such as Spark's, which are any text: `SET spark.pw = $a(b)`."""
+    keys = stream.keys
+    if (
+        lexicon.set_reads_variables == "always"
+        or lexicon.versioned_comments
+        or lexicon.scripting == "batches"
+    ):
+        return  # `SET a.b = c` may assign to a field
+    for statement in statements:
+        start, end = statement.start, statement.end
+        if statement.verb != "SET" or start in code or statement.tables or "=" not in keys[start:end]:
+            continue
+        name, first = keys[start + 1], keys.index("=", start) + 1
+        is_raw = ("." in name or keys[start + 2] == ":") and name[0] != "@"
+        is_raw |= lexicon.set_reads_variables == "declared" and first == start + 3 and keys[first] != "("
+        is_plain = first + 1 == end and (is_literal(keys[first]) or keys[first] in _IN_VALUE | {_HIDDEN_NAME})
+        if is_raw and first < end and not is_plain and name not in _NAMING_SETTINGS:
+            yield range(first, end)
 
 
 def bare_addresses(stream: Stream, statements: list[Statement]) -> Iterator[int]:

@@ -138,3 +138,16 @@ CREATE TABLE z AS SELECT a, "b" AS c FROM t;
 -- case: double quotes that the statement shows to be names
 -- expect: z.c <- t.b
 CREATE TABLE "z" AS SELECT "b" AS "c" FROM "t";
+
+-- case: quoted columns that are joined or put in order are no values
+-- table: qs k1 x y
+-- table: qr k2
+-- expect: z.c <- qs.x conditional, qs.y conditional; z <- qs.k1 join, qr.k2 join
+CREATE TABLE z AS SELECT CASE WHEN "x" > "y" THEN 1 END AS c FROM "qs" JOIN "qr" ON "k1" = "k2";
+
+-- case: a quoted column that is assigned may be a value
+-- table: qt a b
+-- expect: qt.a <- qt.b
+-- masked gap: qt.a not_understood
+-- masked expect: qt.a <- qt transformation
+UPDATE "qt" SET "a" = "b";

@@ -1,13 +1,15 @@
 """Runs the cases in tests/cases/<dialect>.sql. The format is in tests/cases/README.md."""
 
+import json
 import re
 from pathlib import Path
 
 import pytest
 
 from harvester import analyze
-from harvester.dialects import canonical_dialect
+from harvester.dialects import canonical_dialect, rules
 from harvester.masking.mask import mask
+from harvester.scripts.lexer import tokens
 
 FOLDER = Path(__file__).parent.parent / "cases"
 TABLE = re.compile(r"^-- table: (\S+) (.*)$", re.MULTILINE)
@@ -74,6 +76,58 @@ def test_masked_case(dialect, text, tables):
     edges = expected_edges("masked expect" if cost else "expect", text)
     template = mask(text, canonical_dialect(dialect))
     assert found_in(template, dialect, tables) == (edges, lines("gap", text) | cost)
+
+
+def spread(sql, dialect, filler):
+    """With `filler` wherever there is white space between two tokens, and around each comma and bracket."""
+    pieces, position = [""], 0
+    for token in tokens(sql, rules(dialect).lexicon):
+        between = sql[position : token.end - len(token.text)]
+        may_part = between or not {pieces[-1], token.text}.isdisjoint("(,)")
+        pieces += between, filler * bool(may_part), token.text
+        position = token.end
+    return "".join(pieces)
+
+
+@pytest.mark.parametrize("filler", ["\n\n", " -- the total\n\n", "\r\n\r\n"])
+def test_blank_lines_change_no_template_and_so_no_edge(filler):
+    benchmark = (FOLDER.parents[1] / "benchmarks/cases/warehouse.jsonl").read_text().splitlines()
+    texts = [case.values[:2] for case in CASES]
+    texts += [(case["dialect"], case["sql"]) for case in map(json.loads, benchmark)]
+    texts += [
+        ("postgres", "create table t as select amount total from s"),
+        ("postgres", "create table t as select a from orders ord join r on true"),
+    ]
+    for name, sql in texts:
+        dialect = canonical_dialect(name)
+        if not dialect and re.search("#|//", sql):
+            continue  # it may start a comment, which a new line ends
+        plain, spaced = (mask(spread(sql, dialect, space), dialect) for space in (" ", filler))
+        assert spaced == plain
+        assert "? ?" not in spaced or "? ?" in mask(sql, dialect)
+
+
+@pytest.mark.parametrize("dialect", ["generic", "postgres", "snowflake", "tsql", "databricks"])
+@pytest.mark.parametrize(
+    "start",
+    [
+        "create table z",
+        "create view z",
+        "create schema z",
+        "alter table z",
+        "drop table z",
+        "truncate z",
+        "insert into z select a from t",
+        "select a from t",
+        "call p()",
+        "set a = 00",
+        "use z",
+        "grant all",
+    ],
+)
+def test_a_template_whose_end_was_cut_off_as_prose_is_a_gap(dialect, start):
+    gaps = analyze(f"{start} ? ?", dialect).gaps
+    assert {gap.reason for gap in gaps} == {"not_understood"}
 
 
 @pytest.mark.parametrize(

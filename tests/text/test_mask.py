@@ -121,6 +121,11 @@ def test_an_outline_says_which_parts_were_quoted():
         ("s3://b/u=ada%40example.com/0f8fad5b-d9cb-469f-a165-70867728950e.json", "s3://b/u=*/*.json"),
         ("/in/2001:db8::ff00:42/10.0.0.7/555-867-5309/31.12.2026/a", "/in/*/*/*/*/a"),
         ("abfss://box@acct.dfs.core.windows.net/v1.2/12345/a", None),
+        ("/data/v2026.01/V2026_02/app_v1.2.3.4/model@1.2/holiday=1/x.parquet", None),
+        (
+            "/data/v2026-01-15/v2026/01/15/v20260115/v2_2026-01/v1.2@ex.com/a@163.com",
+            "/data/v*/v*/v*/v2_*/*/*",
+        ),
         ("hdfs://10.0.0.7:8020/eu/orders", None),
         ("@db.s.load_20261101/20261101", "@db.s.load_20261101/*"),
     ],
