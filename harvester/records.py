@@ -63,7 +63,8 @@ CATALOG = pa.schema(
         ("position", pa.int32()),
         ("data_type", _TEXT),
         ("column_tags", _TEXTS),
-        # table (or null), view, materialized_view, dynamic_table, external, clone, pipe
+        # table (or null), view, materialized_view, dynamic_table, external, clone, pipe, routine.
+        # A routine has one row. Its `table` is its name, then its argument types in brackets: `FX(NUMBER)`.
         ("kind", _TEXT),
         ("owner", _TEXT),
         ("table_tags", _TEXTS),
@@ -73,6 +74,34 @@ CATALOG = pa.schema(
         ("hints", _TEXTS),
         ("row_count", pa.int64()),
         ("last_altered", TIME),
+    ]
+)
+
+# What the warehouse says happened to a table in a period, apart from its log. Best a row an hour or a day.
+# A row may come twice. Hand it over after the log of its period, and never for a time before that log.
+TALLIES = pa.schema(
+    [
+        ("table", _TEXT),
+        ("started_at", TIME),
+        ("ended_at", TIME),
+        # changed (or null): rows were added, changed or removed. With no write to explain it, it is a gap.
+        # loaded: a load that ran no statement, which makes the table an origin.
+        # unseen: a write whose sources cannot be seen, such as an outside engine's. It is a gap.
+        # excused: the log leaves out writes of this period, such as an excluded user's, so a change proves
+        #   nothing. A null `table` excuses all tables, and a null time leaves that end open.
+        ("kind", _TEXT),
+        ("rows", pa.int64()),  # 0 is no change, and null an unknown number
+        ("writer", _TEXT),  # of a load or an unseen write: a pipe's name, or "Storage Write API"
+        ("source", _TEXT),  # of a load: the stage or the folder, if there is one
+    ]
+)
+
+# Where a table or a stage keeps its files. A row may come twice, and a later one of its table replaces it.
+LOCATIONS = pa.schema(
+    [
+        ("table", _TEXT),
+        ("location", _TEXT),  # a URL as the warehouse gives it; the harvest removes credentials
+        ("at", TIME),  # when it was made, or was seen there; null if not known
     ]
 )
 
@@ -156,6 +185,24 @@ class Catalog:
     complete: bool = False
     lag: timedelta = timedelta(0)  # it may describe any time up to this long after `observed_at`
     dialect: str | None = None
+    # `row_count` is no estimate, and the log has every write: a count that moves with no write is a gap.
+    exact_counts: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Tallies:
+    """Rows in `TALLIES`' columns, of which a batch may leave out any."""
+
+    rows: pa.Table
+    dialect: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Locations:
+    """Rows in `LOCATIONS`' columns."""
+
+    rows: pa.Table
+    dialect: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -197,7 +244,7 @@ class Notice:
     failed: bool = False  # a part of the source failed: exit status 3
 
 
-Batch = Statements | Scripts | Catalog | Declarations | Cursor | Notice
+Batch = Statements | Scripts | Catalog | Declarations | Tallies | Locations | Cursor | Notice
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,7 +17,7 @@ from harvester.harvest.statements import Defaults, StatementIntake
 from harvester.harvest.strays import without_stray_events
 from harvester.harvest.systems import System, Systems
 from harvester.lake.transaction import Transaction
-from harvester.records import Catalog, Declarations, Notice, Scripts, Statements
+from harvester.records import Catalog, Declarations, Locations, Notice, Scripts, Statements, Tallies
 
 _Waiting = TypeVar("_Waiting", Catalog, Scripts)
 
@@ -42,11 +42,13 @@ class Intake:
         # By system. They last until its next catalog file, whichever source gives that.
         self.catalog_file_gaps: dict[str, list[Notice]] = {}
         # These wait for the end of their source: a file that shows no dialect goes where the others went.
-        self._waiting: list[Scripts | Catalog | Declarations] = []
+        self._waiting: list[Scripts | Catalog | Declarations | Tallies | Locations] = []
         self._kept_up_to = self.statements.next_position
         self.last_system: System | None = None
 
-    def add(self, batch: Statements | Scripts | Catalog | Declarations, source: Source) -> None:
+    def add(
+        self, batch: Statements | Scripts | Catalog | Declarations | Tallies | Locations, source: Source
+    ) -> None:
         batch = batch if isinstance(batch, Catalog) else self.forgotten.unmasked(batch)
         if not isinstance(batch, Statements):
             self._waiting.append(batch)
