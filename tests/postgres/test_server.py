@@ -287,6 +287,36 @@ def test_catalog_views_and_role_settings_need_no_grant(shop):
     assert sql(shop.lake, "SELECT count(*) FROM queries") == before
 
 
+def test_the_catalog_has_the_routines_that_can_run_and_are_the_users_own(shop):
+    each_row = "after insert on {} for each row execute function mart.noop()".format
+    assert not shop.run(
+        "create extension pg_stat_statements",
+        "create type mart.span as range (subtype = int)",
+        "create function mart.noop() returns trigger language plpgsql as 'begin return new; end'",
+        "create function mart.twice(a int) returns int return a * 2",
+        "create procedure mart.twice(a text, out b text) language sql as 'select a'",
+        "create aggregate mart.total(int) (sfunc = int4pl, stype = int)",
+        "create table mart.parts (id int) partition by list (id)",
+        "create table mart.part1 partition of mart.parts default",
+        f"create trigger kept {each_row('mart.parts')}",
+        f"create trigger off {each_row('mart.kept')}",
+        "alter table mart.kept disable trigger off",
+        "create rule copy as on insert to mart.kept do also insert into mart.saved values (new.id)",
+        "create view mart.v as select id from raw.orders",
+        user="postgres",
+    )
+    rows = pull(PostgresConnector(shop.settings(paths=[shop.log("stderr")]))).columns
+    assert {
+        row["table"]: row["definition"].split("(")[0][:42] for row in rows if row["kind"] == "routine"
+    } == {
+        "noop()": "CREATE OR REPLACE FUNCTION mart.noop",
+        "twice(integer)": "CREATE OR REPLACE FUNCTION mart.twice",
+        "twice(text)": "CREATE OR REPLACE PROCEDURE mart.twice",
+        "kept on parts()": "CREATE TRIGGER kept AFTER INSERT ON mart.p",
+        "copy on kept()": "CREATE RULE copy AS\n    ON INSERT TO mart.",
+    }
+
+
 @pytest.mark.parametrize(
     ("revoke", "grant"),
     [

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import pyarrow as pa
 
-from harvester.names import DBT_PROJECT
+from harvester.names import DBT_PROJECT, split
 from harvester.records import DECLARED_EDGES, Declarations, Label, table_name
 
 Node = Mapping[str, Any]
@@ -27,6 +27,8 @@ _DIALECTS = {
     **dict.fromkeys(("sqlserver", "synapse"), "tsql"),
 }
 
+_UPPER_CASE = ("snowflake", "oracle", "exasol")  # dbt quotes no names there
+_BACKTICKED = ("bigquery", "databricks", "spark", "hive", "mysql", "starrocks", "doris")
 _EXPOSURES = "dbt"  # the system that they are in
 
 
@@ -57,11 +59,14 @@ class Manifest:
         return ((key, node) for key, node in self.of_type(*types) if _is_table(key, node))
 
     def relation(self, node: Node) -> str:
-        """Its name as SQL. Old manifests give none for a seed, or for a model that was not compiled."""
+        """Its name as SQL. A function has none, nor in old manifests a seed or an uncompiled model."""
         if given := node.get("relation_name"):
             return str(given)
         last = node.get("identifier") or node.get("alias") or node["name"]
-        return ".".join(filter(None, (node.get("database"), node.get("schema"), last)))
+        parts = list(filter(None, (node.get("database"), node.get("schema"), last)))
+        if node.get("resource_type") == "function" and self.dialect not in _UPPER_CASE:
+            return sql_name(table_name(*parts), self.dialect)
+        return ".".join(parts)
 
     def table(self, node: Node) -> str:
         """Its name as the warehouse's catalog spells it."""
@@ -87,9 +92,14 @@ class Manifest:
         return sorted({self.table(self.nodes[key]) for key in self.reads(node)})
 
     def _fold(self, bare: str) -> str:
-        if self.dialect in ("snowflake", "oracle", "exasol"):
+        if self.dialect in _UPPER_CASE:
             return bare.upper()
         return bare.lower() if self.dialect in ("postgres", "redshift") else bare
+
+
+def sql_name(table: str, dialect: str | None) -> str:
+    quote = "`" if dialect in _BACKTICKED else '"'
+    return ".".join(quote + part.replace(quote, quote * 2) + quote for part in split(table))
 
 
 def type_of(unique_id: str) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 
 from harvester.names import split
 from harvester.records import Script, Scripts
+from harvester_connectors.dbt.functions import create_statements
 from harvester_connectors.dbt.manifest import Manifest, Node, config_of, type_of
 
 _CREATES = {
@@ -26,7 +27,8 @@ class Model(Script):
 
 
 def scripts_of(manifest: Manifest) -> Scripts:
-    scripts = [_script(manifest, key, node) for key, node in manifest.tables("model", "snapshot")]
+    nodes = (*manifest.of_type("function"), *manifest.tables("model", "snapshot"))
+    scripts = [_script(manifest, key, node) for key, node in nodes]
     return Scripts(manifest.name, scripts, manifest.dialect, declared=True)
 
 
@@ -36,6 +38,9 @@ def _script(manifest: Manifest, key: str, node: Node) -> Script:
     if manifest.dialect in ("postgres", "redshift"):
         schema = "public"  # dbt sets no search path, so a bare name is not in the model's schema
     script = Model(key, "", database, schema, hints=tuple(manifest.parents(node)), manifest=manifest)
+    if type_of(key) == "function":
+        text = "\n;\n".join(create_statements(manifest, node))
+        return replace(script, text=text, problem=None if node.get("compiled_code") else "not_compiled")
     sql = (node.get("compiled_code") or node.get("compiled_sql") or "").strip().rstrip(";")
     is_sql = (node.get("language") or "sql") == "sql"
     if not (sql and is_sql):

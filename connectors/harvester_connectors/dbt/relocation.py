@@ -9,10 +9,9 @@ import pyarrow as pa
 
 from harvester.names import split
 from harvester.records import CATALOG, Catalog, table_name
-from harvester_connectors.dbt.manifest import Manifest, Node, config_of
+from harvester_connectors.dbt.manifest import Manifest, Node, config_of, parent_keys, sql_name
 
 _PARTS = ("database", "schema", "table")
-_BACKTICKED = ("bigquery", "databricks", "spark", "hive", "mysql", "starrocks", "doris")
 
 
 def relocate(manifest: Manifest, deployed: Mapping[str, str]) -> Manifest:
@@ -21,15 +20,18 @@ def relocate(manifest: Manifest, deployed: Mapping[str, str]) -> Manifest:
     nodes = dict(manifest.nodes)
     for key, relation in relations.items():
         node = nodes[key]
-        renames = {
-            manifest.relation(manifest.nodes[read]): relations[read] for read in (key, *manifest.reads(node))
-        }
+        named = {key, *manifest.reads(node), *parent_keys(node)} & relations.keys()
+        renames = {manifest.relation(manifest.nodes[read]): relations[read] for read in named}
         compiled = {
             name: _renamed(node[name], renames)
             for name in ("compiled_code", "compiled_sql")
             if node.get(name)
         }
-        nodes[key] = {**node, **compiled, "relation_name": relation}
+        overloads = [
+            {**given, "compiled_body": _renamed(given.get("compiled_body") or "", renames)}
+            for given in node.get("overloads") or ()
+        ]
+        nodes[key] = {**node, **compiled, "overloads": overloads, "relation_name": relation}
     return replace(manifest, nodes=nodes)
 
 
@@ -50,13 +52,8 @@ def relocated_catalog(catalog: Catalog, manifest: Manifest, moved: Manifest) -> 
     return replace(catalog, rows=pa.Table.from_pylist(rows, CATALOG))
 
 
-def sql_name(table: str, dialect: str | None) -> str:
-    quote = "`" if dialect in _BACKTICKED else '"'
-    return ".".join(quote + part.replace(quote, quote * 2) + quote for part in split(table))
-
-
 def _tables(manifest: Manifest, deployed: Mapping[str, str]) -> dict[str, str]:
-    built = dict(manifest.tables("model", "snapshot", "seed"))
+    built = dict(manifest.tables("model", "snapshot", "seed")) | dict(manifest.of_type("function"))
     homes: dict[object, Counter[tuple[str, ...]]] = defaultdict(Counter)
     for key in sorted(built.keys() & deployed.keys()):
         for kin in _kinship(manifest, built[key]):

@@ -81,7 +81,7 @@ class PostgresConnector:
         if self._server:
             sql = queries()
             yield from (sql[name] for name in ("prepare_session", "databases", "search_paths"))
-            yield f"-- in each database\n{sql['catalog']}"
+            yield from (f"-- in each database\n{sql[name]}" for name in ("catalog", "routines"))
             if not self._logs:
                 yield from (sql[name] for name in ("statistics_schema", "statistics"))
         if self._logs:
@@ -104,8 +104,10 @@ class PostgresConnector:
             subject = f"catalog of {database['name']}"
             try:
                 rows = self._columns(self._server, database)
-                tables = len(rows.group_by(["schema", "table"]).aggregate([]))
-                yield Finding(subject, True, f"readable, {tables} tables and views")
+                kinds = rows.group_by(["schema", "table", "kind"]).aggregate([])["kind"].to_pylist()
+                routines = kinds.count("routine")
+                detail = f"readable, {len(kinds) - routines} tables and views, {routines} routines"
+                yield Finding(subject, True, detail)
             except SourceError as error:
                 yield Finding(subject, False, error.cause, error.remedy)
         yield from _logging_findings(settings) if self._logs else [statistics.diagnose(self._server)]
@@ -139,7 +141,7 @@ class PostgresConnector:
                 f"GRANT CONNECT ON DATABASE {database['quoted']} TO {database['role']}; or `exclude` it.",
             )
         with server.session(database["name"]) as session:
-            rows = session.ask("catalog")
+            rows = session.ask("catalog") + session.ask("routines")
         schemas = {row["schema"] for row in rows}
         kept = {schema for schema in schemas if self._source_filter.allows(database["name"], schema)}
         return pa.Table.from_pylist([row for row in rows if row["schema"] in kept], CATALOG)
