@@ -52,6 +52,11 @@ class Lexicon:
     scripting: Literal["blocks", "sections", "bodies", "batches"] = "blocks"
     batch_end: str = ""  # the pattern for a line that ends a procedure's definition
 
+    @property
+    def bare_calls(self) -> bool:
+        """PL/SQL, where `p(1);` calls a procedure and `a(1)` is an element of a collection."""
+        return self.q_strings
+
     def string_rest(self, quote: str) -> str:
         return quoted_rest(quote, self.backslash, doubling=not self.triple_quotes)
 

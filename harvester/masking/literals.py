@@ -45,6 +45,8 @@ class Use(IntEnum):
     INTERVAL = auto()
     STEP = auto()  # an interval that a parser reads even without the keyword
     SQL = auto()
+    BODY = auto()  # of a routine in SQL
+    CODE = auto()  # a body whose language is named in a string: it stays if that says SQL
     GENERATED = auto()  # not a literal, but the generated part of a name
     HELD = auto()  # a variable's value, which may be SQL
     TYPE = auto()  # the fields of a struct: 'a INT, b STRING'

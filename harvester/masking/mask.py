@@ -14,8 +14,9 @@ from harvester.masking.plan import PATH_MARK, Hole, Plan, plan_of
 from harvester.masking.secrets import clean_location, holds_credentials
 from harvester.masking.skeleton import reduce
 from harvester.names import starred, starred_location
+from harvester.scripts.clauses import first_keys
+from harvester.scripts.dynamic import is_plain_write
 from harvester.scripts.lexer import DATE_PARTS, string_literal, string_value
-from harvester.scripts.procedural import is_plain_write
 from harvester.scripts.split import MAX_QUOTING
 from harvester.scripts.verbs import COMMON_VERBS
 
@@ -27,7 +28,9 @@ MAX_TEXT_BYTES = 4 << 20  # warehouses allow 1 MB
 Keeping = Literal["none", "counted", "all"]
 
 _DIGITS = re.compile(r"[0-9]+")
-_FIRST_WORD = re.compile(r"[\s(]*(?:<<\w+>>\s*)?(\w*)")
+_FIRST_WORD = re.compile(r"[\s(]*(?:<< ?\w+ ?>>\s*)?(\w*)")
+_COMPILER_OPTIONS = re.compile(r"^[ \t]*#(?:variable_conflict|print_strict_params|option) +\w+", re.I | re.M)
+_STARTS_BODY = COMMON_VERBS - {"CASE", "IF", "REPLACE", "TRUNCATE", "REPEAT", "GET"} | {""}
 _URL = re.compile(r"[A-Za-z0-9+.-]{1,20}://\S*")
 
 _INTERVAL = re.compile(r"-?[0-9]{1,4} ?([A-Za-z]*)")
@@ -80,9 +83,17 @@ def logic_of(sql: str, dialect: str, *, written: bool = False) -> str:
     return _mask(sql, rules(dialect).lexicon, "counted", written, False, 0)
 
 
-def _mask(sql: str, lexicon: Lexicon, keeping: Keeping, written: bool, failed: bool, depth: int) -> str:
+def _mask(
+    sql: str,
+    lexicon: Lexicon,
+    keeping: Keeping,
+    written: bool,
+    failed: bool,
+    depth: int,
+    is_body: bool = False,
+) -> str:
     skeleton, values = reduce(sql, lexicon)
-    plan = plan_of(skeleton, lexicon, written, keeping == "all", failed)
+    plan = plan_of(skeleton, lexicon, written, keeping == "all", failed, is_body)
     return render(plan, values, (), lexicon, keeping, depth)
 
 
@@ -108,9 +119,14 @@ def render(
             text = ", ".join(fill(hole, number) for number in shown)
         elif hole.use is Use.SETTING_VALUE and parts[-2:-1] != ["'search_path'"]:  # any other may be a secret
             text = fill(hole._replace(use=None), values[hole.slot])
+        elif hole.use is Use.CODE:
+            names = (values[other.slot] for other in plan.holes if other.use is Use.NAME)
+            is_sql = any(name.lower() in ("'sql'", "'plpgsql'") for name in names)
+            text = fill(hole._replace(use=Use.BODY if is_sql else None), values[hole.slot])
         else:
             text = fill(hole, values[hole.slot])
-        parts += text, piece
+        # A parser takes the sign after a digest for a part of its exponent.
+        parts += text, " " * (piece.startswith(("+", "-")) and text.startswith("0e")) + piece
     template = "".join(parts)
     if PATH_MARK not in template:
         return template
@@ -120,8 +136,10 @@ def render(
 
 
 def _fill(hole: Hole, literal: str, lexicon: Lexicon, keeping: Keeping, failed: bool, depth: int) -> str:
-    if hole.use is Use.SQL or (hole.use is Use.HELD and is_plain_write(string_value(literal, lexicon))):
-        return _quoted_sql(literal, lexicon, keeping, failed, depth) or hole.masked
+    if hole.use in (Use.SQL, Use.BODY) or (
+        hole.use is Use.HELD and is_plain_write(string_value(literal, lexicon))
+    ):
+        return _quoted_sql(literal, lexicon, keeping, failed, depth, hole.use is Use.BODY) or hole.masked
     if hole.use and (name := as_name(literal, hole.use, lexicon)) is not None:
         return name
     if hole.kept:
@@ -144,13 +162,24 @@ def _without_credentials(literal: str, lexicon: Lexicon) -> str | None:
     return literal if cleaned == value else string_literal(cleaned, lexicon)
 
 
-def _quoted_sql(literal: str, lexicon: Lexicon, keeping: Keeping, failed: bool, depth: int) -> str | None:
+def _quoted_sql(
+    literal: str, lexicon: Lexicon, keeping: Keeping, failed: bool, depth: int, is_body: bool
+) -> str | None:
     if depth >= MAX_QUOTING:
         return None
-    sql = _mask(string_value(literal, lexicon), lexicon, keeping, False, failed, depth + 1)
+    text = (
+        _COMPILER_OPTIONS.sub("", string_value(literal, lexicon))
+        if is_body
+        else string_value(literal, lexicon)
+    )
+    # Snowflake's function may be a bare expression, which is masked as what a RETURN gives.
+    is_expression = is_body and lexicon.colon_variables and not failed
+    lead = "RETURN " * (is_expression and first_keys(text, lexicon, 1)[0] not in _STARTS_BODY)
+    sql = _mask(lead + text, lexicon, keeping, False, failed, depth + 1, is_body)
     first = _FIRST_WORD.match(sql)
     if not first or first[1].upper() not in COMMON_VERBS:
         return None
+    sql = sql.removeprefix(lead)
     if literal[0] == "$":
         tag = literal[: literal.index("$", 1) + 1]
         return f"{tag} {sql} {tag}"

@@ -13,7 +13,18 @@ from harvester.masking.literals import (
     STRING_ARGUMENTS,
     Use,
 )
-from harvester.masking.stream import LOCATION, NUMBER, STRING, Frame, Statement, Stream, is_literal, is_name
+from harvester.masking.stream import (
+    LOCATION,
+    NUMBER,
+    QUOTE_CLOSE,
+    QUOTE_OPEN,
+    STRING,
+    Frame,
+    Statement,
+    Stream,
+    is_literal,
+    is_name,
+)
 from harvester.scripts.lexer import ROUTINES, TYPES
 from harvester.scripts.verbs import COMMON_VERBS, LOCATION_VERBS
 
@@ -35,6 +46,7 @@ _RUNS = words("IMMEDIATE EXEC EXECUTE DO SP_EXECUTESQL SYS.SP_EXECUTESQL")
 _ASSIGNS = words("SET DECLARE LET BEGIN")
 _AFTER_VALUE = words("; EXEC EXECUTE") | {""}
 _LONGEST_DECLARATION = 10  # tokens
+_LONGEST_OPTIONS = 100  # tokens, after a body
 _ARROWS = words("-> ->> #> #>>")
 STRING_PREFIXES = words("N B X R U BR RB _UTF8 _UTF8MB4 _BINARY _LATIN1")
 
@@ -189,6 +201,9 @@ def _string_use(stream: Stream, start: int, index: int, frame: Frame, statement:
     option = earlier if before in ("=", "=>") else before
     if _holds_sql(keys, start, frame, statement):
         return Use.SQL
+    is_body = before == "AS" and statement.kind in ROUTINES and not frame.querying
+    if is_body or (statement.verb == "DO" and before in ("DO", "PLPGSQL")):
+        return _code_use(keys, index, statement)
     if before in ("LIKE", "ILIKE", "GLOB", "TO") and _MATCHES_NAMES.search(
         " ".join(keys[max(start - 4, 0) : start])
     ):
@@ -249,10 +264,27 @@ def _holds_sql(keys: list[str], start: int, frame: Frame, statement: Statement) 
         return keys[start - 2] in _RUNS or keys[start - 3] in _RUNS
     if before == "FROM":
         return statement.verb == "PREPARE"
-    is_body = before == "AS" and statement.kind in ROUTINES and not frame.querying
-    if is_body or (statement.verb == "DO" and before in ("DO", "PLPGSQL")):
-        return statement.language in ("SQL", "PLPGSQL")
-    return before in _RUNS
+    return before in _RUNS and (before != "DO" or statement.verb != "DO")
+
+
+def _code_use(keys: list[str], index: int, statement: Statement) -> Use | None:
+    """Code stays only if it is SQL. Its language may be named after it."""
+    options = list(takewhile(lambda key: key not in (";", ""), keys[index + 1 : index + _LONGEST_OPTIONS]))
+    language = options[options.index("LANGUAGE") + 1] if "LANGUAGE" in options[:-1] else statement.language
+    if language.strip(QUOTE_OPEN + QUOTE_CLOSE + '"') not in ("SQL", "PLPGSQL"):
+        return Use.CODE if language[:1] == STRING else None
+    is_typed = "RETURNS" in keys[statement.start : index]  # Hive's string names a class
+    return (
+        Use.BODY
+        if statement.verb != "DO"
+        and (
+            is_typed
+            or "LANGUAGE" in options
+            or statement.kind != "FUNCTION"
+            or "LANGUAGE" in keys[statement.start : index]
+        )
+        else Use.SQL
+    )
 
 
 def _names_objects(keys: list[str], statement: Statement) -> bool:

@@ -48,7 +48,8 @@ from harvester.masking.stream import (
     without_further_rows,
 )
 from harvester.masking.values import bare_addresses, extent, raw_settings, unknown_among, value_words
-from harvester.scripts.lexer import DATE_PARTS, TYPES
+from harvester.scripts.lexer import DATE_PARTS, ROUTINES, TYPES
+from harvester.scripts.script import BATCH_STARTS
 from harvester.scripts.verbs import AFTER_BEGIN_TRANSACTION, VERBS, WRITE_VERBS, Role
 
 PATH_MARK = "\x00"  # around a path or a key that is no literal, which is starred once it is whole again
@@ -63,6 +64,8 @@ _BEFORE_STAGE = words("FROM INTO JOIN LIST LS REMOVE RM GET")
 _INSIDE_QUOTES = re.compile(r"(?<=\x07.)[^\x08]*(?=.\x08)")
 _ENDS_OPERAND = (")", "]", "}", "END", "NULL", "CURRENT_DATE", "CURRENT_TIMESTAMP", "SYSDATE")
 
+_BEFORE_SET = words("; BEGIN THEN ELSE DO LOOP AS END )") | {""}
+_ENDS_COMPUTING = BATCH_STARTS - {"ELSE", "END"} | words("OPTIONS IS BEGIN RAISE")
 _IDLE_SETTINGS = words(
     """APPLICATION_NAME CLIENT_ENCODING CLIENT_MIN_MESSAGES DATESTYLE EXTRA_FLOAT_DIGITS INTERVALSTYLE
     LOCK_TIMEOUT NAMES NOCOUNT QUERY_GROUP QUERY_TAG STATEMENT_TIMEOUT TIMEZONE WORK_MEM @@QUERY_LABEL"""
@@ -94,16 +97,24 @@ class Plan(Struct, frozen=True, array_like=True, gc=False):
 
 
 def plan_of(
-    skeleton: str, lexicon: Lexicon, written: bool = False, keep_literals: bool = False, failed: bool = False
+    skeleton: str,
+    lexicon: Lexicon,
+    written: bool = False,
+    keep_literals: bool = False,
+    failed: bool = False,
+    is_body: bool = False,
 ) -> Plan:
-    """`written` says that the rows of a plain query go to a table."""
+    """`written` says that the rows of a plain query go to a table, and `is_body` that it is a routine's."""
     if not keep_literals:
         skeleton = without_further_rows(skeleton)
-    return _Planner(skeleton, lexicon, keep_literals, failed).plan(written)
+    return _Planner(skeleton, lexicon, keep_literals, failed, is_body).plan(written)
 
 
 class _Planner:
-    def __init__(self, skeleton: str, lexicon: Lexicon, keep_literals: bool, failed: bool) -> None:
+    def __init__(
+        self, skeleton: str, lexicon: Lexicon, keep_literals: bool, failed: bool, is_body: bool
+    ) -> None:
+        self._is_body = is_body
         self._skeleton = skeleton
         self._lexicon = lexicon
         self._keep_literals = keep_literals
@@ -121,11 +132,17 @@ class _Planner:
         scan, stream = self._scan, self._stream
         role = _role_of(scan)
         counted = set(scan.in_views)
+        code = procedural_part(stream, scan.statements, self._lexicon)
+        in_routine = self._is_body
         for statement in scan.statements:
-            if statement.items and (statement.writes or written):
-                counted |= _counted_constants(stream, statement, self._lexicon)
+            is_defined = statement.verb in ("CREATE", "ALTER") and statement.kind in ROUTINES
+            in_routine = self._is_body or is_defined or (in_routine and statement.start in code)
+            if statement.items and (statement.writes or written or in_routine):
+                counted |= _counted_constants(stream, statement, self._lexicon, in_routine)
+            if in_routine:
+                counted.update(_computed_constants(stream, statement, self._lexicon))
         as_written = self._texts.copy() if GENERATED in self._skeleton else []
-        self._hide_leaks(counted)
+        self._hide_leaks(counted, code)
         generated = self._mark_generated(as_written) if as_written else ""
         if not self._keep_literals:
             for statement in scan.statements:
@@ -163,10 +180,9 @@ class _Planner:
             tokens
         )
 
-    def _hide_leaks(self, counted: set[int]) -> None:
+    def _hide_leaks(self, counted: set[int], code: range) -> None:
         scan, stream = self._scan, self._stream
         astray = astray_from(stream, list(scan.uses))
-        code = procedural_part(stream, scan.statements, self._lexicon)
         prose = list(prose_in(stream, scan.statements, code, astray))
         if astray is not None:
             self._private = stream.cut = True
@@ -207,7 +223,7 @@ class _Planner:
 
     def _hide_values(self, code: range) -> None:
         scan, stream, lexicon = self._scan, self._stream, self._lexicon
-        shown = value_words(stream, scan.statements, lexicon, code)
+        shown = value_words(stream, scan.statements, lexicon, code, self._is_body)
         name = MASKED_NAME.replace('"', lexicon.name_quotes[0])
         if scan.quoted and self._switches_quotes:
             shown = dict.fromkeys(strings_in_double_quotes(scan), MASKED_STRING) | shown
@@ -393,12 +409,34 @@ def _in_date_function(keys: list[str], start: int, index: int) -> bool:
     return any("DATE" in call or "TIME" in call for call in calls)
 
 
-def _counted_constants(stream: Stream, statement: Statement, lexicon: Lexicon) -> set[int]:
+def _computed_constants(stream: Stream, statement: Statement, lexicon: Lexicon) -> Iterator[int]:
+    """Those of what a routine returns or assigns, if that is computed from a variable and holds no query."""
+    keys, at = stream.keys, statement.start
+    while (at := at + 1) < statement.end:
+        before = keys[at - 1]
+        is_function = (before, keys[at]) == ("AS", "(") and statement.kind in ("FUNCTION", "MACRO")
+        if not (is_function or before in ("RETURN", ":=") or _follows_set(keys, at)):
+            continue
+        start = at
+        while at < statement.end and keys[at] not in _ENDS_COMPUTING:
+            at += 1
+        reads = any(_columns_in(stream, start, at, lexicon)) or any(key[:1] == "$" for key in keys[start:at])
+        if reads and keys[at] != "SELECT":
+            yield from (index for index in range(start, at) if is_literal(keys[index]))
+
+
+def _follows_set(keys: list[str], at: int) -> bool:
+    """Whether a value starts here that SET gives to a variable, and not to a column."""
+    earlier, verb, name, sign = keys[at - 4], keys[at - 3], keys[at - 2], keys[at - 1]
+    return (verb, sign) == ("SET", "=") and (earlier in _BEFORE_SET or name.startswith(("@", "NEW.")))
+
+
+def _counted_constants(stream: Stream, statement: Statement, lexicon: Lexicon, in_routine: bool) -> set[int]:
     """The constants of the written expressions that also read another table's column."""
     keys = stream.keys
     names = [("".join(keys[table.start : table.end]), table) for table in statement.tables]
     own = {name for name, table in names if table.written and GENERATED not in name}
-    if all(table.written or name in own for name, table in names):
+    if (names or not in_routine) and all(table.written or name in own for name, table in names):
         return set()
     qualifiers = {
         alias

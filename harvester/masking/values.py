@@ -104,13 +104,15 @@ _LONGEST_CALL = 1000  # tokens
 _LONGEST_HEAD = 6  # tokens, as in CREATE OR REPLACE DATABASE SCOPED CREDENTIAL
 
 
-def value_words(stream: Stream, statements: list[Statement], lexicon: Lexicon, code: range) -> dict[int, str]:
+def value_words(
+    stream: Stream, statements: list[Statement], lexicon: Lexicon, code: range, is_body: bool
+) -> dict[int, str]:
     """The place of each word that stands where a value does, and what is shown if it has to go."""
     is_plain = len(statements) == 1 and statements[0].verb in _HANDLES_ROWS
     is_plain = is_plain and (statements[0].verb != "SELECT" or "FROM" in stream.keys)
     if is_plain and _MAY_BE_INNER.isdisjoint(stream.keys):
         return {}
-    finder = _Finder(stream, lexicon, code)
+    finder = _Finder(stream, lexicon, code, is_body)
     return {
         # With no dialect, a word that SET reads may be a variable.
         at: MASKED_NAME if lexicon.is_guess and statement.verb == "SET" else MASKED_STRING
@@ -120,7 +122,8 @@ def value_words(stream: Stream, statements: list[Statement], lexicon: Lexicon, c
 
 
 class _Finder:
-    def __init__(self, stream: Stream, lexicon: Lexicon, code: range) -> None:
+    def __init__(self, stream: Stream, lexicon: Lexicon, code: range, is_body: bool) -> None:
+        self._is_body = is_body  # whose parameters are declared outside the text
         self._stream, self._keys, self._lexicon, self._code = stream, stream.keys, lexicon, code
 
     def of(self, statement: Statement) -> Iterator[int]:
@@ -145,7 +148,8 @@ class _Finder:
             if verb in ("SET", "SETTINGS"):
                 yield from self._setting(at, last)
             elif verb == "CALL":
-                yield from self._arguments(at + 2, self._past_group(at + 2, last), _IN_VALUE)
+                found = self._arguments(at + 2, self._past_group(at + 2, last), _IN_VALUE)
+                yield from filter(self._is_quoted, found) if self._is_body else found
             elif verb in _RUNS:
                 yield from self._executed(at, self._end(at, last, True))
             elif verb in _SAYS:

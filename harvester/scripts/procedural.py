@@ -1,117 +1,347 @@
 """Procedural statements, said again in the plain SQL that the resolver reads.
 
-A variable is set by SET, and SQL that is run from a constant string takes the place of its EXECUTE.
+All that gives a variable a value becomes one of these, which `lineage/statements/variables.py` reads:
+
+    SET (a, r.field) [LIKE shape] = value or (query)
+    SET ROWS (t) [LIKE shape] = value or (query)    adds rows to a table variable
+
+The shape is a table, or a list of names in parentheses. It names the columns by position.
 """
 
 import re
-from collections.abc import Iterator
-from itertools import islice, pairwise
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import ClassVar, Literal, NamedTuple
 
 from harvester.dialects.base import words
 from harvester.dialects.lexicon import Lexicon
-from harvester.scripts.lexer import Token, string_value, tokens
-from harvester.scripts.verbs import DML_VERBS, verbs_that
+from harvester.scripts.clauses import (
+    QUERY_STARTS,
+    bare,
+    cut,
+    enclosed,
+    first_keys,
+    first_names,
+    is_query,
+    items,
+    queries_in,
+    top_level,
+)
+from harvester.scripts.dynamic import is_plain_write as is_plain_write
+from harvester.scripts.lexer import tokens
+from harvester.scripts.verbs import DML_VERBS, VERBS, verbs_that
+
+RESULT = "return__"  # the variable that holds what a routine returns
 
 TYPE_STARTS = words(":= DEFAULT VARCHAR STRING TEXT NUMBER INT INTEGER BOOLEAN DATE TIMESTAMP FLOAT")
-_QUERY_STARTS = words("SELECT WITH")
 # These move no data, but for the queries that they may hold.
 _CONTROL = verbs_that("steers")
+_IDLE = words("PRAGMA SUBTYPE RESIGNAL MOVE")
 
-_RUNS_STRING = re.compile(r"(?:exec|execute|do)\b", re.I)
-_BEFORE_STRING = {"IMMEDIATE", "(", "N", "SP_EXECUTESQL", "SYS", ".", "LANGUAGE", "PLPGSQL"}
-_AFTER_STRING = {")", "USING", "INTO", "LANGUAGE", ","}
-_IS_QUERY = re.compile(r"[\s(]*(?:select|with)\b", re.I)
+_TARGET = r"""(?:[:@]?[\w$#]++|"[^"]*+")(?:\s*+\.\s*+(?:[\w$#]++|"[^"]*+")|\s*+\[[^\]]*+\])*+"""
+_ASSIGNMENT = re.compile(rf"({_TARGET})\s*+:?=(?!>)", re.S)
+_INTO_TARGETS = re.compile(rf"\s*+(?:strict\s++)?({_TARGET}(?:\s*+,\s*+{_TARGET})*+)", re.I)
+_SUBSCRIPT = re.compile(r"\s*\[[^\]]*\]")
+_CALL = re.compile(rf"({_TARGET}(?:@[\w.]++)?)\s*+(\(.*\))?", re.S)
+_ROW_TYPE = re.compile(r"(\S+?)\s*%\s*rowtype\b", re.I)
+_VALUES_RECORD = re.compile(r"\bvalues\s+([\w$#]+)$", re.I)
+_CURRENT_OF = re.compile(r"\bwhere\s+current\s+of\s+([@\w$#]+)", re.I)
+_HANDLER = re.compile(
+    r"""declare\s+(?:continue|exit|undo)\s+handler\s+for
+    (?:\s*+,?\s*+(?:not\s+found|sqlstate\s+(?:value\s+)?'[^']*'|[\w.]+)(?=\s*,))*+
+    \s*+,?\s*+(?:not\s+found|sqlstate\s+(?:value\s+)?'[^']*'|[\w.]+)""",
+    re.I | re.X,
+)
 
 _ASSIGNS = re.compile(
-    r"(?:set\s+(?:var(?:iable)?\s+)?|select\s+(?=@))(\([^()]*\)|[@\w]+)\s*\S?=|(?:fetch|select)\b.*?\binto\s([@:\w\s,]+)",
+    r"(?:set\s+(?:var(?:iable)?\s+)?|select\s+(?=@))(\([^()]*\)|[@\w]+)(?:\s+like\s[^=]+|\s*\S?)="
+    r"|(?:fetch|select)\b.*?\binto\s([@:\w\s,]+)",
     re.I | re.S,
 )
 _NAME = re.compile(r"[^\W\d]\w*|'")
 _MOST_ROUNDS = 4
 
-_TABLE = r"[^\s(),;]+"
-_KIND = r"(?:table|view)"
-_QUERY = r"[\s(]*(?:select|with|values)\b"
-# Its words stay in the template, so it must not be prose that happens to start with a verb.
-_WRITE = re.compile(
-    rf"""\s*+(?:
-        insert \s++ (?:(?:into|overwrite|table)\s++){{0,2}} {_TABLE} \s*+ (?:\([^()]*+\))? {_QUERY}
-      | merge \s++ (?:into\s++)? {_TABLE} \s++ (?:(?:as\s++)?\w++\s++)? using \b
-      | update \s++ {_TABLE} \s++ (?:(?:as\s++)?\w++\s++)? set \s++ [^\s=]++ \s*+ =
-      | delete \s++ from \s++ {_TABLE} (?: [\s;]*+$ | \s++ (?:(?:as\s++)?\w++\s++)? (?:where|using) \b )
-      | (?: truncate \s++ table | drop \s++ {_KIND} (?:\s++if\s++exists)? ) \s++ {_TABLE} [\s;]*+$
-      | create \s++ (?:\w++\s++){{0,4}}? {_KIND} \s++ (?:if\s++not\s++exists\s++)? {_TABLE} \s++ as {_QUERY}
-    )""",
-    re.I | re.X,
-)
+
+class Returns(NamedTuple):
+    """What a routine gives back."""
+
+    kind: Literal["nothing", "value", "rows", "result_sets"] = "nothing"
+    shape: str = ""
+    outputs: str = ""  # the value that a bare RETURN NEXT gives
 
 
-def top_level(sql: str, lexicon: Lexicon) -> Iterator[Token]:
-    """The tokens that no parentheses enclose."""
-    depth = 0
-    for token in tokens(sql, lexicon):
-        depth -= token.key == ")"
-        if depth <= 0:
-            yield token
-        depth += token.key == "("
+class _Cursor(NamedTuple):
+    query: str
+    parameters: list[str]
 
 
-def queries_in(expression: str, lexicon: Lexicon) -> list[str]:
-    """The outermost subqueries."""
-    found, depth, start = [], 0, 0
-    previous = ""
-    for token in tokens(expression, lexicon):
-        if depth:
-            depth += (token.key == "(") - (token.key == ")")
-            if not depth:
-                found.append(expression[start : token.start].strip())
-        elif previous == "(" and token.key in _QUERY_STARTS:
-            depth, start = 1, token.start
-        previous = token.key
-    return found
+class Addition(str):
+    """A statement that sets a part of a variable, and so leaves what the variable held."""
+
+    __slots__ = ()
 
 
-def _assignment(name: str, value: str, lexicon: Lexicon) -> list[str]:
-    value = value.strip()
-    first, second = [
-        *(token.key for token, _ in zip(tokens(value, lexicon), range(2), strict=False)),
-        "",
-        "",
-    ][:2]
-    if (first, second) == ("ASYNC", "("):
-        return _assignment(name, value[len(first) :], lexicon)
-    if first == "(" and (second in DML_VERBS or second in ("EXECUTE", "CALL", "CREATE")):
-        return [value[1:-1].strip()]  # a RESULTSET: the statement runs
-    if first in ("EXECUTE", "CALL"):
-        return [value]
-    return [f"SET {name} = ({value})" if first in _QUERY_STARTS else f"SET {name} = {value}"]
+@dataclass(slots=True)
+class Restater:
+    """It remembers what was declared, since a cursor's query runs when the cursor is opened."""
+
+    lexicon: Lexicon
+    returns: Returns | None = None  # None outside a routine
+    _cursors: dict[str, _Cursor] = field(default_factory=dict)
+    _shapes: dict[str, str] = field(default_factory=dict)  # of records, and of their types
+
+    def declaration(self, sql: str) -> list[str]:
+        """`name [type] [:= value]`, a cursor or a type."""
+        outer = list(top_level(sql, self.lexicon))
+        keys = [token.key for token in outer]
+        if len(keys) < 2 or keys[1] in ("EXCEPTION", "CONDITION") or keys[0] in _IDLE:
+            return [f"SET ({token.text}) = NULL" for token in outer if len(keys) == 1]
+        name = outer[keys[0] in ("CURSOR", "TYPE") and "IS" in keys].text
+        head, sign, value = cut(sql, self.lexicon, (":=", "=", "DEFAULT", "FOR", "IS"))
+        opening = keys.index("(") if "(" in keys[:-1] else None
+        listed = "" if opening is None else sql[outer[opening].end : outer[opening + 1].start]
+        if "CURSOR" in keys[:4] and keys[0] != "TYPE":
+            parameters = items(listed, self.lexicon) if listed in head else []
+            self._cursors[bare(name).upper()] = _Cursor(value, parameters)
+            return []
+        if keys[0] == "TYPE" and sign == "IS":
+            is_record = keys[3:4] == ["RECORD"]
+            shape = f"({', '.join(first_names(listed, self.lexicon))})" if is_record else self._shape(value)
+            self._shapes[name.upper()] = shape
+            return []
+        self._shapes[bare(name).upper()] = self._shape(head[len(name) :])
+        return self.assignment(name, value if sign else "NULL")
+
+    def _shape(self, data_type: str) -> str:
+        if row_type := _ROW_TYPE.search(data_type):
+            return "" if row_type[1].upper() in self._cursors else row_type[1]
+        return next(filter(None, map(self._shapes.get, data_type.upper().split())), "")
+
+    def assignment(self, targets: str, value: str) -> list[str]:
+        value = value.strip()
+        first, second = first_keys(value, self.lexicon, 2)
+        if (first, second) == ("ASYNC", "("):
+            return self.assignment(targets, value[len(first) :])
+        if first == "(" and (second in DML_VERBS or second in ("EXECUTE", "CALL", "CREATE")):
+            return self.assignment(targets, value[1:-1])  # a RESULTSET: the statement runs
+        if first == "EXECUTE":
+            return [f"{value} INTO {targets}"]
+        if first == "CALL":
+            return [f"SET ({targets}) = NULL", f"{value} INTO {targets}"]
+        if first in ("CREATE", "SHOW", "DESC", "DESCRIBE") or (first in DML_VERBS and second != "("):
+            return self._returning(value, f"SET ({targets})")
+        names = _SUBSCRIPT.sub("", targets)
+        shape = self._shapes.get(bare(names).upper())
+        like = f" LIKE {shape}" if shape and is_query(value, self.lexicon) else ""
+        sql = f"SET ({names}){like} = {self._value(value)}"
+        return [sql if names == targets else Addition(sql)]
+
+    def _value(self, value: str) -> str:
+        """PL/pgSQL's expression is a SELECT without the word, so it may have a FROM."""
+        if first_keys(value, self.lexicon, 1)[0] in QUERY_STARTS:
+            return f"({value})"
+        before, word, _ = cut(value, self.lexicon, ("FROM",)) if self.lexicon.do_blocks else ("", "", "")
+        return f"(SELECT {value})" if word and not before.upper().endswith("DISTINCT") else value
+
+    def _returning(self, change: str, setting: str) -> list[str]:
+        if not cut(change, self.lexicon, ("RETURNING",))[1]:
+            return [change]
+        return [f"WITH returned AS ({change}) {setting} = (SELECT * FROM returned)"]
+
+    def condition(self, variable: str, condition: str) -> list[str]:
+        """In a routine it is kept in a variable, which guards the statements that it chooses."""
+        if self.returns is None:
+            return queries_in(condition, self.lexicon)
+        values = [
+            value
+            for piece in cut(condition, self.lexicon, ("WHEN",))[::2]
+            for value in items(piece, self.lexicon)
+        ]
+        value = f"COALESCE({', '.join(values)})" if len(values) > 1 else "".join(values) or "NULL"
+        return [f"SET ({variable}) = {self._value(value)}"]
+
+    def loop(self, keyword: str, header: str, variable: str) -> list[str]:
+        """What stands between WHILE or FOR and the loop's body. `variable` takes what decides the rounds."""
+        names, word, source = cut(header, self.lexicon, ("IN", "AS"))
+        if keyword == "WHILE":
+            return self.condition(variable, header)
+        if not word:
+            return self.assignment(variable, header)
+        low, to, high = cut(source.replace("..", " TO "), self.lexicon, ("TO",))
+        if to and first_keys(source, self.lexicon, 1)[0] not in (*QUERY_STARTS, "EXECUTE"):
+            bounds = re.sub(r"(?i)^reverse\b", "", low) + ", " + cut(high, self.lexicon, ("BY",))[0]
+            counter = "NULL" if self.returns is None else variable
+            return [*self.condition(variable, bounds), f"SET ({names}) = {counter}"]
+        if keyword == "FOREACH":
+            names, source = cut(names, self.lexicon, ("SLICE",))[0], source[len("ARRAY") :]
+        call = _CALL.fullmatch(source)
+        opened = self._opened(call[1], call[2] or "") if call else []
+        rows = [*opened, *self.assignment(names, call[1] if call and opened else source)]
+        if self.returns is None:
+            return rows
+        return [*rows, f"SET ({variable}) = ROWS OF {items(names, self.lexicon)[0]}"]
+
+    def in_block(self, sql: str) -> list[str]:
+        """A statement inside BEGIN and END."""
+        head = next(tokens(sql, self.lexicon), None)
+        if head is None:
+            return []
+        if found := _ASSIGNMENT.match(sql):
+            return self.assignment(found[1], sql[found.end() :])
+        rest = sql[head.end :].strip()
+        if head.key in self._READERS and (restated := self._READERS[head.key](self, rest)) is not None:
+            return restated
+        if head.key in _CONTROL or head.key in _IDLE:
+            return queries_in(sql, self.lexicon)
+        if self.lexicon.bare_calls and head.key not in VERBS and (call := _CALL.fullmatch(sql)):
+            return [f"CALL {call[1]}{call[2] or '()'}"]
+        if head.key in DML_VERBS:
+            sql = _VALUES_RECORD.sub(r"SELECT \1.*", sql) if self.lexicon.bare_calls else sql
+            sql = _CURRENT_OF.sub(r"WHERE :\1 IS NOT NULL", sql)
+        if self.lexicon.scripting != "batches":
+            return self._into_variables(sql) if "into" in sql.lower() else [sql]
+        is_shown = self.returns and self.returns.kind == "result_sets" and self._shows_rows(sql)
+        return self.result(sql) if is_shown else [sql]
+
+    def _shows_rows(self, sql: str) -> bool:
+        keys = [token.key for token in top_level(sql, self.lexicon)]
+        assigns = any(
+            key[:1] == "@" and "=" in keys[at + 1 : at + 3]
+            for at, key in enumerate(keys[: _before_from(keys)])
+        )
+        return keys[0] in QUERY_STARTS and not assigns and "INTO" not in keys and DML_VERBS.isdisjoint(keys)
+
+    def result(self, value: str) -> list[str]:
+        """What gives the routine's result, or adds to it."""
+        kind, shape, _ = self.returns or Returns()
+        setting = f"SET {'' if kind == 'value' else 'ROWS '}({RESULT})" + (f" LIKE {shape}" if shape else "")
+        outer = [token.key for token in top_level(value, self.lexicon)]
+        if outer[:1] == ["EXECUTE"] or outer[:1] == ["CALL"]:
+            return [*self.assignment("returned__", value), f"{setting} = returned__"]
+        if (
+            outer
+            and outer[0] in (*DML_VERBS, "WITH")
+            and outer[1:2] != ["("]
+            and not DML_VERBS.isdisjoint(outer)
+        ):
+            return self._returning(value, setting)
+        if kind == "nothing":
+            return [value] if outer and outer[0] in QUERY_STARTS else queries_in(value, self.lexicon)
+        return [f"{setting} = {self._value(value)}"] if value else []
+
+    def _return(self, value: str) -> list[str]:
+        first = first_keys(value, self.lexicon, 1)[0]
+        after = value[len(first) :].strip()
+        if first == "TABLE" and self.returns and (rows := enclosed(after, self.lexicon)):
+            return self.result(rows)
+        if first in ("QUERY", "NEXT") and self.lexicon.do_blocks:
+            return self.result(after or (self.returns.outputs if self.returns else ""))
+        is_status = self.returns and self.returns.kind == "result_sets"
+        return queries_in(value, self.lexicon) if is_status else self.result(value)
+
+    def _pipe(self, rest: str) -> list[str]:
+        row = enclosed(rest[len("ROW") :], self.lexicon) or ""
+        made = _CALL.fullmatch(row)  # by the constructor of the rows' type
+        return self.result(f"SELECT {made[2][1:-1]}" if made and made[2] else row)
+
+    def _open(self, rest: str) -> list[str]:
+        name, word, query = cut(rest, self.lexicon, ("FOR",))
+        if not word:
+            name, _, values = cut(rest, self.lexicon, ("USING",))
+            call = _CALL.fullmatch(name)
+            return self._opened(call[1], call[2] or "", values) if call else []
+        name = name.split()[0]
+        is_text = not is_query(query, self.lexicon) and first_keys(query, self.lexicon, 1) != ["EXECUTE"]
+        return self.assignment(name, f"EXECUTE IMMEDIATE {query}" if is_text else query)
+
+    def _opened(self, name: str, arguments: str, values: str = "") -> list[str]:
+        cursor = self._cursors.get(bare(name).upper())
+        if cursor is None or not cursor.query:
+            return []
+        settings = [sql for parameter in cursor.parameters for sql in self.declaration(parameter)]
+        names = first_names(", ".join(cursor.parameters), self.lexicon)
+        for parameter, argument in zip(names, items(arguments[1:-1], self.lexicon), strict=False):
+            named, sign, value = cut(argument, self.lexicon, ("=>", ":="))
+            settings += self.assignment(named, value) if sign else self.assignment(parameter, argument)
+        query = cursor.query
+        for value in items(enclosed(values, self.lexicon) or values, self.lexicon):
+            before, mark, after = query.partition(" ?")
+            query = f"{before} :{bare(value)}{after}" if mark else query
+        return [*settings, *self.assignment(name, query)]
+
+    def _declare(self, rest: str) -> list[str] | None:
+        is_special = first_keys(rest, self.lexicon, 2)[1] in ("CURSOR", "CONDITION")
+        return self.declaration(rest) if is_special and self.lexicon.scripting != "batches" else None
+
+    def _set(self, rest: str) -> list[str] | None:
+        """Where SET assigns in a block, it may assign several times, and to fields."""
+        if self.lexicon.scripting != "blocks" or self.returns is None:
+            return None
+        found = [(item, _ASSIGNMENT.match(item)) for item in items(rest, self.lexicon)]
+        if not all(match for _, match in found):
+            return None
+        return [
+            sql for item, match in found if match for sql in self.assignment(match[1], item[match.end() :])
+        ]
+
+    def _get(self, rest: str) -> list[str] | None:
+        _, word, _ = cut(rest, self.lexicon, ("DIAGNOSTICS",))
+        return [] if word else None
+
+    def _forall(self, rest: str) -> list[str]:
+        bounds, verb, change = cut(rest, self.lexicon, DML_VERBS | {"EXECUTE"})
+        counters = [f"SET ({token.text}) = NULL" for token in islice(tokens(bounds, self.lexicon), 1)]
+        return counters + self.in_block(f"{verb} {change}")
+
+    def _into_variables(self, sql: str) -> list[str]:
+        """In a block, `SELECT … INTO x` fills a variable, and makes no table."""
+        outer = list(top_level(sql, self.lexicon))
+        keys = [token.key for token in outer]
+        verb = next((key for key in keys if key in DML_VERBS or key in ("SELECT", "FETCH")), "")
+        returning = next((at for at, key in enumerate(keys) if key in ("RETURNING", "RETURN")), len(keys))
+        after = 0 if verb in ("SELECT", "FETCH") else returning
+        if "INTO" not in keys[after:] or (self.lexicon.scripting != "sections" and self.returns is None):
+            return [sql]
+        into = keys.index("INTO", after)
+        found = _INTO_TARGETS.match(sql, outer[into].end)
+        if not found or keys[into + 1] in ("TEMP", "TEMPORARY", "TABLE", "OUTFILE", "DUMPFILE"):
+            return [sql]
+        names, into = found[1], into - 2 * (keys[into - 1] == "COLLECT")
+        if "." in names and names.partition(".")[0].upper() not in {*self._shapes, "NEW", ":NEW"}:
+            return [sql]
+        if verb == "FETCH":
+            shape = self._shapes.get(names.upper())
+            return [f"SET ({names}){f' LIKE {shape}' if shape else ''} = {outer[into - 1].text}"]
+        return (
+            self.assignment(names, sql[: outer[into].start] + sql[found.end() :].lstrip())
+            if verb == "SELECT"
+            else self._returning(sql[: outer[into].start].rstrip(), f"SET ({names})")
+        )
+
+    # Each takes what follows its word, and gives None to leave the statement as it is.
+    _READERS: ClassVar[dict[str, Callable[["Restater", str], list[str] | None]]] = {
+        "LET": declaration,
+        "DECLARE": _declare,
+        "SET": _set,
+        "GET": _get,
+        "OPEN": _open,
+        "RETURN": _return,
+        "PIPE": _pipe,
+        "FORALL": _forall,
+        "PERFORM": lambda self, rest: [f"SELECT {rest}"],
+        "ASYNC": lambda self, rest: [enclosed(rest, self.lexicon) or rest],
+    }
 
 
-def declaration(sql: str, lexicon: Lexicon) -> list[str]:
-    """`name [type] [:= value]`, or `name CURSOR FOR query`."""
-    outer = list(top_level(sql, lexicon))
-    if not outer or (len(outer) > 1 and outer[1].key == "EXCEPTION"):
-        return []
-    for token in outer[1:]:
-        if token.key in (":=", "=", "DEFAULT", "FOR"):
-            return _assignment(outer[0].text, sql[token.end :], lexicon)
-    return [f"SET {outer[0].text} = NULL"]
+def _before_from(keys: list[str]) -> int:
+    return next((at for at, key in enumerate(keys) if key in ("FROM", "WHERE")), len(keys))
 
 
-def loop_header(keyword: str, header: str, lexicon: Lexicon) -> list[str]:
-    """What stands between WHILE or FOR and the loop's body."""
-    outer = list(top_level(header, lexicon))
-    keys = [token.key for token in outer]
-    split = next((index for index, key in enumerate(keys) if key in ("IN", "AS")), 0)
-    if keyword == "WHILE" or not split:
-        return queries_in(header, lexicon)
-    name, source = header[: outer[split].start].strip(), header[outer[split].end :]
-    is_range = "TO" in keys or (".." in source and _QUERY_STARTS.isdisjoint(keys))
-    if is_range:
-        return [*queries_in(source, lexicon), f"SET {name} = NULL"]
-    if keyword == "FOREACH":
-        return _assignment(outer[0].text, header[outer[min(split + 1, len(outer) - 1)].end :], lexicon)
-    return _assignment(f"({name})" if "," in name else name, source, lexicon)
+def handler_end(text: str, position: int) -> int | None:
+    """Where the statement of a DECLARE … HANDLER FOR … starts."""
+    found = _HANDLER.match(text, position)
+    return found.end() if found else None
 
 
 def further_rounds(body: list[str]) -> int:
@@ -128,142 +358,3 @@ def further_rounds(body: list[str]) -> int:
             carried += bool(assigned & used and names - assigned - {"set"})
         used |= names
     return min(carried, _MOST_ROUNDS)
-
-
-def in_block(sql: str, lexicon: Lexicon) -> list[str]:
-    """A statement inside BEGIN and END."""
-    following = tokens(sql, lexicon)
-    head = next(following, None)
-    if head is None:
-        return []
-    second = next(following, head)
-    if head.key == "LET":
-        return declaration(sql[head.end :], lexicon)
-    if second.key in (":=", "="):
-        return _assignment(head.text, sql[second.end :], lexicon)
-    if (head.key, second.key) == ("ASYNC", "("):
-        return [sql[second.end : sql.rfind(")")].strip()]
-    if head.key == "PERFORM":
-        return ["SELECT" + sql[head.end :]]
-    if (head.key, second.key) == ("RETURN", "QUERY"):
-        return [sql[second.end :].strip()]
-    if head.key in _CONTROL or second.key == "DIAGNOSTICS":
-        query = next((token for token in top_level(sql, lexicon) if token.key in ("SELECT", "EXECUTE")), None)
-        return [sql[query.start :]] if query else queries_in(sql, lexicon)
-    if lexicon.scripting == "sections" and "into" in sql.lower():
-        return _into_variables(sql, lexicon)
-    return [sql]
-
-
-def _into_variables(sql: str, lexicon: Lexicon) -> list[str]:
-    """In a block, `SELECT … INTO x` fills a variable, and makes no table."""
-    outer = list(top_level(sql, lexicon))
-    keys = [token.key for token in outer]
-    verb = next((key for key in keys if key in DML_VERBS or key in ("SELECT", "FETCH")), "")
-    after = (
-        0 if verb in ("SELECT", "FETCH") else keys.index("RETURNING") if "RETURNING" in keys else len(keys)
-    )
-    if "INTO" not in keys[after:]:
-        return [sql]
-    into = keys.index("INTO", after)
-    names, index = [], into + 1
-    while index < len(keys):
-        if keys[index] in ("TEMP", "TEMPORARY", "TABLE", "OUTFILE"):
-            return [sql]
-        if keys[index] not in ("STRICT", ":", ","):
-            names.append(outer[index].text)
-            if keys[index + 1 : index + 2] != [","]:
-                break
-        index += 1
-    if index >= len(keys) or keys[index + 1 : index + 2] == ["."]:
-        return [sql]
-    rest = (sql[: outer[into].start] + sql[outer[index].end :].lstrip()).strip()
-    if verb == "FETCH":
-        left = names[0] if len(names) == 1 else f"({', '.join(names)})"
-        return [f"SET {left} = {outer[into - 1].text}"]
-    if verb != "SELECT":
-        return [f"WITH returned AS ({rest}) SET ({', '.join(names)}) = (SELECT * FROM returned)"]
-    return [f"SET {names[0]} = ({rest})" if len(names) == 1 else f"SET ({', '.join(names)}) = ({rest})"]
-
-
-def constant_sql(sql: str, lexicon: Lexicon) -> str | None:
-    """The SQL that DO or EXECUTE IMMEDIATE runs, if it is given as one string."""
-    if not _RUNS_STRING.match(sql):
-        return None
-    head = list(islice(tokens(sql, lexicon), 1, 10))
-    start = next((index for index, token in enumerate(head) if token.key not in _BEFORE_STRING), None)
-    if start is None or head[start].kind != "string":
-        return None
-    after = [token.key for token in head[start + 1 : start + 3]]
-    if after and (after[0] not in _AFTER_STRING or after[1:] in (["AT"], ["||"])):
-        return None
-    if after[:1] == ["LANGUAGE"] and after[1:] != ["PLPGSQL"]:
-        return None
-    inner = string_value(head[start].text, lexicon)
-    if inner == "?":
-        return None
-    return _with_clauses(inner, sql[head[start].end :], lexicon) if after else inner
-
-
-def _with_clauses(inner: str, tail: str, lexicon: Lexicon) -> str:
-    """INTO becomes a SET. Each USING value gets a variable of its own, which no column can hide."""
-    clauses = _clauses(tail, lexicon)
-    settings, variables = [], {}
-    for number, (value, name) in enumerate(_arguments(clauses.get("USING", ""), lexicon), 1):
-        if any(token.kind in ("word", "name") for token in tokens(value, lexicon)):
-            settings.append(f"SET (using__{number}) = {value}; ")
-            variables[str(number)] = variables[name] = f"{':' * lexicon.colon_variables}using__{number}"
-    inner = _bound(inner, variables, lexicon) if variables else inner
-    if "INTO" in clauses and _IS_QUERY.match(inner):
-        names = re.sub(r"(?i)^strict\s+", "", clauses["INTO"])
-        inner = f"SET ({names}) = ({inner.strip().rstrip(';')}\n)"
-    return "".join(settings) + inner
-
-
-def _clauses(tail: str, lexicon: Lexicon) -> dict[str, str]:
-    starts = [token for token in top_level(tail, lexicon) if token.key in ("INTO", "USING")]
-    ends = [*(token.start for token in starts[1:]), len(tail)]
-    return {token.key: tail[token.end : end].strip() for token, end in zip(starts, ends, strict=False)}
-
-
-def _arguments(listed: str, lexicon: Lexicon) -> list[tuple[str, str]]:
-    """Each value, and its name if it has one."""
-    if [token.key for token in top_level(listed, lexicon)] == ["(", ")"] and not _IS_QUERY.match(listed):
-        listed = listed[1:-1]
-    items: list[list[Token]] = [[]]
-    for token in top_level(listed, lexicon):
-        if token.key == ",":
-            items.append([])
-        else:
-            items[-1].append(token)
-    return [
-        (listed[item[0].start : item[-3].end], item[-1].key)
-        if len(item) > 2 and item[-2].key == "AS"
-        else (listed[item[0].start : item[-1].end], "")
-        for item in items
-        if item
-    ]
-
-
-def _bound(sql: str, variables: dict[str, str], lexicon: Lexicon) -> str:
-    """Put variables in the places of `?`, `$1`, `:1`, `:name` and `@name`."""
-    pieces, done, count = [], 0, 0
-    sigil = "$" if lexicon.dollar_parameters else ":"
-    for before, token in pairwise(tokens(sql, lexicon)):
-        start, name = token.start, ""
-        if token.key == "?" and not lexicon.dollar_parameters:
-            count += 1
-            name = str(count)
-        elif token.key.startswith("@"):
-            name = token.key[1:]
-        elif before.key == sigil and before.end == start and not sql[before.start - 1].isalnum():
-            start, name = before.start, token.text.upper()
-        if name and name in variables:
-            pieces += [sql[done:start], variables[name]]
-            done = token.end
-    return "".join(pieces) + sql[done:]
-
-
-def is_plain_write(text: str) -> bool:
-    """Whether a string that a script keeps in a variable is SQL, to be run later."""
-    return _WRITE.match(text) is not None

@@ -18,6 +18,7 @@ _CLOSED = words("IF LOOP WHILE REPEAT FOR CASE TRY CATCH")
 _SENDS_QUERY = re.compile(r"\\(?:g|gx|gset|gexec|crosstabview|watch)\b")
 _COPY_DATA = re.compile(r"(?:\\copy|copy)\b.*\bfrom\s+stdin\b", re.I | re.S)
 _NEXT_LINE = re.compile(r"[ \t\r]*\n\s*+(?!--|/\*)(\w*)(.?)")
+_ADDS_ROWS = re.compile(r"return\s+(?:next|query)\b", re.I)
 _COPY_DATA_END = re.compile(r"^\\\.\s*?$", re.M)
 
 _BATCH_DML = DML_VERBS | {"SELECT"}
@@ -42,6 +43,7 @@ class Part(NamedTuple):
 
     sql: str
     conditional: bool = False  # in a branch, loop or handler, so it may not have run
+    guard: str = ""  # in a routine, the variable that holds the condition on which it runs
 
 
 @dataclass(slots=True)
@@ -49,11 +51,19 @@ class _Block:
     opener: str
     conditional: bool
     loop_start: int | None = None  # the place of its first part, if it is a loop
+    guard: str = ""
 
 
 class ScriptWalk:
-    def __init__(self, text: str, lexicon: Lexicon) -> None:
+    def __init__(self, text: str, lexicon: Lexicon, returns: procedural.Returns | None = None) -> None:
+        """`returns` is given for the body of a routine."""
         self._text = uncommented(text, lexicon)
+        self._restater = procedural.Restater(lexicon, returns)
+        self._in_routine = returns is not None
+        self._conditions = 0
+        self._guard = ""  # of the one statement that is guarded
+        self._last_guard = ""  # for T-SQL's ELSE
+        self._rest_guard = ""  # of the RETURN that may have ended the routine
         self._lexicon = lexicon
         self._batches = lexicon.scripting == "batches"
         self._position = 0
@@ -161,7 +171,7 @@ class ScriptWalk:
         if "DEFINER" in keys[:3]:
             return not ROUTINES.isdisjoint(keys)
         kind, following = [*(key for key in keys if key not in MODIFIERS), "", ""][:2]
-        return kind in ROUTINES or (kind, following) == ("TABLE", "FUNCTION")
+        return kind in ROUTINES or kind == "RULE" or (kind, following) == ("TABLE", "FUNCTION")
 
     def _routine_head(self, head: Token) -> None:
         """Move past the definition, or into its body if that is a block."""
@@ -170,11 +180,14 @@ class ScriptWalk:
             self._position = self._end = end.start() if end else len(self._text)
             return
         depth = 0
-        while (token := self._peek()).kind and token.key != ";":
+        is_rule = "RULE" in self._ahead(4)  # whose statements stand in parentheses
+        while (token := self._peek()).kind and (token.key != ";" or (is_rule and depth > 0)):
             self._take()
             depth += (token.key == "(") - (token.key == ")")
             if not depth and token.key in ("BEGIN", "DECLARE"):
                 self._open(token.key)
+                if self._peek().key == "ATOMIC":
+                    self._take()
                 return
         self._position = token.end
 
@@ -182,15 +195,31 @@ class ScriptWalk:
     def _conditional(self) -> bool:
         return self._guarded or self._may_have_returned or bool(self._blocks and self._blocks[-1].conditional)
 
-    def _open(self, opener: str, conditional: bool = False) -> None:
+    def _open(self, opener: str, conditional: bool = False, guard: str = "") -> None:
         loops = opener in _LOOPS or (self._guarded and self._guard_loops)
-        self._blocks.append(
-            _Block(opener, conditional or self._conditional, len(self._parts) if loops else None)
-        )
-        self._guarded = False
+        start = len(self._parts) if loops else None
+        self._blocks.append(_Block(opener, conditional or self._conditional, start, guard or self._chosen_by))
+        self._guarded, self._guard = False, ""
+
+    @property
+    def _chosen_by(self) -> str:
+        return self._guard or (self._blocks[-1].guard if self._blocks else "") or self._rest_guard
 
     def _emit(self, statements: list[str]) -> None:
-        self._parts += [Part(sql, self._conditional) for sql in statements if sql]
+        self._parts += [
+            Part(str(sql), self._conditional or isinstance(sql, procedural.Addition), self._chosen_by)
+            for sql in statements
+            if sql
+        ]
+
+    def _condition(self, condition: str, loop: str = "") -> str:
+        """Read what chooses a branch or repeats a loop, and give the guard of the statements in it."""
+        self._conditions += 1
+        variable, restater = f"if__{self._conditions}", self._restater
+        self._emit(
+            restater.loop(loop, condition, variable) if loop else restater.condition(variable, condition)
+        )
+        return variable if self._in_routine else ""
 
     def _step(self, head: Token) -> None:
         """Move past one plain statement, or one piece of control flow."""
@@ -204,8 +233,12 @@ class ScriptWalk:
             self._take()
             if not declaring:
                 self._open(key)
-        elif declaring and (key not in COMMON_VERBS or self._ahead(2)[1] in procedural.TYPE_STARTS):
-            self._emit(procedural.declaration(self._plain(head), self._lexicon))
+        elif key == "DECLARE" and (end := procedural.handler_end(self._text, head.start)):
+            self._position, self._guarded = end, True
+        elif declaring and (
+            self._in_routine or key not in COMMON_VERBS or self._ahead(2)[1] in procedural.TYPE_STARTS
+        ):
+            self._emit(self._restater.declaration(self._plain(head)))
         elif declaring:  # no BEGIN came, so it was a lone DECLARE
             self._blocks.pop()
         elif key == "END" and self._blocks:
@@ -226,7 +259,8 @@ class ScriptWalk:
 
     def _close(self) -> None:
         self._take()
-        start = self._blocks.pop().loop_start
+        block = self._blocks.pop()
+        start, self._last_guard = block.loop_start, block.guard
         if start is not None and all(block.loop_start is None for block in self._blocks):
             body = self._parts[start:]
             self._parts += body * procedural.further_rounds([part.sql for part in body])
@@ -246,13 +280,11 @@ class ScriptWalk:
 
     def _control_flow(self, key: str) -> bool:
         if self._batches:
-            return self._guard(key)
+            return self._batch_branch(key)
         if key in ("IF", "CASE"):
-            self._emit(procedural.queries_in(self._header("THEN"), self._lexicon))
-            self._open(key, conditional=True)
+            self._open(key, True, self._condition(self._header("THEN")))
         elif key in ("WHILE", "FOR", "FOREACH"):
-            self._emit(procedural.loop_header(key, self._header("DO", "LOOP"), self._lexicon))
-            self._open(key, conditional=True)
+            self._open(key, True, self._condition(self._header("DO", "LOOP"), key))
         elif key in ("LOOP", "REPEAT"):
             self._take()
             self._open(key, conditional=True)
@@ -260,23 +292,25 @@ class ScriptWalk:
             self._take()
             self._blocks[-1].conditional = True
         elif self._blocks and key in ("ELSEIF", "ELSIF", "WHEN"):
-            self._emit(procedural.queries_in(self._header("THEN"), self._lexicon))
+            condition = self._header("THEN")
+            if self._blocks[-1].opener != "BEGIN":  # where it names an exception
+                self._blocks[-1].guard = self._condition(condition)
         elif self._blocks and key == "UNTIL":
-            self._emit(procedural.queries_in(self._header("END"), self._lexicon))
+            self._condition(self._header("END"))
             if self._text[self._end - 3 : self._end].upper() == "END":
                 self._position = self._end - 3
         else:
             return False
         return True
 
-    def _guard(self, key: str) -> bool:
+    def _batch_branch(self, key: str) -> bool:
         if key not in ("IF", "WHILE", "ELSE"):
             return False
         head = self._take()
         if key != "ELSE":
             self._position = self._end = statement_end(self._text, head, self._lexicon)
-            self._emit(procedural.queries_in(self._text[head.end : self._end], self._lexicon))
-        self._guarded, self._guard_loops = True, key == "WHILE"
+            self._last_guard = self._condition(self._text[head.end : self._end])
+        self._guarded, self._guard_loops, self._guard = True, key == "WHILE", self._last_guard
         return True
 
     def _header(self, *stops: str) -> str:
@@ -290,12 +324,13 @@ class ScriptWalk:
 
     def _simple(self, head: Token) -> None:
         sql = self._plain(head)
-        if self._blocks or self._guarded or head.key in ("LET", "RETURN"):
-            self._emit(procedural.in_block(sql, self._lexicon))
-            self._may_have_returned |= head.key == "RETURN" and self._conditional
+        if self._blocks or self._guarded or self._in_routine or head.key in ("LET", "RETURN"):
+            self._emit(self._restater.in_block(sql))
+            if head.key == "RETURN" and self._conditional and not _ADDS_ROWS.match(sql):
+                self._may_have_returned, self._rest_guard = True, self._chosen_by
         else:
             self._emit([sql])
-        self._guarded = False
+        self._guarded, self._guard = False, ""
         if head.key == "COPY":
             self._skip_copy_data(sql)
 

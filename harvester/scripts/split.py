@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from harvester.dialects import rules
 from harvester.dialects.lexicon import Lexicon
+from harvester.scripts.dynamic import constant_sql
 from harvester.scripts.lexer import uncommented
-from harvester.scripts.procedural import constant_sql
+from harvester.scripts.procedural import Returns
 from harvester.scripts.script import Part, ScriptWalk, body_lexicon
 
 MAX_QUOTING = 8  # SQL in a string in a string…
@@ -25,14 +26,19 @@ def split_script(text: str, dialect: str) -> list[Part]:
     sql = uncommented(text, lexicon).strip().rstrip(";")
     if ";" not in sql and "\\" not in sql and _PLAIN_START.match(sql) and lexicon.scripting != "batches":
         return [Part(sql)]
-    return list(_parts(text.removeprefix("\ufeff"), lexicon, False, 0))
+    return list(_parts(text.removeprefix("\ufeff"), lexicon, Part(""), 0))
 
 
-def _parts(text: str, lexicon: Lexicon, conditional: bool, depth: int) -> Iterator[Part]:
-    for _, parts in ScriptWalk(text, lexicon).statements():
-        for part in parts:
-            inner = constant_sql(part.sql, lexicon) if depth < MAX_QUOTING else None
-            if inner is None:
-                yield Part(part.sql, conditional or part.conditional)
-            else:
-                yield from _parts(inner, body_lexicon(lexicon), conditional or part.conditional, depth + 1)
+def split_body(text: str, lexicon: Lexicon, returns: Returns) -> list[Part]:
+    """The same for the body of a routine."""
+    return list(_parts(text, lexicon, Part(""), 0, returns))
+
+
+def _parts(
+    text: str, lexicon: Lexicon, outer: Part, depth: int, returns: Returns | None = None
+) -> Iterator[Part]:
+    for _, parts in ScriptWalk(text, lexicon, returns).statements():
+        for sql, conditional, guard in parts:
+            part = Part(sql, conditional or outer.conditional, guard or outer.guard)
+            inner = constant_sql(sql, lexicon) if depth < MAX_QUOTING else None
+            yield from [part] if inner is None else _parts(inner, body_lexicon(lexicon), part, depth + 1)

@@ -31,7 +31,7 @@
 - dialect: bigquery
   text: 'l: for r in (select a from t) do insert u values (r.a); leave l; end for l'
   parts:
-  - SET r = (select a from t)
+  - SET (r) = (select a from t)
   - ?insert u values (r.a)
 
 - dialect: bigquery
@@ -67,11 +67,10 @@
   text: execute immediate $$ declare n int default 0; c cursor for select a from t; begin let m := 1; n := m;
     select max(a), 2 into :n, :m from t; return n; end $$
   parts:
-  - SET n = 0
-  - SET c = (select a from t)
-  - SET m = 1
-  - SET n = m
-  - SET (n, m) = (select max(a), 2 from t)
+  - SET (n) = 0
+  - SET (m) = 1
+  - SET (n) = m
+  - SET (:n, :m) = (select max(a), 2 from t)
 
 - dialect: snowflake
   text: begin let r resultset := (execute immediate 'drop table t'); end
@@ -94,10 +93,10 @@
   text: do $x$ declare r record; begin for r in select a from t loop perform f(r.a); end loop; for i in 1..3 loop
     execute 'truncate u'; end loop; raise notice 'x'; end $x$
   parts:
-  - SET r = NULL
-  - SET r = (select a from t)
+  - SET (r) = NULL
+  - SET (r) = (select a from t)
   - ?SELECT f(r.a)
-  - SET i = NULL
+  - SET (i) = NULL
   - ?truncate u
 
 - dialect: postgres

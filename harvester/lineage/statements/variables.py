@@ -2,16 +2,19 @@
 
 import re
 
-from harvester.lineage.model import Column, Create, TableSchema, Use
+from msgspec.structs import replace
+
+from harvester.lineage.model import Column, Create, Edge, Effect, TableSchema, Use, Write
 from harvester.lineage.parsing.tokens import Tokens, parse_name
 from harvester.lineage.query.expressions import evaluate
-from harvester.lineage.query.scope import OF_ELEMENTS, PARAMETER
-from harvester.lineage.query.values import NULL, Columns, Relation, Unnamed, Value
+from harvester.lineage.query.scope import OF_ELEMENTS, PARAMETER, stored
+from harvester.lineage.query.values import NULL, Columns, Relation, Unnamed, Value, tables_of, whole_tables
 from harvester.lineage.statements.definitions import column_definitions
 from harvester.lineage.statements.effects import EffectBuilder, Target
 from harvester.masking.literals import is_masked
-from harvester.names import join, variable_table
-from harvester.scripts.procedural import is_plain_write
+from harvester.names import is_variable, join, variable_table
+from harvester.scripts.clauses import bare
+from harvester.scripts.dynamic import is_plain_write
 
 _QUOTED_NAME = re.compile(r"""'[\w$."]+'""")
 _UNSET = Column("value", "NULL")
@@ -22,12 +25,14 @@ _COMPOUND = ("+", "-", "*", "/", "%")
 def assign(names: list[str], relation: Relation, builder: EffectBuilder) -> None:
     """Set variables to a row. One variable that takes several columns is a record."""
     columns = relation.columns
-    if len(names) == 1 and (len(columns.names) > 1 or columns.rests):
+    if len(names) == 1 and "." not in names[0] and (len(columns.names) > 1 or columns.rests):
         _store(names[0], columns, relation, builder)
         return
     for place, name in enumerate(names):
         value = columns.at(place, len(names))
-        if value.computed and value.fields is not None and value.fields.names:
+        if "." in name:
+            _set_field(name, value, relation, builder)
+        elif value.computed and value.fields is not None and value.fields.names:
             _store(name, value.fields, relation, builder)
         elif (parts := _element_fields(name, value, builder)) is not None:
             _store(name, Columns(["value", *parts.names], [value, *parts.values]), relation, builder)
@@ -35,6 +40,52 @@ def assign(names: list[str], relation: Relation, builder: EffectBuilder) -> None
             # A loop over a query of one column gives a record, whose field is picked by that column's name.
             field = [f".{columns.names[0]}"] if len(names) == 1 and _is_own_name(columns.names[0]) else []
             _store(name, Columns(["value", *field], [value] * (1 + len(field))), relation, builder)
+
+
+def _set_field(path: str, value: Value, relation: Relation, builder: EffectBuilder) -> None:
+    """The record keeps its other fields."""
+    record, field = parse_name(path.lstrip(":"), builder.rules)[:2]
+    table, column = variable_table(record[0]), builder.rules.spell(*field)
+    old = builder.names.find(table)
+    if old and old.columns and old.columns[0].name == "value":  # it has had no field yet, or only one
+        kept = Value(table, stored(old).columns.values[0].sources, computed=False)
+        fields = [c.name[1:] for c in old.columns[1:] if c.name[1:].lower() != column.lower()]
+        columns = Columns([*fields, column], [*[kept] * len(fields), value])
+        _store(record[0], columns, relation, builder, complete=False)
+        return
+    target = Target(old or TableSchema(table, ()))
+    target.set(column, value)
+    target.rows |= relation.rows
+    builder.write(target, overwrites=record[0].upper() != "NEW")
+
+
+def _add_rows(name: str, relation: Relation, builder: EffectBuilder) -> None:
+    """The first rows name the columns, and later ones go by position."""
+    old = builder.names.find(variable_table(name))
+    builder.read(relation)
+    if old is None or not old.columns or old.columns == (_UNSET,):
+        _store(name, relation.columns, relation, builder)
+        return
+    target, row = Target(old), relation.columns
+    if old.complete:
+        for place, column in enumerate(old.columns if row.rests else old.columns[: len(row.names)]):
+            target.set(column.name, row.at(place, len(old.columns)))
+    else:
+        target.set_by_name(row)
+    target.rows |= relation.rows
+    builder.write(target)
+
+
+def guarded(effects: tuple[Effect, ...], guard: str) -> tuple[Effect, ...]:
+    """A condition chooses the value that a variable gets, and whether a table gets rows."""
+
+    def chosen(write: Write) -> Write:
+        columns = {edge.column for edge in write.edges} if is_variable(write.table or "") else {None}
+        source = variable_table(guard)
+        edges = {Edge(source, "value", c, "indirect", "conditional" if c else "filter") for c in columns}
+        return replace(write, edges=write.edges | edges)
+
+    return tuple(chosen(e) if isinstance(e, Write) and e.table and not e.lasting else e for e in effects)
 
 
 def _element_fields(variable: str, array: Value, builder: EffectBuilder) -> Columns | None:
@@ -54,9 +105,14 @@ def _is_own_name(column: str) -> bool:
 
 
 def _store(
-    name: str, columns: Columns, relation: Relation, builder: EffectBuilder, sql: str | None = None
+    name: str,
+    columns: Columns,
+    relation: Relation,
+    builder: EffectBuilder,
+    sql: str | None = None,
+    complete: bool = True,
 ) -> None:
-    table, columns = variable_table(name), columns.by_name()
+    table, columns = variable_table(bare(name)), columns.by_name()
     builder.effects.append(
         Create(
             table,
@@ -64,7 +120,7 @@ def _store(
                 Column(str(column), f"'{sql}'" if sql else _held_name(value, builder))
                 for column, value in columns
             ),
-            not columns.rests,
+            complete and not columns.rests,
             temporary=True,
         )
     )
@@ -95,7 +151,7 @@ def _assign_expression(names: list[str], source: Tokens, builder: EffectBuilder)
         row = _row([Value("?")])
         _store(names[0], row.columns, row, builder, sql)
         return
-    if source.sees_query() and (not source.sees("(") or source.is_one_group()):
+    if _is_query(source):
         relation = builder.query(source)
         fields = relation.value.fields if relation.value and len(names) > 1 else None
         assign(names, relation.with_columns(fields) if fields else relation, builder)
@@ -103,6 +159,50 @@ def _assign_expression(names: list[str], source: Tokens, builder: EffectBuilder)
     value = evaluate(builder.trees.expression(source), builder.scope)
     spread = value.fields.values if len(names) > 1 and value.fields else [value] * len(names)
     assign(names, _row(spread), builder)
+
+
+def _restated(tokens: Tokens, builder: EffectBuilder) -> None:
+    """The forms of `scripts/procedural.py`."""
+    adds = tokens.take("ROWS")
+    names = [name.text() for name in tokens.group().split()]
+    shape = _shape(tokens, builder) if tokens.take("LIKE") else []
+    tokens.expect("=")
+    if tokens.take("ROWS", "OF"):
+        found = builder.resolution.variable(tokens.text()) or NULL
+        rows = whole_tables(tables_of(found.sources))
+        assign(names, Relation(Columns(["value"], [Value("_")]), rows), builder)
+        return
+    if not (adds or shape):
+        _assign_expression(names, tokens, builder)
+        return
+    if _is_query(tokens):
+        relation = builder.query(tokens)
+        row = relation.columns
+    else:
+        value = evaluate(builder.trees.expression(tokens), builder.scope)
+        relation = _row([value])
+        row = value.fields or relation.columns
+    if len(row.names) == 1 < len(shape) and row.values[0].fields:
+        row = row.values[0].fields
+    if shape and (row.rests or len(row.names) <= len(shape)):
+        count = len(shape) if row.rests else len(row.names)
+        values = [row.at(place, len(shape)) for place in range(count)]
+        row = Columns(shape[:count], values)
+    if adds:
+        _add_rows(names[0], relation.with_columns(row), builder)
+    else:
+        assign(names, relation.with_columns(row), builder)
+
+
+def _shape(tokens: Tokens, builder: EffectBuilder) -> list[str]:
+    if tokens.sees("("):
+        return [builder.column_name(name) for name in tokens.group().split()]
+    table = builder.names.existing(tokens.name())
+    return [column.name for column in table.columns] if table.complete else []
+
+
+def _is_query(source: Tokens) -> bool:
+    return source.sees_query() and (not source.sees("(") or source.is_one_group())
 
 
 def temporary_function(tokens: Tokens, builder: EffectBuilder) -> None:
@@ -186,6 +286,9 @@ def _path_entries(path: str) -> list[str]:
 
 
 def set_(tokens: Tokens, builder: EffectBuilder) -> None:
+    if tokens.sees("(") or tokens.sees("ROWS", "("):
+        _restated(tokens, builder)
+        return
     local = tokens.take_any("SESSION", "LOCAL") == "LOCAL"
     if _set_default(tokens.copy(), builder, local):
         return
