@@ -181,7 +181,7 @@ def test_what_the_record_settles_leaves_no_guess_behind(project, text):
     project.harvest_rows([query("1", text)])
     assert {table for table, _ in project.gaps()} == {None if "identifier" in text else "DB.S.T"}
     project.harvest_rows([access("1", objects_modified=[written("T", A="V.A")])])
-    assert (project.edges("evidence"), project.gaps()) == ({"S.V.A -> S.T.A warehouse"}, set())
+    assert (project.edges(), project.gaps()) == ({"S.V.A -> S.T.A"}, set())
 
 
 def test_a_hidden_text_that_cannot_write_puts_no_gap_on_lineage(project):

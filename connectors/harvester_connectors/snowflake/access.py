@@ -45,7 +45,7 @@ class _DdlChange:
 
     @property
     def makes_table(self) -> bool:
-        return self.operation in ("CREATE", "REPLACE") and self.domain not in _CONTAINERS
+        return self.operation in ("CREATE", "REPLACE") and self.domain in _TABLES | _VIEWS
 
     @property
     def defines_view(self) -> bool:
@@ -56,26 +56,36 @@ def read_access(rows: list[dict[str, Any]]) -> Access:
     """A query can have several rows: a swap has two."""
     changes = [change for row in rows for item in _objects(row.get("ddl")) if (change := _read_change(item))]
     direct, base, modified = ([item for row in rows for item in _objects(row.get(key))] for key in _LISTS)
-    writes = _writes(modified, direct, changes)
+    statements = ";\n".join(sorted({sql for change in changes for sql in change.statements}))
+    # The sources of a table that was renamed are the same table under its old name.
+    writes = [] if statements else _writes(modified, direct, changes)
+    if any(row.get("outside") for row in rows):
+        writes = [{"table": change.table, "edges": [], "partial": True} for change in changes]
+    objects = {change.table for change in changes} - {write["table"] for write in writes}
     # Defining a view names columns, but shows its maker no data.
     reads = set() if any(change.defines_view for change in changes) else _reads([*direct, *base])
-    record = {"writes": writes, "reads": sorted(reads, key=_order)}
+    record: dict[str, Any] = {"writes": writes, "reads": sorted(reads, key=_order)}
+    # For a text whose names are bound.
+    if statements and ";\n" not in statements:
+        record["sql"] = statements
+    elif len(objects) == 1:
+        record["object"] = objects.pop()
     record = {key: value for key, value in record.items() if value}
-    statements = sorted({sql for change in changes for sql in change.statements})
-    return Access(
-        json.dumps(record, separators=(",", ":")) if record else None, ";\n".join(statements) or None
-    )
+    return Access(json.dumps(record, separators=(",", ":")) if record else None, statements or None)
 
 
 def _writes(
     modified: list[dict[str, Any]], accessed: list[dict[str, Any]], changes: list[_DdlChange]
 ) -> list[dict[str, Any]]:
     edges: dict[str, set[_Edge]] = {}
+    beneath: dict[str, set[_Edge]] = {}
     partial = set()
-    for item in modified:
+    is_upload = any(_is_local(item) for item in accessed)  # a PUT: nothing is upstream of a client's file
+    for item in () if is_upload else modified:
         if table := _name(item):
             found = list(_edges(table, item, accessed))
             edges.setdefault(table, set()).update(filter(None, found))
+            beneath.setdefault(table, set()).update(set(_base_edges(item)) - edges[table])
             if None in found:
                 partial.add(table)
         elif item.get("objectName") == TRUNCATED:
@@ -90,6 +100,7 @@ def _writes(
             partial.add(change.table)
     return [
         {"table": table, "edges": sorted(edges[table], key=_order)}
+        | ({"beneath": sorted(beneath[table], key=_order)} if beneath.get(table) else {})
         | {flag: True for flag, tables in (("replaces", replaced), ("partial", partial)) if table in tables}
         for table in sorted(edges)
     ]
@@ -117,6 +128,14 @@ def _edges(table: str, target: dict[str, Any], accessed: list[dict[str, Any]]) -
             yield None
 
 
+def _base_edges(target: dict[str, Any]) -> Iterator[_Edge]:
+    for column in _objects(target.get("columns")):
+        for source in filter(_is_data, _objects(column.get("baseSources"))):
+            table, source_column, name = _name(source), _column(source), _column(column)
+            if table and source_column and name and not is_location(table):
+                yield table, source_column, name
+
+
 def _reads(accessed: list[dict[str, Any]]) -> set[tuple[str, str | None]]:
     reads: set[tuple[str, str | None]] = set()
     for item in filter(_is_data, accessed):
@@ -133,11 +152,16 @@ def _is_data(item: dict[str, Any]) -> bool:
     return item.get("argumentSignature") is None and domain not in _NOT_DATA
 
 
+def _is_local(item: dict[str, Any]) -> bool:
+    location = _text(item.get("location"))
+    return location is not None and ("://" not in location or location.lower().startswith("file:"))
+
+
 def _name(item: dict[str, Any]) -> str | None:
     if location := _text(item.get("location")):
         # A client's local path is left out. The scheme is kept, since a record's id is made of its text.
         url = plain_url(location.partition("#")[0], keep_scheme=True)
-        return starred_location(url) if "://" in location else None
+        return None if _is_local(item) else starred_location(url)
     parts = _name_parts(item.get("objectName"))
     # Snowflake reads a stream through a view of its own making.
     if not parts or parts[-1].startswith("$SYS_VIEW_"):
@@ -167,6 +191,8 @@ def _read_change(item: dict[str, Any]) -> _DdlChange | None:
     domain = (_text(item.get("objectDomain")) or "").upper().replace("_", " ")
     operation = (_text(item.get("operationType")) or "").upper()
     parts = _name_parts(item.get("objectName"))
+    if parts and domain == "STAGE" and operation in ("CREATE", "REPLACE"):
+        return _DdlChange("@" + table_name(*parts), domain, operation, ())
     if not parts or domain not in _TABLES | _VIEWS | _CONTAINERS:
         return None
     keyword = domain if domain in _CONTAINERS else "VIEW" if domain.endswith("VIEW") else "TABLE"
