@@ -40,6 +40,7 @@ class Verb:
 _TABLE = {
     "SELECT WITH FROM VALUES TABLE": Verb("reads", "read"),
     "PIVOT UNPIVOT": Verb("reads", common=False),
+    "SEL INS UPD DEL LOCKING": Verb("runs", common=False),  # Teradata's short forms, and its lock before any
     "INSERT": Verb("changes", adds_rows=True, writes_anywhere=True, follows_with=True, takes_location=True),
     "MERGE": Verb("changes", adds_rows=True, writes_anywhere=True, follows_with=True),
     "UPDATE DELETE": Verb("changes", writes_anywhere=True, follows_with=True),
