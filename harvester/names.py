@@ -28,7 +28,10 @@ LOCATION = rf'^(?:@|[^"]*{URL}|(?:\.\.?|~|[A-Za-z]+:)?[/\\]|{_DATA_FILE})'
 SHARD = r"^(.*[^0-9.])(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])$"
 # What stands between a table's name and the date of its backup.
 BACKUP = r"(?i)(?:_+(?:backup|bak|bkp|bk|copy|old))?_*$"
+# `dataset.table`, where BigQuery keeps cached results and temporary tables. Users can make `_name` too.
+ANONYMOUS = r"(?:__?script[0-9a-f]+|_[0-9a-f]{40})\..*|_[0-9a-f]+\.anon.*"
 
+_ANONYMOUS = re.compile(rf"(?:^|\.)(?:{ANONYMOUS})")
 _LOCATION = re.compile(LOCATION)
 _SHARD = re.compile(SHARD)
 _SOME_SHARDS = re.compile(r"^(.*_)(?:19|20)\d{0,6}\*$")
@@ -107,6 +110,11 @@ def variable_table(variable: str) -> str:
 
 def is_temporary(name: str) -> bool:
     return name.startswith(_SESSION)
+
+
+def is_anonymous(name: str) -> bool:
+    """Whether it is in one of BigQuery's hidden datasets, where any session can read it by its full name."""
+    return _ANONYMOUS.search(name) is not None
 
 
 def temporary_table(session: str, name: str) -> str:

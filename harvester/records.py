@@ -187,6 +187,9 @@ class Catalog:
     dialect: str | None = None
     # `row_count` is no estimate, and the log has every write: a count that moves with no write is a gap.
     exact_counts: bool = False
+    # Schemas, by full name, in which a table can be deleted with no statement. One that the log wrote
+    # before `observed_at`, and that `rows` lack, is gone, though no catalog ever listed it.
+    whole_schemas: Sequence[str] = ()
 
 
 @dataclass(frozen=True, slots=True)

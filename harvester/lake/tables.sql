@@ -56,7 +56,8 @@ CREATE TABLE listings (
     owner VARCHAR,
     tags VARCHAR[],
     columns STRUCT(name VARCHAR, data_type VARCHAR, tags VARCHAR[])[],
-    definition_id VARCHAR      -- the shape of its definition
+    definition_id VARCHAR,     -- the shape of its definition
+    field_tags STRUCT(column_name VARCHAR, field VARCHAR, tag VARCHAR)[]
 );
 
 -- A row each time that a catalog gives other figures.
@@ -134,6 +135,11 @@ CREATE TABLE edges (
     transform VARCHAR,
     expression VARCHAR,
     evidence VARCHAR,
+    keeps_fields BOOLEAN,      -- these two are as in lineage.model.Edge
+    fields STRUCT(
+        source_field VARCHAR, target_field VARCHAR, transform VARCHAR, expression VARCHAR,
+        keeps_fields BOOLEAN, except_fields VARCHAR[], activity_id VARCHAR
+    )[],
     lasting BOOLEAN,           -- never stale: from a definition, or an input with no times
     first_seen TIMESTAMPTZ,    -- survives a rename, or a change of expression
     valid_from TIMESTAMPTZ,
@@ -217,7 +223,10 @@ CREATE TABLE read_spans (
 );
 
 -- A set of columns read. A row with a reason is a gap in it.
-CREATE TABLE readings (reading_id VARCHAR, table_name VARCHAR, column_name VARCHAR, reason VARCHAR, detail VARCHAR);
+CREATE TABLE readings (
+    reading_id VARCHAR, table_name VARCHAR, column_name VARCHAR, reason VARCHAR, detail VARCHAR,
+    fields VARCHAR[]           -- null where the whole column was read
+);
 
 -- Where retention has removed a system's older reads.
 CREATE TABLE expiries (system VARCHAR, reads_before TIMESTAMPTZ);
