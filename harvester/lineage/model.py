@@ -15,10 +15,18 @@ class Column(NamedTuple):
     data_type: str | None = None
 
 
+class Parent(NamedTuple):
+    """A partition or a synonym is another name for it. A child inherits its columns, and adds to its rows."""
+
+    name: str
+    role: Literal["partition", "synonym", "child"]
+
+
 class TableSchema(NamedTuple):
     name: str
     columns: tuple[Column, ...]
     complete: bool = True  # false if it may have other columns too
+    parents: tuple[Parent, ...] = ()
 
 
 class Schemas(Protocol):
@@ -139,6 +147,15 @@ class AlterColumn(_Effect, frozen=True):
     column: str
     to: str | None = None  # the new name, or the type
     after: str | None = None  # the column that it now follows; empty for the first place
+    cascade: bool = False  # views that read a dropped column go too
+
+
+class SetParents(_Effect, frozen=True):
+    """A table gets these parents in place of those that it had."""
+
+    table: str
+    parents: tuple[Parent, ...]
+    columns: tuple[Column, ...] | None = None  # of a name that is made just now; None for a table that exists
 
 
 class Use(_Effect, frozen=True):
@@ -169,6 +186,7 @@ Effect = (
     | CreateContainer
     | CloneContainer
     | AlterColumn
+    | SetParents
     | Use
     | Prepare
     | Execute
