@@ -8,9 +8,9 @@ from harvester.names import DBT_PROJECT, is_dbt_model, plain
 from harvester.preview.proposal import Proposal
 from harvester.records import Script
 from harvester.sql_files import load_queries
-from harvester_connectors.dbt.manifest import Manifest, parent_keys
+from harvester_connectors.dbt.manifest import Manifest, parent_keys, sql_name
 from harvester_connectors.dbt.models import Model, drop_statement, scripts_of
-from harvester_connectors.dbt.relocation import relocate, relocated_catalog, sql_name
+from harvester_connectors.dbt.relocation import relocate, relocated_catalog
 
 
 def as_deployed(reader: Reader, proposal: Proposal) -> Proposal:
@@ -37,16 +37,19 @@ def _with_project(reader: Reader, proposal: Proposal, manifest: Manifest) -> Pro
     moved = relocate(manifest, origins | {key: table for key, (table, _) in models.items()})
 
     scripts = list(scripts_of(moved).scripts)
+    functions = {key for key, _ in manifest.of_type("function")}
     if any(script.problem != "not_compiled" for script in scripts):
         # What `dbt compile --select` left out is not part of the change; nor can a Python model's be seen.
-        scripts = [script for script in scripts if not (script.problem and script.writer in models)]
+        known = models.keys() | functions
+        scripts = [script for script in scripts if not (script.problem and script.writer in known)]
     staying = {plain(moved.table(node)) for _, node in moved.tables("model", "snapshot", "seed", "source")}
     dropped = {key: (table, kind) for key, (table, kind) in models.items() if plain(table) not in staying}
     drops = [
         Script(f"{key} (removed)", drop_statement(sql_name(table, manifest.dialect), kind))
         for key, (table, kind) in dropped.items()
     ]
-    others = [script for script in proposal.scripts if script.writer not in built]
+    rewritten = built | functions
+    others = [script for script in proposal.scripts if script.writer not in rewritten]
     exposures = reader.db.execute(queries["exposures"], {"project": manifest.name}).fetchall()
     mended = [key for (key,) in exposures if dropped.keys().isdisjoint(_needed_by(manifest, key))]
     retired = [*proposal.retired, *sorted(models.keys() - built), *mended]
