@@ -63,6 +63,8 @@ CATALOG = pa.schema(
         ("position", pa.int32()),
         ("data_type", _TEXT),
         ("column_tags", _TEXTS),
+        # Tags that are on a field and not on its whole column: `address.zip` has the field `zip`.
+        ("field_tags", pa.list_(pa.struct([("field", _TEXT), ("tag", _TEXT)]))),
         # table (or null), view, materialized_view, dynamic_table, external, clone, pipe, routine.
         # A routine has one row. Its `table` is its name, then its argument types in brackets: `FX(NUMBER)`.
         ("kind", _TEXT),
@@ -190,6 +192,7 @@ class Catalog:
     # Schemas, by full name, in which a table can be deleted with no statement. One that the log wrote
     # before `observed_at`, and that `rows` lack, is gone, though no catalog ever listed it.
     whole_schemas: Sequence[str] = ()
+    lacks_routines: bool = False  # some or all could not be read, so one that it does not list is not dropped
 
 
 @dataclass(frozen=True, slots=True)
