@@ -88,7 +88,7 @@ def catalog_rows(
     tags = pa.array([sorted(set(tags)) for tags in column_tags.values()], pa.list_(pa.string()))
     names = pc.binary_join_element_wise(rows["key"], rows["column"], "\n")
     found |= {"column": rows["column"], "position": rows["order"], "data_type": rows["data_type"]}
-    return pa.table(found | {"column_tags": tags.take(pc.index_in(names, tagged))}, schema=CATALOG)
+    return with_all_columns(pa.table(found | {"column_tags": tags.take(pc.index_in(names, tagged))}), CATALOG)
 
 
 def tags_of(name: str, value: str | None) -> list[str]:
