@@ -4,15 +4,16 @@ With no login, obstore would ask the machine's metadata address. That happens on
 """
 
 import hashlib
+import json
 import os
 import re
 import shutil
 import tempfile
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from datetime import timedelta
+from datetime import UTC, timedelta
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -45,6 +46,9 @@ _GCS_LOGINS = {
     "GOOGLE_APPLICATION_CREDENTIALS": "application_credentials",
     "GOOGLE_BEARER_TOKEN": "bearer_token",
 }
+_GCS_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
+_NO_TOKEN = "the Google login was refused, or its token service cannot be reached"
+_KEYLESS = ("external_account", "external_account_authorized_user", "impersonated_service_account")
 
 
 class Bucket(Store):
@@ -202,6 +206,8 @@ def _cause(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.strerror}, in the local cache"
     text = str(error)
+    if _NO_TOKEN in text:
+        return _NO_TOKEN
     found = re.search(r"<Code>(\w+)</Code>", text) or re.search(r"status code: (\d+[\w ]*)", text)
     if found:
         return f"the server answered {found[1]}"
@@ -252,10 +258,15 @@ def gcs_login(environment: Mapping[str, str]) -> dict[str, Any]:
         return {"skip_signature": True}
     for variable, key in _GCS_LOGINS.items():
         if environment.get(variable):
-            return {key: environment[variable]}
-    gcloud = Path(environment.get("HOME", ""), ".config/gcloud/application_default_credentials.json")
+            return (
+                _from_file(environment[variable])
+                if key == "application_credentials"
+                else {key: environment[variable]}
+            )
+    settings = environment.get("CLOUDSDK_CONFIG") or Path(environment.get("HOME", ""), ".config/gcloud")
+    gcloud = Path(settings, "application_default_credentials.json")
     if gcloud.is_file():
-        return {"application_credentials": str(gcloud)}
+        return _from_file(str(gcloud))
     if environment.get("GCE_METADATA_HOST"):
         return {}
     raise HarvesterError(
@@ -263,6 +274,49 @@ def gcs_login(environment: Mapping[str, str]) -> dict[str, Any]:
         "Set GOOGLE_APPLICATION_CREDENTIALS, or run `gcloud auth application-default login`. "
         "For the machine's own service account, set GCE_METADATA_HOST: see docs/lake.md.",
     )
+
+
+def _from_file(path: str) -> dict[str, Any]:
+    """obstore reads a key and a user's login. Federation and impersonation need Google's own library."""
+    try:
+        login = json.loads(Path(path).read_bytes())
+        if login["type"] not in _KEYLESS:
+            return {"application_credentials": path}
+        return {"credential_provider": _keyless(login)}
+    except ImportError as error:
+        raise HarvesterError(
+            "A keyless Google login needs the library google-auth.",
+            "Install the extra: in a clone of lineage-harvester, run pip install '.[bigquery]'",
+        ) from error
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise HarvesterError(
+            f"The Google login in {path} cannot be read ({type(error).__name__}).",
+            "Point GOOGLE_APPLICATION_CREDENTIALS at a file that gcloud or Google Cloud made.",
+        ) from None
+
+
+def _keyless(login: dict[str, Any]) -> Callable[[], dict[str, Any]]:
+    import google.auth
+    from google.auth.exceptions import GoogleAuthError
+    from google.auth.transport.requests import Request
+
+    request: Any = partial(Request(), timeout=_STALL_SECONDS)
+    try:
+        credentials, _ = google.auth.load_credentials_from_dict(login)  # with scopes, it would call Google
+    except GoogleAuthError as error:
+        raise ValueError from error
+    credentials = (
+        credentials.with_scopes([_GCS_SCOPE]) if hasattr(credentials, "with_scopes") else credentials
+    )
+
+    def token() -> dict[str, Any]:
+        try:
+            credentials.refresh(request)
+        except GoogleAuthError:
+            raise PermissionError(_NO_TOKEN) from None
+        return {"token": credentials.token, "expires_at": credentials.expiry.replace(tzinfo=UTC)}
+
+    return token
 
 
 def _is_on(value: str | None) -> bool:
