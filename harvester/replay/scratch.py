@@ -5,9 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Literal, NamedTuple
 
-from harvester.names import (
-    is_temporary,
-)
+from harvester.names import is_anonymous, is_temporary
 from harvester.replay.actions import (
     BoundAlter,
     BoundDrop,
@@ -59,6 +57,16 @@ def _touches(bound: BoundStatement) -> Iterator[tuple[str, _What, str]]:
             yield _column_key(action.table, column), "took", ""
 
 
+def _hide_anonymous(bound: BoundStatement) -> None:
+    """BigQuery's hidden datasets hold only scratch tables, even if the log does not show what filled them."""
+    read = set[str]()
+    for action in bound.actions:
+        if isinstance(action, BoundWrite):
+            action.life.hidden |= is_anonymous(action.table)
+            read.update(filter(is_anonymous, action.sources.values()))
+    bound.actions[:0] = [BoundWrite(name, life=Life(hidden=True)) for name in sorted(read)]
+
+
 def _column_key(table: str, column: str) -> str:
     return f"{table}\n{column.lower()}"  # among the names of tables, and unlike any
 
@@ -78,6 +86,7 @@ class ScratchTables:
                 yield self._release(*held.popleft())
             names = []
             if isinstance(item, BoundStatement) and item.took_effect:
+                _hide_anonymous(item)
                 run = item.statement.run if item.statement else None
                 for name, what, other in _touches(item):
                     if not is_temporary(name):
