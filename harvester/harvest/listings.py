@@ -68,7 +68,8 @@ def take_catalogs(
     dated = given.observed_at is not None
     db.execute(sql["relisted"], {"complete": given.complete})
     changes = txn.scan("changes", system.name)
-    db.execute(sql["unlisted"].format(changes=changes), {"complete": given.complete, "dated": dated})
+    seen = {"whole_schemas": list(given.whole_schemas), "lacks_routines": given.lacks_routines}
+    db.execute(sql["unlisted"].format(changes=changes), seen | {"complete": given.complete, "dated": dated})
     vanished = db.execute(sql["vanished_schemas"].format(listings=listings), {"complete": given.complete})
     notices = [_vanished(schema, count) for schema, count in vanished.fetchall()]
 

@@ -11,7 +11,9 @@ WITH named AS (
     SELECT table_name, list(
         {{'name': "column", 'data_type': data_type, 'tags': nullif(list_sort(column_tags), [])}}
         ORDER BY position, place
-    ) AS columns
+    ) AS columns, nullif(list_sort(flatten(list(list_transform(
+        field_tags, lambda t: {{'column_name': "column", 'field': t.field, 'tag': t.tag}}
+    )))), []) AS field_tags
     FROM (FROM named WHERE "column" IS NOT NULL QUALIFY place = max(place) OVER (PARTITION BY table_name, "column"))
     GROUP BY table_name
 ), tables AS (
@@ -55,6 +57,7 @@ WITH compared AS (
     SELECT
         new.table_name, new.kind, new.owner, new.tags, new.defined_at, old,
         coalesce(new.columns, CASE WHEN NOT old.dropped THEN old.columns END) AS columns,
+        CASE WHEN new.columns IS NOT NULL THEN new.field_tags WHEN NOT old.dropped THEN old.field_tags END AS field_tags,
         coalesce(defined.shape_id, CASE WHEN NOT old.dropped AND old.kind = new.kind THEN old.definition_id END)
             AS definition_id,
         defined.names
@@ -71,7 +74,8 @@ SELECT
 FROM compared
 WHERE is_first OR old.dropped
     OR to_json([kind, owner, definition_id]) <> to_json([old.kind, old.owner, old.definition_id])
-    OR to_json([tags]) <> to_json([old.tags]) OR to_json([columns]) <> to_json([old.columns]);
+    OR to_json([tags]) <> to_json([old.tags]) OR to_json([columns]) <> to_json([old.columns])
+    OR to_json([field_tags]) <> to_json([old.field_tags]);
 
 -- name: unlisted
 -- The tables that are listed no more, by schema, with how many of that schema still are.
@@ -79,10 +83,11 @@ CREATE OR REPLACE TABLE unlisted AS
 WITH known AS (
     SELECT table_name, kind, dated, regexp_replace(table_name, '\.?("[^"]*"|[^.]*)$', '') AS schema,
         table_name IN (SELECT table_name FROM listed) AS stays
-    FROM last_listed WHERE NOT dropped
+    FROM last_listed WHERE NOT dropped AND NOT (kind = 'routine' AND $lacks_routines)
 ), schemas AS (
     SELECT schema, avg(stays::INT) AS share_staying,
-        schema IN (SELECT regexp_replace(table_name, '\.?("[^"]*"|[^.]*)$', '') FROM listed) AS schema_stays
+        schema IN (SELECT regexp_replace(table_name, '\.?("[^"]*"|[^.]*)$', '') FROM listed)
+            OR schema IN (SELECT unnest($whole_schemas::VARCHAR[])) AS schema_stays
     FROM known GROUP BY schema
 )
 SELECT
@@ -96,7 +101,7 @@ FROM known JOIN schemas USING (schema)
 WHERE NOT stays AND ($complete AND dated OR NOT $dated AND NOT dated);
 
 -- name: new_listings
-SELECT table_name, appeared, dropped, kind, owner, tags, columns, definition_id FROM relisted
+SELECT table_name, appeared, dropped, kind, owner, tags, columns, definition_id, field_tags FROM relisted
 UNION ALL BY NAME
 SELECT table_name, kind, false AS appeared, true AS dropped FROM unlisted WHERE is_dropped;
 
