@@ -1,14 +1,15 @@
 """All that the sources give for one commit, on its way into the lake's facts."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
 from typing import TypeVar
 
 from harvester import declared
 from harvester.config import Config
+from harvester.harvest.deleted import drop_deleted
 from harvester.harvest.forgotten import Forgotten
 from harvester.harvest.listings import take_catalogs
 from harvester.harvest.scripts import take_scripts
@@ -41,6 +42,7 @@ class Intake:
         self.changed: dict[str, ChangedSystem] = {}
         # By system. They last until its next catalog file, whichever source gives that.
         self.catalog_file_gaps: dict[str, list[Notice]] = {}
+        self.live_catalogs: list[tuple[System, Catalog]] = []
         # These wait for the end of their source: a file that shows no dialect goes where the others went.
         self._waiting: list[Scripts | Catalog | Declarations | Tallies | Locations] = []
         self._kept_up_to = self.statements.next_position
@@ -83,6 +85,8 @@ class Intake:
         for system, given in catalogs:
             listed = take_catalogs(txn, self.statements, given, system, defaults, self._now)
             self.counts["catalog_tables"] += listed.tables
+            if given[0].whole_schemas:
+                self.live_catalogs.append((system, replace(given[0], rows=None)))
             if given[0].complete:
                 notices += listed.notices
             else:
@@ -128,6 +132,14 @@ class Intake:
         """The source failed. Part of a window could show a table emptied and not its reload."""
         self._waiting = [batch for batch in self._waiting if isinstance(batch, Catalog)]
         self.statements.discard_from(self._kept_up_to)
+
+    def drop_deleted(self) -> Iterator[tuple[System, datetime]]:
+        """Call once all is replayed. Gives what must be replayed again, and from when."""
+        for system, catalog in self.live_catalogs:
+            if catalog.observed_at and drop_deleted(self._txn, system, catalog):
+                self._note(system, catalog.observed_at)
+                self.changed[system.name].catalog_times.append(catalog.observed_at + catalog.lag)
+                yield system, catalog.observed_at
 
     def store(self) -> None:
         for name, stored in self.statements.store(self._systems.in_lake()).items():

@@ -127,8 +127,10 @@ class _Harvest:
                     notices += self._intake.keep(source)
                     state["cursor"] = batch.value
                     if batch.more:
+                        catalogs, self._intake.live_catalogs = self._intake.live_catalogs, []
                         self._commit()
                         self._intake = self._new_intake()
+                        self._intake.live_catalogs = catalogs  # they are held against the whole log
                 else:
                     self._intake.add(batch, source)
                     if isinstance(batch, Statements):
@@ -164,6 +166,8 @@ class _Harvest:
             replay_system(
                 txn, changed.system, changed.earliest, changed.first_listed, self._pool, self._progress
             )
+        for system, since in intake.drop_deleted():
+            replay_system(txn, system, since, (), self._pool, self._progress)
         if self._config.file:
             declared.store_labels(txn, intake.forgotten.json(self._config.labels()))
         notices = declared.publish(txn, self._config)
