@@ -7,7 +7,7 @@ from functools import cache
 from harvester.dialects.base import Rules
 from harvester.dialects.bigquery import BIGQUERY
 from harvester.dialects.lexicon import GENERIC_LEXICON
-from harvester.dialects.others import ATHENA, LEXICON_ONLY, MYSQL, ORACLE, PRESTO, TRINO, TSQL
+from harvester.dialects.others import ATHENA, LEXICON_ONLY, MYSQL, ORACLE, PRESTO, TERADATA, TRINO, TSQL
 from harvester.dialects.postgres import DUCKDB, POSTGRES, REDSHIFT
 from harvester.dialects.snowflake import SNOWFLAKE
 from harvester.dialects.spark import DATABRICKS, HIVE, SPARK
@@ -22,7 +22,7 @@ _SUPPORTED = (
 _GENERIC = Rules(
     "", lexicon=replace(GENERIC_LEXICON, is_guess=True), also_quotes_names="`", casts_keep_names=True
 )
-_RULES = {found.name: found for found in (_GENERIC, *_SUPPORTED, *LEXICON_ONLY)}
+_RULES = {found.name: found for found in (_GENERIC, *_SUPPORTED, TERADATA, *LEXICON_ONLY)}
 _ALIASES = {
     "ansi": "",
     "generic": "",

@@ -33,6 +33,7 @@ class Rules:
     case: Literal["lower", "upper", "kept"] = "lower"  # of an unquoted name, as the catalog stores it
     quoting_keeps_case: bool = True
     case_sensitive_tables: bool = False  # `Orders` and `orders` are two tables, even unquoted
+    quoted_tables_differ: bool = False  # `"Orders"` and `orders` are two tables
     also_quotes_names: str = ""  # beside the quotes that sqlglot knows
     quotes_span_dots: bool = False  # `a.b` in one pair of quotes is two names
     decorators: bool = False  # `t$20260101` and `t@-3600000` name a part or a past state of `t`
@@ -73,6 +74,10 @@ class Rules:
     generators_name_columns: bool = False  # a bare explode(x) in a select list gives `col`
     map_takes_pairs: bool = False  # map(key, value, key, value)
     temporary_functions: bool = False  # a script defines SQL functions, which may read tables
+    own_syntax: bool = False  # PostgreSQL's, which is restated before sqlglot can misread it
+    functional_notation: bool = False  # `name(t)` is `t.name`, and `t.f` is `f(t)`
+    to_json_gives_text: bool = False  # else a JSON value, which has the fields of its argument
+    dotted_json_keys: bool = False  # json_extract_path_text(doc, 'a.b') descends twice
     lambdas: bool = True  # else `->` is always the JSON operator
 
     # Queries
@@ -104,6 +109,9 @@ class Rules:
     update_names_alias: bool = False  # the target of UPDATE or DELETE may be listed again in FROM
     delete_using_lists_target: bool = False  # DELETE FROM a USING a JOIN b
     set_assigns_variables: bool = False  # `SET x = 1` sets a variable rather than a setting
+    partitions_are_tables: bool = False  # so ATTACH PARTITION names a table
+    exchange_swaps: bool = True  # EXCHANGE PARTITION gives the other table the old rows
+    short_verbs: Mapping[str, str] = field(default_factory=dict)  # SEL is SELECT
     rename_stays_in_schema: bool = True  # a bare new name; else it is in the session's schema
 
     # What spans statements

@@ -89,6 +89,7 @@ ORACLE = Rules(
     ),
     intersect_binds_tighter=False,
     case="upper",
+    quoted_tables_differ=True,
     lateral_aliases=False,
     row_references="none",
     niladic=words("rownum sysdate systimestamp user"),
@@ -97,6 +98,11 @@ ORACLE = Rules(
     select_into_creates=False,
 )
 
+TERADATA = Rules(
+    "teradata",
+    short_verbs={"SEL": "SELECT", "INS": "INSERT", "UPD": "UPDATE", "DEL": "DELETE"},
+    update_names_alias=True,
+)
 
 # Of these we know only how they quote and comment, which masking must not get wrong.
 LEXICON_ONLY = (

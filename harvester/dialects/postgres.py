@@ -24,6 +24,10 @@ POSTGRES = Rules(
     error_aborts_transaction=True,
     views_follow_renames=True,
     cascade_drops_views=True,
+    quoted_tables_differ=True,
+    partitions_are_tables=True,
+    own_syntax=True,
+    functional_notation=True,
 )
 
 REDSHIFT = replace(
@@ -31,6 +35,8 @@ REDSHIFT = replace(
     name="redshift",
     lexicon=replace(POSTGRES.lexicon, backslash=True),
     quoting_keeps_case=False,
+    quoted_tables_differ=False,
+    functional_notation=False,
     lateral_aliases=True,
     row_references="none",
     pseudo_columns=words("$path $size $spectrum_oid insertxid deletexid oid"),

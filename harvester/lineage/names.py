@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from harvester.dialects import Rules
-from harvester.lineage.model import Context, Schemas, TableSchema
+from harvester.lineage.model import Context, Effect, Read, Schemas, TableSchema, Write
 from harvester.lineage.parsing.tokens import Name
 from harvester.lineage.reasons import Unresolved
 from harvester.masking.literals import is_masked
@@ -12,9 +14,18 @@ from harvester.names import as_location, join, last_part, split, starred_locatio
 
 _DECORATOR = re.compile(r"(?<=.)(\$\w+|@-?\d+(--?\d*)?)$")
 _NUMBERED = re.compile(r"_\d+$")
+_MOST_PARENTS = 16  # synonyms can form a loop
+
+# Snowflake's setting is kept like a variable, with a column for each entry.
+SEARCH_PATH = variable_table("session search_path")
 
 _CREDENTIALS = re.compile(r"(?<=://)[^/]*@")
 _CONTAINER_FIRST = re.compile(r"(abfss?|wasbs?)://", re.IGNORECASE)  # container@account is no credential
+
+
+def is_other_name(table: TableSchema | None) -> bool:
+    """Whether it is a partition or a synonym."""
+    return bool(table and table.parents and table.parents[0].role != "child")
 
 
 class Names:
@@ -24,6 +35,7 @@ class Names:
         self._schemas = schemas
         self._fallback_schema = rules.fallback_schema
         self._found: dict[str, TableSchema | None] = {}
+        self._in_part: set[str] = set()  # tables that were reached through a partition
 
     def find(self, name: str) -> TableSchema | None:
         if name not in self._found:
@@ -35,13 +47,63 @@ class Names:
         return self.find(name) or TableSchema(name, (), complete=False)
 
     def existing(self, name: Name) -> TableSchema:
-        """The table that a name reads, alters or adds to."""
+        """The table that a name reads or adds to."""
+        table = self.own(name)
+        if self._rules.quoted_tables_differ and name[-1][1] and not self.find(table.name):
+            # A session can be told to ignore the case of quoted names.
+            table = self.find(self.own([*name[:-1], (name[-1][0], False)]).name) or table
+        return self.behind(table)
+
+    def behind(self, named: TableSchema) -> TableSchema:
+        """The table of which this is a partition or a synonym, or else itself."""
+        table, in_part = named, False
+        for _ in range(_MOST_PARENTS):
+            if not is_other_name(table):
+                break
+            in_part |= table.parents[0].role == "partition"
+            table = self.lookup(table.parents[0].name)
+        if in_part:
+            self._in_part.add(table.name)
+        if table is named or not named.columns:
+            return table
+        if not table.columns:
+            return named._replace(name=table.name, parents=())
+        # An attached partition has the same columns, but in an order of its own.
+        places = {column.name: place for place, column in enumerate(named.columns)}
+        return table._replace(
+            columns=tuple(sorted(table.columns, key=lambda c: places.get(c.name, len(places))))
+        )
+
+    def with_parents(self, effect: Effect) -> Effect:
+        """A write to a partition replaces only a part, and a read of a child reads its parents' values."""
+        if isinstance(effect, Write) and effect.table in self._in_part:
+            return replace(effect, replaces=False, overwrites=())
+        if isinstance(effect, Read) and any(table and table.parents for table in self._found.values()):
+            children = {table.name: table for table in self._found.values() if table and table.parents}
+            inherited = {
+                (parent.name, column)
+                for table, column in effect.columns
+                if table in children
+                for parent in self._ancestors(children[table])
+                if column is None or column in dict(parent.columns)
+            }
+            return replace(effect, columns=effect.columns | inherited)
+        return effect
+
+    def _ancestors(self, child: TableSchema) -> list[TableSchema]:
+        found = [child]
+        for table in found:
+            found += [new for parent in table.parents if (new := self.lookup(parent.name)) not in found]
+        return found[1:]
+
+    def own(self, name: Name) -> TableSchema:
+        """What DDL means by a name, be it that of a partition or a synonym."""
         parts = self.spell(name)
         if len(parts) == 2 and self.is_temporary(name):
             if found := self.find(f"{self._rules.temp_schema}.{join(parts[1:])}"):
                 return found
         elif len(parts) == 2 and parts[0] == self._rules.own_schema_alias:
-            return self.existing(name[1:])
+            return self.own(name[1:])
         if len(parts) > 1 or parts[0].startswith(("#", "@")):
             return self.lookup(self._complete(parts))
         for candidate in self._candidates(parts[0]):
@@ -57,11 +119,17 @@ class Names:
     def queried(self, name: Name) -> TableSchema:
         """The table that a FROM names. Unlike a target, it may be in the dialect's fallback schema."""
         table = self.existing(name)
-        if len(name) > 1 or not self._fallback_schema or self.find(table.name):
+        if len(name) > 1 or not self._fallback_schema:
             return table
-        if table.name in self._context.hints:
+        chosen = self.find(SEARCH_PATH)
+        if not chosen and (self.find(table.name) or table.name in self._context.hints):
             return table
-        return self.find(self._complete([self._fallback_schema, *self.spell(name)])) or table
+        for entry in [column.name for column in chosen.columns] if chosen else ["$PUBLIC"]:
+            schema = [self._fallback_schema] if entry == "$PUBLIC" else split(entry)
+            full = table.name if entry == "$CURRENT" else self._complete([*schema, *self.spell(name)])
+            if found := self.find(full):
+                return found
+        return table
 
     def new(self, name: Name, temporary: bool = False) -> TableSchema:
         """The table that a CREATE makes, with the spelling of any that it replaces."""
@@ -76,6 +144,10 @@ class Names:
         if qualifiers:
             database = qualifiers[-2] if len(qualifiers) > 1 else self._context.database
             self._context = self._context._replace(database=database, search_path=(qualifiers[-1],))
+
+    def call_self(self, table: TableSchema) -> None:
+        """From here on, the name SELF stands for a table that the statement makes."""
+        self._found[self._complete(self.spell([("self", False)]))] = self._found[table.name] = table
 
     def is_temporary(self, name: Name) -> bool:
         """Whether the name alone makes a table temporary."""

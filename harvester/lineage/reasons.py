@@ -69,6 +69,10 @@ REASONS = {
         "A row of the log could not be read.",
         "Export the log again, and harvest the new file.",
     ),
+    "outcome_unknown": Reason(
+        "A query of several statements failed, and the log does not show whether this one had committed.",
+        "Add %v to log_line_prefix on the server and on the source, or declare the table's lineage.",
+    ),
     "stray_time": Reason(
         "The row's time is impossible, or far ahead of both the clock and the rest of the log.",
         "Correct the time, and harvest the row again.",

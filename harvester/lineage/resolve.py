@@ -12,19 +12,23 @@ from harvester.lineage.query.scope import Resolution, Scope
 from harvester.lineage.reasons import Unresolved
 from harvester.lineage.statements.dispatch import dispatch
 from harvester.lineage.statements.effects import EffectBuilder
+from harvester.lineage.statements.harmless import MAY_HOLD_STATEMENT, cut_joined, object_kind
 from harvester.masking.literals import MASKED_PROSE
 from harvester.masking.mask import MAX_TEXT_BYTES
 from harvester.masking.outline import outline
 from harvester.names import variable_table
-from harvester.scripts.verbs import IDLE_VERBS, QUERY_VERBS, TABLELESS_VERBS
+from harvester.scripts.verbs import DDL_VERBS, IDLE_VERBS, QUERY_VERBS, TABLELESS_VERBS
 
 _FRAMES = 6000  # enough for the deepest nesting that we accept
 _FIRST_WORD = re.compile(r"\s*(\w*)")
 _TEMPLATE = re.compile(r"\{\{|\{%|\$\{\w")
 
 _TEMPORARY = re.compile(r"\s*CREATE\s+(?:\w+\s+){0,3}?(?:TEMP|TEMPORARY|VOLATILE)\s", re.IGNORECASE)
-_ASSIGNED = re.compile(r"\s*(?:SET|DECLARE)\s+@?(\w+)\b", re.IGNORECASE)
+_ASSIGNED = re.compile(r"\s*(?:SET|DECLARE)\s+(?:ROWS\s*)?\(?[@:]?(\w+)\b(?!\.)", re.IGNORECASE)
 _CUT_PROSE = f" {MASKED_PROSE} {MASKED_PROSE}"  # what is left before it may parse, and yet be only a part
+_ALWAYS_IDLE = IDLE_VERBS - {"ATTACH", "EXPLAIN", "REFRESH"}  # of those, a reader tells
+_JOINED = Gap("not_understood", "no separator parts it from the statement before it")
+_WORD = re.compile(r"\w+|\(")
 _HEAD = 2_000_000  # of a longer text we look no further
 
 
@@ -53,7 +57,7 @@ def _effects(sql: str, context: Context, dialect: Rules, names: Names) -> tuple[
     if sql.endswith(_CUT_PROSE):
         raise Unresolved("not_understood", "its end did not read as SQL, and was masked")
     first = _FIRST_WORD.match(sql)
-    if first and (verb := first[1].upper()) in IDLE_VERBS and verb != "EXPLAIN":
+    if first and first[1].upper() in _ALWAYS_IDLE and not MAY_HOLD_STATEMENT.search(sql):
         return ()
     if sys.getrecursionlimit() < _FRAMES:
         sys.setrecursionlimit(_FRAMES)
@@ -62,8 +66,10 @@ def _effects(sql: str, context: Context, dialect: Rules, names: Names) -> tuple[
         raise Unresolved("text_hidden")
     builder = EffectBuilder(Scope(Resolution(dialect, names, tokens.statement.grammar, resolve_query)))
     tokens.statement.held = builder.resolution.held
+    joined = cut_joined(tokens)
     dispatch(tokens, builder, context)
-    return builder.finish()
+    effects = tuple(map(names.with_parents, builder.finish()))
+    return effects + _fallback(joined.text(), _JOINED, context, dialect, names) if joined else effects
 
 
 def _is_written_out(name: tuple[tuple[str, bool], ...]) -> bool:
@@ -71,11 +77,18 @@ def _is_written_out(name: tuple[tuple[str, bool], ...]) -> bool:
     return [(part.upper(), quoted) for part, quoted in name] != [("IDENTIFIER", False)]
 
 
+def _may_write(verb: str, sql: str) -> bool:
+    """Of an idle verb whose text names a target: EXPLAIN and SHOW run nothing, and GRANT names privileges."""
+    if verb == "EXPLAIN":
+        return bool(re.search(r"(?i)\banaly[sz]e\b", sql[:200]))
+    return verb not in ("DENY", "GRANT", "REVOKE", "SHOW", "REFRESH")
+
+
 def _fallback(sql: str, gap: Gap, context: Context, rules: Rules, names: Names) -> tuple[Effect, ...]:
     """What can still be said of a statement that was not resolved: its targets get the gap."""
     found = outline(sql[:_HEAD], rules.name)
     is_whole = not sql.endswith(_CUT_PROSE)
-    if found.verb in IDLE_VERBS and is_whole:
+    if found.verb in IDLE_VERBS and is_whole and not (found.targets and _may_write(found.verb, sql)):
         return ()
     hinted = [names.lookup(hint).name for hint in context.hints]
     mentioned = [names.existing(list(name)).name for name in found.mentions if _is_written_out(name)]
@@ -87,11 +100,15 @@ def _fallback(sql: str, gap: Gap, context: Context, rules: Rules, names: Names) 
         effects += [Create(table, (), complete=False, temporary=True)] * temporary
         targets.append(table)
     variable = None if targets else _ASSIGNED.match(sql)
-    if variable and (mentioned or names.find(variable_table(variable[1]))):  # its old value is gone
+    # Its old value is gone. A routine's result and a branch's test, as in `return__`, always matter.
+    if variable and (mentioned or "__" in variable[1] or names.find(variable_table(variable[1]))):
         effects.append(Create(variable_table(variable[1]), (Column("value"),), temporary=True))
         targets.append(variable_table(variable[1]))
     if not targets and found.verb not in QUERY_VERBS:
-        if found.verb in TABLELESS_VERBS and is_whole and not mentioned and gap.reason != "dynamic_sql":
+        is_idle = found.verb in TABLELESS_VERBS or (
+            found.verb in DDL_VERBS and not object_kind(_WORD.findall(sql[:200].upper())[1:])[0]
+        )
+        if is_idle and is_whole and not mentioned and gap.reason != "dynamic_sql":
             return ()
         targets.append(None)
     gap = gap._replace(sources=tuple(sorted({*hinted, *mentioned})) if hinted else None)

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from msgspec import Struct, field
 
@@ -19,6 +19,7 @@ class CatalogState(Struct):
     schemas: set[str] = field(default_factory=set)  # in lower case: those that DDL made or put a table in
     dropped: dict[str, tuple[int, TableSchema | None]] = field(default_factory=dict)  # when, for UNDROP
     logged_at: dict[str, int] = field(default_factory=dict)  # the last DDL on each table, for a day
+    with_children: set[str] = field(default_factory=set)  # the tables that are some table's parent
 
 
 def short_name(name: str) -> str:
@@ -37,6 +38,13 @@ def _schema_of(name: str) -> str:
     return join(split(name)[:-1]).lower()
 
 
+@lru_cache(maxsize=65536)
+def _with_exact_table(name: str) -> str:
+    """Databases and schemas come from settings and logs too, which spell them freely."""
+    qualifiers, dot, table = name.rpartition(".")
+    return qualifiers.lower() + dot + table
+
+
 class FirstCatalog:
     """The first catalog that lists each table. It stands for all earlier time, where no DDL is logged."""
 
@@ -47,6 +55,8 @@ class FirstCatalog:
         self._loaded: dict[str, TableSchema] = {}
         self.rewound: dict[str, TableSchema] = {}  # what tables were before ALTERs that the catalog shows
         self.key: Callable[[str], str] = str if rules.case_sensitive_tables else str.lower
+        if rules.quoted_tables_differ:
+            self.key = _with_exact_table
         self.names = {self.key(name): name for name in names}
         # A catalog typed in lower case for Snowflake means the names as they are folded.
         self._folded = {self.key(rules.fold(name)): name for name in self.names.values()}
@@ -72,6 +82,8 @@ class FirstCatalog:
         matches = [
             full for full in self.by_short_name.get(short_name(name), ()) if full.lower().endswith(suffix)
         ]
+        if len(matches) > 1:
+            matches = [full for full in matches if self.key(full).endswith("." + key)]
         return matches[0] if len(matches) == 1 else None
 
     def schema(self, spelling: str) -> TableSchema:
@@ -164,8 +176,11 @@ class Catalog:
         if self.missed.get(short_name(name)) == self.now:
             del self.missed[short_name(name)]
 
+    def logged(self, name: str) -> TableSchema | None:
+        return self.state.known.get(self._key(name))
+
     def is_logged(self, name: str) -> bool:
-        return self.state.known.get(self._key(name)) is not None
+        return self.logged(name) is not None
 
     def is_as_first_listed(self, name: str) -> bool:
         key = self._key(name)
@@ -188,6 +203,8 @@ class Catalog:
         key, old = self._key(name), self._stored(name)
         if logged:
             self.state.logged_at[key] = at
+        elif schema and old:  # a listing does not tell of parents
+            schema = schema._replace(parents=old.parents)
         if schema is None:
             self.state.mentioned.discard(name)
         if schema is None and key not in self.first_catalog.names:
@@ -205,6 +222,11 @@ class Catalog:
         """Of all tables whose columns are known."""
         listed = (name for key, name in self.first_catalog.names.items() if key not in self.state.known)
         return {schema.name for schema in self.state.known.values() if schema}.union(listed)
+
+    def children(self, name: str) -> list[TableSchema]:
+        """Its partitions, and the tables that inherit from it."""
+        known = self.state.known.values() if name in self.state.with_children else ()
+        return [t for t in known if t and any(p.name == name and p.role != "synonym" for p in t.parents)]
 
     def inside(self, container: str) -> list[str]:
         """The tables of a schema or database."""

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from harvester.lineage import model
 from harvester.lineage.model import Edge, Gap, TableSchema
+from harvester.lineage.names import is_other_name
 from harvester.names import (
     is_shard_family,
     is_temporary,
@@ -81,12 +82,94 @@ def drop(effect: model.Drop, statement: Statement, names: NameResolver) -> list[
     for table in tables:
         if effect.container or is_whole(table, statement):
             is_mentioned = table in catalog.state.mentioned
+            actions += _drop_children(table, effect.cascade, statement, names)
+            is_unseen = _is_only_a_name(table, names)
             old = names.put(table, None, statement.at)
+            if is_unseen:
+                continue
             # Generated names would pile up for months, and nobody undrops one.
             if (old or is_mentioned) and not is_temporary(table) and not statement.run.names:
                 catalog.state.dropped[table] = (statement.at, old)
             actions.append(BoundDrop(table, old, effect.cascade, is_mentioned))
     return actions
+
+
+def _drop_children(table: str, cascade: bool, statement: Statement, names: NameResolver) -> list[Action]:
+    children = [child for child in names.catalog.children(table) if cascade or is_other_name(child)]
+    names.catalog.state.with_children.discard(table)
+    return [
+        action for c in children for action in drop(model.Drop(c.name, cascade=cascade), statement, names)
+    ]
+
+
+def _is_shown(table: str, names: NameResolver) -> bool:
+    """Whether answers know a table by its own name: from a write, or a listing."""
+    return table in names.catalog.state.mentioned or names.catalog.first_catalog.spelling(table) is not None
+
+
+def _is_only_a_name(table: str, names: NameResolver) -> bool:
+    """A partition or a synonym that the graph has never seen."""
+    return is_other_name(names.catalog.logged(table)) and not _is_shown(table, names)
+
+
+def set_parents(effect: model.SetParents, statement: Statement, names: NameResolver) -> list[Action]:
+    """From now on, statements that name a partition or a synonym are taken to name its table."""
+    catalog, table, old = names.catalog, names.stored(effect.table), names.find(effect.table)
+    parents = tuple(parent._replace(name=names.stored(parent.name)) for parent in effect.parents)
+    new = (old or TableSchema(table, (), complete=False))._replace(parents=parents)
+    if effect.columns:
+        new = new._replace(columns=effect.columns, complete=True)
+    is_mentioned = table in catalog.state.mentioned
+    is_shown = _is_shown(table, names)
+    if _descends_from(parents, table, names):  # no server allows it
+        return []
+    catalog.state.with_children.update(parent.name for parent in parents)
+    if old and is_other_name(old) and not parents:  # it is detached, and takes its rows along
+        whole = _whole(old, names)
+        new = new if new.columns else whole._replace(name=table, parents=())
+        names.put(table, new, statement.at)
+        return [_copy(whole, table, names, model.Create(table, new.columns, new.complete))]
+    names.put(table, new, statement.at)
+    if not is_other_name(new) or is_other_name(old):
+        return []
+    whole, is_attached = _whole(new, names), effect.columns is None
+    if not is_shown:  # as in a dump, which makes each partition and then attaches it
+        return [BoundDrop(table, old)] if old else []
+    own = new if new.columns else whole._replace(name=table)
+    # A catalog may be the first to say that a table which the log wrote is a partition.
+    has_rows = is_attached or (is_mentioned and statement.run.origin == "catalog")
+    return [_copy(own, whole.name, names) if has_rows else _copy(whole, table, names)]
+
+
+def _descends_from(parents: tuple[model.Parent, ...], table: str, names: NameResolver) -> bool:
+    above = [parent.name for parent in parents]
+    for name in above:
+        found = names.catalog.logged(name)
+        above += [parent.name for parent in found.parents if parent.name not in above] if found else []
+    return table in above
+
+
+def _whole(part: TableSchema, names: NameResolver) -> TableSchema:
+    seen = {part.name}
+    while is_other_name(part) and (name := part.parents[0].name) not in seen:
+        seen.add(name)
+        part = names.find(name) or TableSchema(name, (), complete=False)
+    return part
+
+
+def _copy(
+    source: TableSchema, table: str, names: NameResolver, made: model.Create | None = None
+) -> BoundWrite:
+    """All columns as they are."""
+    name = source.name
+    edges = {Edge(name, column.name, column.name, "direct", "identity") for column in source.columns}
+    gaps = set()
+    if not source.complete:
+        edges.add(Edge(name, None, None, "direct"))
+        gaps.add(Gap("schema_unknown", f"the columns of {name} are not known", sources=(name,)))
+    names.catalog.state.mentioned.add(table)
+    write = model.Write(table, frozenset(edges), frozenset(gaps))
+    return BoundWrite(table, made, write, {name: name}, new=source._replace(name=table) if made else None)
 
 
 def end_transaction(statement: Statement, names: NameResolver) -> list[Action]:
@@ -121,7 +204,11 @@ def rename(effect: model.Rename, statement: Statement, names: NameResolver) -> l
         target = names.temporary(to) if is_temporary(table) and not effect.swap else names.stored(to)
         if is_temporary(table) != is_temporary(target):  # no warehouse allows it, so that one is gone by now
             table, target = catalog.name(name), catalog.name(to)
-        return [_move(table, to if is_shard_family(target) else target, effect.swap, statement, names)]
+        is_unseen = _is_only_a_name(table, names)
+        moved = _move(table, to if is_shard_family(target) else target, effect.swap, statement, names)
+        if is_unseen:
+            catalog.state.mentioned.discard(target)
+        return [] if is_unseen else [moved]
     suffixes = {table[len(name) :] for table in catalog.inside(name)}
     others = {table[len(to) :] for table in catalog.inside(to)} if effect.swap else set()
     moves = [(name + suffix, to + suffix, suffix in others) for suffix in sorted(suffixes)]
@@ -144,25 +231,28 @@ def _move(table: str, to: str, swap: bool, statement: Statement, names: NameReso
         names.put(move.to, move.schema and move.schema._replace(name=without_session(move.to)), statement.at)
         if not is_temporary(move.to):
             names.catalog.state.mentioned.add(move.to)
+        for child in names.catalog.children(move.table) if not swap else ():
+            parents = tuple(p._replace(name=move.to) if p.name == move.table else p for p in child.parents)
+            names.put(child.name, child._replace(parents=parents), statement.at)
+            names.catalog.state.with_children.add(move.to)
     return BoundRename(tuple(moves))
 
 
 def clone(effect: model.CloneContainer, statement: Statement, names: NameResolver) -> list[Action]:
     name, source, catalog = names.bound(effect.name), names.bound(effect.source), names.catalog
     actions: list[Action] = []
-    for table in catalog.inside(source):
+    tables = dict.fromkeys(catalog.inside(source))
+    for table in tables:
         schema = catalog.find(table) or TableSchema(table, (), complete=False)
         copy = catalog.name(name + table[len(source) :])
-        edges = {Edge(table, column.name, column.name, "direct", "identity") for column in schema.columns}
-        gaps = set()
-        if not schema.complete:
-            edges.add(Edge(table, None, None, "direct"))
-            gaps.add(Gap("schema_unknown", f"the columns of {table} are not known", sources=(table,)))
-        made = model.Create(copy, schema.columns, schema.complete, "clone")
-        write = model.Write(copy, frozenset(edges), frozenset(gaps))
-        actions.append(
-            BoundWrite(copy, made, write, {table: table}, True, names.put(copy, schema, statement.at), schema)
-        )
+        if is_other_name(schema):
+            inner = schema.parents[0]
+            inner = inner._replace(name=name + inner.name[len(source) :]) if inner.name in tables else inner
+            names.put(copy, schema._replace(parents=(inner,)), statement.at)
+            continue
+        bound = _copy(schema, copy, names, model.Create(copy, schema.columns, schema.complete, "clone"))
+        bound.replaces, bound.old = True, names.put(copy, schema._replace(parents=()), statement.at)
+        actions.append(bound)
     return actions
 
 
@@ -174,4 +264,8 @@ def alter(effect: model.AlterColumn, statement: Statement, names: NameResolver) 
     if old:
         new = columns.altered(old._replace(name=names.bound(old.name)), change)
         names.put(table, names.catalog.first_catalog.caught_up(new), statement.at)
-    return [BoundAlter(table, change, old)]
+    actions: list[Action] = [BoundAlter(table, change, old)]
+    for child in names.catalog.children(table):  # their columns follow the parent's
+        inner = alter(replace(effect, table=child.name), statement, names) if child.columns else []
+        actions += [] if _is_only_a_name(child.name, names) else inner
+    return actions

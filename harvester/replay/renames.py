@@ -6,7 +6,7 @@ from functools import partial
 from harvester.names import (
     is_temporary,
 )
-from harvester.replay.actions import BoundAlter, BoundListing, Move
+from harvester.replay.actions import BoundAlter, BoundDrop, BoundListing, Move
 from harvester.replay.graph import Graph
 from harvester.replay.history import Moment
 from harvester.replay.table_lineage import (
@@ -19,6 +19,7 @@ from harvester.replay.table_lineage import (
     without_column,
 )
 from harvester.replay.tables import Contributions, Table, inherit
+from harvester.replay.writes import drop
 
 
 def move(graph: Graph, moves: tuple[Move, ...], moment: Moment) -> None:
@@ -70,6 +71,10 @@ def alter(graph: Graph, action: BoundAlter, moment: Moment) -> None:
     name, change = action.table, action.change
     to = change.to if change.action == "rename" else None
     if change.action == "drop":
+        for view in graph.bound_views(name) if change.cascade else ():
+            edges = graph.tables[view].lineage(view).edges if view in graph.tables else ()
+            if any((edge.source_table, edge.source_column) == (name, change.column) for edge in edges):
+                drop(graph, BoundDrop(view, None, cascade=True), moment)
         _drop_column(graph, name, change.column, moment)
     if to:
         _rewrite(graph, name, partial(renamed_column, old=change.column, new=to), moment)

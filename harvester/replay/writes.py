@@ -2,7 +2,7 @@
 
 from harvester.names import is_shard_family, is_temporary
 from harvester.replay.actions import NOWHERE, BoundDrop, BoundUndrop, BoundWrite, Life
-from harvester.replay.events import UNDROP_WITHIN, ScriptReplaced
+from harvester.replay.events import HOUR, UNDROP_WITHIN, ScriptReplaced
 from harvester.replay.graph import Graph
 from harvester.replay.history import Moment
 from harvester.replay.table_lineage import is_unresolved, renamed_column
@@ -20,9 +20,9 @@ def write(
     if create and create.if_absent and table and table.contributions and not is_shard_family(name):
         return
     if table is None or (create and action.replaces and (table.hidden or action.life.hidden)):
+        hidden = action.life.hidden or is_temporary(name) or _awaits_its_job(graph, name, moment)
         if table:
             graph.vacate(name, moment)
-        hidden = action.life.hidden or is_temporary(name)
         table = graph.tables[name] = Table(hidden=hidden, becomes=action.life.becomes)
     if create:
         table.kind = create.kind
@@ -42,6 +42,14 @@ def write(
         _add(graph, name, key, contribution, moment)
     if create and action.write and action.write.lasting:
         graph.note_definition(name, moment)
+
+
+def _awaits_its_job(graph: Graph, name: str, moment: Moment) -> bool:
+    """A table that was just made empty and set to expire stays scratch when its job replaces its rows."""
+    table, life = graph.tables.get(name), graph.changes.living.get(name)
+    return bool(
+        table and table.hidden and not table.contributions and life and moment.at - life.valid_from <= HOUR
+    )
 
 
 def _without_formulas(table: Table, columns: tuple[str, ...]) -> Contributions:

@@ -51,14 +51,15 @@ _TABLE = {
     "LOAD": Verb("transfers", adds_rows=True, takes_location=True),
     "UNLOAD EXPORT": Verb("transfers", takes_location=True),
     "BULK": Verb("transfers", adds_rows=True, common=False, takes_location=True),
-    "CREATE ALTER": Verb("defines", writes_anywhere=True, takes_location=True, may_name_no_table=True),
-    "DROP": Verb("defines", writes_anywhere=True, may_name_no_table=True),
+    "CREATE ALTER": Verb("defines", writes_anywhere=True, takes_location=True),
+    "DROP": Verb("defines", writes_anywhere=True),
     "UNDROP RENAME": Verb("defines"),
+    "EXCHANGE": Verb("defines", common=False),
     "CALL DO EXEC EXECUTE PERFORM": Verb("runs"),
     "BEGIN START COMMIT END ROLLBACK ABORT SAVE SAVEPOINT RELEASE": Verb("transaction", "transaction"),
     "USE SET RESET DECLARE": Verb("session", "session", may_name_no_table=True),
     "PREPARE": Verb("session", "session"),
-    "DISCARD": Verb("session", "session", common=False),
+    "DATABASE DISCARD": Verb("session", "session", common=False),
     "CACHE LET": Verb("session"),
     "FETCH": Verb("session", common=False, may_name_no_table=True),
     "CASE FOR IF LOOP REPEAT WHILE": Verb("branches"),
@@ -70,7 +71,8 @@ _TABLE = {
     "DEALLOCATE UNSET": Verb("chatter", "session"),
     "EXPLAIN GET LOCK OPTIMIZE PUT REFRESH": Verb("chatter"),
     """ANALYSE ATTACH CANCEL CHECK CLEAR CLUSTER DBCC DENY DETACH FLUSH FSCK GO HELP INSTALL KILL MOVE MSCK
-    NOTIFY PRAGMA REASSIGN REINDEX REMOVE REORG REPAIR RM SECURITY SUMMARIZE UNCACHE UNLOCK WAITFOR""": Verb(
+    NOTIFY PRAGMA REASSIGN REINDEX REMOVE REORG REPAIR RM SECURITY SUMMARIZE UNCACHE UNLOCK WAITFOR
+    BACKUP BT COLLECT COMPUTE DISABLE ENABLE ET INVALIDATE PURGE RECONFIGURE REVERT""": Verb(
         "chatter", common=False
     ),
 }
@@ -116,6 +118,7 @@ _CONTROL = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _CHAINED = re.compile(r"\band\s+chain\b", re.IGNORECASE)
+_JOINED = re.compile(r"\s(insert|update|delete|merge|create|alter|drop|truncate|select)\s+\S", re.IGNORECASE)
 _FIRST_WORD = re.compile(r"[\s(]*(\w*)")
 _AFTER_WITH = re.compile(rf"\b(?:{'|'.join(sorted(DML_VERBS))}|COPY|LOAD)\b", re.IGNORECASE)
 
@@ -124,7 +127,8 @@ _AFTER_WITH = re.compile(rf"\b(?:{'|'.join(sorted(DML_VERBS))}|COPY|LOAD)\b", re
 def verb_of(sql: str) -> str:
     """In lower case. For WITH it is the verb that writes, if there is one."""
     if control := _CONTROL.match(sql):
-        return control.lastgroup or ""
+        joined = _JOINED.search(sql)  # by a missed separator, and must not be passed over with it
+        return joined[1].lower() if joined else control.lastgroup or ""
     first = _FIRST_WORD.match(sql)
     verb = first[1].lower() if first else ""
     if verb == "with" and (write := _AFTER_WITH.search(sql)):

@@ -69,9 +69,10 @@ class Server:
 
 
 @contextmanager
-def running_postgres(**settings):
+def running_postgres(programs=None, **settings):
+    """`programs` is the folder of a release other than the system's."""
     folders = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
-    programs = Path(require("initdb", *folders)).resolve().parent
+    programs = programs or Path(require("initdb", *folders)).resolve().parent
     home = Path(tempfile.mkdtemp(prefix="harvester-postgres-"))
     user = "nobody" if os.geteuid() == 0 else None  # the server refuses to run as root
     if user:

@@ -1,8 +1,9 @@
 """The tokens of a statement. We read its frame token by token, skipping what lineage does not need."""
 
 import logging
+import re
 import threading
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterator, Mapping
 
 from sqlglot import Dialect, exp
 from sqlglot.errors import TokenError
@@ -51,6 +52,10 @@ _CONSTANT = STRINGS | {
 }
 _IN_NAME = frozenset({TokenType.VAR, TokenType.IDENTIFIER, TokenType.DOT})
 _NESTED_TYPES = frozenset({"STRUCT", "ARRAY", "MAP", "RANGE", "TABLE"})
+_CROWDED_PARAMETER = re.compile(r"(?<![\w$])\$\d++(?=\S)")
+_LOCK = re.compile(
+    r"\w+ (?:\S* ){0,4}?(?:FOR |IN )?(?:ACCESS|READ|WRITE|EXCLUSIVE|SHARE) (?:MODE )?(?:NOWAIT )?"
+)
 
 Name = list[tuple[str, bool]]  # each part, and whether it was quoted
 
@@ -100,13 +105,38 @@ def _without_globs(sql: str, rules: Rules) -> str:
     return "".join(pieces) + sql[done:]
 
 
+def _parameters_apart(sql: str, rules: Rules) -> str:
+    """sqlglot takes `$1,$2` for a dollar quote with the tag `1,`."""
+    if not (rules.lexicon.dollar_parameters and _CROWDED_PARAMETER.search(sql)):
+        return sql
+    pieces: list[str] = []
+    done = 0
+    for token in opaque_tokens(sql, rules.lexicon):
+        pieces += _CROWDED_PARAMETER.sub(r"\g<0> ", sql[done : token.start]), token.text
+        done = token.end
+    return "".join(pieces) + _CROWDED_PARAMETER.sub(r"\g<0> ", sql[done:])
+
+
+def _in_long_words(tokens: list[Token], short_verbs: Mapping[str, str]) -> list[Token]:
+    """Teradata's SEL is SELECT, and its LOCKING … FOR ACCESS says nothing of lineage."""
+    texts = ["" if token.token_type in _NOT_WORDS else token.text.upper() for token in tokens]
+    locks: set[int] = set()
+    for at, word in enumerate(texts):
+        if word in short_verbs and (not at or texts[at - 1] != "."):
+            tokens[at].text = short_verbs[word]
+            tokens[at].token_type = Tokenizer.KEYWORDS[short_verbs[word]]
+        elif word in ("LOCK", "LOCKING") and (lock := _LOCK.match(" ".join(texts[at : at + 10]) + " ")):
+            locks.update(range(at, at + lock[0].count(" ")))
+    return [token for at, token in enumerate(tokens) if at not in locks]
+
+
 class Statement:
     """The tokens of a statement, and where each bracket closes."""
 
     __slots__ = ("closers", "grammar", "held", "rules", "sql", "tokens", "upper", "words")
 
     def __init__(self, sql: str, rules: Rules) -> None:
-        self.sql = sql
+        self.sql = sql = _parameters_apart(sql, rules)
         self.upper = sql.upper()  # to rule a word out without a walk
         self.rules = rules
         self.held: Callable[[str], str | None] = lambda variable: None  # for IDENTIFIER(variable)
@@ -115,6 +145,9 @@ class Statement:
             self.tokens = self.grammar.tokenizer.tokenize(_without_globs(sql, rules))
         except TokenError as error:
             raise Unresolved(detail="a quote or comment is not closed") from error
+        if rules.short_verbs:
+            self.tokens = _in_long_words(self.tokens, rules.short_verbs)
+            self.upper += " ".join(rules.short_verbs.values())
         if "/*+" in sql:
             self.tokens = [token for token in self.tokens if token.token_type is not TokenType.HINT]
         while self.tokens and self.tokens[-1].token_type is TokenType.SEMICOLON:

@@ -141,6 +141,10 @@ def returned(items: Tokens, target: Target, scope: Scope, builder: EffectBuilder
     table = stored(target.schema)
     for qualifier in ("old", "new", "deleted", "inserted"):
         scope.tables.setdefault(qualifier, table)
+    if items.take("WITH"):  # (OLD AS o, NEW AS n)
+        scope.tables |= {
+            (alias.find("AS") or alias).name()[-1][0].lower(): table for alias in items.group().split()
+        }
     listed = items.until(("INTO",))
     columns = project(builder.trees.select(listed).expressions, scope)[0]
     relation = Relation(

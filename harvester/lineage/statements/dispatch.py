@@ -16,6 +16,7 @@ from harvester.scripts.split import split_script
 from harvester.scripts.verbs import IDLE_VERBS, QUERY_VERBS
 
 QUERIES = QUERY_VERBS | {"("}
+_REDEFINED = ("TABLE", "VIEW", "MATERIALIZED", "RECURSIVE")
 
 _CHANGES: dict[str, Callable[[Tokens, EffectBuilder], Relation]] = {
     "INSERT": insert.insert,
@@ -31,6 +32,8 @@ def dispatch(tokens: Tokens, builder: EffectBuilder, context: Context) -> None:
     if builder.rules.chains_statements and "->>" in tokens.statement.sql and tokens.find("->>"):
         _chain(list(tokens.split("->>")), builder, context)
         return
+    if tokens.sees("(", "@"):  # the Query Store puts the parameters' types first
+        tokens.skip()
     if tokens.sees("EXPLAIN"):
         if (ran := _explained(tokens)) is None:
             return
@@ -43,7 +46,7 @@ def dispatch(tokens: Tokens, builder: EffectBuilder, context: Context) -> None:
     if _leads_to_change(tokens):
         _with(tokens, builder)
     word = tokens.word()
-    if tokens.sees("REPLACE", "TABLE"):
+    if word == "REPLACE" and tokens.word(1) in _REDEFINED:
         create.create(tokens, builder)
     elif word == "FROM" and "INSERT" in tokens.statement.upper and tokens.find("INSERT"):
         insert.from_first(tokens, builder)
@@ -135,7 +138,8 @@ def _with(tokens: Tokens, builder: EffectBuilder) -> None:
 def _common_tables(tokens: Tokens, builder: EffectBuilder) -> Iterator[tuple[str, tuple[list[str], Tokens]]]:
     while True:
         name = tokens.name()[-1][0]
-        columns = [builder.column_name(item) for item in tokens.group().split()] if tokens.sees("(") else []
+        lists = tokens.sees("(") and not tokens.sees_query()  # Spark needs no AS
+        columns = [builder.column_name(item) for item in tokens.group().split()] if lists else []
         if tokens.sees("AS", "PROCEDURE"):
             raise Unresolved("procedure_call", name)
         tokens.until(("(",))
@@ -154,7 +158,7 @@ def _call(tokens: Tokens, builder: EffectBuilder) -> None:
 
 def _execute(tokens: Tokens, builder: EffectBuilder) -> None:
     """Constant text has been taken out of EXECUTE IMMEDIATE by now."""
-    if tokens.word() in ("TASK", "ALERT", "AS"):  # a task's statements are logged on their own
+    if tokens.word() in ("TASK", "ALERT", "STREAMLIT", "AS"):  # their statements are logged on their own
         return
     named = tokens.word().isidentifier() or tokens.copy().until(("(", "USING")).is_name()
     if not named or tokens.word() in ("IMMEDIATE", "(", "SP_EXECUTESQL", "FORMAT") or tokens.find("||"):
@@ -181,16 +185,34 @@ def _prepare(tokens: Tokens, builder: EffectBuilder) -> None:
 
 
 def _restore(tokens: Tokens, builder: EffectBuilder) -> None:
-    if tokens.word() not in ("DATABASE", "LOG"):
+    if tokens.word() in ("DATABASE", "LOG"):
+        builder.unseen("sources_unknown", "a database was restored from a backup")
+    elif not tokens.word().endswith("ONLY"):  # such as VERIFYONLY, which looks at a backup
         tokens.take("TABLE")
         gap = Gap("sources_unknown", "it was restored to an earlier version")
         builder.effects.append(Write(builder.names.existing(tokens.name()).name, gaps=frozenset({gap})))
 
 
+def _refresh(tokens: Tokens, builder: EffectBuilder) -> None:
+    """It fills a view as its definition says, which is lineage already if we have seen the view."""
+    if tokens.take("MATERIALIZED", "VIEW") or tokens.take("STREAMING", "TABLE"):
+        tokens.take("CONCURRENTLY")
+        view = builder.names.existing(tokens.name()).name
+        if builder.names.find(view) is None:
+            gap = Gap("schema_unknown", f"the definition of {view}")
+            builder.effects.append(Write(view, gaps=frozenset({gap})))
+
+
+def _attach(tokens: Tokens, builder: EffectBuilder) -> None:
+    """With a definition, ClickHouse's ATTACH is a CREATE."""
+    if tokens.word() in _REDEFINED and (tokens.find("AS") or tokens.find("FROM") or tokens.find("ENGINE")):
+        create.create(tokens, builder)
+
+
 def _cache(tokens: Tokens, builder: EffectBuilder) -> None:
     """CACHE TABLE t AS … makes a temporary view."""
     tokens.take("LAZY")
-    if tokens.take("TABLE") and tokens.find("SELECT"):
+    if tokens.take("TABLE") and not {"SELECT", "VALUES", "FROM"}.isdisjoint(tokens.statement.words):
         create.table(tokens, create.Heading("VIEW", frozenset({"TEMP"}), False), builder)
 
 
@@ -202,6 +224,10 @@ READERS: dict[str, Callable[[Tokens, EffectBuilder], object]] = {
     "DROP": alter.drop,
     "UNDROP": alter.undrop,
     "RENAME": alter.rename,
+    "EXCHANGE": alter.exchange,
+    "REFRESH": _refresh,
+    "ATTACH": _attach,
+    "DATABASE": variables.use,
     "TRUNCATE": update.truncate,
     "COPY": loads.copy,
     "LOAD": loads.load,

@@ -57,7 +57,14 @@ def _column_list(tokens: Tokens, builder: EffectBuilder) -> list[str] | None:
 
 
 def copy(tokens: Tokens, builder: EffectBuilder, lasting: bool = False) -> None:
-    if tokens.sees("FILES", "INTO") or tokens.sees("FROM", "DATABASE"):
+    if tokens.sees("FROM", "DATABASE"):
+        raise Unresolved(detail="a copy of a whole database is not followed")
+    if tokens.take("FILES", "INTO"):
+        place = place_at(tokens, builder)
+        tokens.expect("FROM")
+        unload(
+            builder.query(tokens) if tokens.sees("(") else files([place_at(tokens, builder)]), place, builder
+        )
         return
     into = tokens.take("INTO")
     if into and (tokens.sees("@") or tokens.copy().string() is not None):
@@ -123,6 +130,10 @@ def _staged_query(query: Tokens, builder: EffectBuilder) -> Relation:
 def load(tokens: Tokens, builder: EffectBuilder) -> None:
     """LOAD DATA names its files first in Hive and MySQL, and last in BigQuery."""
     if not tokens.take_any("DATA", "XML"):
+        if tokens.end - tokens.at > 1 and not tokens.sees(
+            "INDEX"
+        ):  # else a library, or an index into a cache
+            raise Unresolved(detail="this kind of load is not known")
         return
     before = tokens.until(("INTO", "OVERWRITE"))
     paths = (
@@ -162,8 +173,12 @@ def unload_text(tokens: Tokens, builder: EffectBuilder) -> None:
 
 
 def export(tokens: Tokens, builder: EffectBuilder) -> None:
-    if not tokens.take("DATA"):
+    if tokens.take("TABLE") and (to := tokens.find("TO")):
+        unload(stored(builder.names.existing(tokens.name())), place_at(to, builder), builder)
         return
+    if tokens.sees("MODEL"):
+        return
+    tokens.expect("DATA")
     uris = option_strings(tokens.until(("AS",)), "URI")
     tokens.expect("AS")
     relation = builder.query(tokens)

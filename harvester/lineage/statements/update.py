@@ -1,6 +1,7 @@
 """UPDATE, DELETE and TRUNCATE."""
 
 from harvester.lineage.model import TableSchema, Write
+from harvester.lineage.names import qualifiers_of
 from harvester.lineage.parsing.tokens import Tokens
 from harvester.lineage.query.expressions import condition
 from harvester.lineage.query.scope import Scope, stored
@@ -81,11 +82,12 @@ def update(tokens: Tokens, builder: EffectBuilder) -> Relation:
         return Relation(NO_COLUMNS)
     limited = tokens.sees("TOP", "(")
     changing.skip_hints(tokens)
-    head = tokens.until(("SET",))
+    head = tokens.until(("SET", "FROM"))
+    early = tokens.until(("SET",)) if tokens.take("FROM") else None  # as Teradata has it
     tokens.expect("SET")
     items = tokens.until(_AFTER_SET)
     returning = tokens.until(_TAIL | {"FROM"}) if tokens.take("OUTPUT") else None
-    sources = tokens.until(_TAIL) if tokens.take("FROM") else None
+    sources = tokens.until(_TAIL) if tokens.take("FROM") else early
     column = builder.column_name(items.copy()) if items and not items.sees("(") else ""
     schema, qualifiers, scope = _enter(head, sources, builder, column)
     first = Target(schema)
@@ -104,6 +106,17 @@ def update(tokens: Tokens, builder: EffectBuilder) -> Relation:
                 target, overwrites=every_row and not (limited or head or sources or scope.cte(qualifiers[0]))
             )
     return changing.returned(returning or trailing, first, scope, builder)
+
+
+def mutate(tokens: Tokens, schema: TableSchema, builder: EffectBuilder) -> None:
+    """ClickHouse's ALTER TABLE t UPDATE a = b WHERE …, and ALTER TABLE t DELETE WHERE …"""
+    target, qualifiers = Target(schema), qualifiers_of(schema.name)
+    scope = changing.scope_with(schema, qualifiers, builder)
+    if tokens.take("UPDATE"):
+        changing.assign_all(target, qualifiers, tokens.until(("WHERE",)), scope)
+    tokens.until(("WHERE",))
+    _tail(tokens, target, scope)
+    builder.write(target)
 
 
 def _stored_column(path: list[str], listed: Relation | None) -> list[str]:
