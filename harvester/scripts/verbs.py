@@ -127,7 +127,8 @@ _AFTER_WITH = re.compile(rf"\b(?:{'|'.join(sorted(DML_VERBS))}|COPY|LOAD)\b", re
 def verb_of(sql: str) -> str:
     """In lower case. For WITH it is the verb that writes, if there is one."""
     if control := _CONTROL.match(sql):
-        joined = _JOINED.search(sql)  # by a missed separator, and must not be passed over with it
+        # What a missed separator joined on must not be passed over with it.
+        joined = _JOINED.search(sql.partition(";")[0])
         return joined[1].lower() if joined else control.lastgroup or ""
     first = _FIRST_WORD.match(sql)
     verb = first[1].lower() if first else ""
