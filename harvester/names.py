@@ -108,6 +108,21 @@ def variable_table(variable: str) -> str:
     return "$" + variable.lstrip("@:$").upper()
 
 
+def routines_named(name: str) -> str:
+    """What to look up for all the routines that share the last part of a name: `fx()` for `DW.RAW.FX`."""
+    return last_part(name).lower() + "()"
+
+
+def result_table(function: str, number: int) -> str:
+    """The variable that holds what a statement's nth call returned."""
+    return variable_table(f"{function}({number})")
+
+
+def called_function(variable: str) -> str | None:
+    """The reverse of `result_table`."""
+    return variable[1:].rpartition("(")[0] if is_variable(variable) and variable.endswith(")") else None
+
+
 def is_temporary(name: str) -> bool:
     return name.startswith(_SESSION)
 

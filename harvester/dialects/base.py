@@ -73,7 +73,6 @@ class Rules:
     columns_expressions: bool = False  # min(COLUMNS('a.*'))
     generators_name_columns: bool = False  # a bare explode(x) in a select list gives `col`
     map_takes_pairs: bool = False  # map(key, value, key, value)
-    temporary_functions: bool = False  # a script defines SQL functions, which may read tables
     own_syntax: bool = False  # PostgreSQL's, which is restated before sqlglot can misread it
     functional_notation: bool = False  # `name(t)` is `t.name`, and `t.f` is `f(t)`
     to_json_gives_text: bool = False  # else a JSON value, which has the fields of its argument
@@ -113,6 +112,12 @@ class Rules:
     exchange_swaps: bool = True  # EXCHANGE PARTITION gives the other table the old rows
     short_verbs: Mapping[str, str] = field(default_factory=dict)  # SEL is SELECT
     rename_stays_in_schema: bool = True  # a bare new name; else it is in the session's schema
+
+    # Routines
+    overloads: bool = False  # routines may share a name, if their parameters differ
+    bodies_use_callers_path: bool = False  # for bare names; else the routine's own schema comes first
+    triggers_belong_to_tables: bool = False  # so two tables may each have one of the same name
+    logs_part_of_calls: bool = False  # a statement's logged children add to it, and do not replace it
 
     # What spans statements
     transactional_ddl: bool = False

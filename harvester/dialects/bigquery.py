@@ -32,7 +32,6 @@ BIGQUERY = Rules(
     constructors=words("ARRAY STRUCT"),
     unnest_gives_values=True,
     paths_in_from=True,
-    temporary_functions=True,
     by_name_fills_nulls=False,
     pivot_names="aggregate_first",
     unpivot_values_first=True,

@@ -20,6 +20,7 @@ TRINO = Rules(
     values_column=("_col{}", 0),
     keyword_arguments=keyword_at(1, "NORMALIZE", 2),
     unnest_spreads_rows=True,
+    overloads=True,
 )
 PRESTO = replace(TRINO, name="presto")
 ATHENA = replace(TRINO, name="athena", grammar="trino")

@@ -21,6 +21,7 @@ SNOWFLAKE = Rules(
     views_use_own_schema=True,
     enters_new_schema=True,
     names_in_variables=True,
+    overloads=True,
     chains_statements=True,
     row_references="none",
     bare_variables=False,  # inside a SQL statement they need a colon

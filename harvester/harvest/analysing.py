@@ -10,7 +10,8 @@ import msgspec
 from harvester.harvest.workers import Failure, WorkerPool
 from harvester.lineage.model import Analysis, Schemas, TableSchema
 from harvester.replay.analyses import Analyses, Task, analyse, encode
-from harvester.replay.catalog import Catalog, by_short_name
+from harvester.replay.binding import Binder
+from harvester.replay.catalog import by_short_name
 from harvester.replay.events import Shape
 from harvester.scripts.verbs import CONTROL_VERBS, verb_of
 
@@ -57,12 +58,20 @@ class Prefetch:
     The replay checks each result against the real schemas, so a wrong guess costs time and nothing else.
     """
 
-    def __init__(self, pool: WorkerPool, analyses: Analyses, catalog: Catalog) -> None:
-        self._pool, self._analyses, self._catalog = pool, analyses, catalog
+    def __init__(self, pool: WorkerPool, analyses: Analyses, binder: Binder) -> None:
+        self._pool, self._analyses, self._catalog, self._routines = (
+            pool,
+            analyses,
+            binder.catalog,
+            binder.routines,
+        )
 
     @cached_property
     def _names(self) -> dict[str, list[str]]:
-        return by_short_name(self._catalog.names())
+        names = by_short_name(self._catalog.names())
+        for name in self._routines.names():
+            names.setdefault(name.removesuffix("()"), []).append(name)
+        return names
 
     def analyse(self, shapes: Iterable[tuple[Shape, Schemas]]) -> None:
         new = [

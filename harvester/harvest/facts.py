@@ -14,10 +14,12 @@ from harvester.harvest.systems import System
 from harvester.lineage.model import Column, TableSchema
 from harvester.masking.mask import logic_of
 from harvester.masking.shaper import LOGIC_ID_LENGTH
-from harvester.replay.analyses import digest
+from harvester.replay.analyses import Analyses, digest
+from harvester.replay.binding import Binder
 from harvester.replay.catalog import FirstCatalog
 from harvester.replay.events import DAY, Checkpoint, Listing, LoggedQuery, Marker, ScriptReplaced, Shape
 from harvester.replay.rewinding import rewound
+from harvester.replay.routines import CALLED, MAY_DEFINE, defined_by, that_may_write
 from harvester.replay.standalone import context_of
 from harvester.scripts.script import Part
 from harvester.scripts.split import split_script
@@ -132,18 +134,31 @@ class Facts:
             [(body,)] = self._ask("checkpoint", engine=self.cache_key, at=at)
             yield Checkpoint(at, msgspec.msgpack.decode(body, type=dict[str, bytes]))
 
-    def analyses(self, shapes: Iterable[Shape]) -> list[tuple[str, bytes]]:
-        return self._ask("analyses", engine=engine_key(), shapes=",".join(shape.shape_id for shape in shapes))
+    def analyses(self, shape_ids: Iterable[str]) -> list[tuple[str, bytes]]:
+        return self._ask("analyses", engine=engine_key(), shapes=",".join(shape_ids))
 
-    def route(self, since: int, open_sessions: list[str]) -> dict[str, Shape]:
-        """Sort the runs into those replayed one by one, whose shapes it gives, and plain reads."""
+    def route(self, since: int, binder: Binder, analyses: Analyses) -> dict[str, Shape]:
+        """Sort the runs into plain reads and those replayed one by one, whose shapes it gives.
+
+        The binder and the analyses get what they need before the first of those runs.
+        """
         self._since = since
         self._ask("shapes_in_window", leaves_state=LEAVES_SESSION_STATE)
+        definers = {row[0]: shape_of(row) for row in self._ask("definers", defines=MAY_DEFINE)}
+        made = (
+            found for shape in definers.values() for part in shape.parts for found in defined_by(part, shape)
+        )
+        if writing := that_may_write([*made, *(routine.definition for routine in binder.routines)]):
+            self._ask("callers", called=CALLED, names=sorted(writing))
         self._ask("window")
-        self._ask("sessions", open=open_sessions)
+        self._ask("sessions", open=binder.sessions)
         for statement in ("parents", "routed", "sequence"):
             self._ask(statement)
-        return {row[0]: shape_of(row) for row in self._ask("sequence_shapes")}
+        shapes = {row[0]: definers.get(row[0]) or shape_of(row) for row in self._ask("sequence_shapes")}
+        analyses.load(self.analyses({*(shape.shape_id for shape in shapes.values()), *binder.shape_ids}))
+        if definers:
+            binder.foresee(_queries(self._ask("definitions", shapes=list(definers)), shapes))
+        return shapes
 
     def events(self, shapes: dict[str, Shape]) -> Iterator[LoggedQuery | Marker]:
         period = {"since": self._since, "until": self._until}
@@ -155,8 +170,7 @@ class Facts:
     def _runs(self, shapes: dict[str, Shape]) -> Iterator[LoggedQuery]:
         [(count,)] = self._db.execute("SELECT count(*) FROM sequence").fetchall()
         for start in range(0, count, _PAGE):
-            for at, query_id, shape_id, *rest in self._ask("sequence_page", start=start, stop=start + _PAGE):
-                yield LoggedQuery(at, query_id, shapes[shape_id], *rest)
+            yield from _queries(self._ask("sequence_page", start=start, stop=start + _PAGE), shapes)
 
     def plain_reads(self) -> Iterator[list[PlainRead]]:
         """In pages."""
@@ -168,6 +182,16 @@ class Facts:
             yield [PlainRead._make((*row[:5], shape_of(row[4:], is_plain_read=True))) for row in rows]
 
 
+def _queries(rows: list[tuple[Any, ...]], shapes: dict[str, Shape]) -> Iterator[LoggedQuery]:
+    for at, query_id, shape_id, parent, has_children, *rest in rows:
+        run = LoggedQuery(at, query_id, shapes[shape_id], *rest)
+        yield (
+            run._replace(parent=shapes.get(parent), has_children=has_children)
+            if parent or has_children
+            else run
+        )
+
+
 def _schema(name: str, columns: str) -> TableSchema:
     return TableSchema(
         name, tuple(Column(column.name, column.data_type) for column in _COLUMNS.decode(columns))
@@ -176,7 +200,7 @@ def _schema(name: str, columns: str) -> TableSchema:
 
 def _listings(rows: list[tuple[Any, ...]]) -> Iterator[Listing | ScriptReplaced]:
     for at, table, dropped, kind, dated, lag, columns, previous, missed in rows:
-        if kind == "pipe":
+        if kind in ("pipe", "routine"):
             yield ScriptReplaced(at, frozenset({table}))
         else:
             schema = None if dropped else _schema(table, columns)

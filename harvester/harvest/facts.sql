@@ -23,48 +23,69 @@ SELECT session, bool_or(is_stateful) AS has_state FROM (
 -- Several queries may have been given the parent's id. It is the one in whose session and time the child ran.
 CREATE OR REPLACE TABLE window_parents AS
 WITH given AS (
-    SELECT query_id AS id, query_id, session_id, started_at, effective_at FROM {runs}
+    SELECT query_id AS id, query_id, shape_id, session_id, started_at, effective_at FROM {runs}
     UNION ALL
-    SELECT regexp_replace(query_id, '@[^@]*$', ''), query_id, session_id, started_at, effective_at
+    SELECT regexp_replace(query_id, '@[^@]*$', ''), query_id, shape_id, session_id, started_at, effective_at
     FROM {runs} WHERE '@' IN query_id
 )
-SELECT DISTINCT arg_min(parent.query_id, (
+SELECT child.query_id AS child_id, arg_min((parent.query_id, parent.shape_id), (
     child.session_id IS DISTINCT FROM parent.session_id,
     child.started_at NOT BETWEEN parent.started_at AND parent.effective_at,
     abs(epoch_us(child.started_at) - epoch_us(parent.started_at)),
     parent.query_id
-)) AS parent_id
+)) AS parent
 FROM (SELECT query_id, parent_id, session_id, started_at FROM {runs} WHERE parent_id <> query_id) AS child
 JOIN given AS parent ON parent.id = child.parent_id AND parent.query_id <> child.query_id
 GROUP BY child.query_id;
 
+-- name: definers
+SELECT shape_id, dialect, database, schema, destination, disposition, hints, problem, template
+FROM {shapes} SEMI JOIN window_shapes USING (shape_id)
+WHERE role = 'write' AND regexp_matches(template, $defines);
+
+-- name: callers
+-- A query that calls a routine which may write is no plain read.
+UPDATE window_shapes SET role = 'write' WHERE shape_id IN (
+    SELECT shape_id FROM {shapes} SEMI JOIN window_shapes USING (shape_id)
+    WHERE role = 'read' AND list_has_any(regexp_extract_all(lower(template), $called, 1), $names::VARCHAR[])
+);
+
 -- name: routed
 -- Most runs are plain reads, and never reach Python one by one.
 CREATE OR REPLACE VIEW routed_runs AS
-SELECT window_runs.*, CASE
-    WHEN query_id IN (FROM window_parents) THEN 'to_children'
-    WHEN acts THEN 'alone'
-    WHEN role = 'transaction' OR status = 'failed' THEN CASE WHEN has_state IS NOT NULL THEN 'alone' END
-    WHEN role = 'read' AND (has_state OR names IS NOT NULL) THEN 'alone'
-    WHEN role = 'read' OR record_id <> '' THEN 'by_shape'
-END AS route
-FROM window_runs LEFT JOIN window_sessions USING (session);
+SELECT window_runs.*, parent[2] AS parent_shape_id, query_id IN (SELECT parent[1] FROM window_parents) AS has_children,
+    CASE
+        WHEN acts OR query_id IN (SELECT parent[1] FROM window_parents) THEN 'alone'
+        WHEN role = 'transaction' OR status = 'failed' THEN CASE WHEN has_state IS NOT NULL THEN 'alone' END
+        WHEN role = 'read' AND (has_state OR names IS NOT NULL OR parent IS NOT NULL) THEN 'alone'
+        WHEN role = 'read' OR record_id <> '' THEN 'by_shape'
+    END AS route
+FROM window_runs
+LEFT JOIN window_sessions USING (session)
+LEFT JOIN window_parents ON child_id = query_id;
 
 -- name: sequence
 CREATE OR REPLACE TABLE sequence AS
 SELECT
-    epoch_us(effective_at) AS "at", query_id, shape_id, epoch_us(started_at) AS started_at, origin, user_name,
-    session, transaction_id, status, writer, run_id, names, record_id, route
-FROM routed_runs WHERE route IN ('alone', 'to_children') ORDER BY effective_at, position;
+    epoch_us(effective_at) AS "at", query_id, shape_id, parent_shape_id, has_children, epoch_us(started_at) AS started_at,
+    origin, user_name, session, transaction_id, status, writer, run_id, names, record_id
+FROM routed_runs WHERE route = 'alone' ORDER BY effective_at, position;
 
 -- name: sequence_page
-SELECT page.* EXCLUDE (place, record_id, route), record
-FROM (SELECT *, rowid AS place FROM sequence WHERE rowid >= $start AND rowid < $stop AND route = 'alone') AS page
+SELECT page.* EXCLUDE (place, record_id), record
+FROM (SELECT *, rowid AS place FROM sequence WHERE rowid >= $start AND rowid < $stop) AS page
 LEFT JOIN {records} USING (record_id) ORDER BY place;
+
+-- name: definitions
+-- The sessions in which a catalog or a file defines a routine.
+SELECT * EXCLUDE (record_id) FROM sequence
+WHERE origin NOT IN ('log', 'untimed')
+    AND session IN (SELECT session FROM sequence WHERE shape_id IN (SELECT unnest($shapes::VARCHAR[])))
+ORDER BY rowid;
 
 -- name: sequence_shapes
 SELECT shape_id, dialect, database, schema, destination, disposition, hints, problem, template
-FROM {shapes} WHERE shape_id IN (SELECT shape_id FROM sequence WHERE route = 'alone');
+FROM {shapes} WHERE shape_id IN (SELECT shape_id FROM sequence);
 
 -- name: read_days
 CREATE OR REPLACE TABLE read_days AS

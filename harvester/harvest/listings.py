@@ -62,7 +62,7 @@ def take_catalogs(
 
     given = catalogs[0]
     [(last, tables)] = db.execute(
-        "SELECT max(observed_at), (SELECT count(*) FROM listed) FROM last_listed"
+        "SELECT max(observed_at), (SELECT count(*) FROM listed WHERE kind <> 'routine') FROM last_listed"
     ).fetchall()
     at = max(given.observed_at or now, last + timedelta(microseconds=1)) if last else given.observed_at or now
     dated = given.observed_at is not None

@@ -98,7 +98,8 @@ SELECT
         WHERE change IN ('table_dropped', 'table_renamed') AND undone_at IS NULL AND query_id IS NOT NULL
     ) AS is_dropped
 FROM known JOIN schemas USING (schema)
-WHERE NOT stays AND ($complete AND dated OR NOT $dated AND NOT dated);
+WHERE (kind <> 'routine' OR 'routine' IN (SELECT kind FROM listed))  -- else they could not be read
+    AND NOT stays AND ($complete AND dated OR NOT $dated AND NOT dated);
 
 -- name: new_listings
 SELECT table_name, appeared, dropped, kind, owner, tags, columns, definition_id, field_tags FROM relisted
@@ -124,7 +125,7 @@ SELECT
     $at::TIMESTAMPTZ AS started_at,
     CASE WHEN is_first AND NOT appeared THEN coalesce(defined_at, TIMESTAMPTZ 'epoch')
          WHEN defined_at > $at - INTERVAL 1 DAY THEN defined_at ELSE $at END AS ended_at,
-    CASE WHEN kind = 'pipe' THEN table_name END AS writer,
+    CASE WHEN kind IN ('pipe', 'routine') THEN table_name END AS writer,
     query_id AS session_id, definition_id AS shape_id, names,
     row_number() OVER (ORDER BY table_name) - 1 AS place, true AS has_text, '' AS record_id, NULL::BIGINT AS text_mark,
     NULL::VARCHAR AS user_name, NULL::VARCHAR AS transaction_id, NULL::VARCHAR AS parent_id,

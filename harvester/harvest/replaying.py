@@ -16,7 +16,7 @@ from harvester.harvest.workers import WorkerPool
 from harvester.lake.transaction import Transaction
 from harvester.replay.analyses import Analyses
 from harvester.replay.catalog import short_name
-from harvester.replay.events import DAY, HOUR, Checkpoint
+from harvester.replay.events import DAY, HOUR, Checkpoint, Shape
 from harvester.replay.failures import Failures
 from harvester.replay.pipeline import Replay
 from harvester.replay.reads import CatalogAt, readings
@@ -37,17 +37,24 @@ def replay_system(
 ) -> None:
     facts = Facts(txn.db, txn.scan, system)
     start = _usable_checkpoint(facts, microseconds(earliest_change), first_listed)
-    since = start.at if start else ALWAYS
-    log_to = _store_period(txn, system, since)
     analyses, failures = Analyses(guarded(pool)), Failures()
 
-    def attempt() -> tuple[Replay, Results, list[Checkpoint]]:
+    def begin() -> tuple[Replay, dict[str, Shape]]:
         replay = Replay(rules(system.dialect), facts.first_catalog(), analyses, system.shards, start)
+        return replay, facts.route(start.at if start else ALWAYS, replay.binder, analyses)
+
+    begun = [begin()]
+    if begun[0][0].binder.routines.foreseen & _missed(start):  # it was called before the checkpoint
+        start = None
+        begun = [begin()]
+    since = start.at if start else ALWAYS
+    log_to = _store_period(txn, system, since)
+
+    def attempt() -> tuple[Replay, Results, list[Checkpoint]]:
+        replay, shapes = begun.pop() if begun else begin()
         results, checkpoints = Results(txn, system.name, since), _due(log_to, since)
-        shapes = facts.route(since, replay.binder.sessions)
-        analyses.load(facts.analyses(shapes.values()))
-        at_end = ((shape, CatalogAt(replay.catalog, NEVER)) for shape in shapes.values())
-        Prefetch(pool, analyses, replay.catalog).analyse(at_end)
+        at_end = ((shape, CatalogAt(replay.binder, NEVER)) for shape in shapes.values())
+        Prefetch(pool, analyses, replay.binder).analyse(at_end)
         replay.catalog.missed.clear()
         events = failures.as_gaps(in_order(facts.events(shapes), checkpoints))
         for count, outcome in enumerate(replay.run(events), 1):
@@ -60,6 +67,7 @@ def replay_system(
     results.add_analyses(analyses.drain())
 
     _resolve_reads(facts, replay, analyses, pool, results, lambda text: progress(f"{system.name}: {text}"))
+    results.store_routines(replay.binder.routines)
     results.store(replay.rows())
     _store_checkpoints(txn, system, facts.cache_key, start, checkpoints, replay.catalog.missed)
 
@@ -67,13 +75,13 @@ def replay_system(
 def _resolve_reads(
     facts: Facts, replay: Replay, analyses: Analyses, pool: WorkerPool, results: Results, progress: Progress
 ) -> None:
-    catalog, done = replay.catalog, 0
-    prefetch = Prefetch(pool, analyses, catalog)
+    binder, done = replay.binder, 0
+    prefetch = Prefetch(pool, analyses, binder)
     for page in facts.plain_reads():
-        analyses.load(facts.analyses(read.shape for read in page))
-        prefetch.analyse((read.shape, CatalogAt(catalog, read.first)) for read in page)
+        analyses.load(facts.analyses(read.shape.shape_id for read in page))
+        prefetch.analyse((read.shape, CatalogAt(binder, read.first)) for read in page)
         for record_id, record, first, last, shape_id, shape in page:
-            for start, end, reading in readings(shape, record, first, last, catalog, replay.graph, analyses):
+            for start, end, reading in readings(shape, record, first, last, binder, replay.graph, analyses):
                 span = (ALWAYS if start == first else start, NEVER if end > last else end)
                 results.add_span(shape_id, record_id, *span, reading)
         results.add_analyses(analyses.drain())

@@ -9,15 +9,21 @@ from harvester.harvest.engine_key import engine_key
 from harvester.harvest.facts import ALWAYS, as_time
 from harvester.lake.tables import tables
 from harvester.lake.transaction import Transaction
+from harvester.lineage.model import Read
 from harvester.records import TIME
 from harvester.replay.analyses import digest
 from harvester.replay.events import DAY
 from harvester.replay.fold import Outcome, Reading
+from harvester.replay.routines import Routines
 from harvester.replay.rows import COLUMNS, Row, Rows, settled_before
 from harvester.sql_files import literal, load_queries
 
 _ARROW = {"TIMESTAMPTZ": TIME, "BOOLEAN": pa.bool_(), "VARCHAR[]": pa.list_(pa.string()), "BLOB": pa.binary()}
 _BUFFERED_ROWS = 50_000
+_ROUTINE = (
+    *("routine_name", "signature", "kind", "table_name", "is_readable", "reading_id", "writes", "query_id"),
+    *("valid_from", "valid_to", "last_run"),
+)
 
 
 class _Buffer:
@@ -95,11 +101,33 @@ class Results:
         self._analyses.add([(engine_key(), *analysis) for analysis in found])
         self._reading_ids.clear()
 
+    def store_routines(self, routines: Routines) -> None:
+        txn, buffer = self._txn, self._buffer("routines", _ROUTINE)
+        for routine, valid_to in [*routines.ended, *((routine, None) for routine in routines)]:
+            if valid_to != routine.valid_from and not routine.is_package:
+                read, parameters = routine.read or Read(frozenset()), routine.definition.parameters
+                row = (
+                    *(routine.name, ", ".join(f"{p.name} {p.data_type}".strip() for p in parameters)),
+                    *(routine.signature.kind, routine.table, routine.signature.is_readable),
+                    *(self._reading_id(Reading(read.columns)), list(routine.writes), routine.query_id),
+                    *(
+                        routine.valid_from,
+                        valid_to,
+                        max(filter(None, (routine.last_run, routine.last_read)), default=None),
+                    ),
+                )
+                buffer.add([row])
+        buffer.flush()
+        stored = f"(SELECT * EXCLUDE (system) FROM {txn.scan('routines', self._system)})"
+        if buffer.count or txn.db.execute(f"FROM {stored} LIMIT 1").fetchall():
+            query = self._sql["routines"].format(stored=stored, since=literal(as_time(self._since)))
+            txn.replace("routines", query, self._system)
+
     def store(self, rows: Rows) -> None:
         txn, sql, system, since = self._txn, self._sql, self._system, as_time(self._since)
         for buffer in (self._outcomes, self._readings, self._analyses, self._spans):
             buffer.flush()
-        txn.replace("outcomes", sql["outcomes"], system, since)
+        txn.replace("outcomes", "FROM new_outcomes", system, since)
         txn.replace("read_spans", sql["read_spans"].format(day=DAY), system, since)
         if self._readings.count:
             txn.append("readings", sql["readings"].format(stored=txn.scan("readings")))

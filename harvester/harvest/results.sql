@@ -1,8 +1,3 @@
--- name: outcomes
-SELECT * FROM new_outcomes
-UNION ALL BY NAME
-SELECT query_id, make_timestamptz("at") AS effective_at, 'none' AS outcome FROM sequence WHERE route = 'to_children';
-
 -- name: read_spans
 SELECT shape_id, record_id, outcome, reading_id,
     make_timestamptz(greatest(span.valid_from, day)) AS effective_at,
@@ -28,6 +23,15 @@ FROM new_lives UNION ALL BY NAME FROM {stored} WHERE valid_to <= {settled};
 FROM new_changes
 UNION ALL BY NAME
 FROM {stored} WHERE CASE WHEN regexp_matches(change, '_(dropped|renamed)$') THEN undone_at ELSE changed_at END <= {settled};
+
+-- name: routines
+-- A plain read of an earlier replay may have been the last to call it.
+SELECT new.* REPLACE (greatest(new.last_run, old.last_run) AS last_run)
+FROM new_routines AS new
+LEFT JOIN (SELECT routine_name, signature, valid_from, max(last_run) AS last_run FROM {stored} GROUP BY ALL) AS old
+    USING (routine_name, signature, valid_from)
+UNION ALL BY NAME
+FROM {stored} WHERE valid_to < {since};
 
 -- name: activity
 FROM new_activity;

@@ -200,6 +200,22 @@ CREATE TABLE lives (
     columns VARCHAR[]          -- its latest
 );
 
+-- The lifetime of each version of a routine, with what its body reads and writes, through its calls too.
+CREATE TABLE routines (
+    system VARCHAR,
+    routine_name VARCHAR,
+    signature VARCHAR,         -- its parameters
+    kind VARCHAR,              -- procedure, function, table_function, trigger, rule, task
+    table_name VARCHAR,        -- of a trigger or a rule
+    is_readable BOOLEAN,
+    reading_id VARCHAR,
+    writes VARCHAR[],
+    query_id VARCHAR,          -- that defined it
+    valid_from TIMESTAMPTZ,
+    valid_to TIMESTAMPTZ,
+    last_run TIMESTAMPTZ       -- in a log
+);
+
 -- A row for each run that was replayed on its own: writes, DDL, and the reads of their sessions.
 CREATE TABLE outcomes (
     system VARCHAR,

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from harvester.lineage.model import Edge
 from harvester.lineage.wording import alternatives, quote, short_name, shorten
-from harvester.names import is_variable
+from harvester.names import called_function, is_variable
 
 _STRENGTH = {"identity": 0, "transformation": 1, None: 2, "aggregation": 3}
 _STRING = r"'(?:[^']|'')*'"
@@ -47,6 +47,9 @@ def _inline(outer: Edge, inner: Edge) -> str | None:
     if not replacement or not outer.source_column:
         return outer.expression
     name, table = quote(outer.source_column), short_name(outer.source_table or "")
+    function = called_function(outer.source_table or "")
+    if function and f"{function}(" in outer.expression:  # the call stays, and its logic follows it
+        return shorten(f"{outer.expression}; {function} = {replacement}")
     if is_variable(table) and outer.source_column == "value":  # a variable is shown by its own name
         name = table
     if outer.expression == name:

@@ -4,6 +4,8 @@ from typing import Literal, NamedTuple, Protocol
 
 from msgspec import Struct
 
+from harvester.scripts.routines import Parameter
+
 # `constant` and `input` have no source: they say that a column is written from literals in a SELECT or
 # SET, or enters from outside (a load, VALUES, bind parameters). Completeness needs them; no view shows them.
 Kind = Literal["direct", "indirect", "constant", "input"]
@@ -22,11 +24,24 @@ class Parent(NamedTuple):
     role: Literal["partition", "synonym", "child"]
 
 
+class Signature(NamedTuple):
+    """What a caller must know of a routine."""
+
+    key: str  # its name and the types of its parameters, which tell overloads apart
+    name: str
+    kind: str
+    parameters: tuple[Parameter, ...]
+    columns: tuple[str, ...]  # of the rows that it returns, if they are known
+    is_plain: bool  # it names no table, so it is at most a transformation of its arguments
+    is_readable: bool
+
+
 class TableSchema(NamedTuple):
     name: str
     columns: tuple[Column, ...]
     complete: bool = True  # false if it may have other columns too
     parents: tuple[Parent, ...] = ()
+    routines: tuple[Signature, ...] = ()  # what is found under `names.routines_named`
 
 
 class Schemas(Protocol):
@@ -44,6 +59,7 @@ class Context(NamedTuple):
     replaces_destination: bool = False
     hints: tuple[str, ...] = ()  # tables that the warehouse says it read
     problem: str | None = None  # the text is not to be trusted: find its target, and give this gap
+    routine: str | None = None  # the one whose body this is
 
 
 class Edge(NamedTuple):
@@ -176,6 +192,34 @@ class Execute(_Effect, frozen=True):
     name: str
 
 
+class Define(_Effect, frozen=True):
+    """A routine is made. Its body stays in the statement's text."""
+
+    name: str
+    member: int  # its place among the statement's definitions
+    table: str | None = None  # of a trigger or a rule
+
+
+class AlterRoutine(_Effect, frozen=True):
+    action: Literal["drop", "rename", "disable", "enable"]
+    name: str | None  # of a routine or a package; None for all the triggers of `table`
+    kinds: tuple[str, ...]
+    table: str | None = None
+    types: tuple[str, ...] | None = None  # of one overload's parameters
+    to: str | None = None
+
+
+class Call(_Effect, frozen=True):
+    """A routine's body runs here, before the statement's other effects."""
+
+    name: str
+    key: str  # as in its signature
+    inputs: tuple[Create | Write, ...] = ()  # they set its parameters
+    outputs: tuple[tuple[str, str], ...] = ()  # an OUT parameter, and the caller's variable that takes it
+    result: Create | None = None  # the caller's variable that takes what it returns, if that is used
+    is_scalar: bool = False  # so its filters decide one value, and not the caller's rows
+
+
 Effect = (
     Create
     | Write
@@ -190,6 +234,9 @@ Effect = (
     | Use
     | Prepare
     | Execute
+    | Define
+    | AlterRoutine
+    | Call
 )
 
 

@@ -1,16 +1,24 @@
 """Completes the names in a statement from its session, and names the places that loads and unloads use."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from msgspec.structs import replace
 
 from harvester.dialects import Rules
-from harvester.lineage.model import Context, Effect, Read, Schemas, TableSchema, Write
+from harvester.lineage.model import Context, Effect, Read, Schemas, Signature, TableSchema, Write
 from harvester.lineage.parsing.tokens import Name
 from harvester.lineage.reasons import Unresolved
 from harvester.masking.literals import is_masked
-from harvester.names import as_location, join, last_part, split, starred_location, variable_table
+from harvester.names import (
+    as_location,
+    join,
+    last_part,
+    routines_named,
+    split,
+    starred_location,
+    variable_table,
+)
 
 _DECORATOR = re.compile(r"(?<=.)(\$\w+|@-?\d+(--?\d*)?)$")
 _NUMBERED = re.compile(r"_\d+$")
@@ -30,7 +38,7 @@ def is_other_name(table: TableSchema | None) -> bool:
 
 class Names:
     def __init__(self, rules: Rules, context: Context, schemas: Schemas) -> None:
-        self._rules = rules
+        self.rules = rules
         self._context = context
         self._schemas = schemas
         self._fallback_schema = rules.fallback_schema
@@ -49,7 +57,7 @@ class Names:
     def existing(self, name: Name) -> TableSchema:
         """The table that a name reads or adds to."""
         table = self.own(name)
-        if self._rules.quoted_tables_differ and name[-1][1] and not self.find(table.name):
+        if self.rules.quoted_tables_differ and name[-1][1] and not self.find(table.name):
             # A session can be told to ignore the case of quoted names.
             table = self.find(self.own([*name[:-1], (name[-1][0], False)]).name) or table
         return self.behind(table)
@@ -100,9 +108,9 @@ class Names:
         """What DDL means by a name, be it that of a partition or a synonym."""
         parts = self.spell(name)
         if len(parts) == 2 and self.is_temporary(name):
-            if found := self.find(f"{self._rules.temp_schema}.{join(parts[1:])}"):
+            if found := self.find(f"{self.rules.temp_schema}.{join(parts[1:])}"):
                 return found
-        elif len(parts) == 2 and parts[0] == self._rules.own_schema_alias:
+        elif len(parts) == 2 and parts[0] == self.rules.own_schema_alias:
             return self.own(name[1:])
         if len(parts) > 1 or parts[0].startswith(("#", "@")):
             return self.lookup(self._complete(parts))
@@ -112,7 +120,7 @@ class Names:
         hinted = [hint for hint in self._context.hints if last_part(hint).lower() == parts[0].lower()]
         if len(hinted) == 1:
             return self.lookup(hinted[0])
-        if self._rules.system_prefix and parts[0].startswith(self._rules.system_prefix):
+        if self.rules.system_prefix and parts[0].startswith(self.rules.system_prefix):
             return self.lookup(self._complete(["pg_catalog", parts[0]]))
         return self.lookup(self._complete(parts))
 
@@ -134,9 +142,36 @@ class Names:
     def new(self, name: Name, temporary: bool = False) -> TableSchema:
         """The table that a CREATE makes, with the spelling of any that it replaces."""
         parts = self.spell(name)
-        if temporary and self._rules.temp_schema and len(parts) == 1 and not parts[0].startswith("#"):
-            return self.lookup(f"{self._rules.temp_schema}.{join(parts)}")
+        if temporary and self.rules.temp_schema and len(parts) == 1 and not parts[0].startswith("#"):
+            return self.lookup(f"{self.rules.temp_schema}.{join(parts)}")
         return self.lookup(self._complete(parts))
+
+    def routines(self, name: Name, kinds: Container[str]) -> list[Signature]:
+        """The overloads of the routine that a name means. Either may lack the other's qualifiers."""
+        found = self.find(routines_named(join([name[-1][0]])))
+        if not found:
+            return []
+        context, written = self._context, [part.lower() for part, _ in name if part]
+        database = [context.database] if context.database and self.has_database_level() else []
+        homes = [split(context.routine)[:-1]] if context.routine else []  # its package, or its schema
+        homes += [[*database, *split(schema)][-2:] for schema in self._search_path()]
+        homes += [[*database, self._fallback_schema]] if self._fallback_schema else []
+        if len(written) > 1 or not self._search_path():
+            homes += [[context.database] if context.database else [], []]
+        for home in homes:
+            wanted = [*map(str.lower, home), *written]
+            fits = [
+                s for s in found.routines if s.kind in kinds and _ends_alike(wanted, split(s.name.lower()))
+            ]
+            longest = max((len(split(s.name)) for s in fits), default=0)
+            fits = [s for s in fits if len(split(s.name)) == longest]
+            if len({signature.name for signature in fits}) == 1:
+                return fits
+        return []
+
+    def routine(self, name: Name) -> str:
+        """The full name of a routine that is made, or is not known."""
+        return self._complete(self.spell(name))
 
     def enter_schema_of(self, table: str) -> None:
         *qualifiers, _ = split(table)
@@ -151,7 +186,7 @@ class Names:
 
     def is_temporary(self, name: Name) -> bool:
         """Whether the name alone makes a table temporary."""
-        schema = self._rules.temp_schema
+        schema = self.rules.temp_schema
         if name[-1][0].startswith("#") and not name[-1][0].startswith("##"):
             return True
         return len(name) == 2 and schema is not None and name[0][0].lower() == split(schema.lower())[0]
@@ -171,32 +206,32 @@ class Names:
         return "@" + self._complete(self.spell(name))
 
     def spell(self, name: Name) -> list[str]:
-        parts = [self._rules.spell(text, quoted) for text, quoted in name]
-        if self._rules.decorators:
+        parts = [self.rules.spell(text, quoted) for text, quoted in name]
+        if self.rules.decorators:
             parts[-1] = _DECORATOR.sub("", parts[-1])
         return parts
 
     def is_partition(self, name: Name) -> bool:
-        return self._rules.decorators and "$" in name[-1][0]
+        return self.rules.decorators and "$" in name[-1][0]
 
     def has_database_level(self) -> bool:
-        return self._rules.has_schemas or bool(self._context.search_path)
+        return self.rules.has_schemas or bool(self._context.search_path)
 
     def _search_path(self) -> list[str]:
         path = [entry for entry in self._context.search_path if entry and not entry.startswith("$")]
-        if not path and self._context.database and self._rules.default_schema:
-            return [self._rules.default_schema]
+        if not path and self._context.database and self.rules.default_schema:
+            return [self.rules.default_schema]
         return path
 
     def _candidates(self, bare: str) -> Iterator[str]:
-        if self._rules.temp_schema:
-            yield f"{self._rules.temp_schema}.{join([bare])}"
+        if self.rules.temp_schema:
+            yield f"{self.rules.temp_schema}.{join([bare])}"
         for schema in self._search_path():
             yield self._complete([*split(schema), bare])
         yield self._complete([bare])
 
     def _complete(self, parts: list[str]) -> str:
-        rules, database = self._rules, self._context.database
+        rules, database = self.rules, self._context.database
         if parts[-1].startswith("#"):
             return join(parts[-1:])
         if len(parts) == 1:
@@ -215,6 +250,10 @@ class Names:
         elif not parts[-2]:
             parts = [*parts[:-2], rules.entry_schema or "", parts[-1]]
         return join(parts)
+
+
+def _ends_alike(one: list[str], other: list[str]) -> bool:
+    return all(a == b for a, b in zip(reversed(one), reversed(other), strict=False))
 
 
 def qualifiers_of(table: str) -> list[str]:

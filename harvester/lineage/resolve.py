@@ -10,6 +10,7 @@ from harvester.lineage.parsing.tokens import tokens_over
 from harvester.lineage.query.queries import resolve_query
 from harvester.lineage.query.scope import Resolution, Scope
 from harvester.lineage.reasons import Unresolved
+from harvester.lineage.statements import routines
 from harvester.lineage.statements.dispatch import dispatch
 from harvester.lineage.statements.effects import EffectBuilder
 from harvester.lineage.statements.harmless import MAY_HOLD_STATEMENT, cut_joined, object_kind
@@ -61,6 +62,8 @@ def _effects(sql: str, context: Context, dialect: Rules, names: Names) -> tuple[
         return ()
     if sys.getrecursionlimit() < _FRAMES:
         sys.setrecursionlimit(_FRAMES)
+    if made := routines.defined(sql, names):
+        return tuple(made)
     tokens = tokens_over(sql, dialect)
     if not tokens and context.destination:
         raise Unresolved("text_hidden")
@@ -68,7 +71,7 @@ def _effects(sql: str, context: Context, dialect: Rules, names: Names) -> tuple[
     tokens.statement.held = builder.resolution.held
     joined = cut_joined(tokens)
     dispatch(tokens, builder, context)
-    effects = tuple(map(names.with_parents, builder.finish()))
+    effects = (*routines.calls(builder), *map(names.with_parents, builder.finish()))
     return effects + _fallback(joined.text(), _JOINED, context, dialect, names) if joined else effects
 
 

@@ -59,7 +59,9 @@ def analyze(
 
 def shown_tables(replay: Replay) -> dict[str, Table]:
     """All but the scratch tables, which lineage passes through."""
-    return {name: table for name, table in replay.graph.state.tables.items() if not table.hidden}
+    state = replay.graph.state
+    shown = {name: table for name, table in state.tables.items() if not table.hidden}
+    return shown | {name: Table(state.shown(name)) for name in state.declared}
 
 
 def _shards_folded(schemas: dict[str, TableSchema], dialect: Rules) -> dict[str, TableSchema]:

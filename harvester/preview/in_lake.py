@@ -146,8 +146,7 @@ def _replayed(
 
     def attempt() -> tuple[Replay, int]:
         replay = Replay(dialect, facts.first_catalog(), analyses, system.shards, start)
-        shapes = facts.route(start.at if start else ALWAYS, replay.binder.sessions)
-        analyses.load(facts.analyses(shapes.values()))
+        shapes = facts.route(start.at if start else ALWAYS, replay.binder, analyses)
         outcomes = replay.run(failures.as_gaps(facts.events(shapes)))
         return replay, max([now if until == NEVER else until, *(outcome.run.at for outcome in outcomes)])
 

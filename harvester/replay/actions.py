@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from harvester.lineage.model import AlterColumn, Create, Read, TableSchema, Write
+from harvester.lineage.model import AlterColumn, Create, Gap, Read, TableSchema, Write
 from harvester.replay.columns import Respelling
 from harvester.replay.events import Listing, Statement
+from harvester.replay.tables import Contributions
 
 # Holds the gaps of statements whose target is not known.
 NOWHERE = ""
@@ -31,6 +32,7 @@ class BoundWrite:
     new: TableSchema | None = None
     life: Life = field(default_factory=Life)
     respelling: Respelling = ()
+    is_scalar: bool = False  # a function's result: its filters decide a value, and no rows
 
 
 @dataclass(slots=True)
@@ -88,7 +90,42 @@ class BoundListing:
     old: TableSchema | None
 
 
-Action = BoundWrite | BoundRead | BoundDrop | BoundUndrop | BoundRename | BoundAlter | BoundListing
+@dataclass(slots=True)
+class BoundDeclared:
+    """What some routines would write, by routine and table. It replaces what each declared before."""
+
+    writes: dict[str, dict[str, Contributions]]
+
+
+@dataclass(slots=True)
+class BoundRedefined:
+    """A routine has a new body. These are the first statements that differ."""
+
+    routine: str
+    before: str | None
+    after: str | None
+
+
+@dataclass(slots=True)
+class BoundCovered:
+    """A call's children are in the log, so these gaps of its earlier runs are over."""
+
+    gaps: frozenset[Gap]
+    routines: frozenset[str]
+
+
+Action = (
+    BoundWrite
+    | BoundRead
+    | BoundDrop
+    | BoundUndrop
+    | BoundRename
+    | BoundAlter
+    | BoundListing
+    | BoundDeclared
+    | BoundRedefined
+    | BoundCovered
+)
 
 
 @dataclass(slots=True)

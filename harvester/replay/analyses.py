@@ -27,7 +27,7 @@ def digest(value: object) -> bytes:
 
 
 @lru_cache(maxsize=32768)
-def _fingerprint(schema: TableSchema | None) -> bytes:
+def fingerprint(schema: TableSchema | None) -> bytes:
     return digest(schema) if schema else b""
 
 
@@ -45,7 +45,7 @@ class _Recorder:
 def analyse(task: Task) -> Analysis:
     recorder = _Recorder(task.schemas)
     effects = resolve(task.sql, task.context, recorder)
-    lookups = tuple((name, _fingerprint(schema)) for name, schema in recorder.found.items())
+    lookups = tuple((name, fingerprint(schema)) for name, schema in recorder.found.items())
     return Analysis(task.part, task.context, lookups, effects)
 
 
@@ -62,7 +62,7 @@ class _Entry:
         found = [schemas.find(name) for name, _ in self.analysis.lookups]
         if found != self.matched:
             pairs = zip(found, self.analysis.lookups, strict=True)
-            if any(_fingerprint(schema) != expected for schema, (_, expected) in pairs):
+            if any(fingerprint(schema) != expected for schema, (_, expected) in pairs):
                 return False
             self.matched = found
         return True
@@ -71,31 +71,34 @@ class _Entry:
 class Analyses:
     def __init__(self, run: Callable[[Task], Analysis] = analyse) -> None:
         self._run = run
-        self._entries: dict[str, list[_Entry]] = {}
+        self._stored: dict[str, list[bytes]] = {}  # not yet decoded: most routines do not run in an hour
+        self._entries: dict[str, dict[str, list[_Entry]]] = {}  # by shape and part
         self._new: list[tuple[str, bytes]] = []
 
     def __contains__(self, shape_id: str) -> bool:
-        return shape_id in self._entries
+        return shape_id in self._entries or shape_id in self._stored
 
     def load(self, stored: Iterable[tuple[str, bytes]]) -> None:
         for shape_id, body in stored:
-            self._entries.setdefault(shape_id, []).append(_Entry(_DECODER.decode(body)))
+            self._stored.setdefault(shape_id, []).append(body)
 
     def add(self, shape_id: str, body: bytes) -> None:
         self.load([(shape_id, body)])
         self._new.append((shape_id, body))
 
     def effects(self, shape_id: str, task: Task) -> tuple[Effect, ...]:
-        for entry in reversed(self._entries.get(shape_id, ())):
-            known = entry.analysis
-            if known.part == task.part and known.context == task.context and entry.fits(task.schemas):
-                return known.effects
+        parts = self._entries.setdefault(shape_id, {})
+        for analysis in map(_DECODER.decode, self._stored.pop(shape_id, ())):
+            parts.setdefault(analysis.part, []).append(_Entry(analysis))
+        for entry in reversed(parts.get(task.part, ())):
+            if entry.analysis.context == task.context and entry.fits(task.schemas):
+                return entry.analysis.effects
         analysis = self._run(task)
-        self._entries.setdefault(shape_id, []).append(_Entry(analysis))
+        parts.setdefault(task.part, []).append(_Entry(analysis))
         self._new.append((shape_id, encode(analysis)))
         return analysis.effects
 
     def drain(self) -> list[tuple[str, bytes]]:
         """What was analysed since the last call. All is then forgotten, to bound memory."""
-        new, self._new, self._entries = self._new, [], {}
+        new, self._new, self._stored, self._entries = self._new, [], {}, {}
         return new

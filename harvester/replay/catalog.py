@@ -120,6 +120,7 @@ class Catalog:
         self.now = 0
         # When each last part of a name was first looked for in vain. A listing of it changes that past.
         self.missed: dict[str, int] = {}
+        self.changed: set[str] = set()  # the short names of tables with new columns, until they are taken
         # What each table was before each change of this replay, so that reads can be resolved afterwards.
         self._earlier: dict[str, tuple[list[int], list[TableSchema | None]]] = {}
 
@@ -213,6 +214,7 @@ class Catalog:
             self.state.known[key] = schema
             self.state.schemas.add(_schema_of(name))
         if old != schema:
+            self.changed.add(short_name(name))
             times, schemas = self._earlier.setdefault(key, ([], []))
             times.append(at)
             schemas.append(old)

@@ -137,6 +137,9 @@ class Changes(Struct):
             self.definitions[view] = fingerprint
             self._add(Change(view, None, "view_redefined", None, None, moment))
 
+    def redefine(self, routine: str, before: str | None, after: str | None, moment: Moment) -> None:
+        self._add(Change(routine, None, "routine_redefined", before, after, moment))
+
     def take_settled(self, before: int) -> tuple[list[Change], list[TableLife]]:
         def is_settled(change: Change) -> bool:
             at = change.settled_at()

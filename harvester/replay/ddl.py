@@ -27,7 +27,8 @@ from harvester.replay.sessions import NameResolver
 
 def is_whole(table: str, statement: Statement) -> bool:
     """Whether replacing or dropping it ends what was there: not for one shard, nor in a branch."""
-    return not is_shard_family(table) and not statement.run.shape.parts[statement.index].conditional
+    is_unsure = statement.part.conditional if is_temporary(table) else statement.is_unsure
+    return not is_shard_family(table) and not is_unsure
 
 
 def create(

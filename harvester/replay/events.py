@@ -13,6 +13,8 @@ DAY = 24 * HOUR
 
 # Two stages look ahead, one after the other, and together they must not look further than a day.
 LOOKAHEAD = DAY // 2
+# A catalog rewrites a view's SQL. Where the log gave the definition lately, the log's text is the better one.
+LOGGED_LATELY = 2 * DAY
 UNDROP_WITHIN = 90 * DAY  # Snowflake's longest Time Travel
 
 
@@ -41,6 +43,8 @@ class LoggedQuery(NamedTuple):
     run_id: str | None = None
     names: list[str] | None = None
     record: str | None = None
+    parent: Shape | None = None  # of the script or call that ran it
+    has_children: bool = False
 
 
 class Listing(NamedTuple):
@@ -71,6 +75,15 @@ class Checkpoint:
     states: dict[str, bytes] = field(default_factory=dict)
 
 
+class Caller(NamedTuple):
+    """How a statement of a routine's body came to run."""
+
+    run: LoggedQuery  # the logged query that it all began with
+    site: str  # the calls that led here
+    is_unsure: bool = False  # one of them is in a branch
+    version: str = ""  # of the routine
+
+
 @dataclass(slots=True)
 class Statement:
     """One plain statement of a run."""
@@ -81,10 +94,24 @@ class Statement:
     undone: bool = False  # by a ROLLBACK
     awaits_commit: bool = False  # it is undone unless a COMMIT follows
     in_transaction: bool = False  # one that a BEGIN opened
+    caller: Caller | None = None  # then `run` has the routine as its shape and writer
 
     @property
     def at(self) -> int:
         return self.run.at
+
+    @property
+    def part(self) -> Part:
+        return self.run.shape.parts[self.index]
+
+    @property
+    def logged(self) -> LoggedQuery:
+        return self.caller.run if self.caller else self.run
+
+    @property
+    def is_unsure(self) -> bool:
+        """Whether it may not have run."""
+        return self.part.conditional or bool(self.caller and self.caller.is_unsure)
 
 
 Marker = Listing | ScriptReplaced | Checkpoint

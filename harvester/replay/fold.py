@@ -8,40 +8,46 @@ import msgspec
 
 from harvester.dialects import Rules
 from harvester.lineage.model import Gap
-from harvester.names import is_dbt_model
+from harvester.names import called_function, is_dbt_model, is_variable, without_session
 from harvester.replay import renames, writes
 from harvester.replay.actions import (
     NOWHERE,
     Action,
     BoundAlter,
+    BoundCovered,
+    BoundDeclared,
     BoundDrop,
     BoundListing,
     BoundRead,
+    BoundRedefined,
     BoundRename,
     BoundStatement,
     BoundUndrop,
     BoundWrite,
 )
 from harvester.replay.analyses import digest
-from harvester.replay.events import DAY, Checkpoint, LoggedQuery, ScriptReplaced, Statement
+from harvester.replay.events import LOGGED_LATELY, Checkpoint, LoggedQuery, ScriptReplaced, Statement
 from harvester.replay.failures import QueryError
 from harvester.replay.graph import Graph, GraphState
 from harvester.replay.history import Moment
+from harvester.replay.recorded_names import has_bound_names
 from harvester.replay.rows import Rows
 from harvester.replay.table_lineage import (
     Columns,
     TableLineage,
     as_declared,
+    as_values,
     columns_through,
     is_unresolved,
+    tables_read,
     through,
     with_spellings,
+    without_bare_tables,
     without_self,
 )
 from harvester.replay.tables import GENERATED, PIPE, Contribution, LastRun
 
-# A catalog rewrites a view's SQL. Where the log gave the definition lately, the log's text is the better one.
-_LOGGED_LATELY = 2 * DAY
+AT_SITE = "|called at "  # in the key of a routine's write that depends on its caller
 
 
 class Reading(NamedTuple):
@@ -94,10 +100,10 @@ class Fold:
                 for action in item.actions:
                     self._change(action, Moment(item.at, None, None))
             else:
-                if current is None or current.run is not item.statement.run:
+                if current is None or current.run is not item.statement.logged:
                     if current:
                         yield current
-                    current = Outcome(item.statement.run)
+                    current = Outcome(item.statement.logged)
                 try:
                     self._apply(item, item.statement, current)
                 except Exception as error:
@@ -135,7 +141,7 @@ class Fold:
         self, action: BoundWrite, statement: Statement, number: int, moment: Moment, outcome: Outcome
     ) -> None:
         run = statement.run
-        if run.origin == "catalog" and self._is_logged_lately(action.table, run.at):
+        if run.origin == "catalog" and not statement.caller and self._is_logged_lately(action.table, run.at):
             return
         if action.write is None:
             writes.write(self.graph, action, "", None, moment)
@@ -144,8 +150,12 @@ class Fold:
         lineage = TableLineage(action.write.edges, action.write.gaps)
         if sources:
             lineage = through(lineage, sources)
+            if any(called_function(name) for name, _ in sources):
+                lineage = without_bare_tables(lineage)
         if action.respelling:
             lineage = with_spellings(lineage, action.respelling)
+        if action.is_scalar:
+            lineage = as_values(lineage)
         derives = action.write.derives
         if is_dbt_model(run.writer) and not (action.replaces or derives):
             lineage = without_self(lineage, action.table)
@@ -162,11 +172,19 @@ class Fold:
             run.origin,
             action.write.overwrites,
             run.started_at,
+            statement.caller.run.writer if statement.caller else None,
         )
         # Runs of one shape that read differently named tables are different statements.
-        generated = [source for _, source in sources if isinstance(source, str)] if run.names else ()
-        key = "|".join((run.writer or "", _statement_id(run), str(statement.index), str(number), *generated))
+        generated = [source for _, source in sources if isinstance(source, str)] if run.names else []
+        if run.record and has_bound_names(statement.part.sql):
+            generated = list(tables_read(*lineage))
+        text = (statement.caller and statement.caller.version) or _statement_id(run)
+        key = "|".join((run.writer or "", text, str(statement.index), str(number), *generated))
+        if statement.caller and any(isinstance(s, str) or tables_read(*s) for _, s in sources):
+            key += AT_SITE + statement.caller.site  # another caller may hand it other columns
         writes.write(self.graph, action, key, contribution, moment)
+        if statement.caller and is_variable(without_session(action.table)):
+            return
         if is_unresolved(lineage):
             outcome.has_gap = True
         elif lineage.edges:
@@ -178,7 +196,7 @@ class Fold:
         table = self.graph.state.tables.get(name)
         contributions = table.contributions.values() if table else ()
         return any(
-            old.origin == "log" and not old.lineage.gaps and now - old.last_run.at < _LOGGED_LATELY
+            old.origin == "log" and not old.lineage.gaps and now - old.last_run.at < LOGGED_LATELY
             for old in contributions
         )
 
@@ -194,6 +212,12 @@ class Fold:
                 renames.alter(self.graph, action, moment)
             case BoundListing():
                 renames.relist(self.graph, action, moment)
+            case BoundDeclared():
+                self.graph.declare(action.writes, moment)
+            case BoundRedefined():
+                self.graph.changes.redefine(action.routine, action.before, action.after, moment)
+            case BoundCovered():
+                writes.covered(self.graph, action, moment)
 
 
 def _statement_id(run: LoggedQuery) -> str:

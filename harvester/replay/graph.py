@@ -22,6 +22,25 @@ class GraphState(Struct):
     # What a name last held, and when: for a rebuild from a copy of itself, and for UNDROP.
     emptied: dict[str, tuple[int, Contributions]] = field(default_factory=dict)
     dropped: dict[str, tuple[int, Table]] = field(default_factory=dict)
+    # What routines that never ran would write. It is kept apart, so that it ends nothing and nothing ends it.
+    declared: dict[str, dict[str, Contributions]] = field(default_factory=dict)  # by table, then routine
+    declared_by: dict[str, list[str]] = field(default_factory=dict)  # each routine's tables
+
+    def shown(self, name: str) -> Contributions:
+        table = self.tables.get(name)
+        return self.with_declared(name, table.contributions if table and not table.hidden else {})
+
+    def with_declared(self, name: str, written: Contributions) -> Contributions:
+        """An edge that a statement has made needs no declaring."""
+        if name not in self.declared:
+            return written
+        made = {edge.key for contribution in written.values() for edge in contribution.lineage.edges}
+        shown: Contributions = {}
+        for routine, contributions in self.declared[name].items():
+            for key, declared in contributions.items():
+                edges = frozenset(edge for edge in declared.lineage.edges if edge.key not in made)
+                shown[f"{routine}|{key}"] = declared._replace(lineage=declared.lineage._replace(edges=edges))
+        return shown | written
 
 
 class Graph:
@@ -82,16 +101,32 @@ class Graph:
         table.contributions = contributions
         self._index(name, contributions)
 
+    def declare(self, writes: dict[str, dict[str, Contributions]], moment: Moment) -> None:
+        state = self.state
+        names = {name for key, new in writes.items() for name in (*state.declared_by.get(key, ()), *new)}
+        before = {name: state.shown(name) for name in sorted(names)}
+        for routine, tables in writes.items():
+            for name in state.declared_by.pop(routine, ()):
+                del state.declared[name][routine]
+            for name, contributions in tables.items():
+                state.declared.setdefault(name, {})[routine] = contributions
+                state.declared_by.setdefault(routine, []).append(name)
+        for name, was in before.items():
+            if not state.declared[name]:
+                del state.declared[name]
+            self._update(name, was, state.shown(name), moment)
+
     def _show(self, name: str, was: Contributions, now: Contributions, moment: Moment, rebuilt: bool) -> None:
-        history = self.state.histories.get(name)
-        if history is None:
-            if not now:
-                return
-            history = self.state.histories[name] = TableHistory()
-        if rebuilt:
+        if rebuilt and (history := self.state.histories.get(name)):
             history.begin_rebuild()
         if _essence(was) != _essence(now):
-            history.update(was, now, moment)
+            self._update(
+                name, self.state.with_declared(name, was), self.state.with_declared(name, now), moment
+            )
+
+    def _update(self, name: str, was: Contributions, now: Contributions, moment: Moment) -> None:
+        if now or name in self.state.histories:
+            self.state.histories.setdefault(name, TableHistory()).update(was, now, moment)
 
     def earlier_contributions(self, name: str, at: int) -> Contributions:
         """What the name held before it was lately emptied, dropped or renamed away."""

@@ -64,7 +64,7 @@ class Rows:
         for name, history in state.histories.items():
             self._add_ended(name, history.edges.ended(), history.gaps.ended())
             if history.edges.open or history.gaps.open:
-                contributions = state.tables[name].contributions
+                contributions = state.shown(name)
                 self._add_current_edges(name, history.edges.open, contributions)
                 holders = gap_holders(contributions)
                 for gap, lifetime in history.gaps.open.items():

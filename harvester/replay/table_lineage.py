@@ -89,6 +89,26 @@ def without_self(lineage: TableLineage, name: str) -> TableLineage:
     return TableLineage(merge_edges(rest.edges | passed | own.difference(traced)), lineage.gaps)
 
 
+@lru_cache(maxsize=_REMEMBERED)
+def as_values(lineage: TableLineage) -> TableLineage:
+    """What held for all rows holds for each column instead, as it does for a scalar subquery."""
+    columns = {edge.column for edge in lineage.edges if edge.column} or {"value"}
+    return TableLineage(
+        merge_edges(edge._replace(column=edge.column or own) for edge in lineage.edges for own in columns),
+        frozenset(gap._replace(column=gap.column or own) for gap in lineage.gaps for own in columns),
+    )
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def without_bare_tables(lineage: TableLineage) -> TableLineage:
+    """A table that seemed to give only rows may have given its columns to a function."""
+    named = {edge.source_table for edge in lineage.edges if edge.source_column}
+    bare = {
+        e for e in lineage.edges if e.kind == "indirect" and not (e.source_column or e.column or e.expression)
+    }
+    return lineage._replace(edges=lineage.edges - {edge for edge in bare if edge.source_table in named})
+
+
 def is_copy(edge: Edge) -> bool:
     """Of a column into the one of the same name."""
     return edge.source_column == edge.column and edge.transform in ("identity", None)

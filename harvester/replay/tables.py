@@ -46,6 +46,7 @@ class Contribution(NamedTuple):
     origin: str
     overwrites: tuple[str, ...] = ()
     started_at: int | None = None
+    caller: str | None = None  # where the writer is a routine: the writer of the query that called it
 
 
 Contributions = dict[str, Contribution]  # by writer and shape, the latest last

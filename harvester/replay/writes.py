@@ -1,7 +1,7 @@
 """What writing, emptying and dropping a table do to its edges. docs/time.md has the rules."""
 
 from harvester.names import is_shard_family, is_temporary
-from harvester.replay.actions import NOWHERE, BoundDrop, BoundUndrop, BoundWrite, Life
+from harvester.replay.actions import NOWHERE, BoundCovered, BoundDrop, BoundUndrop, BoundWrite, Life
 from harvester.replay.events import HOUR, UNDROP_WITHIN, ScriptReplaced
 from harvester.replay.graph import Graph
 from harvester.replay.history import Moment
@@ -116,6 +116,16 @@ def writer_resolved(graph: Graph, contribution: Contribution, moment: Moment) ->
         graph.set_contributions(NOWHERE, kept, moment)
 
 
+def covered(graph: Graph, action: BoundCovered, moment: Moment) -> None:
+    if nowhere := graph.tables.get(NOWHERE):
+        kept = {
+            key: old
+            for key, old in nowhere.contributions.items()
+            if not (old.last_run.writer in action.routines or old.lineage.gaps <= action.gaps)
+        }
+        graph.set_contributions(NOWHERE, kept, moment)
+
+
 def drop(graph: Graph, action: BoundDrop, moment: Moment) -> None:
     name = action.table
     table = graph.vacate(name, moment)
@@ -145,7 +155,7 @@ def replace_script(graph: Graph, replaced: ScriptReplaced) -> None:
 
     def is_outdated(contribution: Contribution) -> bool:
         is_older = contribution.origin != "log" and contribution.last_run.at < replaced.at
-        return is_older and contribution.last_run.writer in replaced.writers
+        return is_older and (contribution.caller or contribution.last_run.writer) in replaced.writers
 
     def unresolved_writers(table: Table) -> set[str | None]:
         latest = (

@@ -110,7 +110,7 @@ DECLARE v, w INT64 DEFAULT 0; SET (v, w) = (SELECT AS STRUCT a, b FROM t); INSER
 UPDATE t SET a.city = x FROM u WHERE TRUE;
 
 -- case: a temporary function that reads a table
--- expect: z.m <- t.b transformation, u.x aggregation, u.y filter
+-- expect: z.m <- t.b filter, u.x aggregation, u.y filter
 CREATE TEMP FUNCTION best(k INT64) AS ((SELECT MAX(x) FROM u WHERE y = k));
 CREATE TABLE z AS SELECT best(b) AS m FROM t;
 

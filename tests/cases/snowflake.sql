@@ -112,7 +112,8 @@ USE DATABASE other; CREATE TABLE z AS SELECT a FROM db..t;
 ALTER TABLE t ADD COLUMN n INT; ALTER TABLE t RENAME COLUMN a TO aa; ALTER TABLE t DROP COLUMN b, c;
 CREATE TABLE z AS SELECT * FROM t;
 
--- case: a task's definition writes nothing, and a call is a gap
+-- case: a task declares its write, and a call of an unknown procedure is a gap
+-- expect: o.p <- t.a; o.q <- t.b
 -- gap: ? procedure_call
 CREATE TASK nightly SCHEDULE = '1 minute' AS INSERT INTO o SELECT a, b FROM t; CALL refresh_all(1);
 

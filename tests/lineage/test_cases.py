@@ -25,7 +25,7 @@ def tables_in(text):
 
 
 def cases():
-    for path in sorted(FOLDER.glob("*.sql")):
+    for path in sorted(FOLDER.rglob("*.sql")):
         head, *bodies = path.read_text().split("-- case: ")
         for body in bodies:
             title, _, text = body.partition("\n")

@@ -12,6 +12,7 @@ from harvester.lineage.model import (
     Column,
     Context,
     Create,
+    Define,
     Drop,
     Edge,
     Gap,
@@ -98,8 +99,12 @@ def test_what_replaces_a_tables_contents(dialect, sql, replaces):
         ("snowflake", "USE WAREHOUSE w", []),
         ("postgres", "SET search_path = x, public", [Use(search_path=("x", "public"))]),
         ("postgres", "SET work_mem = '1GB'", []),
-        ("postgres", "CREATE FUNCTION f() RETURNS TABLE (a int) AS $$ DELETE FROM t $$ LANGUAGE sql", []),
-        ("bigquery", "CREATE TABLE FUNCTION f(x INT64) AS SELECT a FROM t", []),
+        (
+            "postgres",
+            "CREATE FUNCTION f() RETURNS TABLE (a int) AS $$ DELETE FROM t $$ LANGUAGE sql",
+            [Define("d.s.f", 0)],
+        ),
+        ("bigquery", "CREATE TABLE FUNCTION f(x INT64) AS SELECT a FROM t", [Define("d.s.f", 0)]),
     ],
 )
 def test_definitions(dialect, sql, expected):

@@ -29,7 +29,7 @@ ANTI JOIN (FROM store.lives WHERE scratch) AS s
     AND s.valid_from <= l.observed_at AND l.observed_at < coalesce(s.valid_to, 'infinity')
 ANTI JOIN (FROM internal.removals WHERE column_name IS NULL) AS r
     ON r.system = l.system AND r.table_name = l.table_name AND r.changed_at > l.observed_at
-WHERE l.dropped IS NOT TRUE;
+WHERE l.dropped IS NOT TRUE AND l.kind IS DISTINCT FROM 'routine';
 
 -- The catalog's columns, with the owners and tags that the warehouse itself gives.
 CREATE VIEW internal.listed_columns AS

@@ -6,6 +6,7 @@ from sqlglot import exp
 
 from harvester.lineage.parsing.repairs import BINDINGS
 from harvester.lineage.query import vocabulary as known
+from harvester.lineage.query.calls import function_value
 from harvester.lineage.query.expressions import (
     call,
     choice,
@@ -139,6 +140,8 @@ def _call(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
         return _SPECIAL[name](name, arguments, scope)
     if name in known.AGGREGATES or name in known.NAVIGATION:
         return aggregate(name, arguments, scope)
+    if own := function_value([(part, False) for part in name.split(".")], name, arguments, scope):
+        return own
     position = scope.resolution.rules.keyword_arguments.get((name, len(arguments)))
     if position is not None and (word := _keyword(arguments[position])):
         values = evaluate_all(arguments[:position] + arguments[position + 1 :], scope)
@@ -147,21 +150,7 @@ def _call(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
     result = call(name, values)
     if name in known.SHAPE_KEEPERS and values:
         result.shaped_like(values[0])
-    elif body := _temporary_function(name, scope):
-        return Value(result.text, result.sources | body.sources)
     return result
-
-
-def _temporary_function(name: str, scope: Scope) -> Value | None:
-    """What the body of a script's own function reads."""
-    resolution = scope.resolution
-    if (
-        not resolution.rules.temporary_functions
-        or "." in name
-        or name in resolution.grammar.built_in_functions
-    ):
-        return None
-    return resolution.variable(f"{name}()")
 
 
 def _keyword(node: exp.Expr) -> str | None:

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlglot import exp
 
 from harvester.dialects import Rules
-from harvester.lineage.model import TableSchema
+from harvester.lineage.model import Signature, TableSchema
 from harvester.lineage.names import Names, location
 from harvester.lineage.parsing.tokens import Grammar
 from harvester.lineage.parsing.trees import Trees
@@ -36,6 +36,7 @@ from harvester.lineage.reasons import Unresolved
 from harvester.lineage.wording import quote, table_tag
 from harvester.masking.literals import is_masked
 from harvester.names import variable_table
+from harvester.scripts.routines import Parameter
 
 _STAGE = re.compile(r'(?:"[^"]*"|[^/"])*')
 _STAGE_PART = re.compile(r'"([^"]*)"|([^."]+)')
@@ -105,6 +106,15 @@ def stage_or_location(text: str, names: Names) -> str:
     return names.stage(parts)
 
 
+class Invocation(NamedTuple):
+    """A call of a known routine. Each argument has its parameter, and the variable that it is, if any."""
+
+    signature: Signature
+    arguments: list[tuple[Parameter, Value, str | None]]
+    result: TableSchema
+    is_scalar: bool
+
+
 class Resolution:
     """What all the scopes of a statement share."""
 
@@ -116,6 +126,7 @@ class Resolution:
         self.grammar = grammar
         self.query = query  # handed in, since queries hold expressions and expressions hold queries
         self.trees = Trees()
+        self.calls: dict[tuple[object, ...], Invocation] = {}  # inner ones first, and equal ones once
         self._cells = 0
 
     def spend(self, cells: int) -> None:

@@ -3,8 +3,9 @@
 from sqlglot import exp
 
 from harvester.lineage.names import location
-from harvester.lineage.parsing.tokens import parse_name
+from harvester.lineage.parsing.tokens import Name, parse_name
 from harvester.lineage.query import vocabulary as known
+from harvester.lineage.query.calls import function_rows
 from harvester.lineage.query.expressions import (
     call,
     condition,
@@ -101,7 +102,7 @@ def table_function(
     """`names` are those of its alias list, and `holder` is the FROM item, if it is one."""
     if type(node) is exp.Window:  # TABLE(f(x) OVER (PARTITION BY y))
         node = node.this
-    name = function_label(node)
+    name, written = function_label(node), _written_name(node, holder)
     node = node.expression if type(node) is exp.Dot else node
     arguments = node.expressions if type(node) is exp.Anonymous else list(node.iter_expressions())
     if type(node) is exp.SemanticView:
@@ -111,8 +112,18 @@ def table_function(
     elif name in known.GENERATORS or name in known.SPREADERS:
         relation = _built_in(name, node, arguments, names, scope, holder)
     else:
-        relation = _other(name, arguments, scope)
+        own = function_rows(written, holder.alias if holder else "", arguments, scope)
+        relation = own or _other(name, arguments, scope)
     return relation.with_columns(relation.columns.renamed(names)) if names else relation
+
+
+def _written_name(node: exp.Expr, holder: exp.Expr | None) -> Name:
+    qualifiers = [holder.args.get(key) for key in ("catalog", "db")] if holder else []
+    qualifiers += node.this.find_all(exp.Identifier, bfs=False) if type(node) is exp.Dot else ()
+    if type(node) is exp.Dot and type(node.this) is exp.Column:
+        qualifiers = list(node.this.parts)
+    written = ".".join([*(part.name for part in qualifiers if part), function_label(node)])
+    return [(part, False) for part in written.split(".")]
 
 
 def _locations(argument: exp.Expr) -> list[str]:

@@ -33,7 +33,6 @@ from harvester.lineage.statements.merge import merge
 from harvester.lineage.statements.parents import copy_rows, create_synonym, inherit, make_partition
 from harvester.lineage.statements.selects import fill, has_no_rows, shaped
 from harvester.lineage.statements.semantic import semantic_view
-from harvester.lineage.statements.variables import temporary_function
 from harvester.masking.metric_views import metric_view_query
 from harvester.names import join, split
 
@@ -96,9 +95,6 @@ def heading(tokens: Tokens, builder: EffectBuilder) -> Heading | None:
 def create(tokens: Tokens, builder: EffectBuilder) -> None:
     start = tokens.copy()
     start.take("OR", "REPLACE")
-    if builder.rules.temporary_functions and start.take_any("TEMP", "TEMPORARY") and start.take("FUNCTION"):
-        temporary_function(start, builder)
-        return
     if builder.rules.lexicon.stages and _temporary_stage(start, builder):
         return
     head = heading(tokens, builder)

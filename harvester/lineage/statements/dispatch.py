@@ -7,9 +7,18 @@ from harvester.lineage.parsing.tokens import Tokens, tokens_over
 from harvester.lineage.query.compound import define, reading_order
 from harvester.lineage.query.values import Relation
 from harvester.lineage.reasons import Unresolved
-from harvester.lineage.statements import alter, create, insert, loads, merge, selects, update, variables
+from harvester.lineage.statements import (
+    alter,
+    create,
+    insert,
+    loads,
+    merge,
+    routines,
+    selects,
+    update,
+    variables,
+)
 from harvester.lineage.statements.effects import EffectBuilder
-from harvester.names import join
 from harvester.scripts.lexer import string_literal
 from harvester.scripts.procedural import is_plain_write
 from harvester.scripts.split import split_script
@@ -34,6 +43,8 @@ def dispatch(tokens: Tokens, builder: EffectBuilder, context: Context) -> None:
         return
     if tokens.sees("(", "@"):  # the Query Store puts the parameters' types first
         tokens.skip()
+    if routines.altered(tokens, builder):
+        return
     if tokens.sees("EXPLAIN"):
         if (ran := _explained(tokens)) is None:
             return
@@ -148,23 +159,17 @@ def _common_tables(tokens: Tokens, builder: EffectBuilder) -> Iterator[tuple[str
             return
 
 
-def _call(tokens: Tokens, builder: EffectBuilder) -> None:
-    name = join(builder.names.spell(tokens.name()))
-    if name.lower().endswith("sp_rename") and alter.rename_by_procedure(tokens, builder):
-        return
-    if not name.upper().startswith(("SYSTEM$", "BQ.")):
-        builder.unseen("procedure_call", name)
-
-
 def _execute(tokens: Tokens, builder: EffectBuilder) -> None:
     """Constant text has been taken out of EXECUTE IMMEDIATE by now."""
     if tokens.word() in ("TASK", "ALERT", "STREAMLIT", "AS"):  # their statements are logged on their own
         return
-    named = tokens.word().isidentifier() or tokens.copy().until(("(", "USING")).is_name()
+    returns = tokens.word() == "@" and tokens.word(2) == "="  # EXEC @status = name
+    named = returns or tokens.word().isidentifier() or tokens.copy().until(("(", "USING")).is_name()
+    named = named or (builder.rules.execute_calls and not tokens.word() and tokens.copy().string() is None)
     if not named or tokens.word() in ("IMMEDIATE", "(", "SP_EXECUTESQL", "FORMAT") or tokens.find("||"):
         builder.unseen("dynamic_sql", "")
     elif builder.rules.execute_calls or tokens.word() in ("NOTEBOOK", "DBT", "JOB"):
-        _call(tokens, builder)
+        routines.call(tokens, builder)
     else:
         builder.effects.append(Execute(builder.column_name(tokens)))
 
@@ -237,7 +242,7 @@ READERS: dict[str, Callable[[Tokens, EffectBuilder], object]] = {
     "DECLARE": variables.declare,
     "SET": variables.set_,
     "USE": variables.use,
-    "CALL": _call,
+    "CALL": routines.call,
     "EXEC": _execute,
     "EXECUTE": _execute,
     "PREPARE": _prepare,

@@ -17,7 +17,7 @@ from harvester.lineage.query.values import (
     influence,
 )
 from harvester.lineage.reasons import Unresolved
-from harvester.lineage.statements import changing
+from harvester.lineage.statements import changing, routines
 from harvester.lineage.statements.effects import (
     EffectBuilder,
     Target,
@@ -160,8 +160,11 @@ def _body(
         assigned = changing.assignments(body, scope.inner())
         options.listed = [path[-1] for path, _ in assigned]
         return Relation(Columns(options.listed, [v if v.sources else PARAMETER for _, v in assigned])), scope
-    if body.word() in ("EXEC", "EXECUTE"):
-        raise Unresolved("procedure_call", "it takes the rows that a procedure returns")
+    if body.take_any("EXEC", "EXECUTE"):
+        rows = None if body.sees("(") else routines.call(body, EffectBuilder(builder.scope))
+        if rows is None or rows.columns.rests:
+            raise Unresolved("procedure_call", "it takes the rows that a procedure returns")
+        return rows, scope
     if body.word() in ("VALUES", "VALUE") and (row := _rows(body.copy(), scope)) is not None:
         return Relation(row), scope
     tree = builder.trees.query(body) if source is None else builder.trees.query_from(body, source)

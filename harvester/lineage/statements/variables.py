@@ -205,18 +205,6 @@ def _is_query(source: Tokens) -> bool:
     return source.sees_query() and (not source.sees("(") or source.is_one_group())
 
 
-def temporary_function(tokens: Tokens, builder: EffectBuilder) -> None:
-    """A function whose body reads a table is kept as a variable, which each call reads."""
-    tokens.take("IF", "NOT", "EXISTS")
-    name, scope = tokens.name()[-1][0], builder.scope.inner()
-    scope.bound = {parameter.name()[-1][0].lower(): Value("_") for parameter in tokens.group().split()}
-    body = tokens.find("AS")
-    if body is not None and body.sees("(") and "FROM" in body.text().upper():
-        value = evaluate(builder.trees.expression(body.group()), scope)
-        if any(source.table for source in value.sources):
-            assign([f"{name}()"], _row([value]), builder)
-
-
 def declare(tokens: Tokens, builder: EffectBuilder) -> None:
     tokens.take("OR", "REPLACE")
     tokens.take_any("VARIABLE", "VAR")
