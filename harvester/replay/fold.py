@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 from harvester.dialects import Rules
-from harvester.lineage.model import Gap
+from harvester.lineage.model import Gap, Write
 from harvester.names import called_function, is_dbt_model, is_variable, without_session
 from harvester.replay import renames, writes
 from harvester.replay.actions import (
@@ -34,6 +34,7 @@ from harvester.replay.recorded_names import has_bound_names
 from harvester.replay.rows import Rows
 from harvester.replay.table_lineage import (
     Columns,
+    Sources,
     TableLineage,
     as_declared,
     as_values,
@@ -147,20 +148,7 @@ class Fold:
             writes.write(self.graph, action, "", None, moment)
             return
         sources = self.graph.sources(action.sources, own=None if action.replaces else action.table)
-        lineage = TableLineage(action.write.edges, action.write.gaps)
-        if sources:
-            lineage = through(lineage, sources)
-            if any(called_function(name) for name, _ in sources):
-                lineage = without_bare_tables(lineage)
-        if action.respelling:
-            lineage = with_spellings(lineage, action.respelling)
-        if action.is_scalar:
-            lineage = as_values(lineage)
-        derives = action.write.derives
-        if is_dbt_model(run.writer) and not (action.replaces or derives):
-            lineage = without_self(lineage, action.table)
-        if run.origin == "declared":
-            lineage = lineage._replace(edges=as_declared(lineage.edges))
+        lineage, derives = _lineage(action, action.write, sources, run), action.write.derives
         seen_at = run.started_at or run.at if run.origin == "catalog" else run.at
         contribution = Contribution(
             lineage,
@@ -218,6 +206,23 @@ class Fold:
                 self.graph.changes.redefine(action.routine, action.before, action.after, moment)
             case BoundCovered():
                 writes.covered(self.graph, action, moment)
+
+
+def _lineage(action: BoundWrite, write: Write, sources: Sources, run: LoggedQuery) -> TableLineage:
+    lineage = TableLineage(write.edges, write.gaps)
+    if sources:
+        lineage = through(lineage, sources)
+        if any(called_function(name) for name, _ in sources):
+            lineage = without_bare_tables(lineage)
+    if action.respelling:
+        lineage = with_spellings(lineage, action.respelling)
+    if action.is_scalar:
+        lineage = as_values(lineage)
+    if is_dbt_model(run.writer) and not (action.replaces or write.derives):
+        lineage = without_self(lineage, action.table)
+    if run.origin == "declared":
+        lineage = lineage._replace(edges=as_declared(lineage.edges))
+    return lineage
 
 
 def _statement_id(run: LoggedQuery) -> str:

@@ -98,7 +98,7 @@ INSERT INTO sales (id) VALUES (1); INSERT INTO totals (id) VALUES (1);
 CREATE FUNCTION noted() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN INSERT INTO audit (id) VALUES (NEW.id); RETURN NEW; END $$;
 
 -- case: a view follows its function's new body
--- expect: v.x <- rates.rate transformation
+-- expect: v.x <- rates.rate transformation; v <- sales filter
 CREATE FUNCTION f(a int) RETURNS int LANGUAGE sql AS 'SELECT a';
 CREATE VIEW w AS SELECT f(id) AS x FROM sales;
 ALTER VIEW w RENAME TO v;
