@@ -19,6 +19,9 @@ sources:
       # Or, in place of all the above, an entry of ~/.snowflake/connections.toml:
       # connection_name: harvester
 
+    # account_usage: GOVERNANCE.USAGE_COPIES   # if you may read only copies of Snowflake's views
+    # access_history: false                    # on Standard Edition, where that view is empty
+
     # `include` and `exclude` each take databases, schemas and users.
     exclude:
       databases: ["SANDBOX_*"]

@@ -151,7 +151,7 @@ def with_record(
                 sources = tuple(sorted({table for table, _ in reads})) or None
                 merged.append(Write(None, gaps=frozenset({Gap("text_hidden", sources=sources)})))
         elif (index := _write_for(merged, recorded, stored)) is not None:
-            if recorded.beneath:
+            if recorded.beneath and views is not None:
                 unreached = _unreached(recorded, effects, stored, views or {})
                 recorded = replace(recorded, edges=[*(recorded.edges or ()), *unreached])
             merged[index : index + 1] = _joined(merged, index, recorded, reads, stored)

@@ -240,6 +240,19 @@ def test_dbts_temporary_view_is_passed_through(project):
     assert project.edges() == {"S.U.B -> S.M.A"}
 
 
+@pytest.mark.parametrize(
+    ("properties", "problem"),
+    [
+        ({"irc_event_type": "UpdateTable", "operation": "append"}, "sources_unknown"),
+        ({"irc_event_type": "UpdateTable"}, None),
+        (None, "sources_unknown"),
+    ],
+)
+def test_an_outside_engines_write_has_unknown_sources(read, properties, problem):
+    row = ddl("ALTER", domain="Iceberg table") | {"event_source": "horizon_irc"}
+    assert read(row | {"additional_properties": properties})["q"].get("problem") == problem
+
+
 def test_an_export_may_use_the_column_names_of_any_log(read):
     row = {"query_id": "q", "query_text": "insert into t select 1", "start_time": "2026-03-02T08:00:00Z"}
     found = read(row | {"execution_status": "SUCCESS", "rows_affected": 7, "db": "D", "session": "s"})["q"]

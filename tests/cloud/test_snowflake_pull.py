@@ -6,7 +6,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from harvester.errors import HarvesterError, SourceError
-from harvester.records import Catalog, Notice
+from harvester.records import Catalog, Notice, Pull
 from harvester_connectors.snowflake import SnowflakeConnector
 from harvester_connectors.snowflake.catalog import SHOW_LIMIT
 from tests.support.warehouses import access, at, pull, query, statements, written
@@ -102,6 +102,54 @@ def test_a_denied_access_history_is_not_taken_for_standard_edition(snowflake):
     assert list(statements(batches)) == ["1"]
 
 
+def test_an_empty_access_history_is_remembered_for_the_day_and_never_read_without_a_bound(snowflake):
+    snowflake.load(query_history=[query("1", INSERT, query_type="INSERT")])
+    connector, now = SnowflakeConnector(snowflake.settings()), datetime.now(UTC)
+    cursor, probes = {}, []
+    for days in (0, 0, 1):
+        cursor = pull(connector, cursor=cursor, now=now + timedelta(days=days))[-1].value
+        probes.append([sql for sql in snowflake.control()["sent"] if ".access_history" in sql])
+    assert [["query_start_time >=" in sql for sql in sent] for sent in probes] == [[True], [], [True]]
+
+
+@pytest.mark.parametrize(("times", "has_record"), [(1, True), (9, False)])
+def test_a_time_out_of_access_history_does_not_stop_the_pull(snowflake, times, has_record):
+    modified = {"objects_modified": [written("T", A="U.A")]}
+    snowflake.load(
+        query_history=[query("1", INSERT, query_type="INSERT")], access_history=[access("1", **modified)]
+    )
+    snowflake.fail({"on": "access_history", "errno": 630, "times": times})
+    batches = pulled(snowflake)
+    assert ("record" in statements(batches)["1"], not notices(batches)) == (has_record, has_record)
+
+
+def test_the_views_may_be_copies_in_another_schema_and_without_access_history(snowflake):
+    snowflake.load(query_history=[query("1", INSERT)])
+    snowflake.fail({"on": r"\.pipes", "errno": 2003})
+    more = {"account_usage": '"SNOWFLAKE".Account_Usage', "access_history": False}
+    connector = SnowflakeConnector(snowflake.settings() | more)
+    batches = pull(connector)
+    sent = " ".join([*snowflake.control()["sent"], *connector.plan(Pull(datetime.now(UTC)))])
+    assert list(statements(batches)) == ["1"]
+    assert "snowflake.account_usage" not in sent
+    assert ".access_history" not in sent
+    assert 'GRANT SELECT ON "SNOWFLAKE".Account_Usage.PIPES' in notices(batches)[0].remedy
+
+
+def test_a_row_with_null_names_costs_only_itself(snowflake):
+    rows = listing(
+        ("U", ["A", None], {}), (None, "A", {}), ("V", "A", {"table_catalog": None, "is_dynamic": "YES"})
+    )
+    nameless = {
+        view: [{}]
+        for view in ("views", "pipes", "tag_references", "object_dependencies", "functions", "tasks")
+    }
+    snowflake.load(**rows, **nameless, stages=[{"stage_url": "s3://b/"}])
+    batches = pulled(snowflake)
+    assert batches[0].rows.select(["table", "column"]).to_pylist() == [{"table": "U", "column": "A"}]
+    assert not notices(batches)
+
+
 def test_a_window_that_times_out_is_halved(snowflake):
     snowflake.load(query_history=[query("1", INSERT), query("2", INSERT, 20)])
     snowflake.fail({"on": "query_text", "errno": 630, "times": 1})
@@ -173,7 +221,13 @@ def test_key_pair_token_and_named_connection(snowflake, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "settings", [{}, {"connection": {"user": "u"}, "exclude": {"tables": ["t"]}}, {"conection": {}}]
+    "settings",
+    [
+        {},
+        {"connection": {"user": "u"}, "exclude": {"tables": ["t"]}},
+        {"conection": {}},
+        {"connection": {"user": "u"}, "account_usage": "a.b; drop table t"},
+    ],
 )
 def test_wrong_settings(settings):
     with pytest.raises(HarvesterError):

@@ -1,3 +1,5 @@
+from datetime import UTC, datetime
+
 import pyarrow as pa
 import pytest
 
@@ -40,6 +42,27 @@ def test_a_schema_may_be_named_with_its_database():
     settings = {"exclude": {"schemas": ["dev.s", "tmp_*"]}}
     names = ["t", "prod.s.t", "prod.tmp_1.t"]
     assert [kept(settings, text=f"drop table {name}") for name in names] == [False, True, False]
+
+
+def test_a_default_schema_may_have_a_database_of_its_own():
+    assert kept({"include": {"databases": "prod"}}, text="drop table t", schema="prod.s")
+
+
+def test_the_writes_of_a_user_who_is_left_out_are_excused():
+    source_filter = SourceFilter.of(read_settings(FilterSettings, {"exclude": {"users": "bot"}}))
+    session = {"database": "DB", "schema": "S", "started_at": datetime(2026, 3, 2, 8, 59, tzinfo=UTC)}
+    log = [
+        ("ana", "insert into kept values (1)", 1),
+        ("bot", "select a from u", 0),
+        ("bot", "insert into t values (1)", None),
+        ("bot", "insert into identifier(?) values (1)", 1),
+    ]
+    rows = [session | {"user_name": user, "text": text, "rows_written": n} for user, text, n in log]
+    found = source_filter.excused(pa.Table.from_pylist(rows))
+    assert [(row["table"], row["started_at"].hour, row["ended_at"].hour) for row in found] == [
+        (None, 8, 9),
+        ("DB.S.t", 8, 9),
+    ]
 
 
 def test_exclude_wins_over_include():

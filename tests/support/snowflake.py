@@ -9,7 +9,6 @@ from pathlib import Path
 
 from tests.support.programs import require
 
-VIEWS = "QUERY_HISTORY ACCESS_HISTORY TABLES COLUMNS VIEWS PIPES TAG_REFERENCES OBJECT_DEPENDENCIES".split()  # noqa: SIM905
 _PYTHON = Path(__file__).parents[2] / ".venv-fakesnow" / "bin" / "python"
 
 
@@ -24,7 +23,7 @@ class Snowflake:
         return {"connection": {key: value for key, value in given.items() if value is not None}}
 
     def reset(self):
-        self.control(faults=[], dynamic_tables=[], views={view: [] for view in VIEWS})
+        self.control(faults=[], dynamic_tables=[], reset=True)
 
     def load(self, without=(), **views):
         """Replace the rows of these views, and leave out the columns named in `without`."""

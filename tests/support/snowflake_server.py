@@ -24,16 +24,35 @@ CHUNK_ROWS = 7
 VIEWS = {
     "QUERY_HISTORY": "query_id query_text query_type query_tag database_name schema_name session_id:number "
     "transaction_id:number user_name execution_status error_message start_time:time end_time:time "
-    "rows_inserted:number rows_updated:number rows_deleted:number rows_unloaded:number",
+    "rows_inserted:number rows_updated:number rows_deleted:number rows_unloaded:number "
+    "query_parameterized_hash",
     "ACCESS_HISTORY": "query_id query_start_time:time user_name parent_query_id direct_objects_accessed:json "
-    "base_objects_accessed:json objects_modified:json object_modified_by_ddl:json",
+    "base_objects_accessed:json objects_modified:json object_modified_by_ddl:json event_source "
+    "additional_properties:json",
     "TABLES": "table_id:number table_catalog table_schema table_name table_owner table_type is_dynamic "
-    "row_count:number created:time last_altered:time deleted:time",
+    "is_hybrid row_count:number created:time last_altered:time deleted:time",
     "COLUMNS": "table_id:number column_name ordinal_position:number data_type deleted:time",
     "VIEWS": "table_id:number table_schema view_definition created:time last_ddl:time deleted:time",
     "PIPES": "pipe_catalog pipe_schema pipe_name definition deleted:time",
     "TAG_REFERENCES": "tag_name tag_value domain object_database object_schema object_name column_name "
     "object_deleted:time",
+    **{
+        f"{kind.upper()}S": f"{kind}_catalog {kind}_schema {kind}_name {kind}_owner "
+        f"argument_signature data_type {kind}_language {kind}_definition created:time deleted:time"
+        for kind in ("function", "procedure")
+    },
+    "TASKS": "task_database task_schema task_name task_owner definition created:time deleted:time",
+    "TASK_HISTORY": "query_id database_name schema_name name query_start_time:time",
+    "STAGES": "stage_catalog stage_schema stage_name stage_url created:time deleted:time",
+    "TABLE_DML_HISTORY": "table_id:number database_name schema_name table_name start_time:time "
+    "rows_added:number rows_removed:number rows_updated:number",
+    "COPY_HISTORY": "table_id:number table_catalog_name table_schema_name table_name pipe_catalog_name "
+    "pipe_schema_name pipe_name stage_location row_count:number last_load_time:time",
+    "SNOWPIPE_STREAMING_CHANNEL_HISTORY": "table_id:number table_database_name "
+    "table_schema_name table_name created_on:time",
+    "SNOWPIPE_STREAMING_FILE_MIGRATION_HISTORY": "table_id:number database_name schema_name table_name "
+    "start_time:time",
+    "AGGREGATE_ACCESS_HISTORY": "interval_start_time:time query_parameterized_hash objects_modified:json",
     "OBJECT_DEPENDENCIES": " ".join(
         f"{side}_{part}"
         for side in ("referencing", "referenced")
@@ -44,6 +63,7 @@ TYPES = {"": "VARCHAR", "number": "BIGINT", "time": "TIMESTAMPTZ", "json": "JSON
 
 state = {"faults": [], "dynamic_tables": [], "sent": [], "logins": []}
 chunks = []
+filled = set(VIEWS)  # those that a reset must make anew
 
 
 def load(view, rows, without):
@@ -60,8 +80,11 @@ async def control(request):
     """Set faults and views' rows, and answer with what clients have sent since the last call."""
     order = await request.json()
     without = order.pop("without", ())
+    while order.get("reset") and filled:
+        load(filled.pop(), [], ())
     for view, rows in order.pop("views", {}).items():
         load(view, rows, without)
+        filled.add(view)
     answer = {"sent": state["sent"], "logins": state["logins"]}
     state.update(order, sent=[], logins=[])
     return JSONResponse(answer)

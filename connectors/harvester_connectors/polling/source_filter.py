@@ -4,13 +4,15 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from datetime import timedelta
 from functools import cache
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from harvester.names import is_location, split_typed
+from harvester.names import is_anonymous, is_location, split_typed
+from harvester.records import STATEMENTS, table_name, with_all_columns
 from harvester.settings import Section, Texts
 
 _NOISE = re.compile(r"""("[^"]*"|`[^`]*`)|'(?:[^'\\]|\\.)*'|--[^\n]*|/\*.*?(?:\*/|\Z)""", re.DOTALL)
@@ -26,6 +28,7 @@ _TARGET = re.compile(
 _SOURCE = re.compile(rf"\b(?:from|join){_NAME}", re.IGNORECASE)
 _TEMPORARY = re.compile(r"\bcreate\s+(?:\w+\s+){0,3}?(?:temp|temporary|volatile)\s", re.IGNORECASE)
 _TELLING = ("text", "database", "schema", "destination", "hints", "record", "session_id")
+_MAY_WRITE = r"(?i)\b(insert|merge|update|delete|truncate|copy|load|create|alter)\b"
 _SESSIONS_KEPT = 2_000
 
 
@@ -96,10 +99,7 @@ class SourceFilter:
     def statements(self, rows: pa.Table) -> pa.Table:
         """A write goes by what it writes, and a read by what it reads: the session's defaults say little."""
         if self.users and "user_name" in rows.column_names:
-            left_out = [
-                user for user in pc.unique(rows["user_name"]).to_pylist() if not self.users.allows(user)
-            ]
-            rows = rows.filter(pc.invert(pc.is_in(rows["user_name"], pa.array(left_out, pa.string()))))
+            rows = rows.filter(pc.invert(self._is_left_out(rows["user_name"])))
         if self.databases or self.schemas:
             telling = rows.select([name for name in _TELLING if name in rows.column_names]).to_pylist()
             kept, needed = [], []
@@ -114,6 +114,42 @@ class SourceFilter:
             rows = rows.filter(pa.array(kept, pa.bool_()))
             return pa.concat_tables([pa.Table.from_pylist(needed, rows.schema), rows])
         return rows
+
+    def _is_left_out(self, users: pa.ChunkedArray) -> pa.ChunkedArray:
+        left_out = [user for user in pc.unique(users).to_pylist() if not self.users.allows(user)]
+        return pc.is_in(users, pa.array(left_out, pa.string()))
+
+    def excused(self, rows: pa.Table) -> list[dict[str, Any]]:
+        """Tallies for the hours in which users who are left out wrote, so that their changes are no gaps."""
+        if not self.users or "user_name" not in rows.column_names:
+            return []
+        rows = with_all_columns(rows.filter(self._is_left_out(rows["user_name"])), STATEMENTS)
+        may_write = (
+            pc.match_substring_regex(pc.field("text"), _MAY_WRITE)
+            | pc.match_substring(pc.field("record"), '"table"')
+            | pc.field("destination").is_valid()
+            | (pc.field("rows_written") > 0)
+        )
+        found = set()
+        for row in rows.filter(may_write).to_pylist():
+            times = list(filter(None, (row["started_at"], row["ended_at"])))
+            names = [name for name in _subjects(row)[0] if name.lower() != "identifier"]
+            tables = [
+                table_name(*_place(name, row), *split_typed(name.replace("`", ""))[-1:]) for name in names
+            ]
+            if times and row["status"] != "failed":
+                start, end = (at.replace(minute=0, second=0, microsecond=0) for at in (times[0], times[-1]))
+                # A write whose target cannot be told may explain a change to any table.
+                found.update((table, start, end) for table in tables or [""] * bool(row["rows_written"]))
+        return [
+            {
+                "table": table or None,
+                "started_at": start,
+                "ended_at": end + timedelta(hours=1),
+                "kind": "excused",
+            }
+            for table, start, end in sorted(found)
+        ]
 
     def _hold(self, row: Mapping[str, Any], written: list[str]) -> _HeldBack | None:
         """Where to put a write that is left out, if it is to a temporary table."""
@@ -156,10 +192,12 @@ def _subjects(row: Mapping[str, Any]) -> tuple[list[str], list[str]]:
 
 
 def _tables(names: Iterable[str | None]) -> Iterator[str]:
-    return (name for name in names if name and not is_location(name))
+    return (name for name in names if name and not (is_location(name) or is_anonymous(name)))
 
 
 def _place(name: str, row: Mapping[str, Any]) -> tuple[str | None, str | None]:
     *_, database, schema, _ = None, None, *split_typed(name.replace("`", "").replace("..", ".PUBLIC."))
     default = row.get("schema") or ""  # a search path names no one schema
-    return database or row.get("database"), schema or (None if "," in default else default)
+    if not schema and "," not in default:
+        *_, database, schema = None, None, *split_typed(default)  # BigQuery's may have a project of its own
+    return database or row.get("database"), schema

@@ -16,7 +16,7 @@ from typing import Any, Protocol
 import pyarrow as pa
 
 from harvester.errors import SourceError
-from harvester.records import Batch, Cursor, Notice, Pull, Statements
+from harvester.records import TALLIES, Batch, Cursor, Notice, Pull, Statements, Tallies
 from harvester_connectors.polling.source_filter import SourceFilter
 
 BEGINNING = datetime(2010, 1, 1, tzinfo=UTC)  # before any warehouse's log
@@ -31,6 +31,7 @@ class Timing:
     retention: timedelta
     overlap: timedelta  # covers its documented lag
     daily_overlap: timedelta  # for the first pull of a day: covers the stragglers too
+    widest: timedelta = WIDEST
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +48,7 @@ class Walk:
     def __init__(self, timing: Timing, request: Pull, cursor: Mapping[str, Any]) -> None:
         self._timing = timing
         self._request = request
-        self._width = WIDEST
+        self._width = timing.widest
         self._unfinished: datetime | None = None
         self._read_to = _time(cursor.get("read_to"))
         self._until = min(request.until or request.now, request.now)
@@ -114,7 +115,7 @@ class Walk:
         self._next = time
         if self._moves_cursor:
             # A finer time would move the cursor, and so commit a snapshot, on every pull.
-            day = time.astimezone(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
+            day = midnight(time)
             self._read_to = max(self._read_to or day, day)
 
     @property
@@ -147,6 +148,10 @@ class Walk:
             yield Notice(f"{log} has a retention of {days} days: expect nothing before {oldest:%Y-%m-%d}.")
 
 
+def midnight(time: datetime) -> datetime:
+    return time.astimezone(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
+
+
 def _time(text: str | None) -> datetime | None:
     return datetime.fromisoformat(text) if text else None
 
@@ -170,6 +175,7 @@ class Page:
     statements: pa.Table
     newest: datetime | None  # by the time that the log is windowed on
     unfinished: datetime | None = None  # the oldest row that may yet change
+    also: Sequence[Batch] = ()  # what else its rows tell, such as locations
 
 
 class Log(Protocol):
@@ -256,6 +262,9 @@ class _Puller:
             unfinished.append(page.unfinished)
             if len(statements := self._source_filter.statements(page.statements)):
                 yield Statements(statements)
+            yield from page.also
+            if excused := self._source_filter.excused(page.statements):
+                yield Tallies(pa.Table.from_pylist(excused, TALLIES))
         walk.advance(max(filter(None, newest), default=None), min(filter(None, unfinished), default=None))
         if newest:
             self._uncommitted = True

@@ -23,6 +23,8 @@ _TABLES = {"TABLE", "EXTERNAL TABLE", "ICEBERG TABLE", "HYBRID TABLE", "EVENT TA
 _VIEWS = {"VIEW", "MATERIALIZED VIEW", "DYNAMIC TABLE"}
 _CONTAINERS = {"SCHEMA", "DATABASE"}
 
+_OUTSIDE_WRITE = re.compile(r'"operation": [^:]*?"(?:append|overwrite|delete|truncate)"', re.IGNORECASE)
+
 TRUNCATED = "TRUNCATED"
 
 
@@ -32,6 +34,7 @@ class Access:
 
     record: str | None
     ddl: str | None  # equivalent SQL, for a change that a record cannot hold
+    access_problem: str | None = None  # a `problem` of STATEMENTS
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,10 +60,11 @@ def read_access(rows: list[dict[str, Any]]) -> Access:
     changes = [change for row in rows for item in _objects(row.get("ddl")) if (change := _read_change(item))]
     direct, base, modified = ([item for row in rows for item in _objects(row.get(key))] for key in _LISTS)
     statements = ";\n".join(sorted({sql for change in changes for sql in change.statements}))
+    if changes and any(_is_outside_write(row.get("outside"), changes) for row in rows):
+        unseen = [{"table": change.table, "partial": True} for change in changes]
+        return Access(json.dumps({"writes": unseen}, separators=(",", ":")), None, "sources_unknown")
     # The sources of a table that was renamed are the same table under its old name.
     writes = [] if statements else _writes(modified, direct, changes)
-    if any(row.get("outside") for row in rows):
-        writes = [{"table": change.table, "edges": [], "partial": True} for change in changes]
     objects = {change.table for change in changes} - {write["table"] for write in writes}
     # Defining a view names columns, but shows its maker no data.
     reads = set() if any(change.defines_view for change in changes) else _reads([*direct, *base])
@@ -72,6 +76,13 @@ def read_access(rows: list[dict[str, Any]]) -> Access:
         record["object"] = objects.pop()
     record = {key: value for key, value in record.items() if value}
     return Access(json.dumps(record, separators=(",", ":")) if record else None, statements or None)
+
+
+def _is_outside_write(properties: Any, changes: list[_DdlChange]) -> bool:
+    """An engine that commits to an Iceberg table runs no statement here, and its write is given as DDL."""
+    if properties == {}:  # the export does not say what was done
+        return not any(change.statements or change.makes_table for change in changes)
+    return any(_OUTSIDE_WRITE.search(json.dumps(item)) for item in _objects(properties))
 
 
 def _writes(

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from harvester.errors import SourceError
-from harvester.records import Batch, Catalog, Notice, Script, Scripts, table_name
+from harvester.records import TIME, Batch, Catalog, Notice, Script, Scripts, table_name
 from harvester_connectors.polling.rows import (
     Listing,
     catalog_rows,
@@ -22,9 +22,12 @@ from harvester_connectors.polling.rows import (
 from harvester_connectors.polling.source_filter import SourceFilter
 from harvester_connectors.polling.windows import DeniedError
 from harvester_connectors.snowflake.access import quoted
+from harvester_connectors.snowflake.routines import ROUTINE_VIEWS, routine
 from harvester_connectors.snowflake.session import Session, UnknownNameError, statement
+from harvester_connectors.snowflake.tallies import stage_locations
 
 VIEWS = ("TABLES", "COLUMNS", "VIEWS", "PIPES", "TAG_REFERENCES", "OBJECT_DEPENDENCIES")
+EXTRA_VIEWS = (*ROUTINE_VIEWS, "STAGES")
 LAG = timedelta(minutes=90)
 SHOW_LIMIT = 10_000
 
@@ -41,13 +44,6 @@ _HEAD = re.compile(
     re.IGNORECASE,
 )
 
-_TIME = "timestamp_ltz"
-# The columns of catalog views that lineage can do without.
-_OPTIONAL = {
-    "TABLES": {"table_owner": "text", "is_dynamic": "text", "row_count": "number", "last_altered": _TIME},
-    "VIEWS": {"last_ddl": _TIME},
-}
-
 
 class Dependency(NamedTuple):
     name: Name
@@ -60,6 +56,7 @@ class CatalogReader:
     """Reads what it may. Each view that it cannot read is a gap, and the history is pulled all the same."""
 
     def __init__(self, session: Session, source_filter: SourceFilter) -> None:
+        self.hybrid_tables: list[str] = []
         self._session = session
         self._source_filter = source_filter
         self._failures: dict[str, SourceError] = {}
@@ -69,6 +66,10 @@ class CatalogReader:
         columns = self._columns()
         if not self._failures:
             yield from self._describe(tables, columns, now)
+        with self._session.optional("STAGES"):
+            for page in self._session.pages("STAGES", statement("stages")):
+                created = pa.array(map(from_milliseconds, page["created_at"].to_pylist()), TIME)
+                yield stage_locations(page.append_column("created", created), self._source_filter)
         for error in self._failures.values():
             yield Notice(error.cause, error.remedy, reason="catalog_unreadable", failed=True)
 
@@ -79,14 +80,17 @@ class CatalogReader:
         dependencies = list(self._dependencies())
         if not self._failures.keys() & {"VIEWS", "DYNAMIC TABLES"}:
             _outline_hidden_definitions(tables, dependencies)
-        rows = catalog_rows(tables | self._pipes(), columns, column_tags)
-        yield Catalog(rows, observed_at=now - LAG, lag=LAG, complete=not self._failures)
+        rows = catalog_rows(tables | self._pipes() | self._routines(), columns, column_tags)
+        lacks_routines = any(view in self._session.unread for view in ROUTINE_VIEWS)
+        yield Catalog(
+            rows, observed_at=now - LAG, lag=LAG, complete=not self._failures, lacks_routines=lacks_routines
+        )
         if "OBJECT_DEPENDENCIES" not in self._failures:
             yield Scripts("OBJECT_DEPENDENCIES", list(_streams_and_external_tables(dependencies)))
 
     def _pages(self, view: str) -> list[pa.Table]:
         try:
-            return read_view(self._session, view, statement(view.lower()))
+            return list(self._session.pages(view, statement(view.lower())))
         except SourceError as error:
             self._failures[view] = error
             return []
@@ -97,6 +101,8 @@ class CatalogReader:
     def _tables(self) -> dict[str, Listing]:
         """By id. Should a name have two live ids, the newer stands."""
         newest = {(r["table_catalog"], r["table_schema"], r["table_name"]): r for r in self._rows("TABLES")}
+        newest = {name: row for name, row in newest.items() if self._is_wanted(name)}
+        self.hybrid_tables = [table_name(*name) for name, row in newest.items() if row["is_hybrid"] == "YES"]
         return {
             row["table_id"]: Listing(
                 *name,
@@ -109,13 +115,26 @@ class CatalogReader:
                 last_altered=from_milliseconds(row["last_altered"]),
             )
             for name, row in newest.items()
-            if self._source_filter.allows(*name[:2])
         }
+
+    def _is_wanted(self, name: Name) -> bool:
+        """A row about a dropped object can have null for its name, or for those of its parents."""
+        return all(name) and self._source_filter.allows(*name[:2])
+
+    def _routines(self) -> dict[str, Listing]:
+        found = {}
+        for view in ROUTINE_VIEWS:
+            with self._session.optional(view):
+                rows = self._session.rows(view, statement(view.lower()))
+                rows = [r for r in rows if self._is_wanted((r["database_name"], r["schema_name"], r["name"]))]
+                found |= {quoted(*_name(listing)): listing for listing in (routine(view, r) for r in rows)}
+        return found
 
     def _columns(self) -> pa.Table:
         names = ("table_id", "column_name", "ordinal_position", "data_type")
         pages = [with_columns(page, names) for page in self._pages("COLUMNS") or [pa.table({})]]
-        return pa.concat_tables(pages).rename_columns(["key", "column", "position", "data_type"])
+        rows = pa.concat_tables(pages).rename_columns(["key", "column", "position", "data_type"])
+        return rows.filter(rows["column"].is_valid())
 
     def _define_views(self, tables: dict[str, Listing]) -> None:
         for row in self._rows("VIEWS"):
@@ -153,6 +172,8 @@ class CatalogReader:
         tags: dict[Name, list[str]] = defaultdict(list)
         column_tags: dict[tuple[str, str], list[str]] = defaultdict(list)
         for row in self._rows("TAG_REFERENCES"):
+            if not row["tag_name"]:
+                continue
             name: Name = (row["object_database"], row["object_schema"], row["object_name"])
             found, domain = tags_of(row["tag_name"], row["tag_value"]), (row["domain"] or "").upper()
             if domain == "COLUMN" and name in keys:
@@ -177,16 +198,12 @@ class CatalogReader:
             )
             for row in self._rows("PIPES")
         )
-        return {
-            quoted(*_name(pipe)): pipe
-            for pipe in pipes
-            if self._source_filter.allows(pipe.database, pipe.schema)
-        }
+        return {quoted(*_name(pipe)): pipe for pipe in pipes if self._is_wanted(_name(pipe))}
 
     def _dependencies(self) -> Iterator[Dependency]:
         for row in sorted(self._rows("OBJECT_DEPENDENCIES"), key=str):
             found = Dependency(*_end(row, "referencing"), *_end(row, "referenced"))
-            if all(found.name + found.source) and self._source_filter.allows(*found.name[:2]):
+            if all(found.source) and self._is_wanted(found.name):
                 yield found
 
 
@@ -226,16 +243,3 @@ def _definition(table: Listing, text: str) -> str:
     head = _HEAD.match(text)
     rest = text[head.end() :] if head else f" AS\n{text}"
     return f"CREATE OR REPLACE {_KEYWORDS.get(table.kind, 'VIEW')} {quoted(*_name(table))} {rest.lstrip()}"
-
-
-def read_view(session: Session, view: str, sql: str) -> list[pa.Table]:
-    """The result of `sql`. Snowflake's views change, so an optional column that this one lacks is null."""
-    try:
-        return list(session.pages(view, sql))
-    except UnknownNameError:
-        name = f"snowflake.account_usage.{view.lower()}"
-        present = session.column_names(view, f"SELECT * FROM {name} LIMIT 0")
-        nulls = [f"NULL::{kind} AS {c}" for c, kind in _OPTIONAL.get(view, {}).items() if c not in present]
-        if not nulls:
-            raise
-    return list(session.pages(view, sql.replace(name, f"(SELECT *, {', '.join(nulls)} FROM {name})")))

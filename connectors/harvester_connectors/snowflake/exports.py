@@ -1,13 +1,26 @@
-"""Exported rows of QUERY_HISTORY, of ACCESS_HISTORY, or of the two joined."""
+"""Exported rows of QUERY_HISTORY, of ACCESS_HISTORY or of the two joined, of STAGES, and of the tallies."""
 
 from collections.abc import Iterator
 
-from harvester.records import Batch, Statements
+import pyarrow as pa
+
+from harvester.records import Batch, Notice, Statements
 from harvester_connectors.files.formats import Reading
 from harvester_connectors.files.input_file import InputFile
 from harvester_connectors.files.logs import SPELLINGS
+from harvester_connectors.files.rows import UNREADABLE
 from harvester_connectors.polling.rows import gathered
+from harvester_connectors.polling.source_filter import SourceFilter
 from harvester_connectors.snowflake.history import ACCESS, TEXTS, TIMES, read_history
+from harvester_connectors.snowflake.tallies import (
+    COUNTS,
+    PIPE,
+    STAGE,
+    TALLY_VIEWS,
+    TallyView,
+    stage_locations,
+    tallies,
+)
 
 _OWN_COLUMNS = ("execution_status", "warehouse_name", "role_name", "query_tag", "rows_unloaded")
 # A hand-made export may mix Snowflake's column names with those of any query log.
@@ -23,13 +36,41 @@ _NAMES = {name: tuple(SPELLINGS.get(name, [name])) for name in (*TEXTS, *TIMES)}
 
 
 def recognises(file: InputFile) -> bool:
-    if any(map(file.has, ACCESS)):
+    if any(map(file.has, ACCESS)) or _tally_view(file) or file.has(*STAGE, "stage_url"):
         return True
     timed = any(map(file.has, (*TIMES, "query_start_time")))
     return timed and file.has("query_text") and any(map(file.has, _OWN_COLUMNS))
 
 
+def _tally_view(file: InputFile) -> TallyView | None:
+    return next((view for view in TALLY_VIEWS if file.has(*view.table, view.time, view.mark)), None)
+
+
 def read(file: InputFile, reading: Reading) -> Iterator[Batch]:
+    if any(map(file.has, ("query_text", *ACCESS))):
+        yield from _read_history(file, reading)
+    elif view := _tally_view(file):
+        more = [
+            *filter(file.has, COUNTS),
+            *(() if view.writer or view.kind != "loaded" else (*PIPE, "stage_location")),
+        ]
+        for rows in gathered(file.rows([*view.table, view.time, *more], [view.time], verbatim=view.table)):
+            yield tallies(view, rows, SourceFilter())
+            yield from _unreadable(file, rows)
+    else:
+        for rows in gathered(file.rows([*STAGE, "stage_url", "created", "deleted"], ["created"])):
+            yield stage_locations(rows.filter(rows["deleted"].is_null()), SourceFilter())
+            yield from _unreadable(file, rows)
+
+
+def _unreadable(file: InputFile, rows: pa.Table) -> Iterator[Notice]:
+    if count := len(rows) - rows[UNREADABLE].null_count:
+        yield Notice(
+            f"{file.name}: {count} of its rows cannot be read.", "Export it again.", "unreadable_row"
+        )
+
+
+def _read_history(file: InputFile, reading: Reading) -> Iterator[Batch]:
     essential = next(filter(file.has, ("query_text", *ACCESS)))
     names = {essential: _NAMES[essential]} | _NAMES
     rows = file.rows(names, TIMES, after_line=reading.place.get("line", 0), statuses=["execution_status"])

@@ -18,6 +18,7 @@ TEXTS = (
     *("query_text", "query_id", "user_name", "session_id", "transaction_id", "database_name", "schema_name"),
     *("query_tag", "execution_status", "error_code", "error_message", "total_elapsed_time", "query_type"),
     *("rows_inserted", "rows_updated", "rows_deleted", "rows_unloaded", "parent_query_id", *ACCESS),
+    *("event_source", "additional_properties"),
 )
 TIMES = ("start_time", "end_time")
 
@@ -54,18 +55,20 @@ def _has_access(rows: pa.Table) -> bool:
 
 
 def _with_records(rows: pa.Table) -> pa.Table:
-    """Add `record` and `ddl`. Most queries repeat, so Python sees each distinct record once."""
+    """Add the fields of `Access`. Most queries repeat, so Python sees each distinct record once."""
     if not _has_access(rows):
         nothing = pa.nulls(len(rows), pa.string())
         rows = rows.drop_columns(ACCESS).append_column("has_access", pa.repeat(False, len(rows)))
-        return rows.append_column("record", nothing).append_column("ddl", nothing)
+        for name in Access.__slots__:
+            rows = rows.append_column(name, nothing)
+        return rows
     rows = query(
         load_sql(__file__, "sql/group_access.sql"), rows.append_column("place", pa.arange(0, len(rows)))
     )
     distinct = pc.unique(rows["access"])
     readings = [_access(access) for access in distinct.to_pylist()]
     places = pc.index_in(rows["access"], distinct)
-    for name in ("record", "ddl"):
+    for name in Access.__slots__:
         rows = rows.append_column(
             name, pa.array([getattr(a, name) for a in readings], pa.string()).take(places)
         )

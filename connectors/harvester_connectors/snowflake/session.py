@@ -10,6 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from harvester.errors import HarvesterError, SourceError
+from harvester.records import Notice
 from harvester.sql_files import load_sql
 from harvester_connectors.polling.rows import as_rows
 from harvester_connectors.polling.windows import DeniedError, TooMuchError
@@ -23,8 +24,19 @@ _DEFAULTS = {
     "enable_server_session_keep_alive_auto_detection": False,
 }
 _SESSION = {"TIMEZONE": "UTC", "QUERY_TAG": QUERY_TAG, "CLIENT_TELEMETRY_ENABLED": False}
-_GOVERNANCE_VIEWS = {"QUERY_HISTORY", "ACCESS_HISTORY", "TAG_REFERENCES"}
+_GOVERNANCE_VIEWS = {"QUERY_HISTORY", "ACCESS_HISTORY", "AGGREGATE_ACCESS_HISTORY", "TAG_REFERENCES"}
 _SECRET_KEYS = re.compile(r"pass|pwd|token$|secret|private_key$")
+
+ACCOUNT_USAGE = "snowflake.account_usage"
+_VIEW = re.compile(rf"{re.escape(ACCOUNT_USAGE)}\.(\w+)")
+_TIME = "timestamp_ltz"
+# Snowflake's views change, and a company's copies lag behind. Where a view lacks one of these, it is null.
+_OPTIONAL_COLUMNS = {
+    "tables": dict.fromkeys(("table_owner", "is_dynamic", "is_hybrid"), "text")
+    | {"row_count": "number", "last_altered": _TIME},
+    "views": {"last_ddl": _TIME},
+    "access_history": dict.fromkeys(("parent_query_id", "event_source", "additional_properties"), "text"),
+}
 
 _MISSING_OR_DENIED = {2003, 3001}
 _UNKNOWN_NAME = {904, 2043}  # a column; the schema of a SHOW
@@ -37,15 +49,51 @@ class UnknownNameError(SourceError):
 
 
 class Session:
-    def __init__(self, connection: Any, settings: Mapping[str, Any]) -> None:
+    def __init__(self, connection: Any, settings: Mapping[str, Any], schema: str) -> None:
         self._connection = connection
         self._settings = settings
+        self._schema = schema
+        self._nulls: dict[str, list[str]] = {}  # by view, for the optional columns that it lacks
+        self.unread: dict[str, SourceError] = {}  # the optional views that failed
 
     def pages(self, view: str, sql: str, **times: datetime) -> Iterator[pa.Table]:
         """The result of a query on `view`, as text and times. An empty one has no page."""
-        with self._cursor(view) as cursor:
-            cursor.execute(sql, _parameters(times) or None)
-            yield from map(as_rows, cursor.fetch_arrow_batches(force_microsecond_precision=True))
+        try:
+            with self._cursor(view) as cursor:
+                cursor.execute(_VIEW.sub(self._relation, sql), _parameters(times) or None)
+                yield from map(as_rows, cursor.fetch_arrow_batches(force_microsecond_precision=True))
+        except UnknownNameError:
+            unseen = (_OPTIONAL_COLUMNS.keys() & _VIEW.findall(sql)) - self._nulls.keys()
+            self._nulls |= {name: self._nulls_for(name) for name in sorted(unseen)}
+            if not any(self._nulls[name] for name in unseen):
+                raise
+            yield from self.pages(view, sql, **times)
+
+    def _relation(self, found: re.Match[str]) -> str:
+        name, nulls = f"{self._schema}.{found[1]}", self._nulls.get(found[1])
+        return f"(SELECT *, {', '.join(nulls)} FROM {name})" if nulls else name
+
+    def _nulls_for(self, view: str) -> list[str]:
+        with self._cursor(view.upper()) as cursor:
+            cursor.execute(f"SELECT * FROM {self._schema}.{view} LIMIT 0")
+            present = {column.name.lower() for column in cursor.description}
+        return [
+            f"NULL::{kind} AS {name}" for name, kind in _OPTIONAL_COLUMNS[view].items() if name not in present
+        ]
+
+    @contextmanager
+    def optional(self, view: str) -> Iterator[bool]:
+        """A failure within it costs only this view. Gives whether the view has not failed before."""
+        try:
+            yield view not in self.unread
+        except SourceError as error:
+            self.unread[view] = error
+
+    def notices(self) -> Iterator[Notice]:
+        """To withhold a grant is a choice, of which only `doctor` speaks."""
+        for error in self.unread.values():
+            if not isinstance(error, DeniedError):
+                yield Notice(error.cause, error.remedy)
 
     def rows(self, view: str, sql: str, **times: datetime) -> list[dict[str, Any]]:
         return [row for page in self.pages(view, sql, **times) for row in page.to_pylist()]
@@ -57,11 +105,6 @@ class Session:
             names = [column.name.lower() for column in cursor.description]
             return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
 
-    def column_names(self, view: str, sql: str) -> set[str]:
-        with self._cursor(view) as cursor:
-            cursor.execute(sql)
-            return {column.name.lower() for column in cursor.description}
-
     @property
     def role(self) -> str:
         """For the grants that we suggest."""
@@ -69,8 +112,13 @@ class Session:
         return role if re.fullmatch(r"[\w$]+|<role>|\".*\"", role) else '"{}"'.format(role.replace('"', '""'))
 
     def grant(self, view: str) -> str:
-        viewer = "GOVERNANCE_VIEWER" if view in _GOVERNANCE_VIEWS else "OBJECT_VIEWER"
-        return f"Run: GRANT DATABASE ROLE SNOWFLAKE.{viewer} TO ROLE {self.role};"
+        if self._schema.lower() != ACCOUNT_USAGE:
+            name = f"{self._schema}.{view}"
+            return f"Make {name}, and run: GRANT SELECT ON {name} TO ROLE {self.role};"
+        viewer = (
+            "GOVERNANCE" if view in _GOVERNANCE_VIEWS else "USAGE" if view.endswith("HISTORY") else "OBJECT"
+        )
+        return f"Run: GRANT DATABASE ROLE SNOWFLAKE.{viewer}_VIEWER TO ROLE {self.role};"
 
     @contextmanager
     def _cursor(self, view: str) -> Iterator[Any]:
@@ -112,7 +160,7 @@ class Session:
 
 
 @contextmanager
-def open_session(settings: Mapping[str, Any]) -> Iterator[Session]:
+def open_session(settings: Mapping[str, Any], schema: str = ACCOUNT_USAGE) -> Iterator[Session]:
     # Unless this is set before it is imported, the client probes cloud metadata addresses.
     os.environ["SNOWFLAKE_DISABLE_PLATFORM_DETECTION"] = "true"
     try:
@@ -131,7 +179,7 @@ def open_session(settings: Mapping[str, Any]) -> Iterator[Session]:
         ) from None
     try:
         connection.telemetry_enabled = False
-        yield Session(connection, settings)
+        yield Session(connection, settings, schema)
     finally:
         with suppress(snowflake.connector.Error):
             connection.close()
@@ -141,9 +189,10 @@ def statement(name: str) -> str:
     return load_sql(__file__, f"sql/{name}.sql", comments=False)
 
 
-def as_sent(name: str, **times: datetime) -> str:
+def as_sent(name: str, schema: str, **times: datetime) -> str:
     """A statement with its times put in, as the client does it."""
-    return (statement(name) % {key: f"'{time}'" for key, time in _parameters(times).items()}).rstrip() + ";"
+    sql = statement(name).replace(ACCOUNT_USAGE, schema)
+    return (sql % {key: f"'{time}'" for key, time in _parameters(times).items()}).rstrip() + ";"
 
 
 def _parameters(times: Mapping[str, datetime]) -> dict[str, str]:

@@ -9,7 +9,8 @@ WITH accesses AS (
             'direct': direct_objects_accessed,
             'base': base_objects_accessed,
             'modified': objects_modified,
-            'ddl': object_modified_by_ddl
+            'ddl': object_modified_by_ddl,
+            'outside': CASE WHEN event_source ILIKE 'horizon_irc' THEN coalesce(additional_properties, '{}') END
         }))::VARCHAR AS access
     FROM batch
     GROUP BY coalesce(query_id, place::VARCHAR)

@@ -10,7 +10,7 @@ WITH queries AS (
 ),
 accesses AS (
     SELECT
-        query_id, query_start_time, user_name, parent_query_id,
+        query_id, query_start_time, user_name, parent_query_id, event_source, additional_properties,
         direct_objects_accessed, base_objects_accessed, objects_modified, object_modified_by_ddl
     FROM snowflake.account_usage.access_history
     WHERE query_start_time >= %(earliest)s::timestamp_ltz AND query_start_time < %(until)s::timestamp_ltz
@@ -23,7 +23,7 @@ SELECT
     q.query_text, q.query_type, q.query_tag, q.database_name, q.schema_name, q.session_id, q.transaction_id,
     q.execution_status, q.error_message, q.rows_inserted, q.rows_updated, q.rows_deleted, q.rows_unloaded,
     a.parent_query_id, a.direct_objects_accessed, a.base_objects_accessed, a.objects_modified,
-    a.object_modified_by_ddl
+    a.object_modified_by_ddl, a.event_source, a.additional_properties
 FROM queries AS q
 FULL JOIN accesses AS a ON a.query_id = q.query_id
 WHERE COALESCE(q.end_time, a.query_start_time) >= %(since)s::timestamp_ltz

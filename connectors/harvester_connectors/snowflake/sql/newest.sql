@@ -1,1 +1,3 @@
-SELECT DATE_PART(epoch_millisecond, MAX({column})) AS newest FROM snowflake.account_usage.{view}
+SELECT DATE_PART(epoch_millisecond, MAX({column})) AS newest
+FROM snowflake.account_usage.{view}
+WHERE {column} >= %(since)s::timestamp_ltz

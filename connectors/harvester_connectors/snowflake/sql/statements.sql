@@ -35,6 +35,7 @@ SELECT
     changed AS rows_written,
     CASE
         WHEN _unreadable IS NOT NULL THEN 'unreadable_row'
+        WHEN access_problem IS NOT NULL THEN access_problem
         -- Snowflake cuts a text at 100K characters, and what is left may still parse.
         WHEN characters BETWEEN 99990 AND 100003 OR characters = 102400 THEN 'text_cut_off'
         -- An access row alone hides nothing: its text may yet come.
