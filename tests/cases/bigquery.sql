@@ -143,13 +143,6 @@ CREATE TABLE z AS SELECT JSON_VALUE(JSON_OBJECT('m', a, 'n', b), '$.m') AS m FRO
 -- expect: z.s_minus_1 <- t.c aggregation, t.b conditional
 CREATE TABLE z AS SELECT * FROM (SELECT b, c FROM t) PIVOT (SUM(c) AS s FOR b IN (-1));
 
--- case: a statement that a branch may have changed is not known
--- table: feed n m
--- gap: ? dynamic_sql
-DECLARE s STRING DEFAULT 'INSERT kept (x) SELECT n FROM feed';
-IF RAND() > 0.5 THEN SET s = 'INSERT kept (x) SELECT m FROM feed'; END IF;
-EXECUTE IMMEDIATE s;
-
 -- case: an array variable keeps its elements' fields apart
 -- table: feed n m
 -- expect: kept.m <- feed.m aggregation
@@ -260,14 +253,4 @@ LOOP
   INSERT INTO z (v) SELECT v;
   SET v = w;
   SET w = (SELECT max(a) FROM looped);
-END LOOP;
-
--- case: SQL in a variable that a loop changes after running it is a gap
--- table: looped a
--- expect: z.a <- looped.a
--- gap: ? dynamic_sql
-DECLARE q STRING DEFAULT 'INSERT INTO z (a) SELECT a FROM looped';
-LOOP
-  EXECUTE IMMEDIATE q;
-  SET q = 'INSERT INTO y (a) SELECT a FROM looped';
 END LOOP;

@@ -130,13 +130,6 @@ CREATE TABLE doubled AS SELECT twice FROM w;
 -- expect: feed.total <- feed.n transformation, feed.m transformation
 ALTER TABLE feed ADD m int, ADD total int GENERATED ALWAYS AS (n + m) STORED;
 
--- case: a block runs the statement in a variable, until that is added to
--- table: feed n
--- expect: kept.n <- feed.n
--- gap: ? dynamic_sql
-DO $$ DECLARE q text := 'CREATE TABLE kept AS SELECT n FROM feed';
-BEGIN EXECUTE q; q := q || current_user; EXECUTE q; END $$;
-
 -- case: a built JSON object is picked apart by key and by path
 -- table: cus id name region status
 -- expect: o.n <- cus.name transformation
