@@ -199,3 +199,20 @@ def test_one_bad_export_does_not_stop_a_configured_source(contents):
         assert [(notice.failed, "in/a" in notice.message) for notice in pulled.notices] == [(True, True)]
     with pytest.raises(HarvesterError, match="in/a"):
         named("in")
+
+
+@pytest.mark.parametrize(
+    ("contents", "said"),
+    [
+        (
+            "sql,when_run\nselect 1,2026-03-02\nselect 2,2026-03-02\n",
+            "No time was recognised for 2 queries in log.",
+        ),
+        ("sql,time\nselect 1,2026-03-02\nselect 2,\n", "No time was recognised for 1 query in log."),
+        ("[7] LOG:  statement: select 1\n", "No time was recognised for 1 query in log."),
+        ("sql,time,status\na,2026-03-02,ok\nb,2026-03-02,queued\n", "Skipped 1 entry in log: still running."),
+    ],
+)
+def test_the_summary_says_what_has_no_time_or_is_skipped(contents, said):
+    [notice] = named(save(Path("log"), contents)).notices
+    assert notice.message.startswith(said)

@@ -53,6 +53,11 @@ def outcomes(tmp_path, *messages):
         (f"{TIME}:[local]:etl@shop:[71]:", "etl", "shop", "71"),
         (f"{TIME} [71]: [4-1] user=etl,db=shop,app=me@host,client=::1 ", "etl", "shop", "71"),
         (f"{TIME} [71]: db=shop,user=etl,app=[unknown] ", "etl", "shop", "71"),
+        (f"{TIME} [71] etl@192.0.2.1(5000) ", "etl", None, "71"),
+        (f"{TIME} [71] etl@2001:db8::1(5000) ", "etl", None, "71"),
+        (f"{TIME} [71] etl@app.example(5000) ", "etl", None, "71"),
+        (f"{TIME} [71] etl@[local] ", "etl", None, "71"),
+        (f"{TIME} [71] etl@192.0.2.1/shop ", "etl", "shop", "71"),
         (f"{TIME}|etl|shop|69a54380.47|", "etl", "shop", "69a54380.47"),
         (f"{TIME}-69a54380.47-", None, None, "69a54380.47"),
         (f"[71] {TIME} etl shop ", None, None, "71"),
@@ -83,7 +88,8 @@ def test_only_executions_count_and_values_are_left_out(tmp_path):
                 "LOG:  duration: 500.0 ms  execute S_1/C_2: select $1",
                 "DETAIL:  Parameters: $1 = 's3cret\n\tLOG:  statement: drop table t'",
                 "LOG:  execute fetch from S_1/C_2: select $1",
-                "LOG:  duration: 1.0 ms  plan:\n\tQuery Text: select $1",
+                "LOG:  duration: 1.0 ms  plan:\n\tQuery Text: select $1\n\tQuery Parameters: $1 = 's3cret'"
+                "\n\tResult  (cost=0.00..0.01 rows=1 width=4)",
                 ran(""),
             ),
         )
@@ -236,18 +242,42 @@ def test_a_row_that_a_crash_cut_costs_only_itself(tmp_path, line):
     assert [row.get("text") or row["problem"] for row in rows] == [texts[0], "unreadable_row", texts[2]]
 
 
+def test_pgbouncers_log_is_refused_with_the_cause(tmp_path):
+    with pytest.raises(HarvesterError, match="PgBouncer"):
+        named(
+            save(tmp_path / "log", "2026-03-02 08:00:00.586 CET [10384] LOG C-0x7f: a/b@10.0.0.1:1 closing\n")
+        )
+
+
 @pytest.mark.parametrize(
-    ("contents", "cause"),
+    ("message", "error", "kept"),
     [
-        ("Feb 11 13:15:40 db1 postgres[10819]: [7-1] db=a,user=b LOG:  statement: select 1\n", "syslog"),
-        ("2026-03-02T08:00:00+00:00 app[postgres.48]: [RED] [5-1] LOG:  statement: select 1\n", "syslog"),
-        ("2026-03-02 08:00:00.586 CET [10384] LOG C-0x7f: a/b@10.0.0.1:1 closing\n", "PgBouncer"),
-        ('{"logName": "p/logs/cloudsql.googleapis.com%2Fpostgres.log", "textPayload": "x"}\n', "Cloud SQL"),
+        ("a; commit; b; commit; c", "no at character 12", {"a; commit": None}),
+        ("a; commit; b; commit; c", "no at character 1", {}),
+        ("a; commit; b; commit; c", "syntax error at end of input", {}),
+        ("a; commit; b; commit; c", "deadlock detected", {"a; commit; b; commit": "outcome_unknown"}),
+        ("a; end; b x; end; c x", 'relation "x" is full', {"a; end": None, " b x; end": "outcome_unknown"}),
+        ("begin; a; commit; select 1 / 0", "division by zero", {"begin; a; commit": None}),
+        ("begin; a; commit", "deferred constraint", {}),
+        ("a '; commit;'; do $$ begin; end; $$; b", "no", {}),
+        ("create function f() begin atomic a; end; b", "no", {}),
     ],
 )
-def test_logs_that_are_not_read_are_refused_with_the_cause(tmp_path, contents, cause):
-    with pytest.raises(HarvesterError, match=cause):
-        named(save(tmp_path / "log", contents))
+def test_what_a_failed_message_had_committed(tmp_path, message, error, kept):
+    contents = log(ran(message), f"ERROR:  {error}", f"STATEMENT:  {message}")
+    *before, failed = named(save(tmp_path / "log", contents)).rows
+    assert {row["text"]: row.get("problem") for row in before} == kept
+    assert (failed["text"], failed["status"]) == (message, "failed")
+
+
+def test_a_write_that_may_have_committed_is_a_gap_on_its_table(tmp_path):
+    message = "begin; insert into t (a) select a from s; commit; call p()"
+    path = save(tmp_path / "log", log(ran(message), "ERROR:  no", f"STATEMENT:  {message}"))
+    cli("harvest", path, "--lake", tmp_path / "lake")
+    assert sql(tmp_path / "lake", "SELECT table_name, reason FROM gaps") == [
+        ("shop.public.t", "outcome_unknown")
+    ]
+    assert not sql(tmp_path / "lake", "FROM column_edges WHERE source_column IS NOT NULL")
 
 
 def test_a_log_with_no_statements_says_what_to_set(tmp_path):

@@ -8,6 +8,7 @@ from itertools import count
 import psycopg
 import pytest
 
+from harvester.records import Tallies
 from harvester_connectors.postgres import PostgresConnector
 from tests.files.pulling import pull, save
 from tests.support.cli import cli, sql
@@ -21,7 +22,7 @@ SETUP = [
     *(f"create table mart.{name} (id int)" for name in ("kept", "undone", "aborted", "abandoned", "killed")),
     *(
         f"create table mart.{name} (id int)"
-        for name in ("failed", "saved", "unsaved", "prepared", "bound", "whole")
+        for name in ("failed", "saved", "unsaved", "prepared", "bound", "whole", "early")
     ),
     "create table mart.deferred (id int unique deferrable initially deferred)",
 ]
@@ -46,6 +47,7 @@ SESSIONS = [
     ["begin", _fill("saved"), "savepoint s", _fill("unsaved"), "select 1 / 0", "rollback to s", "commit"],
     ["begin", _fill("deferred"), "commit"],
     [_fill("whole") + "; select 1 / 0"],
+    [f"begin; {_fill('early')}; commit; {_fill('whole')}; select nope"],
     [f"prepare p(int) as {_fill('prepared')} where id = $1", "execute p(1)"],
     [
         "set search_path = mart, raw",
@@ -60,6 +62,7 @@ EDGES = {
     "raw.orders.id > public.plain.id",
     "raw.orders.id > mart.kept.id",
     "raw.orders.id > mart.saved.id",
+    "raw.orders.id > mart.early.id",
     "raw.orders.id > mart.prepared.id",
     "raw.orders.id > mart.bound.id",
     "raw.orders.amount > mart.staged.amount",
@@ -206,6 +209,15 @@ def test_an_error_undoes_its_query_that_another_command_harvested(shop, layout):
     assert shop.edges() == {"raw.orders.id > mart.kept.id"}
 
 
+def test_the_transactions_id_shows_how_much_of_a_failed_message_committed(shop):
+    shop.run(
+        "begin", _fill("kept"), f"commit; {_fill('saved')}; commit; {_fill('deferred')}; commit; select 1"
+    )
+    shop.cli("harvest", paths=[shop.log("csvlog")], dsn=None)
+    assert shop.edges() == {"raw.orders.id > mart.kept.id", "raw.orders.id > mart.saved.id"}
+    assert not shop.gaps()
+
+
 @pytest.mark.parametrize("schema", ["etl", "authorization etl"])
 def test_a_users_own_schema_is_searched_from_when_it_is_made_until_it_is_dropped(shop, schema):
     made = "create table {} as select id from raw.orders".format
@@ -322,6 +334,7 @@ def test_the_catalog_has_the_routines_that_can_run_and_are_the_users_own(shop):
     [
         ("revoke connect on database {0} from public", "GRANT CONNECT ON DATABASE {0} TO reader;"),
         ("revoke select on pg_attribute from public", "GRANT SELECT ON pg_attribute TO reader;"),
+        ("revoke select on pg_proc from public", "GRANT SELECT ON pg_proc TO reader;"),
     ],
 )
 def test_a_denied_catalog_keeps_its_columns_and_history_commits(shop, revoke, grant):
@@ -337,6 +350,34 @@ def test_a_denied_catalog_keeps_its_columns_and_history_commits(shop, revoke, gr
     assert sql(shop.lake, "SELECT count(*) FROM catalog_columns") == columns
     [finding] = [found for found in PostgresConnector(shop.settings(**source)).diagnose() if not found.ok]
     assert finding.remedy.startswith(grant.format(shop.name))
+
+
+def _changes(shop, *statements, **settings):
+    """The tables that the server counts as changed by these, between two pulls."""
+    source = PostgresConnector(shop.settings(paths=[shop.server.logs["jsonlog"]], **settings))
+    shop.run("select pg_stat_force_next_flush()")
+    cursor = pull(source).cursor
+    shop.run(*statements, "select pg_stat_force_next_flush()", user="postgres")
+    first = pull(source, cursor)
+    shop.server.flush_logs()
+    tallies = first.of(Tallies) + pull(source, first.cursor).of(Tallies)
+    return {name.partition(".")[2] for batch in tallies for name in batch.rows["table"].to_pylist()}
+
+
+def test_the_servers_counts_show_the_writes_that_committed(shop):
+    assert not shop.run(
+        "create table mart.parts (id int) partition by list (id)",
+        "create table mart.part1 partition of mart.parts default",
+        "create table mart.keys (id int primary key)",
+        "create table mart.dependent (id int references mart.keys on delete cascade)",
+        "insert into mart.keys values (1); insert into mart.dependent values (1)",
+        "select pg_stat_force_next_flush()",
+    )
+    work = [_fill("kept"), _fill("parts"), "delete from mart.keys", "begin", _fill("undone"), "rollback"]
+    assert _changes(shop, *work, "analyze raw.orders") == {"mart.kept", "mart.parts", "mart.keys"}
+    assert not _changes(shop, _fill("kept"), exclude={"users": ["postgres"]})
+    shop.run(f"alter role etl in database {shop.name} set log_statement = 'ddl'", user="postgres")
+    assert not _changes(shop, _fill("kept"))
 
 
 def test_a_locked_table_costs_a_bounded_wait(shop):

@@ -12,6 +12,7 @@ from pydantic import AfterValidator
 
 from harvester.errors import HarvesterError
 from harvester.names import stable_name
+from harvester.phrases import counted
 from harvester.records import Batch, Catalog, Cursor, Finding, Notice, Pull, Script, Scripts, Statements
 from harvester.settings import Section, Texts, read_settings
 from harvester.times import AMBIGUOUS_ZONES, DateOrder, find_zone
@@ -94,6 +95,7 @@ class FilesConnector:
                 try:
                     yield from self._read(item, reading, progress)
                 except HarvesterError as error:
+                    item.file.skipped.clear()
                     survey.set_aside(item.found, error)
             elif item.as_catalog:
                 yield Catalog(ddl=item.file.text())
@@ -102,6 +104,7 @@ class FilesConnector:
         yield from _scripts(inputs, reading)
         yield from survey.notices
         yield from _assumptions(inputs)
+        yield from _omissions([item.file for item in inputs])
         if not _is_bounded(request):
             yield Cursor({"files": progress.marks, "carried": reading.carried})
 
@@ -142,7 +145,7 @@ class FilesConnector:
         age = reading.request.now.timestamp() - item.status.st_mtime
         reading.place = progress.place_in(path, item.status) if is_alone else {}
         item.file.growing = self._configured and is_alone and abs(age) < _GROWING_SECONDS
-        batches = _with_cut_texts(item.format.read(item.file, reading), [item.file])
+        batches = _examined(item.format.read(item.file, reading), [item.file])
         if item.as_catalog:
             batches = _without_statements(batches, item.file)
         only_statements = yield from _in_period(batches, reading.request)
@@ -186,16 +189,24 @@ def _read_together(kind: Any, items: list[Input], reading: Reading, survey: Surv
     """If one file has no readable row, the others are read again without it."""
     while files := [item.file for item in items]:
         try:
-            yield from _with_cut_texts(kind.read_together(files, reading), files)
+            yield from _examined(kind.read_together(files, reading), files)
             return
         except NoRowError as error:
             survey.set_aside(items.pop([file.name for file in files].index(error.name)).found, error)
 
 
-def _with_cut_texts(batches: Iterable[Batch], files: list[InputFile]) -> Iterator[Batch]:
+def _examined(batches: Iterable[Batch], files: list[InputFile]) -> Iterator[Batch]:
+    """Mark the texts that a workbook cut, and count the queries with no time."""
     for batch in batches:
-        if isinstance(batch, Statements) and any(file.is_sheet for file in files):
-            batch = replace(batch, rows=workbooks.with_cut_texts(batch.rows))
+        if isinstance(batch, Statements):
+            if any(file.is_sheet for file in files):
+                batch = replace(batch, rows=workbooks.with_cut_texts(batch.rows))
+            rows = batch.rows
+            if "text" in rows.column_names:
+                untimed = pc.is_valid(rows["text"])
+                for name in {"started_at", "ended_at"}.intersection(rows.column_names):
+                    untimed = pc.and_(untimed, pc.is_null(rows[name]))
+                files[0].untimed += pc.sum(untimed).as_py() or 0
         yield batch
 
 
@@ -216,11 +227,30 @@ def _scripts(inputs: list[Input], reading: Reading) -> Iterator[Scripts]:
     return (Scripts(name, group) for name, group in groups.items())
 
 
+def _omissions(files: list[InputFile]) -> Iterator[Notice]:
+    if untimed := [file for file in files if file.untimed]:
+        count = counted(sum(file.untimed for file in untimed), "query", "queries")
+        yield Notice(
+            f"No time was recognised for {count} in {some_names([file.name for file in untimed])}. "
+            "What has none takes effect now, in the order of its file.",
+            "If the log has times, name their column start_time, or put %m in PostgreSQL's log_line_prefix.",
+        )
+    for kind in sorted({kind for file in files for kind in +file.skipped}):
+        count = counted(sum(file.skipped[kind] for file in files), "entry", "entries")
+        names = some_names([file.name for file in files if file.skipped[kind]])
+        yield Notice(f"Skipped {count} in {names}: {kind}.")
+
+
 def _assumptions(inputs: list[Input]) -> Iterator[Notice]:
     if names := [item.file.name for item in inputs if item.file.assumed_windows_1252]:
         yield Notice(
             f"Read as Windows-1252 where it is not UTF-8: {some_names(names)}.",
             "If that is wrong, give --encoding, or set `encoding` on the source, such as cp1251.",
+        )
+    if names := [item.file.name for item in inputs if item.file.assumed_year]:
+        yield Notice(
+            f"Times with no year were dated by when their file was last changed: {some_names(names)}.",
+            "Add %m to log_line_prefix on the server, or let syslog write whole dates.",
         )
     for file in (item.file for item in inputs if item.file.unknown_statuses):
         words = some_names(sorted(file.unknown_statuses))

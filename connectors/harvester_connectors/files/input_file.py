@@ -3,6 +3,7 @@
 import io
 import json
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import tzinfo
@@ -100,6 +101,9 @@ class InputFile:
         self.times = TimeReader(name, self._all_times, options.date_order, options.zone)
         self.is_sheet = is_sheet
         self.assumed_windows_1252 = False
+        self.assumed_year = False
+        self.skipped: Counter[str] = Counter()  # entries that its reader left out, by what they are
+        self.untimed = 0  # queries that it gave no time for
         self.unknown_statuses: set[str] = set()  # those that are safe to show
         self.growing = False  # set by its reader: it is being written, so a last row that is cut can wait
         self.held_back = False  # such a row was left for the next reading
@@ -315,8 +319,14 @@ class InputFile:
                 )
                 rows = _with_column(rows, name, folded[0])
             rows = rows.drop_columns(_FLAG)
-        sql = "SELECT word FROM batch WHERE statement_status(trim(word), NULL) = 'unknown'"
-        unknown = query(sql, pa.table({"word": pc.unique(rows[name])}))["word"].combine_chunks()
+        sql = "SELECT word, statement_status(trim(word), NULL) AS meaning FROM batch"
+        words = query(sql, pa.table({"word": pc.unique(rows[name])}))
+        running, unknown = (
+            words["word"].filter(pc.equal(words["meaning"], meaning)).combine_chunks()
+            for meaning in ("running", "unknown")
+        )
+        if len(running):
+            self.skipped["still running"] += pc.sum(pc.is_in(rows[name], running)).as_py()
         if not len(unknown):
             return rows
         self.unknown_statuses.update(map(_shown, unknown[:10].to_pylist()))

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Generator, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 import pyarrow as pa
@@ -15,9 +16,12 @@ from harvester.settings import PositiveNumber, Section, Texts, read_settings
 from harvester_connectors.files.connector import FilesConnector
 from harvester_connectors.polling.source_filter import FilterSettings, SourceFilter
 from harvester_connectors.postgres import statistics
+from harvester_connectors.postgres.counters import Counters
+from harvester_connectors.postgres.logs import log_ends
 from harvester_connectors.postgres.search_path import ServerDefaults, resolve_search_path
 from harvester_connectors.postgres.server import Server, queries
 
+_AUDITED = frozenset({"read", "write", "function", "ddl", "misc"})  # the classes that lineage needs
 _QUIETER_THAN_ERROR = ("log", "fatal", "panic")
 
 
@@ -40,6 +44,16 @@ class _Logs(FilesConnector):
     needs_a_file = True  # a running server always has a log, so finding none is not an empty success
 
 
+@dataclass(slots=True)
+class _Answers:
+    """One database's, by the name of the query."""
+
+    catalog: list[dict[str, Any]] = field(default_factory=list)
+    routines: list[dict[str, Any]] = field(default_factory=list)
+    counters: list[dict[str, Any]] = field(default_factory=list)
+    refused: dict[str, SourceError] = field(default_factory=dict)
+
+
 class PostgresConnector:
     dialect: str | None = "postgres"
 
@@ -51,6 +65,7 @@ class PostgresConnector:
         self._logs = None
         if checked.paths:
             self._logs = _Logs(checked.model_dump(include=set(_LogSettings.model_fields)))
+        self._checks_log = bool(self._logs) and not self._source_filter.users
         if not self._server and not self._logs:
             raise HarvesterError(
                 "A PostgreSQL source has neither `paths` nor `dsn`.",
@@ -60,21 +75,24 @@ class PostgresConnector:
     def pull(self, request: Pull) -> Iterator[Batch]:
         # Kept in the cursor, so that names resolve the same on a night when the server is down.
         defaults = ServerDefaults(**request.cursor.get("defaults", {}))
+        counters = Counters(request.cursor.get("counters", {}))
         if self._server:
             try:
-                defaults = yield from self._catalog(self._server)
+                defaults = yield from self._catalog(self._server, counters)
             except SourceError as error:
                 if not self._logs:
                     raise
                 yield Notice(error.cause, error.remedy, reason="catalog_unreadable", failed=True)
+        is_whole = True
         for batch in self._history(request):
             if isinstance(batch, Statements):
                 yield replace(batch, rows=self._filtered(self._with_defaults(batch.rows, defaults)))
             elif isinstance(batch, Cursor):
-                yield Cursor(
-                    {**batch.value, "defaults": {"database": defaults.database, "paths": defaults.paths}}
-                )
+                yield from counters.tallies(log_ends(batch.value.get("carried", {}))) if is_whole else ()
+                kept = {"database": defaults.database, "paths": defaults.paths}
+                yield Cursor({**batch.value, "defaults": kept, "counters": counters.state})
             else:
+                is_whole &= not (isinstance(batch, Notice) and batch.failed)
                 yield batch
 
     def plan(self, request: Pull) -> Iterator[str]:
@@ -82,6 +100,8 @@ class PostgresConnector:
             sql = queries()
             yield from (sql[name] for name in ("prepare_session", "databases", "search_paths"))
             yield from (f"-- in each database\n{sql[name]}" for name in ("catalog", "routines"))
+            if self._checks_log:
+                yield f"-- in each database\n{sql['counters']}"
             if not self._logs:
                 yield from (sql[name] for name in ("statistics_schema", "statistics"))
         if self._logs:
@@ -101,31 +121,41 @@ class PostgresConnector:
             return
         yield Finding("connection", True, "made")
         for database in databases:
-            subject = f"catalog of {database['name']}"
-            try:
-                rows = self._columns(self._server, database)
-                kinds = rows.group_by(["schema", "table", "kind"]).aggregate([])["kind"].to_pylist()
-                routines = kinds.count("routine")
-                detail = f"readable, {len(kinds) - routines} tables and views, {routines} routines"
-                yield Finding(subject, True, detail)
-            except SourceError as error:
-                yield Finding(subject, False, error.cause, error.remedy)
+            yield from self._catalog_findings(self._server, database)
         yield from _logging_findings(settings) if self._logs else [statistics.diagnose(self._server)]
 
-    def _catalog(self, server: Server) -> Generator[Batch, None, ServerDefaults]:
+    def _catalog_findings(self, server: Server, database: Mapping[str, Any]) -> Iterator[Finding]:
+        subject = f"catalog of {database['name']}"
+        try:
+            answers = self._ask(server, database)
+        except SourceError as error:
+            yield Finding(subject, False, error.cause, error.remedy)
+            return
+        tables = len({(row["schema"], row["table"]) for row in answers.catalog})
+        yield Finding(subject, True, f"readable, {tables} tables and views, {len(answers.routines)} routines")
+        for name, fault in answers.refused.items():
+            harm = "Writes that the log lacks are not found. " * (name == "counters")
+            yield Finding(f"{name} of {database['name']}", bool(harm), harm + fault.cause, fault.remedy)
+
+    def _catalog(self, server: Server, counters: Counters) -> Generator[Batch, None, ServerDefaults]:
         with server.session() as session:
             databases = session.ask("databases")
             paths = [[row["database"], row["role"], row["path"]] for row in session.ask("search_paths")]
         chosen = self._chosen(databases)
-        listed = []
+        listed, complete = [], True
         for database in chosen:
             try:
-                listed.append(self._columns(server, database))
+                answers = self._ask(server, database)
+                listed.append(pa.Table.from_pylist(answers.catalog + answers.routines, CATALOG))
+                counters.compare(database["name"], answers.counters)
+                what, fault = "routines of the database {} were", answers.refused.get("routines")
             except SourceError as error:
-                message = f"The catalog of the database {database['name']} was not read. {error.cause}"
-                yield Notice(message, error.remedy, reason="catalog_unreadable", failed=True)
+                what, fault = "catalog of the database {} was", error
+            if fault:
+                complete = False
+                message = f"The {what.format(database['name'])} not read. {fault.cause}"
+                yield Notice(message, fault.remedy, reason="catalog_unreadable", failed=True)
         if listed:
-            complete = len(listed) == len(chosen)
             yield Catalog(pa.concat_tables(listed), None, databases[0]["now"], complete, dialect=self.dialect)
         elif not chosen:
             yield Notice("No database of the server is within `include` and `exclude`.", "Check their names.")
@@ -134,17 +164,23 @@ class PostgresConnector:
     def _chosen(self, databases: list[dict[str, Any]]) -> list[dict[str, Any]]:
         return [database for database in databases if self._source_filter.allows(database["name"])]
 
-    def _columns(self, server: Server, database: Mapping[str, Any]) -> pa.Table:
+    def _ask(self, server: Server, database: Mapping[str, Any]) -> _Answers:
         if not database["may_connect"]:
             raise SourceError(
                 "The harvester's role may not connect to it.",
                 f"GRANT CONNECT ON DATABASE {database['quoted']} TO {database['role']}; or `exclude` it.",
             )
+        answers = _Answers()
+        allows = cache(lambda schema: self._source_filter.allows(database["name"], schema))
         with server.session(database["name"]) as session:
-            rows = session.ask("catalog") + session.ask("routines")
-        schemas = {row["schema"] for row in rows}
-        kept = {schema for schema in schemas if self._source_filter.allows(database["name"], schema)}
-        return pa.Table.from_pylist([row for row in rows if row["schema"] in kept], CATALOG)
+            for name in ("catalog", "routines", *["counters"] * self._checks_log):
+                try:
+                    getattr(answers, name).extend(row for row in session.ask(name) if allows(row["schema"]))
+                except SourceError as error:
+                    if name == "catalog":
+                        raise
+                    answers.refused[name] = error
+        return answers
 
     def _history(self, request: Pull) -> Iterator[Batch]:
         """A log that cannot be read is a failure of this source, and must not stop the others."""
@@ -184,6 +220,14 @@ class PostgresConnector:
         return self._source_filter.statements(rows)
 
 
+def _audited(setting: str) -> frozenset[str]:
+    classes: frozenset[str] = frozenset()
+    for minus, name in re.findall(r"(-?)(\w+)", setting.lower()):
+        named = _AUDITED if name == "all" else _AUDITED & {name}
+        classes = classes - named if minus else classes | named
+    return classes
+
+
 def _logging_findings(settings: Mapping[str, str]) -> Iterator[Finding]:
     """Whether the server's settings give a log that lineage can be read from."""
 
@@ -196,6 +240,10 @@ def _logging_findings(settings: Mapping[str, str]) -> Iterator[Finding]:
     every_duration = settings["log_min_duration_statement"] == "0"
     if every_duration:
         yield finding("log_min_duration_statement", True, "", "")
+    elif settings["log_statement"] != "all" and (settings["pgaudit.log"] or "none") != "none":
+        audited = _audited(settings["pgaudit.log"]) == _AUDITED
+        harm = "statements are missed, and a rolled-back write may look committed"
+        yield finding("pgaudit.log", audited, harm, ", ".join(sorted(_AUDITED)))
     else:
         harm = "statements are missed, and a rolled-back write looks committed"
         yield finding("log_statement", settings["log_statement"] == "all", harm, "all")

@@ -1,7 +1,8 @@
 """Server logs as a file format. They need no connection."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import pyarrow as pa
@@ -10,11 +11,12 @@ from harvester.records import Batch, Notice, Statements
 from harvester_connectors.files.decoding import UnknownKindError
 from harvester_connectors.files.formats import Reading
 from harvester_connectors.files.input_file import InputFile
-from harvester_connectors.postgres.logs import entries, stderr
+from harvester_connectors.postgres.logs import cloud_sql, entries, stderr, syslog
 from harvester_connectors.postgres.logs.entries import TIME_PATTERN, Entry, Lines
-from harvester_connectors.postgres.logs.sessions import Rows, Sessions
+from harvester_connectors.postgres.logs.rows import Rows
+from harvester_connectors.postgres.logs.sessions import Sessions
 
-_EXPORT_AS_TEXT = "Export them with gcloud logging read --order=asc --format='value(timestamp,textPayload)'."
+_LAYOUTS = ("stderr", "csvlog", "jsonlog", "syslog", "cloud")
 _USE_THE_SERVERS = "Give the server's own log, in stderr, csvlog or jsonlog form."
 
 
@@ -23,6 +25,9 @@ def recognises(file: InputFile) -> bool:
 
 
 def starts_at(file: InputFile) -> str:
+    layout = _layout(file)
+    if layout in ("syslog", "cloud"):
+        return syslog.starts_at(file) if layout == "syslog" else cloud_sql.starts_at(file)
     first = re.search(TIME_PATTERN, file.head)
     return first[0] if first else ""
 
@@ -45,6 +50,8 @@ def read(file: InputFile, reading: Reading) -> Iterator[Batch]:
     yield Statements(rows.take(), "postgres")
     end = _instant(file, sessions.time) or reading.place.get("end", 0)
     reading.place = {"line": unfinished - 1 if unfinished else lines.count, "end": end}
+    if layout == "cloud":  # its entries are in no order, so it is read whole each time
+        reading.place = {}
     file.held_back = bool(unfinished) and file.growing
     if end >= reading.carried.get(layout, {}).get("end", 0):
         reading.carried[layout] = {"end": end, **sessions.state()}
@@ -52,11 +59,17 @@ def read(file: InputFile, reading: Reading) -> Iterator[Batch]:
         yield from _notices(file, sessions)
 
 
+def log_ends(carried: Mapping[str, Any]) -> datetime:
+    """The time of the newest entry that has been read."""
+    ends = (carried[layout]["end"] for layout in _LAYOUTS if layout in carried)
+    return datetime.fromtimestamp(0, UTC) + timedelta(microseconds=max(ends, default=0))
+
+
 def _layout(file: InputFile) -> str | None:
     """Its name, which is also its key in the cursor."""
+    if cloud_sql.recognises(file):
+        return "cloud"
     if file.container == "json":
-        if "cloudsql.googleapis.com%2Fpostgres.log" in file.head and file.has("text_payload"):
-            raise UnknownKindError(file.name, "holds Cloud Logging's entries for Cloud SQL.", _EXPORT_AS_TEXT)
         return "jsonlog" if entries.is_jsonlog(file.head) else None
     if file.container != "text":
         return None
@@ -64,19 +77,19 @@ def _layout(file: InputFile) -> str | None:
         return "csvlog"
     if re.match(rf"{TIME_PATTERN} \[?\d+\]? (?:LOG|WARNING|ERROR|DEBUG|NOISE) ", file.head):
         raise UnknownKindError(file.name, "is PgBouncer's log, which holds no statements.", _USE_THE_SERVERS)
-    if stderr.went_through_syslog(file.head):
-        raise UnknownKindError(
-            file.name,
-            "is a PostgreSQL log that went through syslog, which splits statements.",
-            _USE_THE_SERVERS,
-        )
+    if not file.is_sql and syslog.recognises(file.head):
+        return "syslog"
     return "stderr" if stderr.recognises(file) else None
 
 
 def _entries(layout: str, lines: Lines, prefix: str | None) -> Iterator[Entry]:
-    if layout == "stderr":
-        return stderr.entries(lines, prefix)
-    return entries.csvlog_entries(lines) if layout == "csvlog" else entries.jsonlog_entries(lines)
+    if layout in ("csvlog", "jsonlog"):
+        return entries.csvlog_entries(lines) if layout == "csvlog" else entries.jsonlog_entries(lines)
+    file = lines.file
+    if layout == "cloud":
+        return stderr.entries(cloud_sql.server_lines(file), prefix, file.skipped)
+    found = syslog.server_lines(file, lines) if layout == "syslog" else stderr.numbered(lines)
+    return stderr.entries(found, prefix, file.skipped)
 
 
 def _starting_point(

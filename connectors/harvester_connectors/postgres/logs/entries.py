@@ -10,12 +10,14 @@ from itertools import chain
 import msgspec
 
 from harvester_connectors.files.input_file import InputFile
+from harvester_connectors.postgres.logs.reports import audit_message
 
 TIME_PATTERN = (
     r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:\.\d+)?"
     r"(?:Z\b| (?!LOG\b|ERROR|FATAL)[A-Z]{2,5}\b| ?[+-]\d\d(?::?\d\d)?\b)?"
 )
 FAILURES = frozenset({"ERROR", "FATAL", "PANIC"})
+FOREIGN = "not PostgreSQL's"  # of the lines that are skipped
 _EARLY_STEPS = ("PARSE", "BIND")  # of the extended protocol, which logs a statement only at its execution
 
 _SEVERITIES = "LOG|ERROR|FATAL|PANIC|WARNING|NOTICE|INFO|DEBUG"
@@ -46,6 +48,19 @@ class Entry:
     transaction: str = ""  # the virtual id, such as 3/41, which a transaction has even with no BEGIN
     detail: str = ""  # of an execution: its parameters
     cut: bool = False  # the file ends inside it
+    nested: bool = False  # it came from inside a function
+    position: int | None = None  # with a failure: of the character at fault in `statement`
+
+
+def is_nested(context: str) -> bool:
+    return bool(context) and not context.startswith(("portal ", "unnamed portal"))
+
+
+def _placed(entry: Entry, context: str, position: str | int) -> Entry:
+    entry.nested = is_nested(context)
+    if position and re.fullmatch(r"\d{1,9}", str(position), re.ASCII):
+        entry.position = int(position)
+    return entry
 
 
 class Lines:
@@ -54,10 +69,10 @@ class Lines:
     def __init__(self, file: InputFile, skipped: int) -> None:
         self.skipped = skipped
         self.count = 0  # of whole lines; final once all are read
-        self._file = file
+        self.file = file
 
     def __iter__(self) -> Iterator[str]:
-        for block in map(self._mended, self._file.blocks(mixed=True)):
+        for block in map(self._mended, self.file.blocks(mixed=True)):
             before, self.count = self.count, self.count + block.count("\n")
             if self.count >= self.skipped:
                 yield from io.StringIO(block, newline="\n").readlines()[max(0, self.skipped - before) :]
@@ -66,7 +81,7 @@ class Lines:
         """A server writes each database's statements in that database's encoding."""
         if block.isascii() or not _NOT_UTF8.search(block):
             return block
-        self._file.assumed_windows_1252 = True
+        self.file.assumed_windows_1252 = True
         return _NOT_UTF8.sub(
             lambda odd: odd[0].encode(errors="surrogateescape").decode("cp1252", "replace"), block
         )
@@ -88,7 +103,8 @@ def csvlog_entries(lines: Lines) -> Iterator[Entry]:
             severity, message, statement = cells[11], cells[13], cells[19] or None
             early = command in _EARLY_STEPS
             who = (pid, session, user, database)
-            yield Entry(number, time, *who, severity, message, statement, early, cells[9], cells[14])
+            entry = Entry(number, time, *who, severity, message, statement, early, cells[9], cells[14])
+            yield _placed(entry, cells[18], cells[20])
         elif text.strip() and not text.startswith(("log_time", '"log_time')):
             is_last = number + text.count("\n") > lines.count
             yield Entry(number, message=text, cut=is_last and (text[-1] != "\n" or text.count('"') % 2 == 1))
@@ -119,6 +135,14 @@ def _is_plainly_a_row(line: str) -> bool:
     return _ROW_START.match(line) is not None and _MESSAGE_OPENS.search(line) is not None
 
 
+class _Audit(msgspec.Struct):
+    statement_id: str = ""
+    substatement_id: str = ""
+    kind: str = msgspec.field(default="", name="class")
+    command: str = ""
+    statement: str = ""
+
+
 class _Wrapped(msgspec.Struct):
     log_time: str = ""
     process_id: str = ""
@@ -131,6 +155,9 @@ class _Wrapped(msgspec.Struct):
     command_tag: str = ""
     virtual_transaction_id: str = ""
     detail: str = ""
+    context: str = ""
+    query_pos: str = ""
+    audit: _Audit | None = None
 
 
 class _Line(msgspec.Struct):
@@ -145,6 +172,8 @@ class _Line(msgspec.Struct):
     ps: str = ""
     vxid: str = ""
     detail: str = ""
+    context: str = ""
+    cursor_position: int = 0
     record: _Wrapped | None = None
 
 
@@ -167,10 +196,15 @@ def jsonlog_entries(lines: Lines) -> Iterator[Entry]:
         if row := line.record:
             who = (row.process_id, row.session_id, row.user_name, row.database_name)
             more = (row.command_tag in _EARLY_STEPS, row.virtual_transaction_id, row.detail)
-            yield Entry(number, row.log_time, *who, row.error_severity, row.message, row.query, *more)
+            message = audit_message(*msgspec.structs.astuple(row.audit)) if row.audit else row.message
+            entry = Entry(number, row.log_time, *who, row.error_severity, message, row.query, *more)
+            yield _placed(entry, row.context, row.query_pos)
         elif line.error_severity:
             who = (str(line.pid), line.session_id, line.user, line.dbname)
             more = (line.ps in _EARLY_STEPS, line.vxid, line.detail)
-            yield Entry(
+            entry = Entry(
                 number, line.timestamp, *who, line.error_severity, line.message, line.statement, *more
             )
+            yield _placed(entry, line.context, line.cursor_position)
+        else:
+            lines.file.skipped[FOREIGN] += 1

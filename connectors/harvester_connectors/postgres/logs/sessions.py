@@ -1,46 +1,28 @@
 """From the server's messages to queries: which ran, in which session, and which of them failed.
 
-Transactions are left to the replay, which sees BEGIN, COMMIT and ROLLBACK as statements. Only the rollback
-that the server makes unasked, when a session ends, is put in here.
+Up to four witnesses tell of a statement: log_statement and pgAudit as it starts, auto_explain and its
+duration as it ends. It is one query however many do. Transactions are left to the replay, which sees BEGIN,
+COMMIT and ROLLBACK as statements. Only the rollbacks that no witness tells of are put in here.
 """
 
 import re
 import zlib
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import astuple, dataclass, field
-from functools import cache
+from datetime import datetime
 from hashlib import blake2b
-from operator import attrgetter
-from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from harvester_connectors.files.decoding import CHUNK_BYTES
-from harvester_connectors.files.input_file import InputFile
-from harvester_connectors.files.rows import unreadable_id
+from harvester_connectors.postgres.logs import messages, reports
 from harvester_connectors.postgres.logs.entries import FAILURES, Entry
-from harvester_connectors.postgres.search_path import (
-    binds_a_setting,
-    resolve_search_path,
-    with_bound_search_path,
-)
+from harvester_connectors.postgres.logs.reports import AUDIT, PLAN, Report
+from harvester_connectors.postgres.logs.rows import Row, Rows
+from harvester_connectors.postgres.search_path import binds_a_setting, with_bound_search_path
 from harvester_connectors.postgres.server import own_queries
 
-_MOST_ROWS = 50_000
-_PLAIN = (
-    "query_id",
-    "text",
-    "user_name",
-    "session_id",
-    "transaction_id",
-    "database",
-    "status",
-    "error",
-    "problem",
-)
-
+_START, _DURATION = "s", "d"  # the other two witnesses
+_INNER_KEPT = 10_000  # of a session, and a hundredth of that in the cursor
 _SESSIONS_KEPT = 300  # in the cursor, of each kind
 _STATEMENT = re.compile(
     r"(?:duration: (?P<milliseconds>\d{1,12}(?:\.\d+)?) ms(?: +|\Z))?"
@@ -59,67 +41,14 @@ _SET_CONFIG = re.compile(
 )
 _ROLLS_BACK = re.compile(r"rollback|abort", re.IGNORECASE)
 _SERVER_STARTS = "database system is ready to accept"
-_QUOTED = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?(?:\*/|\Z)|(\$\w{0,63}\$).*?(?:\1|\Z)""", re.DOTALL)
-_CONTROL = re.compile(
-    r"\s*+(?:(?P<opens>begin\b|start\s+transaction|(?:commit|end|rollback|abort)(?:\s+\w+)?\s+and\s+chain)"
-    r"|(?:commit|end|abort|rollback(?!(?:\s+\w+)?\s+to\b)|prepare\s+transaction)\b)",
-    re.IGNORECASE,
+_FIRST_WORD = re.compile(r"[\s(]*(\w*)")
+_ONLY_IF_ALL = re.compile(r"\s*(?:select(?!.*\binto\b)|call|do)\b", re.IGNORECASE | re.DOTALL)
+_SAVEPOINT = re.compile(r"\s*savepoint\s+(\w+|\"[^\"]*\")", re.IGNORECASE)
+_WRITES = re.compile(r"\s*(?:insert|update|delete|merge|create)\b", re.IGNORECASE)
+_STARTS_AFRESH = re.compile(
+    r"\s*(?:create|drop|alter|truncate|set|delete(?!.*\bwhere\b))\b", re.I | re.DOTALL
 )
-
-
-@dataclass(slots=True)
-class Row:
-    query_id: str
-    text: str | None = None
-    start: str | None = None  # as logged
-    user_name: str | None = None
-    session_id: str | None = None
-    database: str | None = None
-    end: str | None = None
-    milliseconds: float | None = None  # how long it ran, where only its end is logged
-    status: str | None = None
-    error: str | None = None
-    problem: str | None = None
-    transaction_id: str | None = None
-
-
-class Rows:
-    """A row can be changed until it is taken. After that, a second row with its id amends it."""
-
-    def __init__(self, file: InputFile, search_path: Sequence[str]) -> None:
-        self._file = file
-        self._schemas = cache(lambda user: resolve_search_path(search_path, user))
-        self._waiting: dict[str, Row] = {}
-        self._size = 0
-
-    @property
-    def is_full(self) -> bool:
-        return self._size > CHUNK_BYTES or len(self._waiting) >= _MOST_ROWS
-
-    def add(self, row: Row) -> Row:
-        """The waiting row of that id, which is this one if there was none."""
-        self._size += len(row.text or "")
-        return self._waiting.setdefault(row.query_id, row)
-
-    def add_unreadable(self, line: int, text: str, time: str) -> None:
-        query_id = unreadable_id(Path(self._file.name).name, line, text)
-        self.add(Row(query_id, start=time or None, problem="unreadable_row"))
-
-    def take(self) -> pa.Table:
-        rows = list(self._waiting.values())
-        self._waiting, self._size = {}, 0
-
-        def column(name: str, kind: str = "string") -> pa.Array:
-            return pa.array(list(map(attrgetter(name), rows)), kind)
-
-        ended = self._file.times.parse(column("end"))
-        ran = pc.round(pc.multiply(column("milliseconds", "double"), 1000)).cast(pa.int64())
-        started = pc.coalesce(
-            self._file.times.parse(column("start")), pc.subtract(ended, ran.cast("duration[us]"))
-        )
-        schemas = pa.array([self._schemas(row.user_name) for row in rows], pa.string())
-        plain = {name: column(name) for name in _PLAIN}
-        return pa.table({**plain, "started_at": started, "ended_at": ended, "schema": schemas})
+_RUNS_ITS_OWN = re.compile(r"\s*(?:create|alter)\s+extension\b", re.IGNORECASE)
 
 
 @dataclass(slots=True)
@@ -135,6 +64,23 @@ class _Session:
     last_checksum: int = 0
     running: bool = False
     repeats: dict[str, int] = field(default_factory=dict)  # of each id at `last_time`
+    newest: list[str] = field(default_factory=lambda: ["", "", ""])  # its id, time and virtual transaction
+    witnesses: str = ""  # those that have told of the newest statement
+    # For a message of several statements, each of which is told of with the whole text: how many are to come.
+    untold: dict[str, int] = field(default_factory=dict)
+    number: str = ""  # pgAudit's last
+    logs_all: bool = False  # log_statement is `all`, so what only others tell of ran inside a statement
+    is_opaque: bool = False  # what the newest statement runs is not the user's
+    # Each has an id, a time and a virtual transaction. A loose one may yet prove to be inside another.
+    children: list[list[str]] = field(default_factory=list)
+    loose: list[list[str]] = field(default_factory=list)
+    seen: dict[str, str] = field(default_factory=dict)  # the checksums of both, with when they were seen
+    aborted: str | None = None  # the virtual id of a transaction that pgAudit saw begin, and that failed
+    savepoint: str = ""
+
+    def trim(self, most: int) -> None:
+        self.children, self.loose = self.children[-most:], self.loose[-most:]
+        self.seen = dict(list(self.seen.items())[-most:])
 
 
 class Sessions:
@@ -158,6 +104,7 @@ class Sessions:
         for session in kept.values():
             if session.last_time != self.time:
                 session.repeats = {}
+            session.trim(_INNER_KEPT // 100)
         return {
             "time": self.time,
             "open": {key: list(astuple(session)) for key, session in kept.items()},
@@ -166,10 +113,15 @@ class Sessions:
 
     def follow(self, entry: Entry) -> None:
         self.time = entry.time or self.time
-        if entry.severity == "LOG":
-            self._follow_log(entry)
-        elif entry.severity in FAILURES:
+        if entry.severity in FAILURES:
             self._follow_failure(entry)
+        elif start := entry.severity and reports.STARTS.match(entry.message):
+            if report := reports.read_report(entry.message, start):
+                self._follow_report(entry, report)
+            else:
+                self._rows.add_unreadable(entry.line, entry.message, self.time)
+        elif entry.severity == "LOG":
+            self._follow_log(entry)
         elif not entry.severity:
             self._rows.add_unreadable(entry.line, entry.message, self.time)
 
@@ -177,7 +129,7 @@ class Sessions:
         message = entry.message
         start = _STATEMENT.match(message)
         if start and start["verb"]:
-            self._ran(entry, message[start.end() :], start["milliseconds"], start["verb"] == "statement")
+            self._logged(entry, message[start.end() :], start["milliseconds"], start["verb"] == "statement")
         elif start and start["milliseconds"] and start.end() == len(message):
             session = self._session(entry)
             if session.running:
@@ -192,12 +144,30 @@ class Sessions:
             for key in list(self._open):
                 self._end(key, entry)
 
-    def _ran(self, entry: Entry, text: str, milliseconds: str | None, is_simple: bool) -> None:
+    def _logged(self, entry: Entry, text: str, milliseconds: str | None, is_simple: bool) -> None:
+        session = self._session(entry)
+        told = milliseconds and session.witnesses and not {_START, _DURATION} & set(session.witnesses)
+        if told and (session.last_checksum == _checksum(text) or _kind(text) == "execute"):
+            session.witnesses += _DURATION
+            if session.last_id and session.witnesses[0] == AUDIT:
+                self._last_row(session).end = entry.time or None
+            self._adopt(session, entry, milliseconds)
+        else:
+            self._ran(session, entry, text, _DURATION if milliseconds else _START, milliseconds)
+        session.running = bool(session.last_id) and not milliseconds
+        if milliseconds and is_simple:  # the extended protocol commits after this, and that can still fail
+            session.last_id = ""
+
+    def _ran(
+        self, session: _Session, entry: Entry, text: str, witness: str, milliseconds: str | None
+    ) -> None:
+        """The session's newest statement."""
         self.logs_statements = True
         self.names_processes |= bool(entry.pid or entry.session)
-        session = self._session(entry)
+        session.witnesses, session.last_checksum = witness, _checksum(text)
+        session.children, session.seen, session.untold = [], {}, {}
         if not text.strip("; \n") or text in self._own:
-            session.last_id, session.running = "", False
+            session.last_id, session.running, session.is_opaque = "", False, True
             return
         row = self._add(session, entry, text)
         if entry.detail and binds_a_setting(text):
@@ -209,25 +179,140 @@ class Sessions:
             )
         if milliseconds:
             row.start, row.end, row.milliseconds = None, row.start, float(milliseconds)
-        if entry.cut and not text.endswith(";") and not _CONTROL.fullmatch(text):
+        if entry.cut and not text.endswith(";") and not messages.CONTROL.fullmatch(text):
             row.problem = "text_cut_off"
-        session.running = not milliseconds
-        # The extended protocol commits after the duration is logged, and that can still fail.
-        session.last_id = "" if milliseconds and is_simple else row.query_id
-        session.last_checksum = _checksum(text)
-        session.in_transaction = _in_transaction_after(text, session.in_transaction)
+        session.last_id, session.newest = row.query_id, [row.query_id, entry.time, entry.transaction]
+        session.running, session.is_opaque = not milliseconds, bool(_RUNS_ITS_OWN.match(text))
+        parts = messages.statements(text)
+        session.in_transaction = messages.in_transaction_after(parts, session.in_transaction)
+        if len(parts) > 1:
+            session.seen = {str(_checksum(part)): "" for part, _ in parts}
+            session.untold = dict(Counter(_kind(part) for _, part in parts))
+        if witness == _START:
+            session.loose, session.aborted = [], None
+            session.logs_all = "log_statement" not in text and (
+                session.logs_all or any(_ONLY_IF_ALL.match(part) for _, part in parts)
+            )
+        elif witness == AUDIT:
+            session.loose.append(session.newest)
+            named = (_SAVEPOINT.match(part) for part, _ in reversed(parts))
+            session.savepoint = next((name[1] for name in named if name), session.savepoint)
+            session.savepoint *= session.in_transaction
+        else:
+            self._adopt(session, entry, milliseconds)
+            session.aborted = None if witness == _DURATION else session.aborted
+
+    def _follow_report(self, entry: Entry, report: Report) -> None:
+        session = self._session(entry)
+        if report.text is not None and not report.text.strip():
+            return
+        is_again = bool(report.number) and report.number == session.number
+        shares_number = is_again and not report.is_first
+        session.number = report.number or session.number
+        if report.text is None:
+            if not (is_again or session.logs_all):
+                row = self._add(session, entry, "")
+                row.text, row.problem = None, "text_hidden"
+                self.logs_statements = self.names_processes = True
+            return
+        if report.witness == AUDIT and session.aborted is not None:
+            self._leave_aborted(session, entry, report.text)
+        is_inside = shares_number or entry.nested
+        if not entry.nested and self._is_newest(session, report, is_again):
+            if report.witness == PLAN:
+                self._adopt(session, entry, report.milliseconds)
+        elif session.logs_all:
+            # A cursor's plan is logged when it is closed, which may be long after it was opened.
+            if report.witness == AUDIT or entry.nested or _WRITES.match(report.text):
+                self._inside(session, entry, report, session.newest[0])
+        elif is_inside:
+            self._inside(session, entry, report, session.newest[0] if shares_number else None)
+        else:
+            is_expression = report.witness == AUDIT and not report.text.lstrip().startswith("(")
+            text = reports.as_statement(report) if is_expression else report.text
+            self._ran(session, entry, text, report.witness, report.milliseconds)
+            session.last_checksum = _checksum(report.text)
+            session.running |= bool(session.untold and session.last_id)
+            self._tick_off(session, report)
+
+    def _is_newest(self, session: _Session, report: Report, is_again: bool) -> bool:
+        """Whether it tells of the newest statement, and not of another run of the same text."""
+        is_new_witness, checksum = report.witness not in session.witnesses, str(_checksum(report.text or ""))
+        if report.was_prepared and _START in session.witnesses and is_new_witness:
+            found = session.running
+        elif checksum != str(session.last_checksum):
+            found = session.running and session.seen.get(checksum) == ""  # one statement of its message
+        elif report.witness == AUDIT and _DURATION in session.witnesses:
+            found = False
+        elif is_again or is_new_witness or session.witnesses[0] != report.witness:
+            found = True
+        else:
+            found = self._tick_off(session, report)
+        session.witnesses += report.witness * (found and is_new_witness)
+        return found
+
+    def _tick_off(self, session: _Session, report: Report) -> bool:
+        """Whether the message has one more statement that this could be the report of."""
+        kinds = (_kind(report.command), "with", *["create"] * (report.command == "SELECT"))
+        if report.witness == PLAN:
+            kinds = ("select", "insert", "update", "delete", "merge", "with", "create")
+        kind = next((kind for kind in kinds if session.untold.get(kind)), None)
+        if kind:
+            session.untold[kind] -= 1
+        return kind is not None
+
+    def _inside(self, session: _Session, entry: Entry, report: Report, parent_id: str | None) -> None:
+        """A trigger or a loop repeats its statements. Once is enough, until a table is made anew."""
+        text, checksum = reports.as_statement(report), str(_checksum(report.text or ""))
+        when = entry.transaction or entry.time[:16] or "once"
+        is_running = session.running and session.witnesses[:1] in (_START, AUDIT)
+        if checksum in session.seen and (parent_id or session.seen[checksum] == when):
+            return
+        if session.is_opaque and (parent_id or is_running):
+            return
+        self.logs_statements = self.names_processes = True
+        if _STARTS_AFRESH.match(text):
+            session.seen = {key: when for key, when in session.seen.items() if not when}
+        session.seen[checksum] = when
+        row = self._add(session, entry, text)
+        row.parent_id = parent_id or None
+        (session.children if parent_id else session.loose).append(
+            [row.query_id, entry.time, entry.transaction]
+        )
+        if len(session.children) + len(session.loose) > 3 * _INNER_KEPT:
+            session.trim(_INNER_KEPT)
+
+    def _adopt(self, session: _Session, entry: Entry, milliseconds: str | None) -> None:
+        """The newest statement has ended, and what ran while it did was inside it."""
+        start = _seconds(entry.time) - float(milliseconds or 0) / 1000 - (0.001 if "." in entry.time else 1)
+        since = session.loose.index(session.newest) + 1 if session.newest in session.loose else 0
+        inside = [ran for ran in session.loose[since:] if _seconds(ran[1]) >= start]
+        for row in self._amended(session, inside):
+            row.parent_id = session.newest[0]
+        session.children, session.loose = session.children + inside, []
+
+    def _leave_aborted(self, session: _Session, entry: Entry, text: str) -> None:
+        """pgAudit is silent in a transaction that has failed, so also about what ends that."""
+        goes_on = session.savepoint and session.aborted == entry.transaction and _kind(text) != "begin"
+        session.aborted, session.in_transaction = None, bool(goes_on)
+        self._add(
+            session, entry, f"ROLLBACK TO {session.savepoint}" if goes_on else "ROLLBACK"
+        ).transaction_id = None
 
     def _follow_failure(self, entry: Entry) -> None:
         session = self._session(entry)
         text = entry.statement
         if text is None:  # a FATAL with no statement ended an idle session
             is_last = entry.severity == "ERROR" and (session.running or not session.in_transaction)
+            is_last &= session.witnesses != PLAN
         else:
             is_last = (
                 session.running and not entry.before_execution and _checksum(text) == session.last_checksum
             )
+            # pgAudit has not yet told of a statement that is refused as it is read.
+            is_last &= not (entry.position and session.witnesses[:1] == AUDIT and not session.untold)
         row = None
-        if is_last and session.last_id:
+        if is_last := is_last and bool(session.last_id):
             row = self._last_row(session)
             row.text = row.text or text
         elif text is not None and text not in self._own:
@@ -237,9 +322,36 @@ class Sessions:
             row.text, row.problem = None, "text_hidden"
         if row:
             row.status, row.error = "failed", entry.message
-        session.last_id, session.running = "", False
+            self._undo_inside(session, entry, row, is_last)
+            if text and ";" in text and (is_last or not session.logs_all):
+                self._keep_committed(session, entry, row, text, is_last)
+        if session.in_transaction and session.witnesses[:1] == AUDIT:
+            session.aborted = entry.transaction
+        session.last_id, session.running, session.witnesses = "", False, ""
+        session.children, session.loose, session.last_checksum = [], [], 0
         if entry.severity != "ERROR":
             self._end(entry.session or entry.pid, entry)
+
+    def _undo_inside(self, session: _Session, entry: Entry, failed: Row, is_last: bool) -> None:
+        """What a failed statement ran is undone, unless a procedure had committed it."""
+        inside = session.children if is_last else []
+        if (entry.nested or _DURATION in session.witnesses) and not session.witnesses.endswith(AUDIT):
+            inside = inside + [ran for ran in session.loose if ran[0] != session.newest[0]]
+        for row in self._amended(session, [ran for ran in inside if ran[2] == entry.transaction]):
+            row.status, row.parent_id = "rolled_back", row.parent_id or failed.query_id
+
+    def _keep_committed(self, session: _Session, entry: Entry, failed: Row, text: str, is_last: bool) -> None:
+        """A message may hold a COMMIT. What that kept is a query of its own, just before the failure."""
+        began, ended = (vxid.partition("/")[2] for vxid in (session.newest[2], entry.transaction))
+        is_counted = is_last and session.witnesses[:1] == _START and "0" not in (began, ended)
+        count = int(ended) - int(began) if is_counted and began.isdigit() and ended.isdigit() else None
+        failure = messages.Failure(entry.message, entry.position, count if (count or 0) >= 0 else None)
+        certain, possible = messages.ended_before(text, failure)
+        for part, name, problem in ((certain, "done", None), (possible, "maybe", "outcome_unknown")):
+            if part:
+                row = self._row(session, f"{failed.query_id}-{name}", part, failed.start or failed.end)
+                self._rows.add(row).problem = problem
+                self._rows.put_last(failed)
 
     def _session(self, entry: Entry) -> _Session:
         key = entry.session or entry.pid
@@ -267,7 +379,7 @@ class Sessions:
             session.last_time, session.repeats = entry.time, {}
         query_id = blake2b(f"{entry.time}|{entry.pid}|{text}".encode(), digest_size=10).hexdigest()
         repeat = session.repeats[query_id] = session.repeats.get(query_id, 0) + 1
-        row = self._row(session, f"{query_id}-{repeat}" if repeat > 1 else query_id, text)
+        row = self._row(session, f"{query_id}-{repeat}" if repeat > 1 else query_id, text, entry.time)
         # With no BEGIN, only this ties an error to what it undoes. A text with a ROLLBACK spans several ids.
         if entry.transaction[-2:] not in ("", "/0") and not (
             session.in_transaction or _ROLLS_BACK.search(text)
@@ -276,11 +388,16 @@ class Sessions:
         return self._rows.add(row)
 
     def _last_row(self, session: _Session) -> Row:
-        return self._rows.add(self._row(session, session.last_id, None))
+        return self._rows.add(
+            self._row(session, session.last_id, None, session.newest[1] or session.last_time)
+        )
 
-    def _row(self, session: _Session, query_id: str, text: str | None) -> Row:
-        start = session.last_time or None
-        return Row(query_id, text, start, session.user or None, session.id or None, session.database or None)
+    def _amended(self, session: _Session, ran: Iterable[list[str]]) -> list[Row]:
+        return [self._rows.add(self._row(session, query_id, None, time)) for query_id, time, _ in ran]
+
+    def _row(self, session: _Session, query_id: str, text: str | None, time: str | None) -> Row:
+        who = (session.user or None, session.id or None, session.database or None)
+        return Row(query_id, text, time or None, *who)
 
 
 def _is_someone_else(session: _Session, entry: Entry) -> bool:
@@ -296,14 +413,17 @@ def _pid_of(key: str) -> str:
 
 
 def _checksum(text: str) -> int:
-    return zlib.crc32(text.strip().encode())
+    return zlib.crc32(text.strip("; \t\n").encode())
 
 
-def _in_transaction_after(text: str, before: bool) -> bool:
-    statements = [text]
-    if text[0] in "-/" or ";" in text.rstrip("; \n"):
-        statements = _QUOTED.sub(" ", text).split(";")
-    for statement in reversed(statements):
-        if control := _CONTROL.match(statement):
-            return control["opens"] is not None
-    return before
+def _kind(statement: str) -> str:
+    return _FIRST_WORD.match(statement)[1].lower()  # type: ignore[index]
+
+
+def _seconds(time: str) -> float:
+    """For the distance between two times of a session, so the zone is of no account."""
+    try:
+        found = re.match(r"[\d-]{10}[ T][\d:.]+", time)
+        return (datetime.fromisoformat(found[0]) - datetime.min).total_seconds() if found else float(time)  # noqa: DTZ901
+    except ValueError:
+        return 0

@@ -4,11 +4,20 @@ The prefix is what `log_line_prefix` puts there: the time, the process, the user
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
+from itertools import count, repeat
 
 from harvester_connectors.files.input_file import InputFile
-from harvester_connectors.postgres.logs.entries import FAILURES, TIME_PATTERN, Entry, Lines
+from harvester_connectors.postgres.logs.entries import (
+    FAILURES,
+    FOREIGN,
+    TIME_PATTERN,
+    Entry,
+    Lines,
+    is_nested,
+)
 from harvester_connectors.postgres.search_path import binds_a_setting
 
 _LONGEST_PREFIX = 400
@@ -16,17 +25,16 @@ _ATTACHED = ("STATEMENT", "DETAIL", "HINT", "CONTEXT", "QUERY", "LOCATION", "BAC
 _SEVERITIES = "|".join(("LOG", *sorted(FAILURES), "WARNING", "NOTICE", "INFO", "DEBUG", *_ATTACHED))
 # With log_error_verbosity = verbose, the SQLSTATE comes first.
 _SEVERITY = re.compile(rf"({_SEVERITIES}):  ?(?:[0-9A-Z]{{2}}\d[0-9A-Z]\d: |[0-9A-Z]\d[0-9A-Z]{{3}}: )?")
-_SERVER_LINE = re.compile(
-    rf"[^\n]{{0,{_LONGEST_PREFIX}}}?(?:(?:{_SEVERITIES}):  |LOG: (?:duration|statement): )"
-)
-_SYSLOG = re.compile(
-    rf"(?:[A-Z][a-z]{{2}} [ \d]\d [\d:]{{8}}|\d{{4}}-\S+T\S+) (?:\S+ )?[\w.-]+\[[\w.]+\]:? "
-    rf"[^\n]{{0,{_LONGEST_PREFIX}}}?(?:{_SEVERITIES}):  "
+SERVER_LINE = re.compile(
+    rf"[^\n]{{0,{_LONGEST_PREFIX}}}?(?:(?:{_SEVERITIES}):  |LOG: (?:duration|statement|AUDIT): )"
 )
 # What archive_command and the like print, or a damaged line. Any other is SQL that lost its tab.
 _FOREIGN = re.compile(rf"{TIME_PATTERN}|[\w./-]+: |\x00")
-_STATEMENT = re.compile(r"(?:statement|execute [^:\n]+): ")
+_STATEMENT = re.compile(r"(?:statement|execute [^:\n]+|AUDIT): ")
+_POSITION = re.compile(r" at character (\d{1,9})$")
 
+# Its number in the file, its text (None if that is lost), and the time and the pid that its carrier gives.
+Line = tuple[int, str | None, tuple[str, str]]
 # time, pid, session, user, database, transaction; empty where it is not said
 Fields = tuple[str, str, str, str, str, str]
 
@@ -54,13 +62,18 @@ _PID = re.compile(r"\b(?:pid|proc|process)[=:] ?(\d+)|\[(\d+)(?:-\d+)?\]|^[\s:|]
 _USER = re.compile(rf"\b(?:user|usr|username|user_name|u)={_NAME}", re.IGNORECASE)
 _DATABASE = re.compile(rf"\b(?:db|database|dbname|datname|d)={_NAME}", re.IGNORECASE)
 _USER_AT_DATABASE = re.compile(r"(?<![^\s,;:|\[(])\[?([^\s,;:|\[\]()=]+)\]?@\[?([^\s,;:|\[\]()@]+)")
+# As in `%u@%r`. A bare host name cannot be told from a database's.
+_AT_CLIENT = re.compile(
+    r"(?<![^\s,;:|\[(])([^\s,;:|\[\]()=]+)@(?:\[local\]|(?:localhost|\d+(?:\.\d+){3}|[0-9a-f]*(?::[0-9a-f]*){2,7}"
+    r"|[\w-]+(?:\.[\w-]+)+(?=\())(?:\(\d+\))?)(?![\w@.-])(?:/(\w+))?"
+)
 _PGREPLAY = re.compile(rf"\|([^|]*)\|([^|]*)\|{_SESSION_ID}\|")
 
 
 def recognises(file: InputFile) -> bool:
     """A container's log starts with initdb's chatter, and a piece of a log with the end of a statement."""
     lines = [line for line in file.head.split("\n") if line and not line[0].isspace()][:200]
-    found = [line for line in lines if _SERVER_LINE.match(line) and not line.startswith(("--", "/*", "#"))]
+    found = [line for line in lines if SERVER_LINE.match(line) and not line.startswith(("--", "/*", "#"))]
     if not found or file.is_sql:
         return False
     if found[0] is lines[0]:
@@ -69,18 +82,30 @@ def recognises(file: InputFile) -> bool:
     return not is_export and (len(found) * 2 >= len(lines) or sum("LOG:  " in line for line in found) >= 3)
 
 
-def went_through_syslog(head: str) -> bool:
-    return _SYSLOG.match(head) is not None
+def numbered(lines: Lines) -> Iterator[Line]:
+    return zip(count(lines.skipped + 1), lines, repeat(("", "")))
 
 
-def entries(lines: Lines, prefix: str | None) -> Iterator[Entry]:
+def entries(lines: Iterable[Line], prefix: str | None, skipped: Counter[str]) -> Iterator[Entry]:
     """A failure waits for its STATEMENT line, and set_config for its DETAIL. Other lines may come between."""
     waiting: dict[str, Entry] = {}
-    for entry in _messages(lines, prefix):
+    plan = None  # its CONTEXT says whether it ran inside a function
+    for entry in _messages(lines, prefix, skipped):
+        if plan and entry.severity in _ATTACHED and entry.pid == plan.pid:
+            plan.nested |= entry.severity == "CONTEXT" and is_nested(entry.message)
+            plan.cut = entry.cut
+            continue
+        if plan:
+            yield plan
+            plan = None
         if entry.severity not in _ATTACHED:
             if waiting and entry.pid in waiting:
                 yield waiting.pop(entry.pid)
-            if entry.severity in FAILURES or binds_a_setting(entry.message):
+            if entry.message.startswith("duration: ") and " plan:" in entry.message[:40]:
+                plan = entry
+            elif entry.severity in FAILURES or binds_a_setting(entry.message):
+                at = entry.severity in FAILURES and _POSITION.search(entry.message)
+                entry.position = int(at[1]) if at else None
                 waiting[entry.pid] = entry
             else:
                 yield entry
@@ -89,19 +114,27 @@ def entries(lines: Lines, prefix: str | None) -> Iterator[Entry]:
             if entry.severity == "DETAIL" and first.severity == "LOG":
                 first.detail = entry.message
                 yield waiting.pop(entry.pid)
-            elif entry.severity == "CONTEXT" and re.search(r"portal (\S+ )?parameter \$", entry.message):
-                first.before_execution = True
+            elif entry.severity == "CONTEXT":
+                first.before_execution = bool(re.search(r"portal (\S+ )?parameter \$", entry.message))
+                first.nested = is_nested(entry.message)
+            elif entry.severity == "QUERY":  # the position is in that text
+                first.position = None
             elif entry.severity == "STATEMENT" and not entry.cut:
                 first.statement = entry.message
                 yield waiting.pop(entry.pid)
+    yield from [plan] if plan else ()
     yield from waiting.values()
 
 
-def _messages(lines: Lines, prefix: str | None) -> Iterator[Entry]:
+def _messages(lines: Iterable[Line], prefix: str | None, skipped: Counter[str]) -> Iterator[Entry]:
     read_prefix = _prefix_reader(prefix)
     entry: Entry | None = None
     parts: list[str] = []
-    for number, line in enumerate(lines, lines.skipped + 1):
+    for number, line, (time, pid) in lines:
+        if line is None:
+            yield from [_whole(entry, parts)] if entry else ()
+            entry, parts = Entry(number, time, pid), [f"{time} {pid}\n"]
+            continue
         if line[0] == "\t":
             parts.append(line[1:])
             continue
@@ -111,15 +144,21 @@ def _messages(lines: Lines, prefix: str | None) -> Iterator[Entry]:
             continue
         if entry:
             yield _whole(entry, parts)
+        elif parts:
+            skipped[FOREIGN] += 1
         entry, parts = None, [line]
         if severity:
             said = read_prefix(line[: severity.start()])
-            entry = Entry(number, *said[:5], severity[1], transaction=said[5])
+            entry = Entry(
+                number, said[0] or time, said[1] or pid, *said[2:5], severity[1], transaction=said[5]
+            )
             parts = [line[severity.end() :]]
         elif line[-1] != "\n" or _STATEMENT.search(line):
             entry = Entry(number)
     if entry:
         yield _whole(entry, parts)
+    elif parts:
+        skipped[FOREIGN] += 1
 
 
 def _whole(entry: Entry, parts: list[str]) -> Entry:
@@ -177,7 +216,9 @@ def _who(rest: str) -> tuple[str, str, str, str]:
     if session:
         pid = str(int(session[0].partition(".")[2], 16))
     user, database = (found[1] if (found := pattern.search(rest)) else "" for pattern in (_USER, _DATABASE))
-    if not database and (pair := _USER_AT_DATABASE.search(rest) or _PGREPLAY.search(rest)):
+    if client := _AT_CLIENT.search(rest):
+        user, database = user or client[1], database or client[2] or ""
+    elif not database and (pair := _USER_AT_DATABASE.search(rest) or _PGREPLAY.search(rest)):
         user, database = ("" if name == "unknown" else name for name in pair.groups())
     return pid, session[0] if session else "", _known(user), _known(database)
 
