@@ -2,7 +2,7 @@
 
 import re
 
-from harvester.names import is_location, kind_of
+from harvester.names import is_location, kind_of, starred_location
 
 # The job namespace of the events that we write. Their expressions are already masked.
 OWN_NAMESPACE = "lineage-harvester"
@@ -78,9 +78,9 @@ def node_of(namespace: str, name: str) -> tuple[str | None, str]:
     namespace = plain_url(namespace)
     scheme = namespace.partition(":")[0].lower()
     if namespace in ("file", "file:", "file://"):
-        return None, name if is_location(name) else f"/{name}"
+        return None, starred_location(name if is_location(name) else f"/{name}")
     if scheme in _STORAGE and is_location(namespace):
-        return None, plain_url(f"{namespace.rstrip('/')}/{name.lstrip('/')}")
+        return None, starred_location(plain_url(f"{namespace.rstrip('/')}/{name.lstrip('/')}"))
     return table_of(namespace, name)
 
 

@@ -109,7 +109,7 @@ LOCATIONS = pa.schema(
 
 # An end's system is a system's name, an OpenLineage namespace, or null to find it by the table's name.
 # A row with one end is a run's input or output (inputs feed outputs), or in a named document a node.
-# A null column is the whole table.
+# A null column is the whole table. The kind `location` is no edge: the target keeps its files at the source.
 DECLARED_EDGES = pa.schema(
     [
         ("writer", _TEXT),

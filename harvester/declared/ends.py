@@ -8,7 +8,7 @@ from typing import NamedTuple
 from harvester.config import Config
 from harvester.declared.connections import connected_namespaces
 from harvester.declared.known import Columns, Known, Node, location_key, name_parts
-from harvester.names import EXTERNAL, is_location, is_url, join, kind_of
+from harvester.names import EXTERNAL, is_location, is_url, join, kind_of, starred_location
 from harvester.namespaces import dialects_of, location_root, plain_namespace
 
 
@@ -79,6 +79,8 @@ class Ends:
         return [node for node in found if node.system == given.home] or found
 
     def _stated(self, given: Given) -> End:
+        if given.style == "event" and given.system is None and is_location(given.table):
+            given = given._replace(table=starred_location(given.table))  # an older lake holds it whole
         systems = self._systems(given.system)
         if given.style == "exact" and given.system is None and given.home in self._known.dialects:
             systems = [given.home]

@@ -8,8 +8,9 @@ import pyarrow.compute as pc
 
 from harvester.lake.transaction import Transaction
 from harvester.masking.mask import mask
-from harvester.namespaces import OWN_NAMESPACE
-from harvester.records import DECLARED_EDGES, Declarations, Label, with_all_columns
+from harvester.names import is_location, starred_location
+from harvester.namespaces import OWN_NAMESPACE, plain_url
+from harvester.records import DECLARED_EDGES, LOCATIONS, Declarations, Label, Locations, with_all_columns
 from harvester.sql_files import load_queries
 
 _LABEL_FIELDS = ("kind", "system", "pattern", "value")
@@ -60,6 +61,18 @@ def store_labels(txn: Transaction, labels: Sequence[Label], origin: str = "confi
         query = f"SELECT {', '.join(_LABEL_FIELDS)} FROM {txn.scan('labels')} WHERE origin = ?"
         rows.update(txn.db.execute(query, [origin]).fetchall())
     return txn.replace_set("labels", {"origin": origin}, _LABEL_FIELDS, rows)
+
+
+def store_locations(txn: Transaction, locations: Locations, system: str, now: datetime) -> None:
+    rows = with_all_columns(locations.rows, LOCATIONS)
+    urls = rows["location"].to_pylist()
+    # Cleaned before DuckDB sees them, since it may spill to disk.
+    clean = {url: starred_location(plain_url(url)) for url in set(urls) if url and is_location(url)}
+    places = pa.array(map(clean.get, urls), pa.string())
+    txn.db.register("declared_given", rows.drop_columns("location").append_column("location", places))
+    query = load_queries(__file__, "facts.sql")["new_locations"].format(stored=txn.scan("locations", system))
+    if txn.db.execute(query, {"now": now}).fetchall() != [(0,)]:
+        txn.upsert("locations", "FROM declared_new", system, ("table_name", "location"))
 
 
 def mask_expression(expression: str, dialect: str, keep_literals: bool) -> str:

@@ -46,3 +46,24 @@ proposed AS (SELECT * EXCLUDE (effective_at) FROM declared_incoming)
 SELECT *, greatest($now, (SELECT max(effective_at) + INTERVAL 1 MICROSECOND FROM versions)) AS effective_at
 FROM (FROM proposed UNION ALL BY NAME SELECT $document AS document, 'success' AS status)
 WHERE EXISTS ((FROM latest EXCEPT FROM proposed) UNION ALL (FROM proposed EXCEPT FROM latest));
+
+-- name: new_locations
+-- A table that has not moved needs no new row, however often it is seen.
+CREATE OR REPLACE TEMP TABLE declared_new AS
+WITH stored AS (SELECT table_name, location, first_seen, last_seen FROM {stored}),
+given AS (
+    SELECT "table" AS table_name, location, coalesce(min("at"), $now) AS first_seen, coalesce(max("at"), $now) AS last_seen
+    FROM declared_given WHERE "table" IS NOT NULL AND location IS NOT NULL
+    GROUP BY ALL
+),
+latest AS (SELECT table_name, arg_max(location, last_seen) AS location FROM (FROM stored UNION ALL FROM given) GROUP BY ALL),
+unmoved AS (
+    SELECT table_name, arg_max(location, last_seen) AS location FROM stored GROUP BY ALL INTERSECT FROM latest
+)
+SELECT table_name, location, min(first_seen) AS first_seen, max(last_seen) AS last_seen
+FROM (
+    FROM stored UNION ALL
+    SELECT * REPLACE (if((table_name, location) IN (FROM unmoved), NULL, last_seen) AS last_seen) FROM given
+)
+GROUP BY ALL
+EXCEPT FROM stored;

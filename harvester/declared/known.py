@@ -1,5 +1,6 @@
 """The tables and locations that the lake knows, found by any spelling of their names."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
@@ -12,6 +13,12 @@ from harvester.dialects import rules
 from harvester.names import is_location, kind_of, shard_family, split_typed
 from harvester.namespaces import plain_url
 from harvester.sql_files import load_queries
+
+# Spark and Snowflake put an Azure container at different places, and reach it through different hosts.
+_AZURE = re.compile(
+    r"^(?:(?:abfss|wasbs)://(?P<before>[^/@]+)@|azure://)(?P<account>[\w-]+)\.(?:blob|dfs)\.[^/]+"
+    r"(?(before)|/(?P<after>[^/]+))"
+)
 
 
 class Node(NamedTuple):
@@ -28,7 +35,10 @@ def location_key(location: str) -> str:
     """A form in which two spellings of a location are equal."""
     if kind_of(location) == "stage":
         return location.lower().rstrip("/")
-    return plain_url(location).removeprefix("file://").removesuffix("*").rstrip("/")
+    url = _AZURE.sub(
+        lambda found: f"azure://{found['account']}.{found['before'] or found['after']}", plain_url(location)
+    )
+    return url.removeprefix("file://").removesuffix("*").rstrip("/")
 
 
 class Known:

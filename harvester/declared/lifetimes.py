@@ -30,7 +30,7 @@ _ENDS = pa.schema(
 def publish(txn: Transaction, config: Config) -> list[Notice]:
     """Make the declared edges anew from all declarations, `same_as`, and what the replay now shows."""
     db = txn.db
-    for table in ("systems", "listings", "lives", *_RESULTS):
+    for table in ("systems", "listings", "lives", "locations", "changes", *_RESULTS):
         rows = f"FROM {txn.scan(table)} WHERE system <> {literal(DECLARED)}"
         db.execute(f"CREATE OR REPLACE TEMP VIEW lake_{table} AS {rows}")
     stated = any(file.table == "declarations" for file in txn.files)
@@ -39,12 +39,13 @@ def publish(txn: Transaction, config: Config) -> list[Notice]:
     queries = load_queries(__file__, "lifetimes.sql")
     db.execute(f"CREATE OR REPLACE TEMP VIEW declared_stored AS {txn.scan('declarations')}")
     db.execute(queries["accepted"], {"own": f"{OWN_NAMESPACE}/"})
+    db.execute(queries["one_namespace"])
     known = Known(db)
     given = [Given(*row) for row in db.execute(queries["given_ends"]).fetchall()]
     _register(db, Ends(known, config).resolve(given))
     for step in ("resolved", "edges_of_runs", "spans"):
         db.execute(queries[step])
-    notices = [*_unmatched(db, queries["problems"]), *join_systems(db, known, config.same_as)]
+    notices = [*_unmatched(db, queries["problems"]), *join_systems(txn, known, config.same_as)]
     db.execute(queries["lifetimes"])
     for table in _RESULTS:
         txn.replace(table, queries[table], DECLARED)

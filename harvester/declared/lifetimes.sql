@@ -17,6 +17,7 @@ WITH keyed AS NOT MATERIALIZED (
 ),
 runs AS (
     SELECT run, min(document) AS document, min(writer) AS job,
+        min(effective_at) AS started,
         min(effective_at) FILTER (status = 'success') AS began,
         max(effective_at) FILTER (status = 'success') AS seen,
         sum(hash(
@@ -48,8 +49,29 @@ versions AS (
 )
 SELECT DISTINCT
     keyed.* EXCLUDE (effective_at, status) REPLACE (if(keyed.document IS NULL, job, writer) AS writer),
-    began, seen, superseded
+    started, began, seen, superseded
 FROM keyed JOIN versions USING (run);
+
+-- name: one_namespace
+-- Spark puts one table under its metastore in some events, and under its warehouse's folder in others.
+CREATE OR REPLACE TEMP TABLE declared_accepted AS
+WITH homes AS (
+    SELECT DISTINCT target_system AS system, target_table AS name, source_table AS location,
+        regexp_matches(system, '^(file|dbfs|[^/]*://[^/]*/.)') AS is_folder
+    FROM declared_accepted WHERE kind = 'location'
+),
+others AS (
+    SELECT name, folder.system, min(store.system) AS metastore
+    FROM homes AS folder JOIN homes AS store USING (name, location)
+    WHERE folder.is_folder AND NOT store.is_folder
+    GROUP BY ALL
+)
+SELECT d.* REPLACE (
+    coalesce(s.metastore, source_system) AS source_system, coalesce(t.metastore, target_system) AS target_system
+)
+FROM declared_accepted AS d
+LEFT JOIN others AS s ON s.name = source_table AND s.system = source_system
+LEFT JOIN others AS t ON t.name = target_table AND t.system = target_system;
 
 -- name: given_ends
 SELECT style, home, source_system, source_table, source_column FROM declared_accepted WHERE source_table IS NOT NULL
@@ -60,7 +82,7 @@ ORDER BY ALL;
 -- name: resolved
 CREATE OR REPLACE TEMP TABLE declared_resolved AS
 SELECT
-    d.document, d.writer, d.run, d.run_id, d.began, d.seen, d.superseded, d.replaces,
+    d.document, d.writer, d.run, d.run_id, d.started, d.began, d.seen, d.superseded, d.replaces,
     s.system AS source_system,
     if(s.stem IS NOT NULL AND t.column_name IS NOT NULL, s.stem, s.table_name) AS source_table,
     if(s.stem IS NOT NULL AND t.column_name IS NOT NULL, s.last_part, s.column_name) AS source_column,
@@ -89,7 +111,9 @@ LEFT JOIN declared_ends AS t
 -- A row with one end is a run's input or output. An input feeds each output for which the run states no
 -- lineage, and all outputs if no stated edge comes from it.
 CREATE OR REPLACE TEMP TABLE declared_run_edges AS
-WITH stated AS (FROM declared_resolved WHERE source_table IS NOT NULL AND target_table IS NOT NULL),
+WITH stated AS (
+    FROM declared_resolved WHERE source_table IS NOT NULL AND target_table IS NOT NULL AND kind <> 'location'
+),
 inputs AS (
     SELECT DISTINCT run, source_system, source_table
     FROM declared_resolved WHERE document IS NULL AND target_table IS NULL AND source_table IS NOT NULL
@@ -118,24 +142,33 @@ QUALIFY document IS NOT NULL OR transform IS NOT NULL OR kind <> 'direct' OR cou
 
 -- name: spans
 -- An event's edge lasts until its job next writes the table, or any job replaces it. Where the table
--- is only emptied, the same edge within an hour carries on.
+-- is only emptied, the same edge within an hour carries on. Spark reports one statement as a run around
+-- another, so a run spares what ended while it ran, unless it fills the table from other sources.
 CREATE OR REPLACE TEMP TABLE declared_spans AS
 WITH writes AS (
     SELECT DISTINCT writer, target_system, target_table, began FROM declared_run_edges WHERE document IS NULL
 ),
 replacements AS (
-    SELECT DISTINCT target_system, target_table, began FROM declared_resolved WHERE document IS NULL AND replaces
+    SELECT target_system, target_table, began, min(started) AS started,
+        list(DISTINCT e.source_table) FILTER (e.source_table IS NOT NULL) AS sources
+    FROM (SELECT DISTINCT run, target_system, target_table, started, began FROM declared_resolved WHERE document IS NULL AND replaces)
+    LEFT JOIN (SELECT DISTINCT run, target_system, target_table, source_table FROM declared_run_edges) AS e
+        USING (run, target_system, target_table)
+    GROUP BY ALL
 ),
 ended AS (
     SELECT s.*,
-        if(s.document IS NULL, least(w.began, r.began), s.superseded) AS ended,
-        if(s.document IS NULL, least(w.began, r.began + INTERVAL 1 HOUR), s.superseded) AS reach
+        if(r.started <= s.began AND coalesce(s.source_table IN r.sources, true), later.began, r.began) AS replaced,
+        if(s.document IS NULL, least(w.began, replaced), s.superseded) AS ended,
+        if(s.document IS NULL, least(w.began, replaced + INTERVAL 1 HOUR), s.superseded) AS reach
     FROM declared_run_edges AS s
     ASOF LEFT JOIN writes AS w
         ON s.writer = w.writer AND s.target_system = w.target_system AND s.target_table = w.target_table
         AND s.began < w.began
     ASOF LEFT JOIN replacements AS r
         ON s.target_system = r.target_system AND s.target_table = r.target_table AND s.began < r.began
+    ASOF LEFT JOIN replacements AS later
+        ON s.target_system = later.target_system AND s.target_table = later.target_table AND s.began < later.started
 ),
 marked AS (
     SELECT *, coalesce(began > max(coalesce(reach, 'infinity')) OVER earlier, true) AS opens

@@ -1,22 +1,38 @@
-"""Edges between systems that hold the same thing: by `same_as`, or by one URL in both."""
+"""Edges between names of the same data: by `same_as`, by one URL in two systems, or by a table's location."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from itertools import product
 from typing import NamedTuple
 
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from harvester.declared.known import Columns, Known, Node, location_key, name_parts
+from harvester.lake.transaction import Transaction
 from harvester.names import LOCATION, URL, is_location, is_url, join
 from harvester.namespaces import split_system
 from harvester.records import Notice
 from harvester.sql_files import load_queries
 
 _TEXTS = ("source_system", "source_table", "source_column", "target_system", "target_table", "target_column")
-_PAIRS = pa.schema(dict.fromkeys(_TEXTS, pa.string()))
+_PAIRS = pa.schema(
+    dict.fromkeys(_TEXTS, pa.string()) | {"source_home": pa.int64(), "target_home": pa.int64()}
+)
 
-Pair = tuple[str, str, str | None, str, str, str | None]
+# Then the row of `declared_homes` that each end leans on, if any.
+Pair = tuple[str, str, str | None, str, str, str | None, int | None, int | None]
+_Copy = tuple[Node, Node, int | None, int | None]
+
+
+class _Holder(NamedTuple):
+    """A name under which the files of a place are written or read."""
+
+    node: Node
+    place: Node
+    written: bool
+    home: int | None = None  # set for a table
+    is_filled: bool | None = True  # from something other than its own files
 
 
 class _Alias(NamedTuple):
@@ -26,24 +42,30 @@ class _Alias(NamedTuple):
 
 
 def shares_locations(db: DuckDBPyConnection) -> bool:
-    """Whether URLs are both written and read, so that some might join."""
+    """Whether URLs are both written and read, or a table or stage has one, so that some might join."""
     [(shares,)] = db.execute(load_queries(__file__, "same.sql")["shares_locations"], {"url": URL}).fetchall()
     return bool(shares)
 
 
-def join_systems(db: DuckDBPyConnection, known: Known, same_as: Mapping[str, str]) -> list[Notice]:
+def join_systems(txn: Transaction, known: Known, same_as: Mapping[str, str]) -> list[Notice]:
     """Add the joining edges to `declared_spans`."""
-    queries = load_queries(__file__, "same.sql")
+    db, queries = txn.db, load_queries(__file__, "same.sql")
+    db.execute(queries["homes"])
+    if db.execute("FROM declared_homes WHERE table_name[1] = '@' LIMIT 1").fetchall():
+        scans = {table: txn.scan(table) for table in ("shapes", "runs", "outcomes", "readings", "activity")}
+        db.execute(queries["through_stages"].format(**scans))
     places = [
-        (Node(system, table), written)
-        for system, table, written in db.execute(queries["locations"], {"location": LOCATION}).fetchall()
+        _Holder(Node(system, table), Node(place_system, place), *rest)
+        for system, table, place_system, place, *rest in db.execute(
+            queries["locations"], {"location": LOCATION}
+        ).fetchall()
     ]
     notices, tables, aliases = [], [], []
     for copy, original in same_as.items():
         (copy_system, copy_name), (_, original_name) = split_system(copy), split_system(original)
         if is_location(copy_name) and is_location(original_name):
             aliases.append(_Alias(copy_system, _key(known, copy), _key(known, original)))
-            matched = any(_under(location_key(node.table), aliases[-1].prefix) for node, _ in places)
+            matched = any(_under(location_key(held.place.table), aliases[-1].prefix) for held in places)
         else:
             found = list(_tables(known, copy, original))
             tables += found
@@ -51,8 +73,14 @@ def join_systems(db: DuckDBPyConnection, known: Known, same_as: Mapping[str, str
         if not matched:
             remedy = "Give each side as system:name, in enough parts to match one table or location."
             notices.append(Notice(f"same_as: {copy} and {original} join nothing in the lake.", remedy))
-    pairs = {*_by_location(places, aliases), *_by_column(known, tables)}
-    rows = [dict(zip(_TEXTS, pair, strict=True)) for pair in pairs]
+    pairs, copies = set[Pair](), list[_Copy]((*pair, None, None) for pair in tables)
+    for writer, reader in _by_location(places, aliases):
+        if writer.home is None or reader.home is None:
+            pairs.add((*writer.node, None, *reader.node, None, writer.home, reader.home))
+        else:
+            copies.append((writer.node, reader.node, writer.home, reader.home))
+    pairs.update(_by_column(known, copies))
+    rows = [dict(zip(_PAIRS.names, pair, strict=True)) for pair in pairs]
     db.register("declared_pairs", pa.Table.from_pylist(rows, _PAIRS))
     if pairs:
         db.execute(queries["add"])
@@ -82,12 +110,12 @@ def _tables(known: Known, copy: str, original: str) -> Iterator[tuple[Node, Node
         yield originals[0], copies[0]
 
 
-def _by_column(known: Known, tables: list[tuple[Node, Node]]) -> Iterator[Pair]:
-    columns = known.columns(node for pair in tables for node in pair)
-    for original, copy in tables:
+def _by_column(known: Known, tables: list[_Copy]) -> Iterator[Pair]:
+    columns = known.columns(node for pair in tables for node in pair[:2])
+    for original, copy, one, other in tables:
         sides = [columns.get(node, Columns([], listed=False)) for node in (original, copy)]
         if is_location(original.table) or is_location(copy.table) or not any(side.names for side in sides):
-            yield (*original, None, *copy, None)
+            yield (*original, None, *copy, None, one, other)
             continue
         for name in {name for side in sides for name in side.names}:
             # Without a catalog, a side may have columns that no statement has shown.
@@ -96,24 +124,35 @@ def _by_column(known: Known, tables: list[tuple[Node, Node]]) -> Iterator[Pair]:
                 for side, node in zip(sides, (original, copy), strict=True)
             )
             if source and target:
-                yield (*original, source, *copy, target)
+                yield (*original, source, *copy, target, one, other)
 
 
-def _by_location(places: list[tuple[Node, bool]], aliases: list[_Alias]) -> Iterator[Pair]:
-    """What is written at a location reaches whoever reads it, or reads a folder that holds it."""
-    readers = defaultdict(list)
-    for node, written in places:
-        if not written:
-            readers[_place(node, aliases)].append(node)
+def _by_location(places: list[_Holder], aliases: list[_Alias]) -> Iterator[tuple[_Holder, _Holder]]:
+    """What is written at a location reaches whoever reads it, or reads a folder that holds it.
+
+    All that lies in a table's folder is that table's, so it also reaches whoever reads a part of that.
+    """
+    at: dict[tuple[bool, str | None, str], list[_Holder]] = defaultdict(list)
+    for holder in places:
+        at[holder.written, *_place(holder.place, aliases)].append(holder)
+    for place, holders in at.items():
+        if place[0]:  # a table that nothing fills only shows what others write there
+            at[place] = [holder for holder in holders if holder.is_filled] or holders
     named = {alias.stands_for for alias in aliases}
-    for node in (node for node, written in places if written):
-        scope, path = _place(node, aliases)
+    for (written, scope, path), holders in at.items():
         steps = path.split("/")
         for folder in ("/".join(steps[:depth]) for depth in range(1, len(steps) + 1)):
             # That someone loads from a bucket's root says too little about which files they take.
-            if folder == path or folder in named or folder.count("/") > 2:
-                readers_here = readers.get((scope, folder), ())
-                yield from ((*node, None, *reader, None) for reader in readers_here if reader != node)
+            if not (folder == path or folder in named or folder.count("/") > 2):
+                continue
+            for inner, outer in product(holders, at.get((not written, scope, folder), ())):
+                writer, reader = (inner, outer) if written else (outer, inner)
+                if writer.home and reader.home:  # two tables are one only at the very same place
+                    joins = written and folder == path and writer.is_filled
+                else:
+                    joins = written or (folder != path and bool(writer.home))
+                if joins and writer.node != reader.node:
+                    yield writer, reader
 
 
 def _place(node: Node, aliases: list[_Alias]) -> tuple[str | None, str]:

@@ -17,10 +17,20 @@ from harvester.masking.shaper import LOGIC_ID_LENGTH
 from harvester.replay.analyses import Analyses, digest
 from harvester.replay.binding import Binder
 from harvester.replay.catalog import FirstCatalog
-from harvester.replay.events import DAY, Checkpoint, Listing, LoggedQuery, Marker, ScriptReplaced, Shape
+from harvester.replay.events import (
+    DAY,
+    Checkpoint,
+    Listing,
+    LoggedQuery,
+    Marker,
+    ScriptReplaced,
+    Shape,
+    Tally,
+)
 from harvester.replay.rewinding import rewound
 from harvester.replay.routines import CALLED, MAY_DEFINE, defined_by, that_may_write
 from harvester.replay.standalone import context_of
+from harvester.replay.tallies import SLACK
 from harvester.scripts.script import Part
 from harvester.scripts.split import split_script
 from harvester.scripts.verbs import ALTERS_COLUMNS, LEAVES_SESSION_STATE
@@ -31,7 +41,7 @@ ALWAYS, NEVER = -(2**62), 2**62
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _PAGE = 20_000
 _SHARED = ("shapes", "records", "analyses")
-_RANK = {Checkpoint: 0, Listing: 1, LoggedQuery: 2, ScriptReplaced: 3}
+_RANK = {Checkpoint: 0, Listing: 1, LoggedQuery: 2, ScriptReplaced: 3, Tally: 4}
 
 
 class PlainRead(NamedTuple):
@@ -165,7 +175,15 @@ class Facts:
         replacements = [
             ScriptReplaced(at, frozenset(writers)) for at, writers in self._ask("replaced_scripts", **period)
         ]
-        return in_order(self._runs(shapes), _listings(self._ask("listings", **period)), replacements)
+        listings = _listings(self._ask("listings", **period))
+        return in_order(self._runs(shapes), listings, replacements, self._tallies(period))
+
+    def _tallies(self, period: dict[str, int]) -> Iterator[Tally]:
+        if self._db.execute(f"FROM {self['tallies']} LIMIT 1").fetchall():
+            query = load_queries(__file__, "tallies.sql")["events"].format_map(self)
+            values = period | {"slack": SLACK, "always": ALWAYS, "never": NEVER}
+            for batch in self._db.sql(query, params=values).to_arrow_table().to_batches(_PAGE):
+                yield from map(Tally, *batch.to_pydict().values())
 
     def _runs(self, shapes: dict[str, Shape]) -> Iterator[LoggedQuery]:
         [(count,)] = self._db.execute("SELECT count(*) FROM sequence").fetchall()

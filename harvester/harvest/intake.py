@@ -17,6 +17,7 @@ from harvester.harvest.sources import Source
 from harvester.harvest.statements import Defaults, StatementIntake
 from harvester.harvest.strays import without_stray_events
 from harvester.harvest.systems import System, Systems
+from harvester.harvest.tallies import take_counts, take_tallies
 from harvester.lake.transaction import Transaction
 from harvester.records import Catalog, Declarations, Locations, Notice, Scripts, Statements, Tallies
 
@@ -75,6 +76,12 @@ class Intake:
         changed.earliest = min(changed.earliest, at)
         changed.first_listed += first_listed
 
+    def judge_anew(self) -> None:
+        """The gaps that a label spared come back from the replay, if the label is gone."""
+        tallied = {file.system for file in self._txn.files if file.table == "tallies"}
+        for system in (system for system in self._systems.in_lake() if system.name in tallied):
+            self._note(system, self._now)
+
     def keep(self, source: Source) -> list[Notice]:
         """What the source has given so far is whole."""
         waiting, self._waiting = sorted(self._waiting, key=lambda batch: not batch.dialect), []
@@ -94,6 +101,15 @@ class Intake:
             if listed.earliest_change:
                 self._note(system, listed.earliest_change, listed.first_listed)
                 self.changed[system.name].catalog_times += filter(None, [listed.read_at])
+            exact = all(catalog.exact_counts for catalog in given)
+            if exact and (first := take_counts(txn, given[0], system.name, self._now)):
+                self._note(system, first)
+        for given_rows in (b for b in waiting if isinstance(b, Tallies | Locations) and len(b.rows)):
+            system = self._system_for(source, given_rows.dialect)
+            if isinstance(given_rows, Locations):
+                declared.store_locations(txn, given_rows, system.name, self._now)
+            elif first := take_tallies(txn, given_rows.rows, system.name, self._now):
+                self._note(system, first)
         for system, inputs in self._grouped(
             [b for b in waiting if isinstance(b, Scripts)], source, lambda _: None
         ):

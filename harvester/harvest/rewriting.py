@@ -23,6 +23,7 @@ from harvester.harvest.replaying import replay_system
 from harvester.harvest.request import Progress
 from harvester.harvest.scripts import version_digest
 from harvester.harvest.systems import Systems
+from harvester.harvest.tallies import spare
 from harvester.harvest.workers import WorkerPool
 from harvester.lake.key import Key
 from harvester.lake.tables import tables
@@ -83,6 +84,7 @@ class Rewriting:
         with WorkerPool(analysis.workers, analysis.time_limit, analysis.dask_scheduler) as pool:
             for system in Systems(dict(known), config).in_lake():
                 replay_system(self._txn, system, EPOCH, (), pool, progress)
+        spare(self._txn)
 
     def names_with(self, stand_in: str) -> list[tuple[str | None, str | None]]:
         """After the replay: each table or location, with a column or none, whose name holds it."""

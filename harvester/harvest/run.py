@@ -16,6 +16,7 @@ from harvester.harvest.replaying import replay_system
 from harvester.harvest.request import HarvestRequest, Progress, Summary
 from harvester.harvest.sources import Source, sources_of
 from harvester.harvest.systems import Systems
+from harvester.harvest.tallies import spare
 from harvester.harvest.workers import WorkerPool
 from harvester.harvest.workers.child import GC_THRESHOLDS
 from harvester.lake.key import VARIABLE, storing
@@ -162,15 +163,16 @@ class _Harvest:
     def _commit(self) -> None:
         txn, intake, summary = self._txn, self._intake, self._summary
         intake.store()
+        if self._config.file and declared.store_labels(txn, intake.forgotten.json(self._config.labels())):
+            intake.judge_anew()
         for changed in intake.changed.values():
             replay_system(
                 txn, changed.system, changed.earliest, changed.first_listed, self._pool, self._progress
             )
         for system, since in intake.drop_deleted():
             replay_system(txn, system, since, (), self._pool, self._progress)
-        if self._config.file:
-            declared.store_labels(txn, intake.forgotten.json(self._config.labels()))
         notices = declared.publish(txn, self._config)
+        spare(txn)
         if not self._request.system:
             notices = [*notices, *self._systems.possible_doubles()]
         counts = bookkeeping.count_outcomes(txn, intake.changed.values(), intake.statements.first_position)

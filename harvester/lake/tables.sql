@@ -65,6 +65,23 @@ CREATE TABLE table_stats (
     system VARCHAR, table_name VARCHAR, observed_at TIMESTAMPTZ, row_count BIGINT, last_altered TIMESTAMPTZ
 );
 
+-- What the warehouse says happened to a table, as in records.TALLIES, and each rise in an exact row count.
+CREATE TABLE tallies (
+    system VARCHAR,
+    table_name VARCHAR,
+    started_at TIMESTAMPTZ,
+    ended_at TIMESTAMPTZ,
+    kind VARCHAR,
+    writer VARCHAR,
+    source VARCHAR,
+    waits BOOLEAN              -- the log may not have reached its time yet
+);
+
+-- Where a source says that a table or a stage keeps its files. The log's own DDL is in `lives`.
+CREATE TABLE locations (
+    system VARCHAR, table_name VARCHAR, location VARCHAR, first_seen TIMESTAMPTZ, last_seen TIMESTAMPTZ
+);
+
 -- A row for each version of an input with no times.
 CREATE TABLE documents (
     system VARCHAR, name VARCHAR, effective_at TIMESTAMPTZ, digest VARCHAR, writers VARCHAR[]
@@ -197,7 +214,8 @@ CREATE TABLE changes (
 -- The lifetimes of tables that the log or a catalog shows being made. Temporary tables are left out.
 CREATE TABLE lives (
     system VARCHAR, table_name VARCHAR, kind VARCHAR, scratch BOOLEAN, valid_from TIMESTAMPTZ, valid_to TIMESTAMPTZ,
-    columns VARCHAR[]          -- its latest
+    columns VARCHAR[],         -- its latest
+    location VARCHAR           -- where it keeps its files. A stage has a life only while it has one.
 );
 
 -- The lifetime of each version of a routine, with what its body reads and writes, through its calls too.

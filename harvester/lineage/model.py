@@ -144,6 +144,13 @@ class Rename(_Effect, frozen=True):
     swap: bool = False
 
 
+class Locate(_Effect, frozen=True):
+    """A table or a stage keeps its files here from now on, or with None at no known place."""
+
+    name: str
+    location: str | None
+
+
 class CreateContainer(_Effect, frozen=True):
     """An empty schema is made, which a search path may then find."""
 
@@ -227,6 +234,7 @@ Effect = (
     | Drop
     | Undrop
     | Rename
+    | Locate
     | CreateContainer
     | CloneContainer
     | AlterColumn

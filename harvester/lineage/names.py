@@ -106,6 +106,8 @@ class Names:
 
     def own(self, name: Name) -> TableSchema:
         """What DDL means by a name, be it that of a partition or a synonym."""
+        if path := self.path(name):
+            return TableSchema(path, (), complete=False)
         parts = self.spell(name)
         if len(parts) == 2 and self.is_temporary(name):
             if found := self.find(f"{self.rules.temp_schema}.{join(parts[1:])}"):
@@ -124,6 +126,11 @@ class Names:
             return self.lookup(self._complete(["pg_catalog", parts[0]]))
         return self.lookup(self._complete(parts))
 
+    def path(self, name: Name) -> str | None:
+        """The location that a name such as delta.`s3://lake/silver` stands for."""
+        is_path = len(name) == 2 and name[0][0].lower() in self.rules.file_formats and "/" in name[1][0]
+        return location(name[1][0]) if is_path else None
+
     def queried(self, name: Name) -> TableSchema:
         """The table that a FROM names. Unlike a target, it may be in the dialect's fallback schema."""
         table = self.existing(name)
@@ -141,6 +148,8 @@ class Names:
 
     def new(self, name: Name, temporary: bool = False) -> TableSchema:
         """The table that a CREATE makes, with the spelling of any that it replaces."""
+        if self.path(name):
+            return self.existing(name)
         parts = self.spell(name)
         if temporary and self.rules.temp_schema and len(parts) == 1 and not parts[0].startswith("#"):
             return self.lookup(f"{self.rules.temp_schema}.{join(parts)}")

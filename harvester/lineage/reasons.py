@@ -81,6 +81,10 @@ REASONS = {
         "The table is written from something whose sources cannot be seen.",
         "Declare the table's lineage, or list it under `origins`.",
     ),
+    "unlogged_write": Reason(
+        "The warehouse says that the table changed, and no harvested statement of that time wrote it.",
+        "Harvest the log that has the write, declare the table's lineage, or list it under `origins`.",
+    ),
     "unknown_name": Reason(
         "Declared lineage gives a name that matches nothing in the lake, or more than one thing.",
         "Mend or lengthen the name, or list it under `nodes` in the file that declares it.",

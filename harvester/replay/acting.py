@@ -8,7 +8,7 @@ from harvester.lineage import model
 from harvester.lineage.model import Effect, TableSchema
 from harvester.names import called_function, is_location, is_temporary, is_variable
 from harvester.replay import columns, ddl
-from harvester.replay.actions import NOWHERE, Action, BoundRead, BoundWrite
+from harvester.replay.actions import NOWHERE, Action, BoundLocate, BoundRead, BoundWrite
 from harvester.replay.events import Statement
 from harvester.replay.sessions import NameResolver
 from harvester.replay.table_lineage import tables_looked_at, tables_read
@@ -104,6 +104,8 @@ def _other(effect: Effect, statement: Statement, names: NameResolver) -> list[Ac
             return ddl.undrop(effect, statement, names)
         case model.Rename():
             return ddl.rename(effect, statement, names)
+        case model.Locate():
+            return [BoundLocate(names.stored(effect.name), effect.location)]
         case model.CreateContainer():
             names.catalog.state.schemas.add(names.bound(effect.name).lower())
         case model.CloneContainer():

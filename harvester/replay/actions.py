@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from harvester.lineage.model import AlterColumn, Create, Gap, Read, TableSchema, Write
 from harvester.replay.columns import Respelling
-from harvester.replay.events import Listing, Statement
+from harvester.replay.events import Listing, Statement, Tally
 from harvester.replay.tables import Contributions
 
 # Holds the gaps of statements whose target is not known.
@@ -114,8 +114,24 @@ class BoundCovered:
     routines: frozenset[str]
 
 
+@dataclass(slots=True)
+class BoundLocate:
+    table: str
+    location: str | None
+
+
+@dataclass(slots=True)
+class BoundTally:
+    """One that the log does not account for."""
+
+    table: str
+    tally: Tally
+
+
 Action = (
-    BoundWrite
+    BoundLocate
+    | BoundTally
+    | BoundWrite
     | BoundRead
     | BoundDrop
     | BoundUndrop

@@ -27,6 +27,7 @@ from harvester.replay.events import (
     Marker,
     ScriptReplaced,
     Statement,
+    Tally,
 )
 from harvester.replay.evidence import Views, note_views
 from harvester.replay.failures import QueryError
@@ -90,7 +91,7 @@ class Binder:
 
     def bind(
         self, items: Iterable[Statement | Marker]
-    ) -> Iterator[BoundStatement | ScriptReplaced | Checkpoint]:
+    ) -> Iterator[BoundStatement | Tally | ScriptReplaced | Checkpoint]:
         today = None
         for item in items:
             if item.at != self.catalog.now or isinstance(item, Checkpoint):
@@ -110,7 +111,7 @@ class Binder:
             else:
                 if isinstance(item, Checkpoint):
                     item.states["binding"] = msgspec.msgpack.encode(self._state)
-                else:
+                elif isinstance(item, ScriptReplaced):
                     self.declaring.replace_script(item)
                 yield item
         yield from self._settle()

@@ -5,6 +5,7 @@ import re
 from msgspec import Struct, field
 
 from harvester.lineage.model import AlterColumn, Column, TableSchema
+from harvester.names import kind_of
 from harvester.replay.columns import altered
 from harvester.replay.events import HOUR, Listing
 from harvester.replay.history import Moment
@@ -40,6 +41,7 @@ class TableLife(Struct, array_like=True):
     valid_from: int
     valid_to: int | None = None
     columns: tuple[Column, ...] = ()
+    location: str | None = None
 
 
 class Changes(Struct):
@@ -60,6 +62,19 @@ class Changes(Struct):
         if not life or (life.kind, life.scratch) != (kind, scratch):
             self.end_life(table, at)
             self.living[table] = TableLife(table, kind, scratch, at)
+
+    def locate(self, table: str, kind: str, location: str | None, at: int) -> None:
+        """A life has one location, so a move starts another. A stage has a life only while it has one."""
+        life, is_stage = self.living.get(table), kind_of(table) == "stage"
+        if life and life.valid_from == at:
+            life.location = location
+        elif location != (life and life.location):
+            self.end_life(table, at)
+            if location or not is_stage:
+                columns = life.columns if life else ()
+                self.living[table] = TableLife(
+                    table, "stage" if is_stage else kind, False, at, None, columns, location
+                )
 
     def note_columns(self, table: str, schema: TableSchema | None) -> None:
         if schema and (life := self.living.get(table)) and not life.scratch:

@@ -60,6 +60,18 @@ class Listing(NamedTuple):
     missed: frozenset[str] = frozenset()
 
 
+class Tally(NamedTuple):
+    """What the warehouse says happened to a table in a period, once the log has passed that."""
+
+    at: int
+    table: str
+    kind: str  # changed, loaded or unseen, as in records.TALLIES
+    since: int
+    period: str = ""  # in words
+    writer: str | None = None
+    source: str | None = None
+
+
 class ScriptReplaced(NamedTuple):
     """An input with no times has a new version: what its writers did before it ends."""
 
@@ -114,4 +126,4 @@ class Statement:
         return self.part.conditional or bool(self.caller and self.caller.is_unsure)
 
 
-Marker = Listing | ScriptReplaced | Checkpoint
+Marker = Listing | Tally | ScriptReplaced | Checkpoint

@@ -9,7 +9,7 @@ import msgspec
 from harvester.dialects import Rules
 from harvester.lineage.model import Gap, Write
 from harvester.names import called_function, is_dbt_model, is_variable, without_session
-from harvester.replay import renames, writes
+from harvester.replay import renames, tallies, writes
 from harvester.replay.actions import (
     NOWHERE,
     Action,
@@ -18,10 +18,12 @@ from harvester.replay.actions import (
     BoundDeclared,
     BoundDrop,
     BoundListing,
+    BoundLocate,
     BoundRead,
     BoundRedefined,
     BoundRename,
     BoundStatement,
+    BoundTally,
     BoundUndrop,
     BoundWrite,
 )
@@ -198,6 +200,10 @@ class Fold:
                 renames.move(self.graph, action.moves, moment)
             case BoundAlter():
                 renames.alter(self.graph, action, moment)
+            case BoundLocate():
+                self.graph.locate(action.table, action.location, moment.at)
+            case BoundTally():
+                tallies.apply(self.graph, action, moment)
             case BoundListing():
                 renames.relist(self.graph, action, moment)
             case BoundDeclared():

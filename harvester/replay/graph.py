@@ -155,10 +155,18 @@ class Graph:
         self.set_contributions(name, contributions, moment)
         if not is_temporary(name):
             self.changes.begin_life(name, table.kind, table.hidden, moment.at)
+            self.locate(name, table.location, moment.at)
         if not table.hidden:
             self.state.emptied.pop(name, None)
             if table.is_view:
                 self.note_definition(name, moment)
+
+    def locate(self, name: str, location: str | None, at: int) -> None:
+        if location or name in self.tables:
+            table = self.tables.setdefault(name, Table())
+            table.location = location
+            if not table.hidden:
+                self.changes.locate(name, table.kind, location, at)
 
     def note_definition(self, name: str, moment: Moment) -> None:
         table = self.tables[name]

@@ -10,6 +10,7 @@ from harvester.replay.events import Checkpoint, LoggedQuery, Marker
 from harvester.replay.fold import Fold, Outcome
 from harvester.replay.rows import Rows
 from harvester.replay.scratch import ScratchTables
+from harvester.replay.tallies import Tallies
 from harvester.replay.transactions import Transactions
 
 
@@ -25,13 +26,14 @@ class Replay:
         states = start.states if start else {}
         self._transactions = Transactions(rules, states)
         self.binder = Binder(first_catalog, analyses, shards, states)
+        self._tallies = Tallies(self.binder.catalog, states)
         self._fold = Fold(rules, states)
         self.catalog = self.binder.catalog
         self.graph = self._fold.graph
 
     def run(self, events: Iterable[LoggedQuery | Marker]) -> Iterator[Outcome]:
         statements = self._transactions.statements(events)
-        bound = self.binder.bind(statements)
+        bound = self._tallies.unexplained(self.binder.bind(statements))
         return self._fold.outcomes(ScratchTables().judged(bound))
 
     def rows(self) -> Rows:

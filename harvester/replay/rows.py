@@ -23,7 +23,7 @@ _LAST_RUN = _columns(LastRun._fields, at="last_seen")
 _EDGE_LIFETIME = ("lasting", "first_seen", "valid_from", "valid_to", "opened_by", "closed_by")
 _GAP_LIFETIME = ("lasting", "valid_from", "valid_to")
 _CHANGE = ("table", "column", "change", "before", "after", "undone_at")
-_LIFE = ("table", "kind", "scratch", "valid_from", "valid_to")
+_LIFE = ("table", "kind", "scratch", "valid_from", "valid_to", "location")
 COLUMNS = {
     "edges": (
         "target_table",

@@ -60,6 +60,7 @@ class Table(Struct):
     # While it is hidden: the last name that it was shown under, and the tables that follow it from there.
     shown_as: str | None = None
     followers: list[str] = field(default_factory=list)
+    location: str | None = None
 
     @property
     def is_view(self) -> bool:

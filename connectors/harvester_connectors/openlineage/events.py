@@ -55,6 +55,8 @@ class Event:
         self.rows: list[dict[str, Any]] = [self._shared]
         self.labels: list[Label] = []
         self._add_lineage(inputs, outputs, _facet(job or {}, "lineage").get("entries"))
+        for dataset in (*inputs, *outputs):
+            self._add_location(dataset)
         if self._shared["status"] == "success":
             for dataset in outputs:
                 self._add_labels(dataset)
@@ -68,6 +70,14 @@ class Event:
         tables = [link for link in links if _text(link.get("type", "")).upper() == "TABLE"]
         return table_of(*_key(tables[0])) if tables and system is None else (system, table)
 
+    def _add_location(self, dataset: Json) -> None:
+        """Its files are what it is named by, or else a link."""
+        links = _facet(dataset, "symlinks").get("identifiers") or ()
+        for system, path in (node_of(*_key(name)) for name in (dataset, *links) if "namespace" in name):
+            if system is None and not self._own and self._nodes[_key(dataset)][0] is not None:
+                place = {"source_table": path, "kind": "location"}
+                self.rows.append(self._shared | place | self._end("target", dataset))
+
     def _end(self, side: str, dataset: Json, column: Any = None) -> dict[str, Any]:
         system, table = self._nodes.get(_key(dataset)) or node_of(*_key(dataset))
         named = None if column in (None, "", "*") else _text(column)
@@ -78,7 +88,10 @@ class Event:
         stated = [(entry, entry) for entry in entries or () if entry.get("type", "DATASET") == "DATASET"]
         for output in outputs:
             change = _facet(output, "lifecycleStateChange").get("lifecycleStateChange")
-            self.rows.append(self._shared | self._end("target", output) | {"replaces": change in _REPLACING})
+            end = self._end("target", output)
+            # A path with a star is many folders, of which a run replaces one.
+            is_many = end["target_system"] is None and "*" in end["target_table"]
+            self.rows.append(self._shared | end | {"replaces": change in _REPLACING and not is_many})
             if facet := _facet(output, "lineage"):
                 stated.append((output, facet))
             elif not any(_key(entry) == _key(output) and entry.get("fields") for entry, _ in stated):

@@ -22,7 +22,7 @@ WITH loaders AS (
     UNION ALL BY NAME
     SELECT
         system, table_name, column_name, 'gap' AS sign, user_name,
-        {'seen': last_seen, 'reason': reason, 'detail': detail, 'query_id': query_id} AS gap
+        {'seen': last_seen, 'reason': reason, 'detail': detail, 'query_id': nullif(query_id, '')} AS gap
     FROM store.doubts
     WHERE alive(valid_from, valid_to) AND table_name IS NOT NULL
 ), loading AS (

@@ -2,7 +2,7 @@
 CREATE VIEW internal.gaps AS
 WITH found AS (
     SELECT
-        system, table_name, column_name, reason, detail, query_id, 'lineage' AS affects,
+        system, table_name, column_name, reason, detail, nullif(query_id, '') AS query_id, 'lineage' AS affects,
         sources, lasting, least(last_seen, as_of()) AS last_seen
     FROM store.doubts
     WHERE alive(valid_from, valid_to)

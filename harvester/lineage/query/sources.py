@@ -175,8 +175,8 @@ def _named(node: exp.Expr, name: Name, scope: Scope) -> tuple[Relation, list[str
             return Relation(Columns([], [])), [last]
         if rules.quoted_files and name[0][1] and _may_be_a_file(last):
             return files([location(last)]), [last.rpartition("/")[2].partition(".")[0]]
-    elif len(name) == 2 and name[0][0].lower() in rules.file_formats and "/" in last:
-        return files([location(last)]), []
+    elif path := resolution.names.path(name):
+        return files([path]), []
     elif rules.paths_in_from and _starts_in_scope(name, scope):
         array = scope.resolve([rules.spell(*part) for part in name])[1]
         return unnested(array, node.alias or last, scope), [last]

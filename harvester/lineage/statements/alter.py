@@ -20,6 +20,7 @@ from harvester.lineage.statements.definitions import (
 from harvester.lineage.statements.effects import EffectBuilder, Target
 from harvester.lineage.statements.harmless import IDLE_ACTIONS, skip_options, take_kind
 from harvester.lineage.statements.loads import load_into, place_at
+from harvester.lineage.statements.locations import locate, stage
 from harvester.lineage.statements.parents import alter_family, copy_rows
 from harvester.lineage.statements.selects import fill
 from harvester.lineage.statements.update import mutate
@@ -49,7 +50,11 @@ def _object(tokens: Tokens, builder: EffectBuilder) -> str:
 def drop(tokens: Tokens, builder: EffectBuilder) -> None:
     if tokens.sees("OWNED", "BY"):
         raise Unresolved(detail="which tables it drops is not known")
-    if tokens.take("SUBSCRIPTION") or not (what := _object(tokens, builder)):
+    if (
+        tokens.take("SUBSCRIPTION")
+        or stage("DROP", tokens, builder)
+        or not (what := _object(tokens, builder))
+    ):
         return
     cascade = tokens.drop_last("CASCADE")
     for item in tokens.split():
@@ -122,7 +127,9 @@ def _new_name(table: str, name: Name, builder: EffectBuilder) -> str:
 def alter(tokens: Tokens, builder: EffectBuilder) -> None:
     if tokens.take("SESSION"):
         _alter_session(tokens, builder)
-    elif tokens.take("SUBSCRIPTION"):  # its CREATE has the gap
+    elif tokens.take("SUBSCRIPTION") or stage(
+        "ALTER", tokens, builder
+    ):  # a subscription's CREATE has the gap
         return
     elif (what := _object(tokens, builder)) in _CONTAINERS:
         _alter_container(what, tokens, builder)
@@ -165,6 +172,8 @@ def _alter_table(tokens: Tokens, schema: TableSchema, builder: EffectBuilder) ->
     elif tokens.take("SET", "SCHEMA"):
         old, schema_parts = split(table), names.spell(tokens.name())
         builder.effects.append(Rename(table, join([*old[: -1 - len(schema_parts)], *schema_parts, old[-1]])))
+    elif tokens.sees("SET", "LOCATION"):
+        locate(table, tokens, builder)
     elif tokens.take("APPEND", "FROM"):  # moves the other table's rows
         source = names.existing(tokens.name())
         copy_rows(source, schema, builder, by_name=True)

@@ -29,6 +29,7 @@ from harvester.lineage.statements.effects import EffectBuilder, Target, place_by
 from harvester.lineage.statements.harmless import skip_options, take_kind
 from harvester.lineage.statements.insert import insert
 from harvester.lineage.statements.loads import copy, load_into, option_strings, place_at
+from harvester.lineage.statements.locations import locate, stage
 from harvester.lineage.statements.merge import merge
 from harvester.lineage.statements.parents import copy_rows, create_synonym, inherit, make_partition
 from harvester.lineage.statements.selects import fill, has_no_rows, shaped
@@ -97,6 +98,8 @@ def create(tokens: Tokens, builder: EffectBuilder) -> None:
     start.take("OR", "REPLACE")
     if builder.rules.lexicon.stages and _temporary_stage(start, builder):
         return
+    if stage("CREATE", tokens, builder):
+        return
     head = heading(tokens, builder)
     if head is None:
         return
@@ -122,9 +125,9 @@ def _temporary_stage(tokens: Tokens, builder: EffectBuilder) -> bool:
         return False
     if_absent = tokens.take("IF", "NOT", "EXISTS")
     with suppress(Unresolved):  # a bound name, which only the record can give
-        stage = builder.names.stage(tokens.name())
-        builder.effects.append(Create(stage, (), complete=False, temporary=True, if_absent=if_absent))
-        load_into(TableSchema(stage, ()), None, [], builder)
+        name = builder.names.stage(tokens.name())
+        builder.effects.append(Create(name, (), complete=False, temporary=True, if_absent=if_absent))
+        load_into(TableSchema(name, ()), None, [], builder)
     return True
 
 
@@ -191,6 +194,8 @@ def table(tokens: Tokens, head: Heading, builder: EffectBuilder) -> None:
         _refresh_using(refresh.group(), TableSchema(made.table, columns), builder)
     elif not _from_table(options, schema, made, builder):
         _without_rows(options, listed, schema, made, head, builder)
+    if head.what == "TABLE" and not temporary:
+        locate(schema.name, options, builder)
     if (backfill := options.find("BACKFILL", "FROM")) is not None:
         new = next(effect for effect in builder.effects if isinstance(effect, Create))
         source = builder.names.existing(backfill.name())

@@ -43,8 +43,6 @@ def dispatch(tokens: Tokens, builder: EffectBuilder, context: Context) -> None:
         return
     if tokens.sees("(", "@"):  # the Query Store puts the parameters' types first
         tokens.skip()
-    if routines.altered(tokens, builder):
-        return
     if tokens.sees("EXPLAIN"):
         if (ran := _explained(tokens)) is None:
             return
@@ -65,6 +63,8 @@ def dispatch(tokens: Tokens, builder: EffectBuilder, context: Context) -> None:
         if "SET_CONFIG" in tokens.statement.upper:
             variables.set_config(tokens.copy(), builder)
         selects.select(tokens, builder, context)
+    elif routines.altered(tokens, builder):
+        return
     elif reader := READERS.get(word):
         tokens.skip()
         reader(tokens, builder)
