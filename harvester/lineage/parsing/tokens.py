@@ -21,6 +21,7 @@ logging.getLogger("sqlglot").disabled = True  # its warnings quote the SQL, lite
 _made = threading.local()
 
 DEEPEST = 200  # of brackets and CASEs; the parser is compiled, and could overflow the machine's stack
+WRITTEN = "written:"  # starts a comment that tells a call's name, which sqlglot would change
 
 STRINGS = frozenset(
     {
@@ -66,11 +67,13 @@ class Grammar:
     def __init__(self, rules: Rules) -> None:
         dialect = Dialect.get_or_raise(rules.grammar or rules.name)
         base = dialect.tokenizer_class
-        changes = {
+        changes: dict[str, object] = {
             "COMMANDS": set(),  # or all that follows CALL, EXECUTE or RENAME becomes one string
             "KEYWORDS": base.KEYWORDS | {"MATCH_RECOGNIZE": TokenType.MATCH_RECOGNIZE},
             "IDENTIFIERS": [*base.IDENTIFIERS, *rules.also_quotes_names],
         }
+        if rules.lexicon.dollar_quotes == "plain" and "$$" not in base.RAW_STRINGS:
+            changes["RAW_STRINGS"] = [*base.RAW_STRINGS, "$$"]
         tokenizer = type("Tokenizer", (base,), changes)
         self.tokenizer: Tokenizer = tokenizer(dialect=dialect)
         self.parser = dialect.parser()
@@ -183,6 +186,8 @@ class Statement:
         if word in self.grammar.rewritten_functions:
             # Keeps the call as written: sqlglot would rename it, and move or refuse arguments.
             tokens[closer].comments = [exp.SQLGLOT_ANONYMOUS]
+        elif self.rules.own_syntax and word in self.grammar.parser.FUNCTION_PARSERS:
+            tokens[name].comments = [WRITTEN + word]
         if word in self.rules.constructors or (
             word in _TIME_TYPES and tokens[name + 2].token_type is not TokenType.NUMBER
         ):

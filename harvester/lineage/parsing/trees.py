@@ -6,6 +6,7 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
+from harvester.lineage.parsing import postgres
 from harvester.lineage.parsing.repairs import keyword, repaired
 from harvester.lineage.parsing.tokens import Tokens
 from harvester.lineage.reasons import Unresolved
@@ -68,6 +69,9 @@ class Trees:
         statement = stretch.statement
         tokens = self._without_pipelines(stretch) if "|>" in statement.sql else stretch.tokens()
         tokens = before + tokens + after
+        is_postgres = statement.rules.own_syntax
+        if is_postgres and any(token.text.upper() in postgres.MISREAD for token in tokens):
+            tokens = postgres.restated(tokens)
         parser = statement.grammar.parser
         # Backtracking can be exponential, and nothing can interrupt compiled code.
         parser.max_nodes = 100_000 + 50 * len(tokens)
@@ -75,7 +79,7 @@ class Trees:
             try:
                 trees = parser.parse(tokens, statement.sql)
             except SqlglotError:
-                if (mended := repaired(tokens)) is None:
+                if (mended := repaired(tokens, postgres.AFTER_FAILURE if is_postgres else {})) is None:
                     raise
                 trees = parser.parse(mended, statement.sql)
         except SqlglotError as error:

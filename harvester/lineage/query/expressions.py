@@ -67,6 +67,7 @@ _OPERATORS: dict[type, tuple[str, int]] = {
     exp.Mod: ("%", _PRODUCT),
     exp.Pow: ("^", _POWER),
 }
+_OF_ROWS = frozenset({"ARRAY_AGG", "COUNT", "JSONB_AGG", "ROW", "ROW_TO_JSON", "TO_JSON", "TO_JSONB"})
 _ASSOCIATIVE = (exp.And, exp.Or)
 
 
@@ -370,6 +371,28 @@ def _at_time_zone(node: exp.AtTimeZone, scope: Scope) -> Value:
     return Value(
         f"{time.operand()} AT TIME ZONE {zone.operand()}", time.sources | zone.sources, binding=_SIGN
     )
+
+
+@handles(exp.Collate)
+def _collate(node: exp.Collate, scope: Scope) -> Value:
+    inner = evaluate(node.this, scope)
+    return Value(f"{inner.operand()} COLLATE {node.expression.name}", inner.sources, binding=_SIGN)
+
+
+@handles(exp.XMLElement)
+def _xml_element(node: exp.XMLElement, scope: Scope) -> Value:
+    name = evaluate(node.this, scope) if node.args.get("evalname") else Value(node.name)
+    return call("XMLELEMENT", [name, *evaluate_all(node.expressions, scope)])
+
+
+def column_by_call(name: str, arguments: list[exp.Expr], scope: Scope) -> Value | None:
+    """In PostgreSQL, `total(o)` may be `o.total`."""
+    row = arguments[0] if len(arguments) == 1 and name not in _OF_ROWS else None
+    if not scope.resolution.rules.functional_notation or type(row) is not exp.Column or row.table:
+        return None
+    table = None if scope.listed(row.name) else scope.table(row.name)
+    place = table.columns.place(name) if table else None
+    return None if table is None or place is None else table.columns.values[place]
 
 
 @handles(exp.Extract)

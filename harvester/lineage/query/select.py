@@ -5,8 +5,16 @@ import re
 
 from sqlglot import exp
 
+from harvester.lineage.parsing.tokens import WRITTEN
 from harvester.lineage.query import vocabulary as known
-from harvester.lineage.query.expressions import condition, evaluate, evaluate_all, handles, unwrapped
+from harvester.lineage.query.expressions import (
+    condition,
+    evaluate,
+    evaluate_all,
+    handles,
+    type_text,
+    unwrapped,
+)
 from harvester.lineage.query.functions import function_name
 from harvester.lineage.query.nested import fields_of, struct
 from harvester.lineage.query.references import expand, is_star, like_pattern, matching, named, path_of
@@ -35,14 +43,20 @@ _GROUPINGS = (exp.Rollup, exp.Cube, exp.GroupingSets, exp.Tuple)
 _NAME_KEEPERS = (exp.Cast, exp.TryCast, exp.Window, exp.Filter, exp.WithinGroup, exp.Bracket, exp.Collate)
 
 
-_WRITTEN_AS = {
-    "GROUP_CONCAT": "STRING_AGG",
-    "EXPLODE": "UNNEST",
-    "TRIM": "BTRIM",
-    "TRIMBOTH": "BTRIM",
-    "TRIMLEADING": "LTRIM",
-    "TRIMTRAILING": "RTRIM",
+# What PostgreSQL calls a column whose expression starts with one of these words, or is cast to such a type.
+_CALLED = {
+    "TRIM": "BTRIM", "TRIMBOTH": "BTRIM", "TRIMLEADING": "LTRIM", "TRIMTRAILING": "RTRIM",
+    "GROUP_CONCAT": "STRING_AGG", "EXPLODE": "UNNEST", "AT_TIME_ZONE": "TIMEZONE", "TUPLE": "ROW",
+
+        "COLLATION": "PG_COLLATION_FOR",
+        "INT": "INT4",
+        "BIGINT": "INT8",
+        "SMALLINT": "INT2",
+        "BOOLEAN": "BOOL"
+    ,
+    "DECIMAL": "NUMERIC", "DOUBLE": "FLOAT8", "FLOAT": "FLOAT4", "CHAR": "BPCHAR", "VARBINARY": "BYTEA",
 }
+_NAMED_FORMS = (exp.Func, exp.AtTimeZone, exp.Tuple, exp.Interval, exp.XMLElement, exp.Overlaps)
 
 _CURRENT = "columns()"  # the name that is bound to the column whose turn it is
 _MATCHERS = (exp.Like, exp.ILike, exp.Glob, exp.SimilarTo)
@@ -81,6 +95,7 @@ def select(node: exp.Expr, scope: Scope) -> Relation:
         chosen = [_key(key, columns, scope) for key in on.expressions] if on else columns.everything()
         scope.rows |= keys(chosen, "group_by")
     order(node, columns, scope)
+    _limit(node, scope)
     scope.resolution.spend(
         len(scope.rows) + len(columns.names) * (columns is not scope.parts[0] if scope.parts else 1)
     )
@@ -194,27 +209,46 @@ def _implied_name(item: exp.Expr, value: Value, position: int, count: int, scope
     rules, node = scope.resolution.rules, unwrapped(item)
     if type(node) is exp.Dot and type(node.expression) is exp.Identifier:
         return scope.resolution.spell(node.expression)
+    if rules.unnamed_column == "{function}":
+        name, is_column = _figured_name(node, scope)
+        return name if is_column else Unnamed(rules.fold(name))
     if rules.casts_keep_names:
         while type(node) in _NAME_KEEPERS:
             node = unwrapped(node.this)
-        if (path := path_of(node, scope)) and (
-            rules.unnamed_column == "{function}" or type(item) is exp.Cast
-        ):
+        if (path := path_of(node, scope)) and type(item) is exp.Cast:
             return path[-1]
         if node.args.get("variant_extract") and type(key := node.expression.expressions[-1].this) is str:
             return name_from(rules.fold(key))
-        if type(node) is exp.Subquery and rules.unnamed_column == "{function}" and node.named_selects:
-            return rules.fold(node.named_selects[0])
-    function = (
-        function_name(node) if isinstance(node, exp.Func) and not isinstance(node, exp.Binary) else "?column?"
-    )
-    function = _WRITTEN_AS.get(
-        function + node.text("position") if type(node) is exp.Trim else function, function
-    )
-    name = rules.unnamed_column.format(
-        position=position, count=count, text=finish(value.text), function=function
-    )
+    name = rules.unnamed_column.format(position=position, count=count, text=finish(value.text))
     return Unnamed(rules.fold(name))
+
+
+def _figured_name(node: exp.Expr, scope: Scope, weak: str = "") -> tuple[str, bool]:
+    """PostgreSQL's name, and whether it is a column's. `weak` is that of an enclosing cast or CASE."""
+    node, kind = unwrapped(node), type(unwrapped(node))
+    if path := path_of(node, scope):
+        return path[-1], True
+    if kind is exp.Alias or (kind is exp.Dot and type(node.expression) is exp.Identifier):
+        return scope.resolution.spell(node.args.get("alias") or node.expression), True
+    if kind is exp.Cast:
+        to = (
+            type_text(node.args["to"]).removeprefix("ARRAY<").partition("(")[0].rstrip(">").rpartition(".")[2]
+        )
+        return _figured_name(node.this, scope, weak or _CALLED.get(to, to))
+    if kind is exp.Case:
+        return _figured_name(node.args.get("default") or exp.Null(), scope, weak or "CASE")
+    written = next(
+        (note.removeprefix(WRITTEN) for note in node.comments or () if note.startswith(WRITTEN)), ""
+    )
+    if not written and (kind in _NAME_KEEPERS or kind is exp.Dot):
+        return _figured_name(node.expression if kind is exp.Dot else node.this, scope, weak)
+    if isinstance(node, exp.Subquery) and node.selects:
+        return _figured_name(node.selects[0], scope)
+    is_operator = isinstance(node, exp.Binary) and kind is not exp.Overlaps
+    if not written.isidentifier() and (written or is_operator or not isinstance(node, _NAMED_FORMS)):
+        return weak or "?column?", False
+    name = (written or function_name(node)).upper() + (node.text("position") if kind is exp.Trim else "")
+    return _CALLED.get(name, name), False
 
 
 def _key(node: exp.Expr, columns: Columns, scope: Scope, outputs_first: bool = True) -> Value:
@@ -255,6 +289,14 @@ def order(node: exp.Expr, columns: Columns, scope: Scope) -> None:
                 scope.rows |= keys(columns.everything(), "sort")
             else:
                 scope.rows |= influence(directed(_key(inner, columns, scope), key, scope), "sort")
+
+
+def _limit(node: exp.Expr, scope: Scope) -> None:
+    """A LIMIT or an OFFSET that is read from a table decides the rows."""
+    for clause in filter(None, map(node.args.get, ("limit", "offset"))):
+        count = clause.args.get("expression") or clause.args.get("count")
+        if count is not None and (count.find(exp.Query) or count.args.get("table")):
+            scope.rows |= condition(count, scope, "filter", f"{clause.key.upper()} ")
 
 
 def for_each_column(item: exp.Expr, scope: Scope) -> Columns | None:

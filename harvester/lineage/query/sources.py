@@ -25,24 +25,29 @@ from harvester.lineage.query.values import (
 from harvester.masking.literals import is_masked
 
 _FILE_ENDINGS = (".csv", ".tsv", ".parquet", ".json", ".jsonl", ".ndjson", ".gz", ".zst", ".xlsx")
+_QUERIES = (exp.Query, exp.Values)
+_MARKS_OF_JOIN = ("on", "using", "kind", "side", "method")
 
 
 def add_from(node: exp.Expr, scope: Scope) -> list[exp.Expr]:
     """Put a SELECT's tables in scope. Gives the join conditions that may need the select list's aliases."""
     postponed: list[exp.Expr] = []
+    start = len(scope.parts)
     if clause := node.args.get("from_"):
         add_item(clause.this, scope, postponed)
-    _add_followers(node, scope, postponed)
+    _add_followers(node, scope, postponed, start)
     return postponed
 
 
-def _add_followers(node: exp.Expr, scope: Scope, postponed: list[exp.Expr]) -> None:
-    """Joins and lateral views, in the order in which they were written."""
+def _add_followers(node: exp.Expr, scope: Scope, postponed: list[exp.Expr], start: int) -> None:
+    """Joins and lateral views, in the order in which they were written. They begin at `start`."""
     args = node.args
     for key in args if args.get("laterals") else ("joins",):
         for follower in (args.get(key) or ()) if key in ("joins", "laterals") else ():
             if key == "joins":
-                join(follower, scope, postponed)
+                if not any(map(follower.args.get, _MARKS_OF_JOIN)):  # a comma, which binds less tightly
+                    start = len(scope.parts)
+                join(follower, scope, postponed, start)
             else:
                 add_item(follower, scope, postponed)
     if type(node) is exp.Select and (pivots := args.get("pivots")):
@@ -58,7 +63,7 @@ def pivot_all(pivots: list[exp.Expr], scope: Scope) -> None:
 
 
 def add_item(node: exp.Expr, scope: Scope, postponed: list[exp.Expr]) -> None:
-    inner = node.args.get("this")
+    inner, start = node.args.get("this"), len(scope.parts)
     if type(node) is exp.Subquery and not node.alias and _is_join_tree(inner):
         add_item(node.this, scope, postponed)
     else:
@@ -68,7 +73,7 @@ def add_item(node: exp.Expr, scope: Scope, postponed: list[exp.Expr]) -> None:
             source.add(relation, qualifiers)
             relation, qualifiers = pivoted(pivot, source), [pivot.alias] if pivot.alias else qualifiers
         add_relation(relation, qualifiers, scope)
-    _add_followers(node, scope, postponed)
+    _add_followers(node, scope, postponed, start)
 
 
 def _is_join_tree(node: exp.Expr | None) -> bool:
@@ -104,7 +109,7 @@ def _item(node: exp.Expr, scope: Scope) -> tuple[Relation, list[str]]:
     if kind is exp.Table and (name := table_name(node, scope)):
         relation, own = _named(node, name, scope)
         qualifiers = qualifiers or own
-    elif kind in (exp.Table, exp.Lateral, exp.TableFromRows) and not isinstance(inner, exp.Query):
+    elif kind in (exp.Table, exp.Lateral, exp.TableFromRows) and not isinstance(inner, _QUERIES):
         return _function(node, names, scope), qualifiers or [function_label(inner or node)]
     elif kind is exp.Subquery and _is_join_tree(inner):
         joined = scope.inner()
@@ -119,7 +124,8 @@ def _item(node: exp.Expr, scope: Scope) -> tuple[Relation, list[str]]:
         )
     else:
         relation = scope.resolution.query(
-            inner if kind in (exp.Subquery, exp.Lateral) else node, _sight(node, scope)
+            inner if kind in (exp.Subquery, exp.Lateral) or type(inner) is exp.Values else node,
+            _sight(node, scope),
         )
     return relation.with_columns(relation.columns.renamed(names)) if names else relation, qualifiers
 
@@ -240,7 +246,8 @@ def _function(node: exp.Expr, names: list[str], scope: Scope) -> Relation:
     return _named(node, parse_name(text, resolution.rules), scope)[0]
 
 
-def join(node: exp.Expr, scope: Scope, postponed: list[exp.Expr]) -> None:
+def join(node: exp.Expr, scope: Scope, postponed: list[exp.Expr], start: int = 0) -> None:
+    """Its left side is the tables in scope from `start` on."""
     args, first, grain = node.args, len(scope.parts), scope.grain
     add_item(args["this"], scope, postponed)
     kind = (args.get("kind") or "").upper()
@@ -254,11 +261,13 @@ def join(node: exp.Expr, scope: Scope, postponed: list[exp.Expr]) -> None:
                 scope.rows |= sources
     if using := args.get("using"):
         spell = scope.resolution.spell
-        _merge_keys(
-            [spell(key.this if type(key) is exp.Column else key) for key in using], node, first, scope
-        )
+        keys = [spell(key.this if type(key) is exp.Column else key) for key in using]
+        left = concatenate(scope.parts[start:first])
+        # sqlglot gives a JOIN with no condition just as a comma.
+        is_whole = left.rests or all(left.place(key) is not None for key in keys)
+        _merge_keys(keys, node, slice(start if is_whole else 0, first), scope)
     elif (args.get("method") or "").upper() == "NATURAL":
-        _natural(node, first, scope)
+        _natural(node, slice(start, first), scope)
     if filters_only:
         dropped = scope.parts[first:]
         scope.tables = {
@@ -279,19 +288,19 @@ def _names_unknown_column(sources: Sources) -> bool:
     return any(source.reason == "unknown_column" for source in sources)
 
 
-def _natural(node: exp.Expr, first: int, scope: Scope) -> None:
-    left, right = concatenate(scope.parts[:first]), concatenate(scope.parts[first:])
+def _natural(node: exp.Expr, before: slice, scope: Scope) -> None:
+    left, right = concatenate(scope.parts[before]), concatenate(scope.parts[before.stop :])
     if rests := [*left.rests, *right.rests]:
         tables = tables_of(sources_of([rest.whole for rest in rests]))
         scope.rows |= influence(Value("*", gap_sources("schema_unknown", ", ".join(tables), tables)), "join")
-    _merge_keys([name for name in left.names if right.place(name) is not None], node, first, scope)
+    _merge_keys([name for name in left.names if right.place(name) is not None], node, before, scope)
 
 
-def _merge_keys(names: list[str], node: exp.Expr, first: int, scope: Scope) -> None:
+def _merge_keys(names: list[str], node: exp.Expr, before: slice, scope: Scope) -> None:
     """USING makes one column of two: from the side that an outer join keeps, or else from both."""
     side = (node.args.get("side") or "").upper()
     filters_only = (node.args.get("kind") or "").upper() in ("SEMI", "ANTI")
-    left, right = concatenate(scope.parts[:first]), concatenate(scope.parts[first:])
+    left, right = concatenate(scope.parts[before]), concatenate(scope.parts[before.stop :])
     merged = Columns([], [])
     for name in names:
         spelled, kept = left.get(name) or scope.unknown(name)
@@ -309,4 +318,4 @@ def _merge_keys(names: list[str], node: exp.Expr, first: int, scope: Scope) -> N
     else:
         for name, value in merged:
             left = replaced(left, name, None, value)
-    scope.parts = [left, right.without(lowered)]
+    scope.parts = [*scope.parts[: before.start], left, right.without(lowered)]

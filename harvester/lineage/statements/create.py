@@ -312,7 +312,12 @@ def _from_table(options: Tokens, schema: TableSchema, made: Create, builder: Eff
     while rest.take("COPY", "GRANTS") or rest.take("COPY", "TAGS"):
         rest.until(_SOURCE_WORDS)
     word = rest.take_any("CLONE", "COPY", "LIKE") or ("COPY" if rest.take("REPLICA", "OF") else "")
-    if not word and (other := options.find("AS")) and other.word(-2) != "STORED" and _names_table(other):
+    if (
+        not word
+        and (other := options.find("AS"))
+        and other.word(-2) != "STORED"
+        and _names_table(other, made)
+    ):
         word, rest = "LIKE" if other.find("WITH", "DATA") is None else "COPY", other
     if not word:
         return False
@@ -331,10 +336,14 @@ def _from_table(options: Tokens, schema: TableSchema, made: Create, builder: Eff
     return True
 
 
-def _names_table(tokens: Tokens) -> bool:
-    """After AS. T-SQL has kinds of table there, and ClickHouse functions."""
-    rest = tokens.copy()
-    return rest.word() not in ("NODE", "EDGE", "FILETABLE", "(") and bool(rest.name()) and not rest.sees("(")
+def _names_table(after_as: Tokens, made: Create) -> bool:
+    """T-SQL has kinds of table there too, and ClickHouse functions."""
+    rest = after_as.copy()
+    if made.kind == "table" and rest.word() in ("NODE", "EDGE", "FILETABLE"):
+        return False
+    if made.kind == "table" and rest.name() and rest.word() in ("", "WITH", "ENGINE", "("):
+        return not rest.sees("(")
+    raise Unresolved(detail="a query was expected")
 
 
 def _note_hidden_source(options: Tokens, table: TableSchema, builder: EffectBuilder) -> None:
