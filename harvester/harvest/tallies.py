@@ -35,7 +35,7 @@ def take_counts(txn: Transaction, catalog: Catalog, system: str, now: datetime) 
 def _store(txn: Transaction, query: str, values: dict[str, object], system: str) -> datetime | None:
     txn.db.execute(f"CREATE OR REPLACE TEMP TABLE incoming_tallies AS {query}", values)
     txn.db.execute(_query(txn, "new", system))
-    [(first,)] = txn.db.execute("SELECT min(coalesce(epoch(started_at), 0)) FROM new_tallies").fetchall()
+    [(first,)] = txn.db.execute(_query(txn, "earliest")).fetchall()
     if first is None:
         return None
     txn.append("tallies", "FROM new_tallies", system)

@@ -32,6 +32,9 @@ CREATE OR REPLACE TEMP TABLE new_tallies AS
 FROM incoming_tallies EXCEPT SELECT table_name, started_at, ended_at, kind, writer, source, waits FROM {tallies}
 EXCEPT SELECT table_name, started_at, ended_at, kind, writer, source, true FROM {tallies};
 
+-- name: earliest
+SELECT min(coalesce(epoch(if(kind = 'changed', ended_at, started_at)), 0)) FROM new_tallies;
+
 -- name: events
 WITH marked AS (
     SELECT *, lower(coalesce(table_name, '')) AS name,
@@ -68,9 +71,9 @@ FROM {doubts} WHERE reason = $reason GROUP BY ALL;
 -- name: spared
 CREATE OR REPLACE TEMP TABLE spared AS
 WITH into_holes AS (
-    SELECT holes.system, table_name, e.system = $declared AS is_declared, e.lasting, e.valid_to,
+    SELECT holes.system, table_name, e.system = $declared AS is_declared, e.lasting,
         -- An event has no period to compare, so its job must have kept up with the changes.
-        coalesce(e.last_seen, a.last_seen) >= holes.last_seen - INTERVAL 1 DAY AS kept_up,
+        coalesce(e.last_seen, a.last_seen) >= holes.last_seen - INTERVAL 1 DAY AND e.writer <> 'same_as' AS kept_up,
         coalesce(e.user_name, a.user_name) AS user_name
     FROM holes
     JOIN {edges} AS e ON e.target_system = holes.system AND e.target_table = holes.table_name

@@ -1,7 +1,13 @@
 import json
 import threading
+from contextlib import suppress
+from enum import EnumType
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import UnionType
+from typing import Literal, Union, get_args, get_origin, get_type_hints
+from urllib.parse import urlparse
 
+import attrs
 import pytest
 from openlineage.client import event_v2, facet_v2
 from openlineage.client.generated import lineage
@@ -27,6 +33,34 @@ FACETS = {
 }
 
 
+def built(kind, value):
+    """A value as one of the client's types, checked at every depth.
+
+    No package ships OpenLineage's schemas, but these types are generated from them.
+    """
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin in (Union, UnionType):
+        for choice in arguments:
+            with suppress(AssertionError, TypeError, ValueError):
+                return built(choice, value)
+        raise TypeError(f"{value} is no {kind}")
+    if origin is Literal:
+        assert value in arguments
+    elif isinstance(kind, EnumType):
+        return kind(value)
+    elif attrs.has(kind):
+        hints, fields = get_type_hints(kind), attrs.fields_dict(kind)
+        # Facets are checked by their names. `node` is ours, and the schemas allow a facet more keys.
+        given = {key: item for key, item in dict(value).items() if key not in ("facets", "node")}
+        checked = {key: built(hints[key], item) for key, item in given.items()}
+        return kind(**{key: item for key, item in checked.items() if fields[key].init and key[0] != "_"})
+    else:
+        assert isinstance(value, origin or kind)
+    if origin is dict:
+        return {key: built(arguments[1], item) for key, item in value.items()}
+    return [built(arguments[0], item) for item in value] if origin is list else value
+
+
 def export():
     return [json.loads(line) for line in cli("export", "openlineage", "--lake", "lake").stdout.splitlines()]
 
@@ -50,15 +84,14 @@ def test_events_have_the_specs_names_and_fit_the_clients_classes():
     harvest_log(*LOG, system="prod")
     events = export()
     assert [found["eventType"] for found in events] == ["START", "COMPLETE"] * 4
-    for found in events:  # these classes are generated from the published schemas
-        built = event_v2.RunEvent(
-            eventTime=found["eventTime"], run=event_v2.Run(**found["run"]), job=event_v2.Job(**found["job"])
-        )
-        assert found["schemaURL"] == built.schemaURL
+    for found in events:
+        assert built(event_v2.RunEvent, found).schemaURL == found["schemaURL"]
         for node in found["inputs"] + found["outputs"]:
             for name, facet in node["facets"].items():
-                content = {key: value for key, value in facet.items() if key[0] != "_" and key != "node"}
-                assert FACETS[name](**content)._schemaURL == facet["_schemaURL"]
+                assert built(FACETS[name], facet)._schemaURL == facet["_schemaURL"]
+                assert urlparse(facet["_producer"]).scheme
+    with pytest.raises(TypeError):  # an input needs its field
+        built(FACETS["columnLineage"], {"fields": {"a": {"inputFields": [{"namespace": "n", "name": "t"}]}}})
     outputs = {
         (node["namespace"], node["name"]): node["facets"] for found in events for node in found["outputs"]
     }

@@ -14,6 +14,8 @@ _OPTIONS = ("LOCATION", "PATH", "EXTERNAL_LOCATION", "STORAGE_URI", "URL")
 def locate(name: str, options: Tokens, builder: EffectBuilder) -> None:
     """A relative path is left out, since it starts from a folder that the statement does not show."""
     words = options.statement.upper
+    if "DATA_SOURCE" in options.text().upper():  # T-SQL's paths start from it, even with a slash
+        return
     paths = [path for key in _OPTIONS if key in words for path in option_strings(options, key)]
     if len(paths) == 1 and is_location(paths[0]) and paths[0][0] not in "@." and not is_masked(paths[0]):
         builder.effects.append(Locate(name, location(paths[0])))
