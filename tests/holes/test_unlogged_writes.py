@@ -99,7 +99,7 @@ def test_each_remedy_works_and_can_be_taken_back():
 def test_forgetting_a_word_keeps_the_gaps_as_they_were():
     changes = (tally(name, day, 10) for name, day in (("T", 2), ("U", 2), ("V", 1)))
     pull(made("T", "U", "V"), *changes, tally(None, 1, 12, "excused", started_at=None), origins=["t"])
-    cli("forget", "ETL", "--yes", "--lake", "lake")
+    cli("forget", "--user", "ETL", "--yes", "--lake", "lake")
     assert holes() == ["U"]
 
 
