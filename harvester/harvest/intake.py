@@ -82,7 +82,7 @@ class Intake:
         for system in (system for system in self._systems.in_lake() if system.name in tallied):
             self._note(system, self._now)
 
-    def keep(self, source: Source) -> list[Notice]:
+    def keep(self, source: Source, failed: bool = False) -> list[Notice]:
         """What the source has given so far is whole."""
         waiting, self._waiting = sorted(self._waiting, key=lambda batch: not batch.dialect), []
         txn, defaults, notices = self._txn, self._defaults(source), list[Notice]()
@@ -102,7 +102,7 @@ class Intake:
                 self._note(system, listed.earliest_change, listed.first_listed)
                 self.changed[system.name].catalog_times += filter(None, [listed.read_at])
             exact = all(catalog.exact_counts for catalog in given)
-            if exact and (first := take_counts(txn, given[0], system.name, self._now)):
+            if exact and (first := take_counts(txn, given[0], system.name, None if failed else self._now)):
                 self._note(system, first)
         for given_rows in (b for b in waiting if isinstance(b, Tallies | Locations) and len(b.rows)):
             system = self._system_for(source, given_rows.dialect)

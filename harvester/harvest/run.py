@@ -141,7 +141,8 @@ class _Harvest:
         except SourceError as error:
             self._intake.discard()
             notices.append(Notice(error.cause, error.remedy, reason="source_failed", failed=True))
-        self._close(source, state, notices + self._intake.keep(source), pull.now)
+        notices += self._intake.keep(source, failed=any(notice.failed for notice in notices))
+        self._close(source, state, notices, pull.now)
 
     def _close(self, source: Source, state: dict[str, Any], notices: list[Notice], now: datetime) -> None:
         system, notices = self._intake.last_system, self._intake.forgotten.json(notices)

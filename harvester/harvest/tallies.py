@@ -26,9 +26,10 @@ def take_tallies(txn: Transaction, rows: pa.Table, system: str, now: datetime) -
     return _store(txn, _query(txn, "given", system), {"settled": now - _LOG_LAG}, system)
 
 
-def take_counts(txn: Transaction, catalog: Catalog, system: str, now: datetime) -> datetime | None:
-    """The same for an exact catalog that has just been stored, against the one before it."""
-    values = {"dated": catalog.observed_at is not None, "lag": catalog.lag, "settled": now - _LOG_LAG}
+def take_counts(txn: Transaction, catalog: Catalog, system: str, pulled: datetime | None) -> datetime | None:
+    """The same for an exact catalog that was just stored. `pulled` is null if the pull of its log failed."""
+    settled = pulled and pulled - _LOG_LAG
+    values = {"dated": catalog.observed_at is not None, "lag": catalog.lag, "settled": settled}
     return _store(txn, _query(txn, "counted", system), values, system)
 
 

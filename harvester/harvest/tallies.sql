@@ -23,7 +23,7 @@ steps AS (
     WINDOW in_turn AS (PARTITION BY table_name ORDER BY observed_at)
 )
 SELECT table_name, if(known_at < ended_at, known_at, altered_at) AS started_at, ended_at, 'changed' AS kind,
-    NULL::VARCHAR AS writer, NULL::VARCHAR AS source, NOT $dated OR ended_at > $settled AS waits
+    NULL::VARCHAR AS writer, NULL::VARCHAR AS source, NOT $dated OR coalesce(ended_at > $settled::TIMESTAMPTZ, true) AS waits
 FROM steps
 WHERE grew AND started_at < ended_at AND observed_at = (SELECT max(observed_at) FROM counts);
 

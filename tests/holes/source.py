@@ -8,6 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 import yaml
 
+from harvester.errors import SourceError
 from harvester.records import CATALOG, LOCATIONS, STATEMENTS, TALLIES, Catalog, Locations, Statements, Tallies
 from tests.support.cli import cli, sql
 
@@ -22,7 +23,10 @@ class Given:
         self.path = Path(settings["path"])
 
     def pull(self, request):
-        yield from pickle.loads(self.path.read_bytes())
+        for batch in pickle.loads(self.path.read_bytes()):
+            if batch is None:
+                raise SourceError("It is down.", "Wait.")
+            yield batch
 
 
 def at(day, hour=0):
@@ -56,10 +60,11 @@ def catalog(tables, time=None, exact=False):
 
 
 def pull(*batches, lake="lake", system="dw", dialect="snowflake", **config):
+    """The source fails at a batch that is None."""
     Path("batches").write_bytes(pickle.dumps(batches))
     sources = {system: {"type": "given", "path": "batches", "dialect": dialect}}
     Path("harvester.yaml").write_text(yaml.safe_dump({"sources": sources} | config))
-    return cli("harvest", "--lake", lake, "--format", "json").json
+    return cli("harvest", "--lake", lake, "--format", "json", expect=3 if None in batches else 0)
 
 
 def rows(query, *options, lake="lake"):

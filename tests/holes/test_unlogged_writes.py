@@ -119,6 +119,8 @@ def test_an_exact_count_that_grows_needs_a_write():
     first = dict.fromkeys(("GROWN", "WRITTEN", "QUIET", "TOUCHED", "EXPIRED"), (10, -30))
     second = first | {"GROWN": (20, 2), "WRITTEN": (20, 2.5), "TOUCHED": (10, 2), "EXPIRED": (5, 2)}
     pull(counted(1, **first), made(*first))
+    pull(counted(3, **second), None)
+    assert holes() == []
     pull(counted(3, **second), log(1, 9, "INSERT INTO written SELECT a FROM s"))
     assert holes() == ["GROWN"]
     pull(counted(5, exact=False, **second | {"QUIET": (30, 4)}))
