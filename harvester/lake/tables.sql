@@ -155,7 +155,7 @@ CREATE TABLE edges (
     keeps_fields BOOLEAN,      -- these two are as in lineage.model.Edge
     fields STRUCT(
         source_field VARCHAR, target_field VARCHAR, transform VARCHAR, expression VARCHAR,
-        keeps_fields BOOLEAN, except_fields VARCHAR[], activity_id VARCHAR
+        keeps_fields BOOLEAN, except_fields VARCHAR[], activity_id VARCHAR, first_seen TIMESTAMPTZ
     )[],
     lasting BOOLEAN,           -- never stale: from a definition, or an input with no times
     first_seen TIMESTAMPTZ,    -- survives a rename, or a change of expression
