@@ -45,6 +45,8 @@ class Use(IntEnum):
     INTERVAL = auto()
     STEP = auto()  # an interval that a parser reads even without the keyword
     SQL = auto()
+    CONTINUED = auto()  # a string that is joined to one of SQL
+    YAML = auto()  # a metric view
     BODY = auto()  # of a routine in SQL
     CODE = auto()  # a body whose language is named in a string: it stays if that says SQL
     GENERATED = auto()  # not a literal, but the generated part of a name

@@ -4,19 +4,22 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import partial
 from hashlib import blake2b
+from itertools import takewhile
 from typing import Literal
 
 from harvester.dialects import rules
 from harvester.dialects.lexicon import Lexicon
 from harvester.masking.literals import MASKED_BITS, MASKED_NUMBER, MASKED_STEP, MASKED_STRING, Use, is_masked
 from harvester.masking.messages import mask_message
+from harvester.masking.metric_views import metric_view_query
 from harvester.masking.plan import PATH_MARK, Hole, Plan, plan_of
 from harvester.masking.secrets import clean_location, holds_credentials
 from harvester.masking.skeleton import reduce
 from harvester.names import starred, starred_location
 from harvester.scripts.clauses import first_keys
-from harvester.scripts.dynamic import is_plain_write
+from harvester.scripts.dynamic import head_of, is_plain_write
 from harvester.scripts.lexer import DATE_PARTS, string_literal, string_value
+from harvester.scripts.script import without_options
 from harvester.scripts.split import MAX_QUOTING
 from harvester.scripts.verbs import COMMON_VERBS
 
@@ -29,8 +32,8 @@ Keeping = Literal["none", "counted", "all"]
 
 _DIGITS = re.compile(r"[0-9]+")
 _FIRST_WORD = re.compile(r"[\s(]*(?:<< ?\w+ ?>>\s*)?(\w*)")
-_COMPILER_OPTIONS = re.compile(r"^[ \t]*#(?:variable_conflict|print_strict_params|option) +\w+", re.I | re.M)
 _STARTS_BODY = COMMON_VERBS - {"CASE", "IF", "REPLACE", "TRUNCATE", "REPEAT", "GET"} | {""}
+_VIEW = "CREATE VIEW v AS "  # in which every constant counts
 _URL = re.compile(r"[A-Za-z0-9+.-]{1,20}://\S*")
 
 _INTERVAL = re.compile(r"-?[0-9]{1,4} ?([A-Za-z]*)")
@@ -110,8 +113,17 @@ def render(
         return plan.pieces[0]
     parts = [plan.pieces[0]]
     fill = partial(_fill, lexicon=lexicon, keeping=keeping, failed=plan.failed, depth=depth)
-    for hole, piece in zip(plan.holes, plan.pieces[1:], strict=True):
-        if hole.use is Use.GENERATED:
+    for place, (hole, piece) in enumerate(zip(plan.holes, plan.pieces[1:], strict=True)):
+        if hole.use is Use.CONTINUED:
+            parts[-1] = piece
+            continue
+        if hole.use is Use.SQL:
+            added = takewhile(
+                lambda other: other.use is Use.CONTINUED,
+                map(plan.holes.__getitem__, range(place + 1, len(plan.holes))),
+            )
+            text = fill(hole, _joined([values[other.slot] for other in (hole, *added)], lexicon))
+        elif hole.use is Use.GENERATED:
             text = generated[hole.slot]
         elif hole.is_list:
             numbers = _DIGITS.findall(values[hole.slot])
@@ -135,11 +147,21 @@ def render(
     return "".join(parts)
 
 
+def _joined(literals: list[str], lexicon: Lexicon) -> str:
+    if len(literals) == 1:
+        return literals[0]
+    return string_literal("".join(string_value(literal, lexicon) for literal in literals), lexicon)
+
+
 def _fill(hole: Hole, literal: str, lexicon: Lexicon, keeping: Keeping, failed: bool, depth: int) -> str:
     if hole.use in (Use.SQL, Use.BODY) or (
         hole.use is Use.HELD and is_plain_write(string_value(literal, lexicon))
     ):
         return _quoted_sql(literal, lexicon, keeping, failed, depth, hole.use is Use.BODY) or hole.masked
+    if hole.use is Use.YAML:
+        query = metric_view_query(string_value(literal, lexicon))
+        view = query and _mask(f"{_VIEW}{query}", lexicon, keeping, False, failed, depth + 1)
+        return f"$$ {view.removeprefix(_VIEW)} $$" if view else hole.masked
     if hole.use and (name := as_name(literal, hole.use, lexicon)) is not None:
         return name
     if hole.kept:
@@ -167,11 +189,7 @@ def _quoted_sql(
 ) -> str | None:
     if depth >= MAX_QUOTING:
         return None
-    text = (
-        _COMPILER_OPTIONS.sub("", string_value(literal, lexicon))
-        if is_body
-        else string_value(literal, lexicon)
-    )
+    text = without_options(string_value(literal, lexicon))
     # Snowflake's function may be a bare expression, which is masked as what a RETURN gives.
     is_expression = is_body and lexicon.colon_variables and not failed
     lead = "RETURN " * (is_expression and first_keys(text, lexicon, 1)[0] not in _STARTS_BODY)
@@ -183,7 +201,8 @@ def _quoted_sql(
     if literal[0] == "$":
         tag = literal[: literal.index("$", 1) + 1]
         return f"{tag} {sql} {tag}"
-    return string_literal(sql, lexicon)
+    is_open = text[-1:].isspace() and not is_body and head_of(sql + " ").table != head_of(sql).table
+    return string_literal(sql + " " * is_open, lexicon)  # the space shows that a table's name is whole
 
 
 def is_number(literal: str) -> bool:

@@ -16,6 +16,7 @@ from harvester.masking.literals import (
 from harvester.masking.stream import (
     LOCATION,
     NUMBER,
+    PADDING,
     QUOTE_CLOSE,
     QUOTE_OPEN,
     STRING,
@@ -104,6 +105,13 @@ def _number_use(stream: Stream, index: int, frame: Frame, statement: Statement) 
         return Use.ORDINAL if NUMBER_ARGUMENTS.get(frame.opener) == frame.argument else None
     compared = keys[index + 2] if after == "=" else keys[index - 2] if before == "=" else ""
     return Use.TRUTH if compared[:1] == NUMBER else None
+
+
+def joined_to(keys: list[str], index: int) -> int:
+    """The place of the string that this one is added to, or else -1."""
+    sign = index - 1 - (keys[index - 1] == "N")
+    is_joined = keys[index][0] == STRING and keys[sign] in ("||", "+") and keys[sign - 1][:1] == STRING
+    return sign - 1 if is_joined else -1
 
 
 def follows_top(keys: list[str], index: int) -> bool:
@@ -199,8 +207,10 @@ def _string_use(stream: Stream, start: int, index: int, frame: Frame, statement:
     keys = stream.keys
     before, earlier = keys[start - 1], keys[start - 2]
     option = earlier if before in ("=", "=>") else before
-    if _holds_sql(keys, start, frame, statement):
+    if _holds_sql(keys, start, frame, statement) or _starts_executed(stream, start, statement):
         return Use.SQL
+    if before == "AS" and statement.language == "YAML":
+        return Use.YAML
     is_body = before == "AS" and statement.kind in ROUTINES and not frame.querying
     if is_body or (statement.verb == "DO" and before in ("DO", "PLPGSQL")):
         return _code_use(keys, index, statement)
@@ -223,6 +233,27 @@ def _string_use(stream: Stream, start: int, index: int, frame: Frame, statement:
     if variable := _assigned(keys, start, index, statement):
         return Use.NAME if variable in _identifier_variables(stream) else Use.HELD
     return Use.LOCATION if is_location_option(option, frame, statement) else None
+
+
+def _starts_executed(stream: Stream, start: int, statement: Statement) -> bool:
+    """Whether a string starts the value of a variable that the same text runs as SQL."""
+    keys = stream.keys
+    sign = start - 1 - 2 * (keys[start - 1] == "(" and keys[start - 2] in ("CONCAT", "FORMAT"))
+    if keys[sign] not in ("=", ":=", "DEFAULT") or not (executed := _executed_variables(stream)):
+        return False
+    head = keys[max(statement.start, sign - _LONGEST_DECLARATION) : sign]
+    is_typed = keys[sign] != "=" or keys[sign - 1] == ")" or keys[sign - 1] in TYPES
+    return not executed.isdisjoint(head if is_typed else head[-1:])
+
+
+@lru_cache(maxsize=1)
+def _executed_variables(stream: Stream) -> frozenset[str]:
+    keys, found = stream.keys, set()
+    for at, key in enumerate(keys[:-PADDING]):
+        follows_name = (keys[at - 2], key) in (("PREPARE", "FROM"), ("OPEN", "FOR"))
+        if key in _RUNS - {"DO"} or key.endswith(".SP_EXECUTESQL") or follows_name:
+            found.add(next((key for key in keys[at + 1 : at + 4] if key not in ("(", ":")), ""))
+    return frozenset(filter(is_name, found - _RUNS))
 
 
 def _assigned(keys: list[str], start: int, index: int, statement: Statement) -> str:
@@ -262,6 +293,8 @@ def _holds_sql(keys: list[str], start: int, frame: Frame, statement: Statement) 
     before = keys[start - 1]
     if before == "(" and frame.opener in ("FORMAT", "CONCAT", "IMMEDIATE"):
         return keys[start - 2] in _RUNS or keys[start - 3] in _RUNS
+    if before == "FOR":
+        return keys[start - 3] == "OPEN"
     if before == "FROM":
         return statement.verb == "PREPARE"
     return before in _RUNS and (before != "DO" or statement.verb != "DO")
@@ -291,4 +324,10 @@ def _names_objects(keys: list[str], statement: Statement) -> bool:
     head = keys[statement.start + 1 : statement.start + 3]
     if statement.verb == "SET":
         return head[0] in _SETTINGS or (head[0] in ("SESSION", "LOCAL") and head[1] in _SETTINGS)
+    if statement.verb == "ALTER":
+        return (
+            head == ["SESSION", "SET"]
+            and keys[statement.start + 3] == "SEARCH_PATH"
+            and keys[statement.start + 6] in (";", "")
+        )
     return statement.verb == "USE" or any(key.endswith("SP_RENAME") for key in (statement.verb, head[0]))

@@ -64,6 +64,7 @@ _BEFORE_STAGE = words("FROM INTO JOIN LIST LS REMOVE RM GET")
 _INSIDE_QUOTES = re.compile(r"(?<=\x07.)[^\x08]*(?=.\x08)")
 _ENDS_OPERAND = (")", "]", "}", "END", "NULL", "CURRENT_DATE", "CURRENT_TIMESTAMP", "SYSDATE")
 
+_IN_WRITES = {("AS", "SELECT"), ("AS", "WITH"), ("DELETE", "FROM")}
 _BEFORE_SET = words("; BEGIN THEN ELSE DO LOOP AS END )") | {""}
 _ENDS_COMPUTING = BATCH_STARTS - {"ELSE", "END"} | words("OPTIONS IS BEGIN RAISE")
 _IDLE_SETTINGS = words(
@@ -359,6 +360,8 @@ def _role_of(scan: Scan) -> Role:
     # T-SQL needs no semicolon before the next statement, and Snowflake chains them with an arrow.
     if "->>" in keys or (verb not in ("GRANT", "REVOKE", "PREPARE") and not WRITE_VERBS.isdisjoint(keys[1:])):
         return "write"
+    if role == "chatter" and _holds_write(keys):
+        return "write"
     if role == "transaction":
         begins_block = verb == "BEGIN" and [*keys, ""][1] not in AFTER_BEGIN_TRANSACTION
         return "write" if begins_block or "SELECT" in keys else "transaction"
@@ -367,6 +370,12 @@ def _role_of(scan: Scan) -> Role:
     if role == "session":
         return "session" if _IDLE_SETTINGS.isdisjoint(keys[1:2]) or "SELECT" in keys else "chatter"
     return role
+
+
+def _holds_write(keys: list[str]) -> bool:
+    """A missed separator may have joined a statement to a GRANT, whose privileges are verbs too."""
+    pairs = set(pairwise(keys))
+    return "INTO" in keys or ("UPDATE" in keys and "SET" in keys) or not pairs.isdisjoint(_IN_WRITES)
 
 
 def role_with_literals(role: str, template: str) -> str:

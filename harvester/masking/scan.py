@@ -99,7 +99,9 @@ class Scan:
 
     def _literal(self, index: int) -> None:
         frame, statement = self._frame, self._statement
-        if index not in self.uses:
+        if self.uses.get(naming.joined_to(self._keys, index)) in (Use.SQL, Use.CONTINUED):
+            self.uses[index] = Use.CONTINUED
+        elif index not in self.uses:
             self.uses[index] = naming.use_of(self.stream, index, frame, statement, self._lexicon)
         if self._keys[index - 1] == "-" and self.uses[index] is Use.PATH:
             statement.object_end = index

@@ -1,6 +1,6 @@
 """Cuts text at the commas, brackets and keywords of its top level."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from itertools import islice
 
 from harvester.dialects.base import words
@@ -8,7 +8,14 @@ from harvester.dialects.lexicon import Lexicon
 from harvester.scripts.lexer import Token, tokens
 
 QUERY_STARTS = words("SELECT WITH")
+NO_TOKEN = Token("", "", 0, 0)
 _NESTED_TYPES = words("STRUCT ARRAY MAP TABLE RANGE")
+
+
+class Perhaps(str):
+    """A statement that may not run, or that sets only a part of a variable. It ends nothing."""
+
+    __slots__ = ()
 
 
 def top_level(sql: str, lexicon: Lexicon, position: int = 0) -> Iterator[Token]:
@@ -25,6 +32,27 @@ def top_level(sql: str, lexicon: Lexicon, position: int = 0) -> Iterator[Token]:
         angles, depth, previous = angles + opens_type, depth + (opens_type or key in ("(", "[")), key
 
 
+def closers(found: list[Token]) -> dict[int, int]:
+    """For the place of each opening parenthesis, that of the one that closes it."""
+    opened, pairs = [], {}
+    for at, token in enumerate(found):
+        if token.key == "(":
+            opened.append(at)
+        elif token.key == ")" and opened:
+            pairs[opened.pop()] = at
+    return pairs
+
+
+def replaced(sql: str, changes: Iterable[tuple[int, int, str]]) -> str:
+    """With new text for some stretches, which are in order. One inside another is passed over."""
+    pieces, done = [], 0
+    for start, end, text in changes:
+        if start >= done:
+            pieces += [sql[done:start], text]
+            done = end
+    return "".join(pieces) + sql[done:]
+
+
 def first_keys(sql: str, lexicon: Lexicon, count: int) -> list[str]:
     keys = [token.key for token in islice(tokens(sql, lexicon), count)]
     return keys + [""] * (count - len(keys))
@@ -38,9 +66,9 @@ def cut(sql: str, lexicon: Lexicon, keys: Container[str]) -> tuple[str, str, str
     return sql.strip(), "", ""
 
 
-def items(listed: str, lexicon: Lexicon) -> list[str]:
-    commas = [token for token in top_level(listed, lexicon) if token.key == ","]
-    starts, ends = [0, *(comma.end for comma in commas)], [*(comma.start for comma in commas), len(listed)]
+def items(listed: str, lexicon: Lexicon, separators: Container[str] = (",",)) -> list[str]:
+    marks = [token for token in top_level(listed, lexicon) if token.key in separators]
+    starts, ends = [0, *(mark.end for mark in marks)], [*(mark.start for mark in marks), len(listed)]
     return [item for start, end in zip(starts, ends, strict=True) if (item := listed[start:end].strip())]
 
 

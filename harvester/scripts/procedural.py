@@ -4,20 +4,24 @@ All that gives a variable a value becomes one of these, which `lineage/statement
 
     SET (a, r.field) [LIKE shape] = value or (query)
     SET ROWS (t) [LIKE shape] = value or (query)    adds rows to a table variable
+    SET (a) = ROWS OF b                             no value, but whatever decides the rows of b
 
 The shape is a table, or a list of names in parentheses. It names the columns by position.
 """
 
 import re
+from collections import ChainMap
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import islice, pairwise, takewhile
 from typing import ClassVar, Literal, NamedTuple
 
 from harvester.dialects.base import words
 from harvester.dialects.lexicon import Lexicon
+from harvester.scripts import plsql
 from harvester.scripts.clauses import (
     QUERY_STARTS,
+    Perhaps,
     bare,
     cut,
     enclosed,
@@ -29,7 +33,7 @@ from harvester.scripts.clauses import (
     top_level,
 )
 from harvester.scripts.dynamic import is_plain_write as is_plain_write
-from harvester.scripts.lexer import tokens
+from harvester.scripts.lexer import TYPES, tokens
 from harvester.scripts.verbs import DML_VERBS, VERBS, verbs_that
 
 RESULT = "return__"  # the variable that holds what a routine returns
@@ -37,6 +41,7 @@ RESULT = "return__"  # the variable that holds what a routine returns
 TYPE_STARTS = words(":= DEFAULT VARCHAR STRING TEXT NUMBER INT INTEGER BOOLEAN DATE TIMESTAMP FLOAT")
 # These move no data, but for the queries that they may hold.
 _CONTROL = verbs_that("steers")
+_BEFORE_PLACE = words("TEMP TEMPORARY TABLE OUTFILE DUMPFILE")
 _IDLE = words("PRAGMA SUBTYPE RESIGNAL MOVE")
 
 _TARGET = r"""(?:[:@]?[\w$#]++|"[^"]*+")(?:\s*+\.\s*+(?:[\w$#]++|"[^"]*+")|\s*+\[[^\]]*+\])*+"""
@@ -54,6 +59,16 @@ _HANDLER = re.compile(
     re.I | re.X,
 )
 
+# The variables that a language sets by itself. None holds a table's data.
+_BUILT_IN = re.compile(
+    r"\b(?:sql(?:errm|state|code|rowcount|found|notfound|id)|activity_count|tg_[a-z_]+|found|(?:insert|updat|delet)ing)\b",
+    re.I,
+)
+_FINDS_ROWS = re.compile(
+    r"(select\b.*)|set (?:rows )?\([^()]*\)(?: like [^=]+)? = \((select\b.*)\)", re.I | re.S
+)
+_COLUMN_IS_SET = re.compile(r"\bupdate\s*\([^()]*\)", re.I)  # by the statement that fired a trigger
+_APPENDS = re.compile(r"(@\w+)\s*([-+*/])=")
 _ASSIGNS = re.compile(
     r"(?:set\s+(?:var(?:iable)?\s+)?|select\s+(?=@))(\([^()]*\)|[@\w]+)(?:\s+like\s[^=]+|\s*\S?)="
     r"|(?:fetch|select)\b.*?\binto\s([@:\w\s,]+)",
@@ -66,7 +81,7 @@ _MOST_ROUNDS = 4
 class Returns(NamedTuple):
     """What a routine gives back."""
 
-    kind: Literal["nothing", "value", "rows", "result_sets"] = "nothing"
+    kind: Literal["nothing", "value", "rows", "result_sets", "package"] = "nothing"
     shape: str = ""
     outputs: str = ""  # the value that a bare RETURN NEXT gives
 
@@ -76,20 +91,47 @@ class _Cursor(NamedTuple):
     parameters: list[str]
 
 
-class Addition(str):
-    """A statement that sets a part of a variable, and so leaves what the variable held."""
-
-    __slots__ = ()
-
-
 @dataclass(slots=True)
 class Restater:
     """It remembers what was declared, since a cursor's query runs when the cursor is opened."""
 
     lexicon: Lexicon
     returns: Returns | None = None  # None outside a routine
-    _cursors: dict[str, _Cursor] = field(default_factory=dict)
-    _shapes: dict[str, str] = field(default_factory=dict)  # of records, and of their types
+    shapes: ChainMap[str, str] = field(default_factory=ChainMap)  # of each variable and type; empty if none
+    local_routines: ChainMap[str, str] = field(default_factory=ChainMap)  # their texts, by name
+    members: list[str] = field(default_factory=list)  # the texts of a package's routines
+    _cursors: ChainMap[str, _Cursor] = field(default_factory=ChainMap)
+    _collections: set[str] = field(default_factory=set)
+    _last_query: str = ""  # which decides FOUND
+
+    def inner(self, returns: Returns) -> "Restater":
+        """For a routine that sees what was declared here."""
+        shapes, routines, cursors = (
+            self.shapes.new_child(),
+            self.local_routines.new_child(),
+            self._cursors.new_child(),
+        )
+        return Restater(self.lexicon, returns, shapes, routines, [], cursors, set(self._collections))
+
+    def _plain(self, sql: str) -> str:
+        return plsql.plain(sql, self._collections, self.lexicon) if self.lexicon.bare_calls else sql
+
+    def built_ins(self, sql: str) -> list[str]:
+        """Sets those that a statement is about to read."""
+        settings = []
+        for name in (
+            dict.fromkeys(_BUILT_IN.findall(sql.upper())) if self.lexicon.scripting == "sections" else ()
+        ):
+            if name == "FOUND" and self.lexicon.do_blocks and self._last_query:
+                settings.append(f"SET (FOUND) = EXISTS ({self._last_query})")
+            elif name not in self.shapes and (name != "FOUND" or self.lexicon.do_blocks):
+                settings.append(f"SET ({name}) = NULL")
+                self.shapes[name] = ""
+        if self.lexicon.do_blocks and (found := _FINDS_ROWS.fullmatch(sql)):
+            self._last_query = found[1] or found[2]
+        elif sql[:6].upper() in DML_VERBS:
+            self._last_query = ""
+        return settings
 
     def declaration(self, sql: str) -> list[str]:
         """`name [type] [:= value]`, a cursor or a type."""
@@ -102,21 +144,26 @@ class Restater:
         opening = keys.index("(") if "(" in keys[:-1] else None
         listed = "" if opening is None else sql[outer[opening].end : outer[opening + 1].start]
         if "CURSOR" in keys[:4] and keys[0] != "TYPE":
-            parameters = items(listed, self.lexicon) if listed in head else []
+            parameters = items(listed, self.lexicon) if f"({listed})" in head else []
             self._cursors[bare(name).upper()] = _Cursor(value, parameters)
-            return []
+            # A package's cursor may be opened by code that has not seen this text.
+            return self._opened(name, "") if self.returns and self.returns.kind == "package" else []
         if keys[0] == "TYPE" and sign == "IS":
             is_record = keys[3:4] == ["RECORD"]
             shape = f"({', '.join(first_names(listed, self.lexicon))})" if is_record else self._shape(value)
-            self._shapes[name.upper()] = shape
+            self.shapes[name.upper()] = shape
             return []
-        self._shapes[bare(name).upper()] = self._shape(head[len(name) :])
-        return self.assignment(name, value if sign else "NULL")
+        shape = self.shapes[bare(name).upper()] = self._shape(head[len(name) :])
+        if TYPES.isdisjoint(keys[1:3]) and "%" not in keys:
+            self._collections.add(name.upper())
+        if shape and not sign:
+            return [f"SET ({name}) LIKE {shape} = NULL"]
+        return self.assignment(name, self._plain(value) if sign else "NULL")
 
     def _shape(self, data_type: str) -> str:
         if row_type := _ROW_TYPE.search(data_type):
             return "" if row_type[1].upper() in self._cursors else row_type[1]
-        return next(filter(None, map(self._shapes.get, data_type.upper().split())), "")
+        return next(filter(None, map(self.shapes.get, data_type.upper().split())), "")
 
     def assignment(self, targets: str, value: str) -> list[str]:
         value = value.strip()
@@ -132,10 +179,10 @@ class Restater:
         if first in ("CREATE", "SHOW", "DESC", "DESCRIBE") or (first in DML_VERBS and second != "("):
             return self._returning(value, f"SET ({targets})")
         names = _SUBSCRIPT.sub("", targets)
-        shape = self._shapes.get(bare(names).upper())
+        shape = self.shapes.get(bare(names).upper())
         like = f" LIKE {shape}" if shape and is_query(value, self.lexicon) else ""
         sql = f"SET ({names}){like} = {self._value(value)}"
-        return [sql if names == targets else Addition(sql)]
+        return [sql if names == targets else Perhaps(sql)]
 
     def _value(self, value: str) -> str:
         """PL/pgSQL's expression is a SELECT without the word, so it may have a FROM."""
@@ -151,6 +198,7 @@ class Restater:
 
     def condition(self, variable: str, condition: str) -> list[str]:
         """In a routine it is kept in a variable, which guards the statements that it chooses."""
+        condition = _COLUMN_IS_SET.sub("1 = 1", self._plain(condition))
         if self.returns is None:
             return queries_in(condition, self.lexicon)
         values = [
@@ -166,24 +214,37 @@ class Restater:
         names, word, source = cut(header, self.lexicon, ("IN", "AS"))
         if keyword == "WHILE":
             return self.condition(variable, header)
-        if not word:
+        if not word or is_query(header, self.lexicon):
             return self.assignment(variable, header)
-        low, to, high = cut(source.replace("..", " TO "), self.lexicon, ("TO",))
+        self.shapes.setdefault(names.upper(), "")
+        source = self._plain(
+            source.replace("..", " TO ")
+            if cut(source, self.lexicon, (".",))[1] and not is_query(source, self.lexicon)
+            else source
+        )
+        low, to, high = cut(source, self.lexicon, ("TO",))
         if to and first_keys(source, self.lexicon, 1)[0] not in (*QUERY_STARTS, "EXECUTE"):
             bounds = re.sub(r"(?i)^reverse\b", "", low) + ", " + cut(high, self.lexicon, ("BY",))[0]
             counter = "NULL" if self.returns is None else variable
             return [*self.condition(variable, bounds), f"SET ({names}) = {counter}"]
         if keyword == "FOREACH":
             names, source = cut(names, self.lexicon, ("SLICE",))[0], source[len("ARRAY") :]
+        source = self._dynamic(source)
         call = _CALL.fullmatch(source)
         opened = self._opened(call[1], call[2] or "") if call else []
         rows = [*opened, *self.assignment(names, call[1] if call and opened else source)]
         if self.returns is None:
             return rows
-        return [*rows, f"SET ({variable}) = ROWS OF {items(names, self.lexicon)[0]}"]
+        return [*rows, f"SET ({variable}) = ROWS OF {cut(names, self.lexicon, ',')[0]}"]
+
+    def _dynamic(self, sql: str) -> str:
+        """In PL/pgSQL, EXECUTE never names a prepared statement."""
+        is_dynamic = self.lexicon.do_blocks and self.lexicon.scripting == "sections"
+        return re.sub(r"(?i)^execute\b(?!\s+immediate)", "EXECUTE IMMEDIATE", sql) if is_dynamic else sql
 
     def in_block(self, sql: str) -> list[str]:
         """A statement inside BEGIN and END."""
+        sql = self._dynamic(self._plain(sql))
         head = next(tokens(sql, self.lexicon), None)
         if head is None:
             return []
@@ -192,24 +253,29 @@ class Restater:
         rest = sql[head.end :].strip()
         if head.key in self._READERS and (restated := self._READERS[head.key](self, rest)) is not None:
             return restated
-        if head.key in _CONTROL or head.key in _IDLE:
+        if head.key in _CONTROL or head.key in _IDLE or head.key.startswith("SYSTEM$"):
             return queries_in(sql, self.lexicon)
         if self.lexicon.bare_calls and head.key not in VERBS and (call := _CALL.fullmatch(sql)):
-            return [f"CALL {call[1]}{call[2] or '()'}"]
+            return self._call(call[1], call[2] or "()")
         if head.key in DML_VERBS:
             sql = _VALUES_RECORD.sub(r"SELECT \1.*", sql) if self.lexicon.bare_calls else sql
             sql = _CURRENT_OF.sub(r"WHERE :\1 IS NOT NULL", sql)
         if self.lexicon.scripting != "batches":
             return self._into_variables(sql) if "into" in sql.lower() else [sql]
+        sql = _APPENDS.sub(r"\1 = \1 \2 ", sql) if head.key == "SELECT" else sql
         is_shown = self.returns and self.returns.kind == "result_sets" and self._shows_rows(sql)
         return self.result(sql) if is_shown else [sql]
 
+    def _call(self, procedure: str, arguments: str) -> list[str]:
+        if plsql.fills_first_argument(procedure):
+            given = [value.rpartition("=>")[2].strip() for value in items(arguments[1:-1], self.lexicon)]
+            return self.assignment(given[0], " || ".join(given)) if given else []
+        return [] if plsql.is_idle(procedure) else [f"CALL {procedure}{arguments}"]
+
     def _shows_rows(self, sql: str) -> bool:
         keys = [token.key for token in top_level(sql, self.lexicon)]
-        assigns = any(
-            key[:1] == "@" and "=" in keys[at + 1 : at + 3]
-            for at, key in enumerate(keys[: _before_from(keys)])
-        )
+        listed = list(takewhile(lambda key: key not in ("FROM", "WHERE", "CASE"), keys))
+        assigns = any(key[:1] == "@" and after == "=" for key, after in pairwise(listed))
         return keys[0] in QUERY_STARTS and not assigns and "INTO" not in keys and DML_VERBS.isdisjoint(keys)
 
     def result(self, value: str) -> list[str]:
@@ -226,7 +292,7 @@ class Restater:
             and not DML_VERBS.isdisjoint(outer)
         ):
             return self._returning(value, setting)
-        if kind == "nothing":
+        if kind in ("nothing", "package"):
             return [value] if outer and outer[0] in QUERY_STARTS else queries_in(value, self.lexicon)
         return [f"{setting} = {self._value(value)}"] if value else []
 
@@ -236,7 +302,7 @@ class Restater:
         if first == "TABLE" and self.returns and (rows := enclosed(after, self.lexicon)):
             return self.result(rows)
         if first in ("QUERY", "NEXT") and self.lexicon.do_blocks:
-            return self.result(after or (self.returns.outputs if self.returns else ""))
+            return self.result(self._dynamic(after) or (self.returns.outputs if self.returns else ""))
         is_status = self.returns and self.returns.kind == "result_sets"
         return queries_in(value, self.lexicon) if is_status else self.result(value)
 
@@ -253,22 +319,32 @@ class Restater:
             return self._opened(call[1], call[2] or "", values) if call else []
         name = name.split()[0]
         is_text = not is_query(query, self.lexicon) and first_keys(query, self.lexicon, 1) != ["EXECUTE"]
-        return self.assignment(name, f"EXECUTE IMMEDIATE {query}" if is_text else query)
+        return self.assignment(name, f"EXECUTE IMMEDIATE {query}" if is_text else self._dynamic(query))
 
     def _opened(self, name: str, arguments: str, values: str = "") -> list[str]:
         cursor = self._cursors.get(bare(name).upper())
         if cursor is None or not cursor.query:
             return []
-        settings = [sql for parameter in cursor.parameters for sql in self.declaration(parameter)]
-        names = first_names(", ".join(cursor.parameters), self.lexicon)
-        for parameter, argument in zip(names, items(arguments[1:-1], self.lexicon), strict=False):
-            named, sign, value = cut(argument, self.lexicon, ("=>", ":="))
-            settings += self.assignment(named, value) if sign else self.assignment(parameter, argument)
-        query = cursor.query
+        settings, query = self.passed(cursor.parameters, arguments[1:-1])[0], self._plain(cursor.query)
         for value in items(enclosed(values, self.lexicon) or values, self.lexicon):
             before, mark, after = query.partition(" ?")
             query = f"{before} :{bare(value)}{after}" if mark else query
         return [*settings, *self.assignment(name, query)]
+
+    def passed(self, parameters: list[str], arguments: str) -> tuple[list[str], dict[str, str]]:
+        """What sets the parameters of a cursor or local routine, and the argument of each OUT one."""
+        names = [name.upper() for name in first_names(", ".join(parameters), self.lexicon)]
+        given = {}
+        for name, argument in zip(names, items(arguments, self.lexicon), strict=False):
+            named, sign, value = cut(argument, self.lexicon, ("=>", ":="))
+            given[named.upper() if sign else name] = value if sign else argument
+        settings, outputs = [], {}
+        for name, parameter in zip(names, parameters, strict=False):
+            default = self.declaration(parameter)
+            settings += self.assignment(name, given[name]) if name in given else default
+            if name in given and cut(parameter, self.lexicon, ("OUT",))[1]:
+                outputs[name] = given[name]
+        return settings, outputs
 
     def _declare(self, rest: str) -> list[str] | None:
         is_special = first_keys(rest, self.lexicon, 2)[1] in ("CURSOR", "CONDITION")
@@ -276,6 +352,8 @@ class Restater:
 
     def _set(self, rest: str) -> list[str] | None:
         """Where SET assigns in a block, it may assign several times, and to fields."""
+        if self.lexicon.scripting == "batches" and first_keys(rest, self.lexicon, 3)[2] == "CURSOR":
+            return self.assignment(cut(rest, self.lexicon, ("=",))[0], cut(rest, self.lexicon, ("FOR",))[2])
         if self.lexicon.scripting != "blocks" or self.returns is None:
             return None
         found = [(item, _ASSIGNMENT.match(item)) for item in items(rest, self.lexicon)]
@@ -286,8 +364,8 @@ class Restater:
         ]
 
     def _get(self, rest: str) -> list[str] | None:
-        _, word, _ = cut(rest, self.lexicon, ("DIAGNOSTICS",))
-        return [] if word else None
+        _, word, listed = cut(rest, self.lexicon, ("DIAGNOSTICS",))
+        return [f"SET ({name}) = NULL" for name in re.findall(r"(\w+)\s*:?=", listed)] if word else None
 
     def _forall(self, rest: str) -> list[str]:
         bounds, verb, change = cut(rest, self.lexicon, DML_VERBS | {"EXECUTE"})
@@ -305,13 +383,14 @@ class Restater:
             return [sql]
         into = keys.index("INTO", after)
         found = _INTO_TARGETS.match(sql, outer[into].end)
-        if not found or keys[into + 1] in ("TEMP", "TEMPORARY", "TABLE", "OUTFILE", "DUMPFILE"):
+        if not found or (keys[into + 1] in _BEFORE_PLACE and keys[into + 1] not in self.shapes):
             return [sql]
         names, into = found[1], into - 2 * (keys[into - 1] == "COLLECT")
-        if "." in names and names.partition(".")[0].upper() not in {*self._shapes, "NEW", ":NEW"}:
+        record = bare(cut(names, self.lexicon, (".", ","))[0]).upper()
+        if "." in names and self.lexicon.do_blocks and record not in self.shapes and record != "NEW":
             return [sql]
         if verb == "FETCH":
-            shape = self._shapes.get(names.upper())
+            shape = self.shapes.get(names.upper())
             return [f"SET ({names}){f' LIKE {shape}' if shape else ''} = {outer[into - 1].text}"]
         return (
             self.assignment(names, sql[: outer[into].start] + sql[found.end() :].lstrip())
@@ -334,14 +413,14 @@ class Restater:
     }
 
 
-def _before_from(keys: list[str]) -> int:
-    return next((at for at, key in enumerate(keys) if key in ("FROM", "WHERE")), len(keys))
-
-
 def handler_end(text: str, position: int) -> int | None:
     """Where the statement of a DECLARE … HANDLER FOR … starts."""
     found = _HANDLER.match(text, position)
     return found.end() if found else None
+
+
+def assigns(sql: str) -> bool:
+    return _ASSIGNS.match(sql) is not None
 
 
 def further_rounds(body: list[str]) -> int:

@@ -7,15 +7,18 @@ from typing import Literal, NamedTuple
 
 from harvester.dialects import rules
 from harvester.dialects.base import words
-from harvester.scripts.bodies import Body, Parameter, read_body
+from harvester.scripts.bodies import Body, Parameter, new_restater, read_body
 from harvester.scripts.clauses import bare, cut, enclosed, first_names, items, top_level
 from harvester.scripts.lexer import MODIFIERS, TYPES, Token, string_value, uncommented
-from harvester.scripts.procedural import RESULT, Returns
+from harvester.scripts.plsql import compound_trigger
+from harvester.scripts.procedural import RESULT, Restater, Returns
 from harvester.scripts.script import Part
 
 __all__ = ["RESULT", "Definition", "Parameter", "definitions"]
 
-Kind = Literal["procedure", "function", "table_function", "trigger", "rule", "task"]
+Kind = Literal[
+    "procedure", "function", "table_function", "trigger", "rule", "task", "package", "package_body"
+]
 
 _MAY_DEFINE = re.compile(
     r"\s*(?:/\*!\d*\s*)?(?:create|alter)\b[^(]{0,200}?(?:\(\)[^(]{0,40}?)?"
@@ -23,7 +26,7 @@ _MAY_DEFINE = re.compile(
     re.I,
 )
 _KINDS = words("PROCEDURE PROC FUNCTION MACRO TRIGGER RULE TASK EVENT ALERT PACKAGE")
-_MODES = words("IN OUT INOUT OUTPUT VARIADIC NOCOPY READONLY")
+_MODES = words("IN OUT INOUT OUTPUT VARIADIC NOCOPY")
 _CONTINUES_TYPE = words("( [ . % PRECISION VARYING WITH WITHOUT ARRAY")
 _EVENTS = words("INSERT UPDATE DELETE TRUNCATE")
 # MySQL has no word between a routine's options and its one statement.
@@ -82,7 +85,7 @@ class _Header:
         if_absent = self._take("IF", "NOT", "EXISTS")
         self._take("IF", "EXISTS")
         if word == "PACKAGE":
-            return []
+            return self._package() if keys[0] == "CREATE" and self._lexicon.bare_calls else []
         made = Definition(self._name(), "procedure", if_absent=if_absent)
         made = made._replace(temporary="TEMP" in modifiers or "TEMPORARY" in modifiers)
         if word in ("TRIGGER", "RULE"):
@@ -98,6 +101,22 @@ class _Header:
             )
             found = self._routine(made._replace(kind=kind))
         return [found] if found and found.name else []
+
+    def _package(self) -> list[Definition]:
+        """Its members, and then itself, whose body sets its variables."""
+        kind: Kind = "package_body" if self._take("BODY") else "package"
+        name, restater = self._name(), new_restater(self._dialect, Returns("package"))
+        start = self._body_start()
+        body = Body(f"DECLARE {self._from(start)}", returns=Returns("package"), package=name)
+        parts = read_body(body, self._dialect, restater) if start < self._last else None
+        members = [_Header(text, self._dialect)._member(name, restater) for text in restater.members]
+        return [*filter(None, members), Definition(name, kind, body=parts)]
+
+    def _member(self, package: str, restater: Restater) -> Definition | None:
+        self._at = self._find(("PROCEDURE", "FUNCTION")) + 1
+        kind: Kind = "function" if self._keys[self._at - 1] == "FUNCTION" else "procedure"
+        made = Definition(f"{package}.{self._name()}", kind, package=package)
+        return self._routine(made, restater) if self._find(("IS", "AS")) < self._last else None
 
     def _find(self, keys: Container[str], end: int | None = None) -> int:
         """The place of the next of some words, or else the end."""
@@ -141,7 +160,7 @@ class _Header:
                 return at
         return self._last
 
-    def _routine(self, made: Definition) -> Definition:
+    def _routine(self, made: Definition, package: Restater | None = None) -> Definition:
         keys, lexicon, first = self._keys, self._lexicon, self._at
         start = self._body_start()
         if keys[first] == "(":
@@ -171,12 +190,20 @@ class _Header:
         )
         if is_foreign:
             is_sealed = made.kind != "procedure" and (self._dialect in _SEALED or named in ("C", "INTERNAL"))
+            is_sealed |= "AGGREGATE" in keys[first:start]  # Oracle's, whose type does the work
             return made._replace(body=None, runs_sql=named in _SQL_LANGUAGES or not is_sealed)
         if lexicon.bare_calls:
             text = f"DECLARE {text}"
-        return made._replace(
-            body=read_body(Body(text, made.name, parameters, returns, variable), self._dialect)
+        body = Body(
+            text,
+            made.name,
+            parameters,
+            returns,
+            variable,
+            package=made.package,
+            is_procedure=made.kind == "procedure",
         )
+        return made._replace(body=read_body(body, self._dialect, package and package.inner(returns)))
 
     def _parameter(self, item: str, number: int) -> Parameter:
         declared, sign, _ = cut(item, self._lexicon, ("DEFAULT", "=", ":="))
@@ -265,20 +292,15 @@ class _Header:
             start = listed = self._body_start()
         else:
             start, listed = self._find(_STARTS_STATEMENT | {"EXECUTE", "COMPOUND"}), on
-        text = self._from(start)
+        text = compound_trigger(self._from(start)) if keys[start] == "COMPOUND" else self._from(start)
         if keys[start] == "EXECUTE" and keys[start + 1] in ("FUNCTION", "PROCEDURE"):
             self._at = start + 2
             text = f"CALL {self._name()}()"
         self._at = after
         when = self._find(("WHEN",), start)
         rows = range(self._find(("REFERENCING",), start) + 1, self._find(("FOR", "WHEN"), start))
-        updated = takewhile(
-            lambda at: keys[at] not in ("OR", "ON"),
-            range(first, on)[:0]
-            or range(
-                next((at + 2 for at in range(first, on) if keys[at : at + 2] == ["UPDATE", "OF"]), on), on
-            ),
-        )
+        of = next((at + 2 for at in range(first, on) if keys[at : at + 2] == ["UPDATE", "OF"]), on)
+        updated = takewhile(lambda at: keys[at] != "OR", range(of, on))
         made = made._replace(
             kind="trigger",
             table="" if table.upper() in ("DATABASE", "ALL", "SCHEMA") else table,

@@ -3,38 +3,49 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import count, islice
 from typing import NamedTuple
 
 from harvester.dialects.base import words
 from harvester.dialects.lexicon import Lexicon
-from harvester.scripts import procedural
+from harvester.scripts import clients, plsql, procedural
+from harvester.scripts.clauses import Perhaps, cut, enclosed, items
+from harvester.scripts.dynamic import HeldTexts
 from harvester.scripts.lexer import MODIFIERS, ROUTINES, Token, opaque_tokens, token_at, tokens, uncommented
+from harvester.scripts.procedural import RESULT, Restater, Returns
 from harvester.scripts.verbs import AFTER_BEGIN_TRANSACTION, COMMON_VERBS, DML_VERBS
 
 _LABELLED = words("BEGIN LOOP WHILE REPEAT FOR")
 _LOOPS = words("LOOP WHILE REPEAT FOR FOREACH")
+_LEAVES = words("EXIT LEAVE BREAK CONTINUE ITERATE GOTO")
+_MOST_INLINED = 200  # calls of local routines, in one text
+_SUBPROGRAMS = words("PROCEDURE FUNCTION")
 _CLOSED = words("IF LOOP WHILE REPEAT FOR CASE TRY CATCH")
 _SENDS_QUERY = re.compile(r"\\(?:g|gx|gset|gexec|crosstabview|watch)\b")
 _COPY_DATA = re.compile(r"(?:\\copy|copy)\b.*\bfrom\s+stdin\b", re.I | re.S)
 _NEXT_LINE = re.compile(r"[ \t\r]*\n\s*+(?!--|/\*)(\w*)(.?)")
+_COMPILER_OPTION = re.compile(r"^[ \t]*#(?:variable_conflict|print_strict_params|option) +\w+", re.I | re.M)
 _ADDS_ROWS = re.compile(r"return\s+(?:next|query)\b", re.I)
 _COPY_DATA_END = re.compile(r"^\\\.\s*?$", re.M)
 
+_BATCH_LABEL = re.compile(r"[^\W\d]\w*+:(?!:)")
 _BATCH_DML = DML_VERBS | {"SELECT"}
 # WITH is not among these: it starts a statement only after a semicolon.
 BATCH_STARTS = _BATCH_DML | words(
     """ALTER BEGIN BREAK CLOSE COMMIT CONTINUE CREATE DEALLOCATE DECLARE DROP ELSE END EXEC EXECUTE FETCH GO
-    GOTO GRANT IF OPEN PRINT RAISERROR RETURN REVOKE ROLLBACK SAVE SET THROW TRUNCATE USE WAITFOR WHILE"""
+    GOTO GRANT IF OPEN PRINT RAISERROR RETURN REVOKE ROLLBACK SAVE SET THROW TRUNCATE USE WAITFOR WHILE
+    DBCC DENY CHECKPOINT RECONFIGURE REVERT"""
 )
 # A statement cannot end in one of these.
 _BATCH_UNFINISHED = words("UNION ALL EXCEPT INTERSECT THEN AS FOR OR ON , . GRANT REVOKE DENY ROWS ROW BULK")
+_OBJECTS = words(
+    "TABLE VIEW COLUMN INDEX SCHEMA PROCEDURE CONSTRAINT PROC FUNCTION TRIGGER TYPE SEQUENCE SYNONYM"
+)
 # The keywords that are a statement's own, once each.
 _BATCH_OWN = {
     "INSERT": words("SELECT EXEC EXECUTE"),
     "UPDATE": words("SET"),
     "WITH": _BATCH_DML,
-    "ALTER": words("ALTER DROP SET"),
 }
 
 
@@ -50,55 +61,68 @@ class Part(NamedTuple):
 class _Block:
     opener: str
     conditional: bool
-    loop_start: int | None = None  # the place of its first part, if it is a loop
+    number: int  # of the branch that the walk is in
     guard: str = ""
+    label: str = ""
+    loop_start: int | None = None  # the place of its first part, if it is a loop
+    rounds: str = ""  # the variable that holds what decides how often a loop runs
+    is_left_early: bool = False
 
 
 class ScriptWalk:
-    def __init__(self, text: str, lexicon: Lexicon, returns: procedural.Returns | None = None) -> None:
-        """`returns` is given for the body of a routine."""
-        self._text = uncommented(text, lexicon)
-        self._restater = procedural.Restater(lexicon, returns)
-        self._in_routine = returns is not None
-        self._conditions = 0
-        self._guard = ""  # of the one statement that is guarded
-        self._last_guard = ""  # for T-SQL's ELSE
-        self._rest_guard = ""  # of the RETURN that may have ended the routine
+    def __init__(
+        self, text: str, lexicon: Lexicon, restater: Restater | None = None, is_file: bool = False
+    ) -> None:
+        """`restater` is given for the body of a routine. A file is only cut into statements."""
+        self._text = uncommented(plsql.without_directives(text) if lexicon.bare_calls else text, lexicon)
         self._lexicon = lexicon
+        self._restater = restater or Restater(lexicon)
+        self._in_routine = restater is not None
+        self._is_file = self._skims = is_file
         self._batches = lexicon.scripting == "batches"
         self._position = 0
         self._end = 0  # of the last statement, without its semicolon
         self._blocks: list[_Block] = []
         self._parts: list[Part] = []
-        self._guarded = False  # by T-SQL's IF, ELSE or WHILE, which govern one statement
+        self._numbers = count(1)
+        self._inlined = count(1)
+        self._texts = HeldTexts(lexicon)
+        self._guarded = False  # by a handler, or T-SQL's IF, ELSE or WHILE, which govern one statement
         self._guard_loops = False
+        self._guard = ""  # of that statement
+        self._last_guard = ""  # for T-SQL's ELSE
         self._may_have_returned = False
+        self._rest_guard = ""  # of the RETURN that may have ended it all
+        self._next_label = ""
         self._delimiter = ";"
+
+    @property
+    def is_cut_off(self) -> bool:
+        """Whether the text has ended inside a block."""
+        return bool(self._blocks)
 
     def statements(self) -> Iterator[tuple[str, list[Part]]]:
         """Each top-level statement, with its parts."""
         while (head := self._peek()).kind:
-            if self._skip_client_line(head):
-                continue
-            self._parts = []
-            routine = self._statement(head)
-            if sql := self._text[head.start : self._end].rstrip():
-                yield sql, [Part(sql)] if routine else self._parts
+            if self._is_file and (command := clients.command_at(self._text, head.start, self._lexicon)):
+                self._position, sql = command
+                yield from [(sql, [])] * bool(sql)
+            elif not self._skip_client_line(head):
+                self._parts = []
+                self._statement(head)
+                if sql := self._text[head.start : self._end].rstrip():
+                    yield sql, self._parts
 
-    def _statement(self, head: Token) -> bool:
-        """Move past one top-level statement, and say whether it defines a routine."""
+    def _statement(self, head: Token) -> None:
         if self._delimiter != ";":
-            return self._delimited(head)
-        routine = self._is_routine(head)
-        if routine:
-            self._routine_head(head)
+            self._delimited(head)
         else:
             self._step(head)
+            self._finish()
+
+    def _finish(self) -> None:
         while (head := self._peek()).kind and self._goes_on(head):
             self._step(head)
-        if routine:
-            self._may_have_returned = False
-        return routine
 
     def _goes_on(self, head: Token) -> bool:
         if self._batches and head.key == "GO":
@@ -149,18 +173,16 @@ class ScriptWalk:
             end = _COPY_DATA_END.search(self._text, self._position)
             self._position = end.end() if end else len(self._text)
 
-    def _delimited(self, head: Token) -> bool:
+    def _delimited(self, head: Token) -> None:
         """A statement after MySQL's DELIMITER."""
-        routine, position = self._is_routine(head), head.start
         self._end = self._position = len(self._text)
-        for token in tokens(self._text, self._lexicon, position):
+        for token in tokens(self._text, self._lexicon, head.start):
             inside = token.text.find(self._delimiter) if token.kind == "word" else -1
             if inside >= 0 or self._text.startswith(self._delimiter, token.start):
                 self._end = token.start + max(inside, 0)
                 self._position = self._end + len(self._delimiter)
                 break
         self._parts = [Part(self._text[head.start : self._end].rstrip())]
-        return routine
 
     def _is_routine(self, head: Token) -> bool:
         if head.key not in ("CREATE", "ALTER"):
@@ -171,23 +193,44 @@ class ScriptWalk:
         if "DEFINER" in keys[:3]:
             return not ROUTINES.isdisjoint(keys)
         kind, following = [*(key for key in keys if key not in MODIFIERS), "", ""][:2]
-        return kind in ROUTINES or kind == "RULE" or (kind, following) == ("TABLE", "FUNCTION")
+        return (
+            kind in ROUTINES
+            or kind == "RULE"
+            or (kind, following) in (("TABLE", "FUNCTION"), ("TYPE", "BODY"))
+        )
+
+    def _routine(self, head: Token) -> str:
+        """Move past a definition, and give its text."""
+        walk = ScriptWalk("", self._lexicon, Restater(self._lexicon))
+        walk._text, walk._position, walk._skims = self._text, head.start, True
+        walk._routine_head(head)
+        walk._finish()
+        self._position, self._end = walk._position, walk._end
+        return self._text[head.start : self._end].rstrip()
 
     def _routine_head(self, head: Token) -> None:
         """Move past the definition, or into its body if that is a block."""
-        if self._lexicon.batch_end:
+        if self._batches:
             end = re.compile(self._lexicon.batch_end, re.I | re.M).search(self._text, head.end)
             self._position = self._end = end.start() if end else len(self._text)
             return
-        depth = 0
-        is_rule = "RULE" in self._ahead(4)  # whose statements stand in parentheses
-        while (token := self._peek()).kind and (token.key != ";" or (is_rule and depth > 0)):
+        first, depth, previous = self._ahead(5), 0, ""
+        has_sections = self._lexicon.bare_calls and "TRIGGER" not in first
+        # A rule's statements stand in parentheses.
+        while (token := self._peek()).kind and (token.key != ";" or ("RULE" in first and depth > 0)):
+            if previous == "ROW" and token.key in ("IF", "CASE"):
+                self._step(token)
+                return
             self._take()
-            depth += (token.key == "(") - (token.key == ")")
-            if not depth and token.key in ("BEGIN", "DECLARE"):
-                self._open(token.key)
-                if self._peek().key == "ATOMIC":
-                    self._take()
+            key = "DECLARE" if has_sections and token.key in ("IS", "AS") else token.key
+            depth, previous = depth + (key == "(") - (key == ")"), key
+            if key == "COMPOUND" and self._peek().key == "TRIGGER":
+                self._position = self._end = len(self._text)
+            elif (
+                not depth and key in ("BEGIN", "DECLARE") and self._peek().key not in ("LANGUAGE", "EXTERNAL")
+            ):
+                self._open(key)
+                self._take_options()
                 return
         self._position = token.end
 
@@ -195,27 +238,72 @@ class ScriptWalk:
     def _conditional(self) -> bool:
         return self._guarded or self._may_have_returned or bool(self._blocks and self._blocks[-1].conditional)
 
-    def _open(self, opener: str, conditional: bool = False, guard: str = "") -> None:
-        loops = opener in _LOOPS or (self._guarded and self._guard_loops)
-        start = len(self._parts) if loops else None
-        self._blocks.append(_Block(opener, conditional or self._conditional, start, guard or self._chosen_by))
-        self._guarded, self._guard = False, ""
-
     @property
     def _chosen_by(self) -> str:
         return self._guard or (self._blocks[-1].guard if self._blocks else "") or self._rest_guard
 
+    def _open(self, opener: str, conditional: bool = False, guard: str = "") -> None:
+        guard = guard or self._chosen_by
+        block = _Block(opener, conditional or self._conditional, 0, guard, self._next_label)
+        block.number = next(self._numbers) if conditional or self._guarded else self._branches()[-1]
+        if opener in _LOOPS or (self._guarded and self._guard_loops):
+            block.loop_start, block.rounds = len(self._parts), guard
+        self._blocks.append(block)
+        self._guarded, self._guard, self._next_label = False, "", ""
+
+    def _branches(self) -> list[int]:
+        return [0, *(block.number for block in self._blocks), *[-len(self._parts) - 1] * self._guarded]
+
     def _emit(self, statements: list[str]) -> None:
-        self._parts += [
-            Part(str(sql), self._conditional or isinstance(sql, procedural.Addition), self._chosen_by)
-            for sql in statements
-            if sql
-        ]
+        loops = (
+            len(self._blocks) - at for at, block in enumerate(self._blocks) if block.loop_start is not None
+        )
+        looped = next(loops, 0)
+        for statement in filter(None, statements):
+            given = self._with_local_routines(statement) if self._restater.local_routines else statement
+            settings = self._restater.built_ins(given) if self._blocks else []
+            for sql in (*settings, *self._texts.follow(given, self._branches(), looped)) if given else ():
+                self._parts.append(
+                    Part(str(sql), self._conditional or isinstance(sql, Perhaps), self._chosen_by)
+                )
+
+    def _with_local_routines(self, sql: str) -> str:
+        """They see the variables of their block, so each is read in the place of its call."""
+        names, kind = self._restater.local_routines, type(sql)
+        while (call := plsql.first_call(sql, names, self._lexicon)) and next(self._inlined) < _MOST_INLINED:
+            if not names[call.name]:  # it calls itself
+                return "" if sql[: call.start] == "CALL " else sql
+            result = f"{call.name}__{next(self._numbers)}"
+            self._inline(call, result)
+            sql = (
+                "" if sql[: call.start] == "CALL " else kind(f"{sql[: call.start]}:{result}{sql[call.end :]}")
+            )
+        return sql
+
+    def _inline(self, call: plsql.Call, result: str) -> None:
+        outer, lexicon = self._restater, self._lexicon
+        header, _, body = cut(outer.local_routines[call.name], lexicon, ("IS", "AS"))
+        listed = cut(header[len(cut(header, lexicon, ("(",))[0]) :], lexicon, ("RETURN",))[0]
+        inner = outer.inner(Returns("value"))
+        inner.local_routines[call.name] = ""
+        settings, outputs = inner.passed(items(enclosed(listed, lexicon) or "", lexicon), call.arguments)
+        walk = ScriptWalk(f"DECLARE {body}", lexicon, inner)
+        walk._numbers, walk._inlined = self._numbers, self._inlined
+        parts = [part for _, found in walk.statements() for part in found]
+        hidden = [n for n in inner.shapes.maps[0] if n in outer.shapes and outputs.get(n, "").upper() != n]
+        self._emit([*(f"SET ({result}_{name}) = {name}" for name in hidden), f"SET ({result}) = NULL"])
+        self._emit(settings)
+        for sql, conditional, guard in parts:
+            text = sql.replace(f"({RESULT})", f"({result})")
+            self._parts.append(Part(text, conditional or self._conditional, guard or self._chosen_by))
+        self._emit([sql for name, given in outputs.items() for sql in outer.assignment(given, name)])
+        self._emit([f"SET ({name}) = {result}_{name}" for name in hidden])
 
     def _condition(self, condition: str, loop: str = "") -> str:
         """Read what chooses a branch or repeats a loop, and give the guard of the statements in it."""
-        self._conditions += 1
-        variable, restater = f"if__{self._conditions}", self._restater
+        if self._skims:
+            return ""
+        variable, restater = f"if__{next(self._numbers)}", self._restater
         self._emit(
             restater.loop(loop, condition, variable) if loop else restater.condition(variable, condition)
         )
@@ -235,16 +323,29 @@ class ScriptWalk:
                 self._open(key)
         elif key == "DECLARE" and (end := procedural.handler_end(self._text, head.start)):
             self._position, self._guarded = end, True
-        elif declaring and (
-            self._in_routine or key not in COMMON_VERBS or self._ahead(2)[1] in procedural.TYPE_STARTS
-        ):
-            self._emit(self._restater.declaration(self._plain(head)))
-        elif declaring:  # no BEGIN came, so it was a lone DECLARE
-            self._blocks.pop()
         elif key == "END" and self._blocks:
             self._close()
+        elif declaring:
+            self._declaration(head)
+        elif self._is_routine(head):
+            self._parts.append(Part(self._routine(head), self._conditional, self._chosen_by))
+            self._guarded = False
         elif not (self._control_flow(key) or self._label(head)):
             self._simple(head)
+
+    def _declaration(self, head: Token) -> None:
+        restater, (first, second, third) = self._restater, self._ahead(3)
+        if self._lexicon.bare_calls and not _SUBPROGRAMS.isdisjoint((first, second, third)):
+            text = self._routine(head)
+            if restater.returns and restater.returns.kind == "package" and len(self._blocks) == 1:
+                restater.members.append(text)
+            elif not self._skims and cut(text, self._lexicon, ("IS", "AS"))[1]:
+                restater.local_routines[second] = text
+        elif self._in_routine or first not in COMMON_VERBS or second in procedural.TYPE_STARTS:
+            sql = self._plain(head)
+            self._emit([] if self._skims else restater.declaration(sql))
+        else:  # no BEGIN came, so it was a lone DECLARE
+            self._blocks.pop()
 
     def _begins_block(self) -> bool:
         return self._lexicon.scripting != "bodies" and self._ahead(2)[1] not in AFTER_BEGIN_TRANSACTION
@@ -252,30 +353,41 @@ class ScriptWalk:
     def _begin(self, declaring: bool) -> None:
         self._take()
         if declaring:
-            self._blocks.pop()
+            self._next_label = self._blocks.pop().label
         self._open("BEGIN", self._peek().key == "CATCH")
+        self._take_options()
+
+    def _take_options(self) -> None:
         while self._peek().key in ("NOT", "ATOMIC", "TRY", "CATCH"):
-            self._take()
+            if self._take().key == "ATOMIC" and self._ahead(2) == ["WITH", "("]:
+                self._header(")")
 
     def _close(self) -> None:
         self._take()
         block = self._blocks.pop()
         start, self._last_guard = block.loop_start, block.guard
-        if start is not None and all(block.loop_start is None for block in self._blocks):
+        if start is not None and all(outer.loop_start is None for outer in self._blocks):
             body = self._parts[start:]
-            self._parts += body * procedural.further_rounds([part.sql for part in body])
+            rounds = procedural.further_rounds([part.sql for part in body])
+            # Only the last round need be whole: the others carry values from variable to variable.
+            carrying = [part for part in body if procedural.assigns(part.sql)]
+            self._parts += carrying * (rounds - 1) + body if rounds else carrying * block.is_left_early
+            self._emit(self._texts.further_rounds(self._branches()))
+        elif block.is_left_early and self._blocks:
+            self._blocks[-1].is_left_early = True
         if self._peek().key in (("TRY", "CATCH") if self._batches else _CLOSED):
             self._take()
         if not self._batches and self._ahead(2)[1] in (";", "") and self._peek().key not in (";", "END"):
-            self._take()  # a label
+            self._end = self._take().end if self._peek().kind else self._end  # a label
 
     def _label(self, head: Token) -> bool:
         if head.key in COMMON_VERBS:
             return False
-        _, second, third = self._ahead(3)
+        first, second, third = self._ahead(3)
         length = 3 if third == ">>" else 2 if second == ":" and (third in _LABELLED or self._batches) else 0
         for _ in range(length):
             self._take()
+            self._next_label = second if length == 3 else first
         return bool(length)
 
     def _control_flow(self, key: str) -> bool:
@@ -287,16 +399,16 @@ class ScriptWalk:
             self._open(key, True, self._condition(self._header("DO", "LOOP"), key))
         elif key in ("LOOP", "REPEAT"):
             self._take()
-            self._open(key, conditional=True)
+            self._open(key, True, self._condition(""))
         elif self._blocks and key in ("ELSE", "EXCEPTION"):
             self._take()
-            self._blocks[-1].conditional = True
+            self._blocks[-1].conditional, self._blocks[-1].number = True, next(self._numbers)
         elif self._blocks and key in ("ELSEIF", "ELSIF", "WHEN"):
-            condition = self._header("THEN")
+            condition, self._blocks[-1].number = self._header("THEN"), next(self._numbers)
             if self._blocks[-1].opener != "BEGIN":  # where it names an exception
                 self._blocks[-1].guard = self._condition(condition)
         elif self._blocks and key == "UNTIL":
-            self._condition(self._header("END"))
+            self._leave("", self._header("END"))
             if self._text[self._end - 3 : self._end].upper() == "END":
                 self._position = self._end - 3
         else:
@@ -317,22 +429,44 @@ class ScriptWalk:
         """The text between this keyword and its THEN, DO or LOOP."""
         start, depth = self._take().end, 0
         while (token := self._take()).kind and token.key != ";":
-            if not depth and token.key in stops:
+            if token.key in stops and depth == (token.key == ")"):
                 break
             depth += (token.key in ("(", "CASE")) - (token.key in (")", "END"))
         return self._text[start : token.start]
 
     def _simple(self, head: Token) -> None:
-        sql = self._plain(head)
-        if self._blocks or self._guarded or self._in_routine or head.key in ("LET", "RETURN"):
+        sql, key = self._plain(head), head.key
+        if self._skims:
+            pass
+        elif key in _LEAVES and (self._blocks or self._batches):
+            label, _, condition = cut(sql[len(key) :], self._lexicon, ("WHEN",))
+            self._leave(label.upper(), condition, key == "GOTO")
+        elif self._blocks or self._batches or self._guarded or self._in_routine or key in ("LET", "RETURN"):
             self._emit(self._restater.in_block(sql))
-            if head.key == "RETURN" and self._conditional and not _ADDS_ROWS.match(sql):
-                self._may_have_returned, self._rest_guard = True, self._chosen_by
+            if key == "RETURN" and self._conditional and not _ADDS_ROWS.match(sql):
+                self._leave("", "", True)
         else:
             self._emit([sql])
         self._guarded, self._guard = False, ""
-        if head.key == "COPY":
+        if key == "COPY":
             self._skip_copy_data(sql)
+
+    def _leave(self, label: str, condition: str, leaves_all: bool = False) -> None:
+        """What decides an EXIT or a RETURN chooses all that it would pass over."""
+        guard = self._condition(condition) if condition else self._chosen_by
+        left = (
+            at
+            for at, b in enumerate(self._blocks)
+            if (b.label == label if label else b.loop_start is not None)
+        )
+        first = max(left, default=None)
+        if leaves_all or first is None:
+            self._may_have_returned, self._rest_guard, first = True, guard, 0
+        for block in self._blocks[first:]:
+            block.conditional, block.guard = True, guard
+            if block.rounds and block.rounds != guard:
+                block.is_left_early = True
+                self._parts.append(Part(f"SET ({block.rounds}) = NULL", True, guard))
 
     def _plain(self, head: Token) -> str:
         if self._batches:
@@ -346,6 +480,11 @@ class ScriptWalk:
                 self._end, self._position = token.start, token.end
                 break
         return self._text[head.start : self._end].rstrip()
+
+
+def without_options(body: str) -> str:
+    """PL/pgSQL's, which stand before its block."""
+    return _COMPILER_OPTION.sub("", body)
 
 
 def body_lexicon(lexicon: Lexicon) -> Lexicon:
@@ -367,20 +506,27 @@ def statement_end(text: str, head: Token, lexicon: Lexicon) -> int:
             verb, own = key, _BATCH_OWN[key]
         elif not depth and key in own:
             verb, own = key, _BATCH_OWN.get(key, frozenset()) if verb == "WITH" else frozenset()
-        elif not depth and key in BATCH_STARTS and _starts_statement(text, verb, previous, token):
+        elif (not depth and _BATCH_LABEL.match(text, token.start) and previous.key not in (".", ":")) or (
+            not depth and key in BATCH_STARTS and _starts_statement(text, verb, previous, token, lexicon)
+        ):
             break
         depth = max(0, depth + (key in ("(", "CASE")) - (key in (")", "END")))
         previous = token
     return previous.end
 
 
-def _starts_statement(text: str, verb: str, previous: Token, token: Token) -> bool:
+def _starts_statement(text: str, verb: str, previous: Token, token: Token, lexicon: Lexicon) -> bool:
     if token.key == "GO":
         return "\n" in text[previous.end : token.start]
     if previous.key in _BATCH_UNFINISHED and not (verb == "SET" and previous.key == "ON"):
         return False
+    if token.key == "UPDATE" and verb in ("IF", "WHILE") and token_at(text, token.end, lexicon).key == "(":
+        return False  # a trigger's test of a column
+    if verb == "ALTER" and token.key in ("ALTER", "DROP", "SET"):
+        following = token_at(text, token.end, lexicon).key
+        return following in _OBJECTS - {"COLUMN", "CONSTRAINT"} or following.startswith(("@", "NOCOUNT"))
     if token.key == "SET" and verb == "MERGE":
         return False
     if token.key == "IF":
-        return previous.key not in ("TABLE", "VIEW", "COLUMN", "INDEX", "SCHEMA", "PROCEDURE", "CONSTRAINT")
+        return previous.key not in _OBJECTS
     return True

@@ -149,7 +149,7 @@
 
     select 1'
   statements:
-  - create procedure p is n number; begin delete from t; end;
+  - create procedure p is n number; begin delete from t; end
   - select 1
 
 - dialect: postgres

@@ -61,7 +61,7 @@
 - dialect: bigquery
   text: execute immediate 'select ' || x
   parts:
-  - execute immediate 'select ' || x
+  - EXECUTE IMMEDIATE 'select ' || ?
 
 - dialect: snowflake
   text: execute immediate $$ declare n int default 0; c cursor for select a from t; begin let m := 1; n := m;

@@ -4,17 +4,28 @@ import re
 
 from msgspec.structs import replace
 
-from harvester.lineage.model import Column, Create, Edge, Effect, TableSchema, Use, Write
+from harvester.lineage.model import Column, Create, Edge, Effect, Gap, TableSchema, Use, Write
 from harvester.lineage.parsing.tokens import Tokens, parse_name
 from harvester.lineage.query.expressions import evaluate
-from harvester.lineage.query.scope import OF_ELEMENTS, PARAMETER, stored
-from harvester.lineage.query.values import NULL, Columns, Relation, Unnamed, Value, tables_of, whole_tables
+from harvester.lineage.query.scope import OF_ELEMENTS, PARAMETER, opaque, stored
+from harvester.lineage.query.values import (
+    INPUT,
+    NULL,
+    PRESENT,
+    Columns,
+    Relation,
+    Source,
+    Unnamed,
+    Value,
+    only_gap,
+    tables_of,
+)
 from harvester.lineage.statements.definitions import column_definitions
 from harvester.lineage.statements.effects import EffectBuilder, Target
 from harvester.masking.literals import is_masked
 from harvester.names import is_variable, join, variable_table
 from harvester.scripts.clauses import bare
-from harvester.scripts.dynamic import is_plain_write
+from harvester.scripts.dynamic import head_of, is_plain_write
 
 _QUOTED_NAME = re.compile(r"""'[\w$."]+'""")
 _UNSET = Column("value", "NULL")
@@ -125,9 +136,15 @@ def _store(
         )
     )
     target = Target(TableSchema(table, ()))
-    target.set_by_name(columns)
+    target.set_by_name(columns.map(_without_own_gaps) if columns.rests else columns)
     target.rows |= relation.rows
     builder.write(target)
+
+
+def _without_own_gaps(value: Value) -> Value:
+    """Another variable's columns are no catalog's to list. What is unknown of them came with its own gap."""
+    own = {s for s in value.sources if s.reason == "schema_unknown" and is_variable(s.table or "")}
+    return Value(value.text, value.sources - own, value.computed) if own else value
 
 
 def _held_name(value: Value, builder: EffectBuilder) -> str | None:
@@ -157,8 +174,10 @@ def _assign_expression(names: list[str], source: Tokens, builder: EffectBuilder)
         assign(names, relation.with_columns(fields) if fields else relation, builder)
         return
     value = evaluate(builder.trees.expression(source), builder.scope)
-    spread = value.fields.values if len(names) > 1 and value.fields else [value] * len(names)
-    assign(names, _row(spread), builder)
+    if value.fields is not None and (len(names) > 1 or (value.text.startswith("$") and not value.computed)):
+        assign(names, Relation(value.fields), builder)
+    else:
+        assign(names, _row([value] * len(names)), builder)
 
 
 def _restated(tokens: Tokens, builder: EffectBuilder) -> None:
@@ -169,8 +188,13 @@ def _restated(tokens: Tokens, builder: EffectBuilder) -> None:
     tokens.expect("=")
     if tokens.take("ROWS", "OF"):
         found = builder.resolution.variable(tokens.text()) or NULL
-        rows = whole_tables(tables_of(found.sources))
+        rows = frozenset(Source(table, role=PRESENT) for table in tables_of(found.sources))
         assign(names, Relation(Columns(["value"], [Value("_")]), rows), builder)
+        return
+    if tokens.sees("DEFAULT"):  # a table that the caller may have given
+        old = builder.names.find(variable_table(bare(names[0])))
+        if old is None or [column.name for column in old.columns] == ["value"]:
+            _store(names[0], opaque(frozenset({INPUT}), "?").columns, _row([]), builder)
         return
     if not (adds or shape):
         _assign_expression(names, tokens, builder)
@@ -181,7 +205,9 @@ def _restated(tokens: Tokens, builder: EffectBuilder) -> None:
     else:
         value = evaluate(builder.trees.expression(tokens), builder.scope)
         relation = _row([value])
-        row = value.fields or relation.columns
+        if value.fields is None and value is not NULL and len(shape) > 1:  # a row that we cannot see into
+            shape = []
+        row = value.fields or _row([value] * max(len(shape), 1)).columns
     if len(row.names) == 1 < len(shape) and row.values[0].fields:
         row = row.values[0].fields
     if shape and (row.rests or len(row.names) <= len(shape)):
@@ -192,6 +218,29 @@ def _restated(tokens: Tokens, builder: EffectBuilder) -> None:
         _add_rows(names[0], relation.with_columns(row), builder)
     else:
         assign(names, relation.with_columns(row), builder)
+
+
+def joined_sql(tokens: Tokens, builder: EffectBuilder) -> None:
+    """EXECUTE of SQL that is joined from strings. Its constant start may name the table that it writes."""
+    tokens.take("IMMEDIATE")
+    head = head_of(tokens.copy().string() or "")
+    into = tokens.find("INTO")
+    if into is not None:
+        names = [
+            name.text().removeprefix("STRICT ").removeprefix("strict ")
+            for name in into.until(("USING",)).split()
+        ]
+        assign(names, _row([Value("?", only_gap("dynamic_sql", "", ()))] * len(names)), builder)
+    if head.table:
+        name = parse_name(head.table, builder.rules)
+        temporary = bool(head.creates) and (
+            "TEMP" in head.creates.upper() or builder.names.is_temporary(name)
+        )
+        table = (builder.names.new(name, temporary) if head.creates else builder.names.existing(name)).name
+        builder.effects += [Create(table, (), complete=False, temporary=True)] * temporary
+        builder.effects.append(Write(table, gaps=frozenset({Gap("dynamic_sql")})))
+    elif not head.only_reads or builder.rules.select_assigns:  # in T-SQL, any statement may follow
+        builder.unseen("dynamic_sql", "")
 
 
 def _shape(tokens: Tokens, builder: EffectBuilder) -> list[str]:
@@ -225,10 +274,12 @@ def declare(tokens: Tokens, builder: EffectBuilder) -> None:
                 assign(names[:1], builder.query(query), builder)
             return
         else:
-            item.until(("DEFAULT", "=", ":="))
+            data_type = item.until(("DEFAULT", "=", ":="))
             if item.take_any("DEFAULT", "=", ":="):
                 for name in names:
                     _assign_expression([name], item.copy(), builder)
+            elif builder.rules.select_assigns and data_type.find("."):  # perhaps a type of table
+                builder.effects.append(Create(variable_table(names[0]), (), complete=False, temporary=True))
             else:
                 assign(names, _row([NULL] * len(names)), builder)
         names = []
