@@ -116,7 +116,7 @@ def recorded_effects(
     effects = analyse(sql, schemas)
     if names := _overruled(sql, effects, parsed, stored, views):
         effects = analyse(sql, Overruled(schemas, names))
-    return with_record(effects, record, stored, views)
+    return _with_record(effects, parsed, stored, views)
 
 
 def _overruled(
@@ -137,10 +137,10 @@ def _overruled(
     return names
 
 
-def with_record(
-    effects: tuple[Effect, ...], record: str, stored: Callable[[str], str], views: Views | None = None
+def _with_record(
+    effects: tuple[Effect, ...], parsed: _Record, stored: Callable[[str], str], views: Views
 ) -> tuple[Effect, ...]:
-    parsed, merged = _parse(record), list(effects)
+    merged = list(effects)
     reads = {(table, column) for table, column in parsed.reads or () if table}
     writes = [effect for effect in effects if isinstance(effect, Write) and not effect.derives]
     for recorded in parsed.writes or ():
@@ -151,12 +151,12 @@ def with_record(
                 sources = tuple(sorted({table for table, _ in reads})) or None
                 merged.append(Write(None, gaps=frozenset({Gap("text_hidden", sources=sources)})))
         elif (index := _write_for(merged, recorded, stored)) is not None:
-            if recorded.beneath and views is not None:
-                unreached = _unreached(recorded, effects, stored, views or {})
+            if recorded.beneath:
+                unreached = _unreached(recorded, effects, stored, views)
                 recorded = replace(recorded, edges=[*(recorded.edges or ()), *unreached])
             merged[index : index + 1] = _joined(merged, index, recorded, reads, stored)
     if any(column is None for _, column in reads):
-        is_reached = _reached(tables_in(effects)[1], stored, views or {})
+        is_reached = _reached(tables_in(effects)[1], stored, views)
         # To define a view, or to copy a table's columns, shows nobody its rows.
         only_defines = _makes_table(effects) and not any(isinstance(effect, Read) for effect in effects)
         reads = {

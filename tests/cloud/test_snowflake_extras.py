@@ -4,11 +4,11 @@ from datetime import UTC, datetime
 
 import pytest
 
-from harvester.records import Catalog, Locations, Pull, Tallies
+from harvester.records import Catalog, Cursor, Locations, Pull, Tallies
 from harvester_connectors.files.connector import FilesConnector
 from harvester_connectors.snowflake import SnowflakeConnector
 from tests.cloud.test_snowflake_pull import INSERT, listing, notices, pulled
-from tests.support.warehouses import START, access, at, pull, query, save, statements
+from tests.support.warehouses import START, access, at, pull, query, save, statements, written
 
 OPTIONAL = r"\.(functions|procedures|tasks|stages|(task|copy|table_dml|snowpipe\w+|aggregate_access)_history)"
 
@@ -78,6 +78,14 @@ def test_a_pull_gives_the_tallies_of_living_tables_within_the_log(snowflake):
     assert facts(pull(connector, cursor=batches[-1].value)) == {("@DB.S.IN", "s3://drop/in/")}
 
 
+def test_tallies_are_committed_as_they_come(snowflake, monkeypatch):
+    monkeypatch.setattr("harvester_connectors.polling.rows.BATCH_BYTES", 1)
+    monkeypatch.setattr("harvester_connectors.snowflake.tallies._ROWS_IN_A_COMMIT", 1)
+    hourly = [changed("T", 0, hours) for hours in range(21)]
+    snowflake.load(query_history=[query("1", INSERT)], table_dml_history=hourly, **listing(*TABLES))
+    assert [type(batch) for batch in pulled(snowflake)[-6:]] == [Tallies, Cursor] * 3
+
+
 def test_exports_give_the_same(tmp_path):
     files = [save(tmp_path / f"{view}.jsonl", rows) for view, rows in VIEWS.items()]
     assert facts(pull(FilesConnector.of_arguments(files))) == FACTS
@@ -93,7 +101,7 @@ def test_each_view_is_optional_and_is_caught_up_later(snowflake, errno, said):
     assert (list(statements(batches)), facts(batches)) == (["1"], set())
     assert (batches[0].complete, batches[0].lacks_routines) == (True, True)
     hybrid, *others = notices(batches)
-    assert (hybrid.table, hybrid.reason, hybrid.failed) == ("DB.S.H", "sources_unknown", False)
+    assert (hybrid.table, hybrid.reason, hybrid.failed) == ("DB.S.H", "history_unreadable", False)
     assert [(notice.failed, notice.reason) for notice in others] == [(False, None)] * said
     findings = {found.subject: found for found in connector.diagnose()}
     assert all(found.ok for found in findings.values())
@@ -122,6 +130,11 @@ def test_a_hybrid_table_is_a_gap_only_for_statements_that_the_log_lacks(snowflak
     batches = pulled(snowflake)
     assert facts(batches) == {("DB.S.H", 1, "unseen", "short statements on a hybrid table", None)}
     assert not notices(batches)
+    blind = pull(SnowflakeConnector(snowflake.settings() | {"access_history": False}))
+    assert {(table, kind) for table, _, kind, *_ in facts(blind)} == {
+        ("DB.S.T", "unseen"),
+        ("DB.S.H", "unseen"),
+    }
 
 
 def test_routines_are_listed_with_their_definitions(snowflake):
@@ -180,3 +193,37 @@ def test_a_task_is_the_writer_of_what_it_runs(snowflake):
         "dbt": (None, None),
         "x": (None, None),
     }
+
+
+def test_from_the_views_to_the_lake(project, snowflake):
+    commit = {"objectDomain": "Table", "objectName": "DB.S.ICE", "operationType": "ALTER"}
+    function = {"catalog": "DB", "schema": "S", "name": "F", "definition": "select max(a) from silent"}
+    texts = [
+        "copy into 's3://drop/in/' from u",
+        "copy into loaded (a) from @in",
+        "insert into x (a) select f()",
+    ]
+    engine = {"event_source": "horizon_irc", "additional_properties": {"operation": "append"}}
+    snowflake.load(
+        query_history=[
+            query("1", INSERT),
+            query("2", "insert into bots values (1)", 1, user_name="BOT"),
+            *(query(text, text, 5 + n) for n, text in enumerate(texts)),
+        ],
+        functions=[{f"function_{key}": value for key, value in function.items()} | {"created": at(0)}],
+        access_history=[
+            access("1", objects_modified=[written("T", A="U.A")]),
+            access("spark", 1, object_modified_by_ddl=commit, **engine),
+        ],
+        **VIEWS
+        | {"table_dml_history": [*VIEWS["table_dml_history"], changed("BOTS", 6, 1), changed("ICE", 7, 1)]},
+        **listing(*TABLES, *((name, "A", {}) for name in ("BOTS", "ICE", "LOADED", "X"))),
+    )
+    project.configure(
+        prod={"type": "snowflake", "exclude": {"users": "BOT"}} | snowflake.settings()
+    ).harvest()
+    assert project.gaps() == {("DB.S.ICE", "sources_unknown"), ("DB.S.SILENT", "unlogged_write")}
+    origins = project.sql("SELECT table_name FROM coverage WHERE state = 'origin' ORDER BY ALL")
+    assert set(origins) >= {("DB.S.CLASSIC",), ("DB.S.PIPED",), ("DB.S.STREAMED",)}
+    assert "S.SILENT.A -> S.X.A" in project.edges()
+    assert "DB.S.U" in project.run("upstream", "loaded.a").stdout

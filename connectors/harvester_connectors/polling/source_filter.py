@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import cache
 from typing import Any
 
@@ -130,7 +130,7 @@ class SourceFilter:
             | pc.field("destination").is_valid()
             | (pc.field("rows_written") > 0)
         )
-        found = set()
+        found: set[tuple[str, datetime, datetime]] = set()
         for row in rows.filter(may_write).to_pylist():
             times = list(filter(None, (row["started_at"], row["ended_at"])))
             names = [name for name in _subjects(row)[0] if name.lower() != "identifier"]

@@ -59,6 +59,9 @@ def read_access(rows: list[dict[str, Any]]) -> Access:
     """A query can have several rows: a swap has two."""
     changes = [change for row in rows for item in _objects(row.get("ddl")) if (change := _read_change(item))]
     direct, base, modified = ([item for row in rows for item in _objects(row.get(key))] for key in _LISTS)
+    # What happens to a schema happens to its tables, and what replaces a table drops it.
+    changes = [change for change in changes if change.domain in _CONTAINERS] or changes
+    changes = [change for change in changes if change.makes_table] or changes
     statements = ";\n".join(sorted({sql for change in changes for sql in change.statements}))
     if changes and any(_is_outside_write(row.get("outside"), changes) for row in rows):
         unseen = [{"table": change.table, "partial": True} for change in changes]

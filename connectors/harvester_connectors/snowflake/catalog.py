@@ -122,7 +122,7 @@ class CatalogReader:
         return all(name) and self._source_filter.allows(*name[:2])
 
     def _routines(self) -> dict[str, Listing]:
-        found = {}
+        found: dict[str, Listing] = {}
         for view in ROUTINE_VIEWS:
             with self._session.optional(view):
                 rows = self._session.rows(view, statement(view.lower()))

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+import pyarrow as pa
 from pydantic import Field, field_validator
 
 from harvester.errors import HarvesterError, SourceError
-from harvester.records import Batch, Cursor, Finding, Notice, Pull
+from harvester.records import TALLIES, Batch, Cursor, Finding, Notice, Pull, Tallies
 from harvester.settings import read_settings
 from harvester_connectors.polling.rows import from_milliseconds
 from harvester_connectors.polling.source_filter import FilterSettings, SourceFilter
@@ -104,14 +105,19 @@ class SnowflakeConnector:
                 with session.optional(view.name):
                     since = max(asked_from, midnight(log_from))
                     yield from pull_tallies(session, view, request, since, cursor, self._source_filter)
-        if not log.with_access or HYBRID.name in session.unread:
+        if hybrid_tables and not log.with_access:  # no grant can show which of them are written
+            today = midnight(request.now)
+            unseen = {
+                "started_at": today - _DAY,
+                "ended_at": today,
+                "kind": "unseen",
+                "writer": HYBRID.writer,
+            }
+            yield Tallies(pa.Table.from_pylist([unseen | {"table": name} for name in hybrid_tables], TALLIES))
+        elif error := session.unread.get(HYBRID.name):
             for table in hybrid_tables:
-                yield Notice(
-                    f"{table} is a hybrid table, and the log lacks its short statements.",
-                    f"Let the harvester read {HYBRID.name}, or declare the table's lineage.",
-                    reason="sources_unknown",
-                    table=table,
-                )
+                cause = f"{table} is a hybrid table, whose short statements are not in the log. {error.cause}"
+                yield Notice(cause, error.remedy, reason="history_unreadable", table=table)
 
     def plan(self, request: Pull) -> Iterator[str]:
         """Needs no connection."""
