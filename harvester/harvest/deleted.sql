@@ -22,16 +22,27 @@ WHERE lower(table_name) NOT IN (FROM listed)
 
 -- name: deleted
 -- A model or a file that has yet to run has made nothing. A drop that is already stored is not stored again.
+CREATE OR REPLACE TABLE deleted AS
 WITH writes AS (
     FROM (
         SELECT unnest(targets) AS table_name, query_id, effective_at FROM {outcomes}
         WHERE outcome NOT IN ('failed', 'rolled_back')
     ) SEMI JOIN suspects USING (table_name)
     QUALIFY row_number() OVER (PARTITION BY table_name ORDER BY effective_at DESC, query_id) = 1
+), uses AS (
+    SELECT source_table AS table_name, max(coalesce(edge.last_seen, activity.last_seen)) AS used_at
+    FROM {edges} AS edge LEFT JOIN {activity} AS activity USING (activity_id)
+    WHERE source_table IN (SELECT table_name FROM suspects) AND source_table <> target_table GROUP BY ALL
+), gone AS (
+    SELECT DISTINCT table_name, greatest(made_at, effective_at) AS written_at,
+        -- A job's working table goes when the job is done with it. Lineage then passes through it.
+        CASE WHEN used_at BETWEEN written_at AND written_at + INTERVAL 1 HOUR
+            THEN used_at + INTERVAL 1 MICROSECOND END AS done_at
+    FROM suspects LEFT JOIN writes USING (table_name) LEFT JOIN uses USING (table_name)
+    LEFT JOIN (SELECT query_id, origin FROM {runs}) USING (query_id)
+    WHERE coalesce(origin, 'log') = 'log' AND written_at BETWEEN coalesce(listed_at, '-infinity') AND $settled_at
 )
-SELECT DISTINCT
-    table_name, {observed_at} AS observed_at, {read_at} AS read_at,
+SELECT
+    table_name, coalesce(done_at, $observed_at) AS observed_at, coalesce(done_at, $read_at) AS read_at,
     true AS dated, false AS appeared, true AS dropped, 'table' AS kind
-FROM suspects LEFT JOIN writes USING (table_name) LEFT JOIN (SELECT query_id, origin FROM {runs}) USING (query_id)
-WHERE coalesce(origin, 'log') = 'log'
-    AND greatest(made_at, effective_at) BETWEEN coalesce(listed_at, '-infinity') AND {settled_at};
+FROM gone;

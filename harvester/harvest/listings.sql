@@ -98,7 +98,7 @@ SELECT
         WHERE change IN ('table_dropped', 'table_renamed') AND undone_at IS NULL AND query_id IS NOT NULL
     ) AS is_dropped
 FROM known JOIN schemas USING (schema)
-WHERE (kind <> 'routine' OR 'routine' IN (SELECT kind FROM listed))  -- else they could not be read
+WHERE (kind <> 'routine' OR $complete OR 'routine' IN (SELECT kind FROM listed))  -- a file may have tables alone
     AND NOT stays AND ($complete AND dated OR NOT $dated AND NOT dated);
 
 -- name: new_listings

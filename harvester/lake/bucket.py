@@ -302,7 +302,8 @@ def _keyless(login: dict[str, Any]) -> Callable[[], dict[str, Any]]:
 
     request: Any = partial(Request(), timeout=_STALL_SECONDS)
     try:
-        credentials, _ = google.auth.load_credentials_from_dict(login)  # with scopes, it would call Google
+        # Given scopes, this would call Google.
+        credentials, _ = google.auth.load_credentials_from_dict(login)  # type: ignore[no-untyped-call]
     except GoogleAuthError as error:
         raise ValueError from error
     credentials = (
