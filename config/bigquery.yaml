@@ -6,7 +6,7 @@ sources:
     type: bigquery
     projects: [acme-dw, acme-etl]     # those that run jobs, and those that hold tables
     regions: [us, europe-west2]       # `us` is the multi-region, and does not include us-central1
-    maximum_bytes_billed: 200000000000  # for each query; one above it fails free of charge
+    # maximum_bytes_billed: 10000000000000  # for each query; one estimated above it fails free of charge
 
     connection:                       # goes to bigquery.Client()
       project: acme-etl               # where our queries run and are billed

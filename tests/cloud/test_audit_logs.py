@@ -117,3 +117,17 @@ def test_an_audit_log_end_to_end(project):
     assert project.edges() == {"raw.fresh.a -> d.t.a", "d.t.a -> d.v.a", "d.t.a -> d.saved.b"}
     reads = project.sql("SELECT user_name, column_name FROM column_reads WHERE table_name = 'acme-dw.d.pii'")
     assert reads == [("ana@example.com", "home")]
+
+
+def test_a_table_made_to_expire_soon_is_scratch(project):
+    made = {"table": {"createTime": at(0.01), "expireTime": at(6)}, "reason": "JOB"}
+    project.harvest_rows(
+        [
+            finished(
+                "1", queryConfig=select("select a from d.u", "d.brief", writeDisposition="WRITE_TRUNCATE")
+            ),
+            entry(0.02, "d.brief", metadata={"tableCreation": made}),
+            finished("2", 3, queryConfig=select("select a from d.brief")),
+        ]
+    )
+    assert project.edges() == {"d.u.a -> d.t.a"}

@@ -174,7 +174,7 @@ def test_a_child_knows_its_scripts_variables_and_defaults(project):
     project.harvest_rows(
         [job("s", text, statement_type="SCRIPT", end_time=at(1)), job("c", child, 0.1, parent_job_id="s")]
     )
-    assert project.edges() == {"other.d.u.a -> other.d.t.a", "other.d.limits.n -> other.d.t.c"}
+    assert project.edges() == {"other.d.u.a -> other.d.t.a", "d.limits.n -> other.d.t.c"}
 
 
 def test_an_edited_scheduled_query_shows_its_new_sources_only(project):

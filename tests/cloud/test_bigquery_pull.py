@@ -76,8 +76,9 @@ def test_an_unfinished_job_holds_the_cursor_until_it_is_done(bigquery):
 
 
 def test_a_continuous_job_counts_at_once_and_holds_nothing(bigquery):
-    bigquery.load(jobs=[job("always", INSERT, state="RUNNING", end_time=None), job("later", INSERT, 9)])
-    bigquery.configurations = {"always": {"query": {"query": INSERT, "continuous": True}}}
+    bigquery.load(
+        jobs=[job("always", INSERT, state="RUNNING", end_time=None, continuous=True), job("later", INSERT, 9)]
+    )
     batches = pulled(bigquery)
     assert list(statements(batches)) == ["always", "later"]
     assert batches[-1].value["JOBS of acme-dw/us"]["at"] == at(9)
@@ -93,7 +94,7 @@ def test_each_project_and_region_has_its_own_cursor_and_fails_alone(bigquery):
     assert list(statements(batches)) == ["b", "a", "c"]
     assert [(notice.failed, "other/eu" in notice.message) for notice in notices(batches)] == [(True, True)]
     assert [batch.more for batch in batches if isinstance(batch, Cursor)] == [True, True, False]
-    assert set(batches[-1].value) == {"JOBS of acme-dw/us", "JOBS of acme-dw/eu", "JOBS of other/us"}
+    assert {key[8:] for key in batches[-1].value if "JOBS" in key} == {"acme-dw/us", "acme-dw/eu", "other/us"}
 
 
 @pytest.mark.parametrize(
@@ -124,7 +125,7 @@ def test_each_project_and_region_has_its_own_cursor_and_fails_alone(bigquery):
         (
             "copy",
             {"sourceTables": [reference("u"), reference("v")], "writeDisposition": "WRITE_APPEND"},
-            "INSERT INTO t SELECT * FROM u UNION ALL SELECT * FROM v",
+            "INSERT INTO t BY NAME SELECT * FROM u UNION ALL BY NAME SELECT * FROM v",
         ),
         (
             "extract",
@@ -180,9 +181,9 @@ def test_the_configuration_is_asked_for_only_where_it_matters(bigquery):
     bigquery.configurations = {name: {"query": work} for name in ("whole", "partition", "bare", "plain")}
     found = statements(pulled(bigquery))
     assert {key: (row.get("disposition"), row.get("schema")) for key, row in found.items()} == {
-        "whole": ("replace", "raw"),
-        "partition": (None, "raw"),
-        "bare": (None, "raw"),
+        "whole": ("replace", "other.raw"),
+        "partition": (None, "other.raw"),
+        "bare": (None, "other.raw"),
         "plain": (None, None),
     }
 
@@ -309,7 +310,8 @@ def test_the_catalog(project, bigquery):
             ),
         ],
         column_field_paths=[
-            named("u", column_name="a", field_path="a.zip", policy_tags=["projects/p/policyTags/7"])
+            named("u", column_name="a", field_path="a", policy_tags=["projects/p/policyTags/7"]),
+            named("u", column_name="a", field_path="a.home.zip", policy_tags=["projects/p/policyTags/8"]),
         ],
     )
     project.harvest()
@@ -319,6 +321,9 @@ def test_the_catalog(project, bigquery):
     assert project.sql(
         "SELECT owner, list_sort(tags) FROM catalog_columns WHERE table_name = 'acme-dw.d.u'"
     ) == [("finance", ["gold", "owner", "owner=finance", "projects/p/policyTags/7"])]
+    assert project.sql("SELECT unnest(field_tags, recursive := true) FROM store.listings") == [
+        ("a", "home.zip", "projects/p/policyTags/8")
+    ]
 
 
 def test_a_clones_listing_leaves_what_the_log_added_to_it(project, bigquery):

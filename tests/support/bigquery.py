@@ -25,15 +25,18 @@ def texts(names):
 
 _TABLE = texts("project_id dataset_id table_id")
 _KEY = texts("table_catalog table_schema table_name")
+_TIMELINE = _TABLE | {"start_timestamp": TIME, "error_code": TEXT, "total_rows": NUMBER}
 # The real views have more columns.
 VIEWS = {
     "JOBS": texts("project_id user_email job_id parent_job_id job_type statement_type state query")
-    | texts("query_dialect transaction_id")
+    | texts("query_dialect transaction_id principal_subject")
     | dict.fromkeys(["creation_time", "start_time", "end_time"], TIME)
     | {
         "error_result": texts("reason location message"),
         "destination_table": _TABLE,
         "referenced_tables": [_TABLE],
+        "referenced_logical_views": [_TABLE],
+        "continuous": "BOOLEAN",
         "dml_statistics": {f"{verb}_row_count": NUMBER for verb in ("inserted", "deleted", "updated")},
         "labels": [texts("key value")],
         "session_info": texts("session_id"),
@@ -46,6 +49,9 @@ VIEWS = {
     "TABLE_OPTIONS": _KEY | texts("option_name option_value"),
     "COLUMN_FIELD_PATHS": _KEY | texts("column_name field_path") | {"policy_tags": [TEXT]},
     "TABLE_STORAGE": _KEY | {"total_rows": NUMBER, "storage_last_modified_time": TIME, "deleted": "BOOLEAN"},
+    "ROUTINES": texts("routine_catalog routine_schema routine_name ddl") | {"last_altered": TIME},
+    "STREAMING_TIMELINE": _TIMELINE,
+    "WRITE_API_TIMELINE": _TIMELINE,
 }
 
 
@@ -58,6 +64,8 @@ class BigQuery:
         self.url = None
         self.configurations = {}  # by job id, for jobs.get
         self.datasets = {}  # their locations, by name
+        self.linked = set()  # the names of some of those
+        self.bytes_a_day = 0  # the estimate for each day that a query asks for
         self.requests = []  # each one's path, then its SQL
         self.queries = []  # the bodies of those that ran SQL
         self.slow = None  # words of the next query that is to take long, and how many answers say so
@@ -71,7 +79,7 @@ class BigQuery:
         return {"projects": ["acme-dw"], "regions": ["us"], "connection": {"api_endpoint": self.url}} | more
 
     def load(self, project="acme-dw", region="us", **views):
-        """Replace the rows of these views."""
+        """Replace the rows of these views. `region` may be a linked dataset's name."""
         self._rows |= {(project, region, view.upper()): rows for view, rows in views.items()}
 
     def fail(self, on=None, status=403, reason="accessDenied", after=0, times=10**6, message="Access Denied"):
@@ -96,10 +104,12 @@ class BigQuery:
                 return self._page(project, len(self._results) - 1, 0)
             case [project, "queries", job_id]:
                 return self._page(project, int(job_id), int(arguments.get("pageToken", 0)))
-            case [_, "jobs"] if body["configuration"].get("dryRun"):
+            case [_, "jobs"] if body and body["configuration"].get("dryRun"):
                 self._execute(body["configuration"]["query"], body["jobReference"]["location"])
                 figures = {"query": {"totalBytesProcessed": str(ESTIMATE)}}
                 return body | {"status": {"state": "DONE"}, "statistics": figures}
+            case [project, "jobs"]:
+                return self._listed_jobs(project, arguments)
             case [project, "jobs", job_id] if job_id in self.configurations or job_id.isdigit():
                 configuration = self.configurations.get(job_id, {"query": {"query": ""}})
                 reference = {"projectId": project, "jobId": job_id, "location": arguments["location"]}
@@ -110,23 +120,45 @@ class BigQuery:
                 }
             case [project, "datasets"]:
                 found = [
-                    ({"projectId": project, "datasetId": name}, at) for name, at in self.datasets.items()
+                    {"datasetReference": {"projectId": project, "datasetId": name}, "location": at}
+                    | {"type": "LINKED" if name in self.linked else "DEFAULT"}
+                    for name, at in self.datasets.items()
                 ]
-                return {"datasets": [{"datasetReference": name, "location": at} for name, at in found]}
+                return {"datasets": found}
         raise RefusalError(404, "notFound", f"Not found: {path}")
+
+    def _listed_jobs(self, project, arguments):
+        """The newest first, without the children of scripts."""
+        assert (arguments["allUsers"], arguments["projection"]) == ("True", "full")
+        since, until = (int(arguments[f"{end}CreationTime"]) for end in ("min", "max"))
+        found = [
+            {"jobReference": {"projectId": project, "jobId": row["job_id"], "location": "US"}}
+            | {"configuration": self.configurations.get(row["job_id"], {}), "status": {"state": "DONE"}}
+            for row in reversed(self._rows.get((project, "us", "JOBS"), []))
+            if since <= round(datetime.fromisoformat(row["creation_time"]).timestamp() * 1000) <= until
+            and not row.get("parent_job_id")
+        ]
+        start = int(arguments.get("pageToken", 0))
+        end = start + 5 * PAGE_ROWS
+        return {"jobs": found[start:end]} | ({"nextPageToken": str(end)} if end < len(found) else {})
 
     def _execute(self, request, location):
         tree = sqlglot.parse_one(request["query"], "bigquery")
         [table] = tree.find_all(exp.Table)
         region, view = table.db.removeprefix("region-"), table.name.removeprefix("INFORMATION_SCHEMA.")
-        if view not in VIEWS or location.lower() != region:
+        if view not in VIEWS or location.lower() != self.datasets.get(table.db, region).lower():
             raise RefusalError(404, "notFound", f"Not found: {view} in location {location}")
         rows = json.dumps(self._rows.get((table.catalog, region, view), []), default=str)
         table.replace(exp.to_table("source"))
         values = {
             p["name"]: datetime.fromisoformat(p["parameterValue"]["value"])
+            if "value" in p["parameterValue"]
+            else [item["value"] for item in p["parameterValue"]["arrayValues"]]
             for p in request.get("queryParameters", ())
         }
+        days = (values["until"] - values["since"]).days + 1 if "since" in values else 0
+        if min(days, 181) * self.bytes_a_day > int(request["maximumBytesBilled"]):
+            raise RefusalError(400, "bytesBilledLimitExceeded", "Query exceeded limit for bytes billed")
         source = f"SELECT unnest(json_transform($rows, '{json.dumps([VIEWS[view]])}'), max_depth := 2)"
         try:
             found = self._db.cursor().sql(

@@ -7,13 +7,14 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 
 import pyarrow as pa
 
 from harvester.records import STATEMENTS, Batch, Statements
-from harvester_connectors.bigquery.jobs import FROM_AUDIT_LOG, TEXTS, TIMES, JobReader
-from harvester_connectors.bigquery.tables import Table
+from harvester_connectors.bigquery.jobs import TIMES, JobReader, as_jobs, cell_of
+from harvester_connectors.bigquery.tables import A_MOMENT, Table
 from harvester_connectors.files.formats import Reading
 from harvester_connectors.files.input_file import InputFile
 from harvester_connectors.files.rows import LINE, UNREADABLE, unreadable_id
@@ -24,7 +25,6 @@ _NAMES = {
     "insert_id": ("insert_id",),
     "timestamp": ("timestamp",),
 }
-_JOB_COLUMNS = pa.schema(dict.fromkeys([*TEXTS, *TIMES, *FROM_AUDIT_LOG, UNREADABLE], pa.string()))
 
 Json = dict[str, Any]
 
@@ -41,15 +41,13 @@ def recognises(file: InputFile) -> bool:
 def read(file: InputFile, reading: Reading) -> Iterator[Batch]:
     reader = JobReader()
     for entries in gathered(file.rows(_NAMES, after_line=reading.place.get("line", 0))):
-        batch = _Entries(file.path.name)
+        batch = _Entries(file)
         for entry in entries.to_pylist():
             batch.add(entry)
-        jobs = pa.Table.from_pylist(list(batch.jobs.values()), _JOB_COLUMNS)
-        for name in TIMES:
-            jobs = jobs.set_column(jobs.column_names.index(name), name, file.times.parse(jobs[name]))
-        statements = reader.statements(jobs)
-        records = [batch.record(query_id) for query_id in statements["query_id"].to_pylist()]
-        yield Statements(statements.append_column("record", pa.array(records, pa.string())), "bigquery")
+        statements = reader.statements(as_jobs(list(batch.jobs.values()), file))
+        records = map(batch.record, statements["query_id"].to_pylist(), statements["record"].to_pylist())
+        statements = statements.drop_columns("record").append_column("record", pa.array(records, pa.string()))
+        yield Statements(statements, "bigquery")
         if others := list(batch.other_reads()):
             times = file.times.parse(pa.array([row.pop("at") for row in others], pa.string()))
             rows = pa.Table.from_pylist(others, STATEMENTS).drop_columns("started_at")
@@ -60,9 +58,9 @@ def read(file: InputFile, reading: Reading) -> Iterator[Batch]:
 class _Entries:
     """One job gives several entries, often in both formats."""
 
-    def __init__(self, file_name: str) -> None:
+    def __init__(self, file: InputFile) -> None:
         self.jobs: dict[Any, Json] = {}
-        self._file_name = file_name
+        self._file = file
         self._reads: dict[str, set[tuple[str, str | None]]] = defaultdict(set)
         self._readers: dict[str, Json] = {}
 
@@ -72,7 +70,7 @@ class _Entries:
             if entry["payload"] and not broken:
                 self._add(entry, _payload(entry["payload"]))
         except (ValueError, TypeError, AttributeError, RecursionError):
-            broken = unreadable_id(self._file_name, entry[LINE], entry["payload"])
+            broken = unreadable_id(self._file.path.name, entry[LINE], entry["payload"])
         if broken:
             self.jobs[broken] = {UNREADABLE: broken}
 
@@ -88,7 +86,7 @@ class _Entries:
         elif change := _change_by_api(payload):
             times = dict.fromkeys(TIMES, entry["timestamp"])
             self._keep(
-                own_key, change | times | {"project_id": own_key[0], "job_id": own_key[1], "user_email": user}
+                own_key, times | change | {"project_id": own_key[0], "job_id": own_key[1], "user_email": user}
             )
         elif reads := _columns_read(payload):
             event = payload["metadata"]["tableDataRead"]
@@ -97,16 +95,22 @@ class _Entries:
             query_id = job_id or own_key[1]
             self._reads[query_id] |= reads
             self._readers[query_id] = {"query_id": query_id, "user_name": user, "at": entry["timestamp"]}
+        else:
+            self._file.skipped["no finished job, change by API or read of a table"] += 1
 
     def _keep(self, key: Any, job: Json) -> None:
         if not all(isinstance(value, str | None) for value in job.values()):
             raise TypeError("a field that should be text is not")
         self.jobs[key] = job
 
-    def record(self, query_id: str) -> str | None:
-        """Take the columns that a job read."""
-        reads = sorted(self._reads.pop(query_id, ()), key=lambda read: (read[0], read[1] or ""))
-        return json.dumps({"reads": reads}, separators=(",", ":")) if reads else None
+    def record(self, query_id: str, of_job: str | None = None) -> str | None:
+        """Take the columns that a job read, and add them to what its own entry says."""
+        if not (reads := self._reads.pop(query_id, None)):
+            return of_job
+        record, named = json.loads(of_job or "{}"), {table for table, _ in reads}
+        reads |= {(table, None) for table, _ in record.get("reads", ()) if table not in named}
+        record["reads"] = sorted(reads, key=lambda read: (read[0], read[1] or ""))
+        return json.dumps(record, separators=(",", ":"))
 
     def other_reads(self) -> Iterator[Json]:
         """Reads through the API, and those of jobs that end in another batch."""
@@ -155,18 +159,23 @@ def _finished_job(payload: Json) -> Json | None:
         "start_time": statistics.get("startTime"),
         "end_time": statistics.get("endTime"),
         "error_result": json.dumps({"message": error.get("message") or "failed"}) if failed else None,
-        "referenced_tables": _cell(*read.get("referencedTables") or (), *read.get("referencedViews") or ()),
+        "referenced_tables": cell_of(*read.get("referencedTables") or (), *read.get("referencedViews") or ()),
     }
 
 
 def _change_by_api(payload: Json) -> Json | None:
-    """A table dropped, or a view defined, with no job."""
+    """A table dropped or made to expire soon, or a view defined, with no statement that says so."""
     metadata = payload.get("metadata") or {}
     table = Table.read(payload.get("resourceName"))
     if not table or table.is_hidden or table.is_partition:
         return None
     if (metadata.get("tableDeletion") or {}).get("reason") in ("TABLE_DELETE_REQUEST", "EXPIRED"):
         return {"query": f"DROP TABLE IF EXISTS {table.sql}", "statement_type": "DROP_TABLE"}
+    made = (metadata.get("tableCreation") or {}).get("table") or {}
+    if made.get("createTime") and made.get("expireTime") and not made.get("view"):
+        created = datetime.fromisoformat(made["createTime"])
+        text = table.made_to_expire(created, datetime.fromisoformat(made["expireTime"]))
+        return {"query": text} | dict.fromkeys(TIMES, (created - A_MOMENT).isoformat()) if text else None
     event = metadata.get("tableCreation") or metadata.get("tableChange") or {}
     view = (event.get("table") or {}).get("view") or {}
     if event.get("reason") not in ("TABLE_INSERT_REQUEST", "TABLE_UPDATE_REQUEST") or not view.get("query"):
@@ -174,7 +183,7 @@ def _change_by_api(payload: Json) -> Json | None:
     return {
         "query": f"CREATE OR REPLACE VIEW {table.sql} AS\n{view['query']}",
         "statement_type": "CREATE_VIEW",
-        "destination_table": _cell(payload["resourceName"]),
+        "destination_table": cell_of(payload["resourceName"]),
         "problem": "text_cut_off" if view.get("queryTruncated") else None,
     }
 
@@ -206,15 +215,8 @@ def _work(configuration: Json) -> Json:
         "job_type": kind,
         "statement_type": None if verb == "QUERY_STATEMENT_TYPE_UNSPECIFIED" else verb,
         "query": work.get("query"),
-        "destination_table": _cell(work.get("destinationTable")),
+        "destination_table": cell_of(work.get("destinationTable")),
         "labels": json.dumps(configuration.get("labels")),
         "problem": "text_cut_off" if is_cut else None,
         "configuration": json.dumps({kind: {key: value for key, value in work.items() if key != "query"}}),
     }
-
-
-def _cell(*values: Any) -> str:
-    """Tables as JOBS gives them. The decorator is left to the configuration."""
-    tables = filter(None, map(Table.read, values))
-    found = [{"project_id": t.project, "dataset_id": t.dataset, "table_id": t.table} for t in tables]
-    return json.dumps(found, ensure_ascii=False)

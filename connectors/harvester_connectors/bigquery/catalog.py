@@ -1,9 +1,9 @@
-"""BigQuery's catalog: tables, columns, labels, policy tags, row counts and definitions."""
+"""BigQuery's catalog: tables, columns, labels, policy tags, row counts, definitions and routines."""
 
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
@@ -12,14 +12,28 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from harvester.errors import SourceError
-from harvester.records import Batch, Catalog, Notice, table_name
-from harvester_connectors.bigquery.client import Client, Place
-from harvester_connectors.bigquery.tables import Table
+from harvester.records import (
+    CATALOG,
+    STATEMENTS,
+    Batch,
+    Catalog,
+    Notice,
+    Statements,
+    table_name,
+)
+from harvester_connectors.bigquery.client import Client, Dataset, Place
+from harvester_connectors.bigquery.tables import A_MOMENT, Table
 from harvester_connectors.polling.rows import Listing, catalog_rows, tags_of, whole, with_columns
 from harvester_connectors.polling.source_filter import SourceFilter
-from harvester_connectors.polling.windows import DeniedError
 
-VIEWS = ("TABLES", "COLUMNS", "VIEWS", "TABLE_OPTIONS", "COLUMN_FIELD_PATHS", "TABLE_STORAGE")
+VIEWS = ("TABLES", "COLUMNS", "VIEWS", "TABLE_OPTIONS", "COLUMN_FIELD_PATHS", "ROUTINES", "TABLE_STORAGE")
+# What each view adds that a harvest can do without.
+OPTIONAL = {
+    "ROUTINES": "the bodies of procedures and functions that the log does not define",
+    "TABLE_STORAGE": "row counts, which show the writes that the log lacks",
+    "STREAMING_TIMELINE": "the tables that streaming inserts fill, as origins",
+    "WRITE_API_TIMELINE": "the tables that the Storage Write API fills, as origins",
+}
 
 Row = dict[str, Any]
 
@@ -46,65 +60,115 @@ class CatalogReader:
         self._tables: dict[str, Listing] = {}
         self._columns: list[pa.Table] = []
         self._column_tags: dict[tuple[str, str], list[str]] = defaultdict(list)
+        self._field_tags: dict[str, list[Row]] = defaultdict(list)
         self._notices: list[Notice] = []
+        self._schemas: set[str] = set()  # those that were read whole
+        self._made_to_expire: list[Row] = []
+        self._lacks_routines = False
 
     def read(self, places: Sequence[Place], now: datetime) -> Iterator[Batch]:
+        datasets, warnings = datasets_of(self._client, places, self._source_filter)
         for place in places:
-            self._read_place(place)
+            self._read_place(place, datasets.get(place, ()))
         complete = not any(notice.failed for notice in self._notices)
         if self._tables or complete:
             columns = pa.concat_tables(self._columns or [_keyed(pa.table({}))])
             yield Catalog(
-                catalog_rows(self._tables, columns, self._column_tags),
+                self._with_field_tags(catalog_rows(self._tables, columns, self._column_tags)),
                 observed_at=now,
                 lag=_READING,
                 complete=complete,
+                exact_counts=True,
+                whole_schemas=sorted(self._schemas),
+                lacks_routines=self._lacks_routines,
             )
-        yield from self._notices
+        yield from (*self._notices, *warnings)
 
-    def _read_place(self, place: Place) -> None:
+    def expiries(self, until: datetime) -> Iterator[Statements]:
+        """A statement for each table that was made to expire soon. They belong at the end of the log."""
+        if rows := [row for row in self._made_to_expire if row["started_at"] < until]:
+            yield Statements(pa.Table.from_pylist(rows, STATEMENTS))
+
+    def _with_field_tags(self, rows: pa.Table) -> pa.Table:
+        names = pc.binary_join_element_wise(
+            *rows.select(["database", "schema", "table", "column"]).columns, "."
+        )
+        tags = pa.array(list(self._field_tags.values()), CATALOG.field("field_tags").type)
+        tagged = pc.index_in(names, pa.array(list(self._field_tags), pa.string()))
+        return rows.drop_columns("field_tags").append_column("field_tags", tags.take(tagged))
+
+    def _read_place(self, place: Place, datasets: Sequence[Dataset]) -> None:
+        """A region's views leave out its linked datasets."""
+        if self._read_tables(place):
+            own = (dataset.name for dataset in datasets if dataset.kind in ("DEFAULT", "PUBLIC"))
+            self._schemas.update(table_name(place.project, name) for name in own)
+        for dataset in datasets:
+            if dataset.kind == "LINKED":
+                self._read_tables(replace(place, dataset=dataset.name))
+
+    def _read_tables(self, place: Place) -> bool:
         try:
             rows = self._client.rows(place, "TABLES", "tables")
             self._columns += map(_keyed, self._client.pages(place, "COLUMNS", "columns"))
         except SourceError as error:
-            self._fail(error)
-            return
+            self._fail(place, error)
+            return False
         created = {}
         for row in rows:
             table = Table(*(row[part] for part in _KEY))
             if not table.is_hidden and self._source_filter.allows(table.project, table.dataset):
-                self._tables[_key(row)] = _listed(row)
+                # A linked table's definition and base are the publisher's, and name what we cannot see.
+                unshared = dict.fromkeys(["ddl", "base_table_name"] if place.dataset else [])
+                self._tables[_key(row)] = _listed(row | unshared)
                 created[_key(row)] = row["creation_time"]
+                self._schemas.add(table_name(table.project, table.dataset))
+        if not place.dataset:
+            self._read_details(place, created)
+        return True
+
+    def _read_details(self, place: Place, created: Mapping[str, datetime | None]) -> None:
         for key, row in self._details(place, "VIEWS"):
             self._define_view(key, row)
         for key, row in self._details(place, "TABLE_OPTIONS"):
             self._apply_option(key, row, created[key])
         for key, row in self._details(place, "COLUMN_FIELD_PATHS"):
-            self._column_tags[key, row["column_name"]] += json.loads(row["policy_tags"])
+            column, tags = row["column_name"], json.loads(row["policy_tags"])
+            if field := row["field_path"][len(column) + 1 :]:
+                self._field_tags[f"{key}.{column}"] += ({"field": field, "tag": tag} for tag in tags)
+            else:
+                self._column_tags[key, column] += tags
         for key, row in self._details(place, "TABLE_STORAGE"):
             figures = {
                 "row_count": whole(row["total_rows"]),
                 "last_altered": row["storage_last_modified_time"],
             }
             self._tables[key] = replace(self._tables[key], **figures)
+        for row in self._rows(place, "ROUTINES"):
+            name = row["routine_catalog"], row["routine_schema"], f"{row['routine_name']}()"
+            if self._source_filter.allows(*name[:2]):
+                self._tables[".".join(name)] = Listing(
+                    *name, "routine", definition=row["ddl"], defined_at=row["last_altered"]
+                )
 
     def _details(self, place: Place, view: str) -> Iterator[tuple[str, Row]]:
         """The rows of a view that concern listed tables."""
-        try:
-            rows = self._client.rows(place, view, view.lower())
-        except SourceError as error:
-            # TABLE_STORAGE is off until a project turns it on, and no lineage depends on it.
-            if view == "TABLE_STORAGE" and not isinstance(error, DeniedError):
-                self._notices.append(
-                    Notice(f"{error.cause} Row counts are not recorded.", place.storage_remedy)
-                )
-            else:
-                self._fail(error)
-            return
-        yield from ((_key(row), row) for row in rows if _key(row) in self._tables)
+        return ((_key(row), row) for row in self._rows(place, view) if _key(row) in self._tables)
 
-    def _fail(self, error: SourceError) -> None:
-        self._notices.append(Notice(error.cause, error.remedy, reason="catalog_unreadable", failed=True))
+    def _rows(self, place: Place, view: str) -> list[Row]:
+        try:
+            return self._client.rows(place, view, view.lower())
+        except SourceError as error:
+            if view in OPTIONAL:
+                self._notices.append(doing_without(place, view, error))
+                self._lacks_routines |= view == "ROUTINES"
+            else:
+                self._fail(place, error)
+            return []
+
+    def _fail(self, place: Place, error: SourceError) -> None:
+        """A publisher can withdraw a linked dataset at any time, which must not fail every pull."""
+        table = place.dataset and table_name(place.project, place.dataset, "*")
+        self._notices.append(Notice(error.cause, error.remedy, "catalog_unreadable", table, failed=not table))
 
     def _define_view(self, key: str, row: Row) -> None:
         view, sql = Table(*(row[part] for part in _KEY)), row["view_definition"] or ""
@@ -124,28 +188,45 @@ class CatalogReader:
             tags = tuple(tag for label in sorted(labels.items()) for tag in tags_of(*label))
             self._tables[key] = replace(self._tables[key], owner=labels.get("owner") or None, table_tags=tags)
             return
-        expires = re.search(r"\d{4}-\d\d-\d\dT[\d:.]+Z", row["option_value"])
-        if created and expires and datetime.fromisoformat(expires[0]) - created <= timedelta(days=1):
-            del self._tables[key]  # a scratch table
+        table = Table(*(row[part] for part in _KEY))
+        found = re.search(r"\d{4}-\d\d-\d\dT[\d:.]+Z", row["option_value"])
+        text = table.made_to_expire(created, datetime.fromisoformat(found[0]) if found else None)
+        if created and text and self._tables[key].kind == "table":
+            query_id, at = f"creation of {table.name} at {created:%Y-%m-%dT%H:%M:%S}", created - A_MOMENT
+            self._made_to_expire.append({"query_id": query_id, "text": text, "started_at": at})
+            del self._tables[key]
 
 
-def other_regions(client: Client, places: Sequence[Place], source_filter: SourceFilter) -> Iterator[Notice]:
-    """A warning for each region in which a project has datasets, but which is not harvested."""
+def doing_without(place: Place, view: str, error: SourceError) -> Notice:
+    """TABLE_STORAGE is off until a project turns it on."""
+    is_off = view == "TABLE_STORAGE" and type(error) is SourceError
+    return Notice(
+        f"{error.cause} It would add {OPTIONAL[view]}.", place.storage_remedy if is_off else error.remedy
+    )
+
+
+def datasets_of(
+    client: Client, places: Sequence[Place], source_filter: SourceFilter
+) -> tuple[dict[Place, list[Dataset]], list[Notice]]:
+    """Those to harvest, and a warning for each region that has some and is not listed."""
+    datasets: dict[Place, list[Dataset]] = defaultdict(list)
+    warnings = []
     for project in dict.fromkeys(place.project for place in places):
         try:
-            datasets = client.dataset_regions(project)
+            for dataset in client.datasets(project):
+                if dataset.region and source_filter.allows(project, dataset.name):
+                    datasets[Place(project, dataset.region)].append(dataset)
         except SourceError as error:
-            yield Notice(f"{error.cause} Datasets in other regions may go unseen.", error.remedy)
-            continue
-        regions = {
-            region for name, region in datasets.items() if region and source_filter.allows(project, name)
-        }
-        for region in sorted(regions - {place.region for place in places}):
-            yield Notice(
-                f"Project {project} has datasets in the region {region}, which is not harvested.",
-                f"Add {region} to `regions`, or exclude those datasets.",
-                reason="region_not_harvested",
-            )
+            effect = "Linked datasets, and those in other regions, may go unseen."
+            warnings.append(Notice(f"{error.cause} {effect}", error.remedy))
+    return datasets, warnings + [
+        Notice(
+            f"Project {place.project} has datasets in the region {place.region}, which is not harvested.",
+            f"Add {place.region} to `regions`, or exclude those datasets.",
+            reason="region_not_harvested",
+        )
+        for place in sorted(datasets.keys() - places, key=str)
+    ]
 
 
 def _key(row: Row) -> str:

@@ -2,13 +2,13 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import TimeoutError as WaitedTooLong
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 import pyarrow as pa
@@ -16,6 +16,7 @@ import pyarrow as pa
 from harvester.errors import HarvesterError, SourceError
 from harvester.sql_files import load_sql
 from harvester_connectors.bigquery.jobs import OWN_LABEL, Configuration
+from harvester_connectors.bigquery.tables import quoted
 from harvester_connectors.polling.rows import as_rows
 from harvester_connectors.polling.windows import DeniedError, TooMuchError
 
@@ -24,14 +25,18 @@ ATTACHED_ACCOUNT = "attached"
 _TOO_MUCH = ("timeout", "stopped", "responseTooLarge", "resourcesExceeded")
 _RETRY_SECONDS = 20
 _REQUEST_SECONDS = 120
+JOBS_A_PAGE = 1000
+
+Parameter = datetime | Sequence[str]
 
 
 @dataclass(frozen=True, slots=True)
 class Place:
-    """A project in a region: each has its own INFORMATION_SCHEMA."""
+    """A project in a region: each has its own INFORMATION_SCHEMA. So has a dataset."""
 
     project: str
     region: str
+    dataset: str | None = None
 
     @classmethod
     def checked(cls, project: str, region: str) -> "Place":
@@ -45,7 +50,7 @@ class Place:
         return cls(project, region)
 
     def __str__(self) -> str:
-        return f"{self.project}/{self.region}"
+        return f"{self.project}.{self.dataset}" if self.dataset else f"{self.project}/{self.region}"
 
     @property
     def location(self) -> str:
@@ -59,7 +64,8 @@ class Place:
         )
 
     def statement(self, name: str) -> str:
-        views = f"`{self.project}`.`region-{self.region}`.INFORMATION_SCHEMA"
+        scope = quoted(self.dataset or f"region-{self.region}", "`")
+        views = f"`{self.project}`.{scope}.INFORMATION_SCHEMA"
         return load_sql(__file__, f"sql/{name}.sql", comments=False).replace("{views}", views)
 
     def grant(self, view: str) -> str:
@@ -77,8 +83,18 @@ class Limits:
     timeout: float  # in seconds, for one query
 
 
+class Dataset(NamedTuple):
+    name: str
+    region: str
+    kind: str  # DEFAULT, PUBLIC, LINKED, EXTERNAL and others
+
+
 class NotFoundError(SourceError):
     pass
+
+
+class OverCapError(SourceError):
+    """BigQuery's estimate is above `maximum_bytes_billed`. Nothing was billed."""
 
 
 class Client:
@@ -98,12 +114,12 @@ class Client:
     def close(self) -> None:
         self._client.close()
 
-    def pages(self, place: Place, view: str, name: str, **times: datetime) -> Iterator[pa.Table]:
+    def pages(self, place: Place, view: str, name: str, **values: Parameter) -> Iterator[pa.Table]:
         """The result of the statement called `name`, as text and times."""
         with self._calling(f"{view} of {place}", place.grant(view)):
             result = self._client.query_and_wait(
                 place.statement(name),
-                job_config=self._job_config(times),
+                job_config=self._job_config(values),
                 location=place.location,
                 api_timeout=self._timeout,
                 wait_timeout=self._limits.timeout,
@@ -144,16 +160,40 @@ class Client:
             )
         return job.configuration.to_api_repr() if job.configuration else {}
 
-    def dataset_regions(self, project: str) -> dict[str, str]:
+    def configurations(
+        self, place: Place, since: datetime, until: datetime
+    ) -> Iterator[tuple[str, Configuration]]:
+        """Of the jobs created in a period, both ends included. A script's children are not listed."""
+        with self._calling(f"jobs.list of {place}", place.grant("JOBS")):
+            for job in self._client.list_jobs(
+                place.project,
+                all_users=True,
+                min_creation_time=since,
+                max_creation_time=until,
+                page_size=JOBS_A_PAGE,
+                retry=self._retry,
+                timeout=self._timeout,
+            ):
+                if (job.location or place.region).lower() == place.region and job.configuration:
+                    yield job.job_id, job.configuration.to_api_repr()
+
+    def datasets(self, project: str) -> list[Dataset]:
         with self._calling(f"list of datasets of {project}", grant(project, "metadataViewer")):
             datasets = list(self._client.list_datasets(project, retry=self._retry, timeout=self._timeout))
-        # datasets.list gives the location, but the client has no property for it.
-        return {item.dataset_id: item._properties.get("location", "").lower() for item in datasets}
+        # datasets.list gives the location and the type, but the client has no property for them.
+        found = ((item.dataset_id, item._properties) for item in datasets)
+        return [
+            Dataset(name, of.get("location", "").lower(), of.get("type", "DEFAULT")) for name, of in found
+        ]
 
-    def _job_config(self, times: Mapping[str, datetime]) -> Any:
-        parameter = self._bigquery.ScalarQueryParameter
+    def _job_config(self, values: Mapping[str, Parameter]) -> Any:
         return self._bigquery.QueryJobConfig(
-            query_parameters=[parameter(name, "TIMESTAMP", time) for name, time in times.items()],
+            query_parameters=[
+                self._bigquery.ScalarQueryParameter(name, "TIMESTAMP", value)
+                if isinstance(value, datetime)
+                else self._bigquery.ArrayQueryParameter(name, "STRING", value)
+                for name, value in values.items()
+            ],
             maximum_bytes_billed=self._limits.maximum_bytes_billed,
             labels={OWN_LABEL: "pull"},
         )
@@ -188,7 +228,7 @@ class Client:
             )
             return self._unreachable
         if reason == "bytesBilledLimitExceeded":
-            return SourceError(cause, "Raise `maximum_bytes_billed` on the source.")
+            return OverCapError(cause, "Raise `maximum_bytes_billed` on the source.")
         if isinstance(error, WaitedTooLong | ReadTimeout) or reason in _TOO_MUCH:
             return TooMuchError(cause, "Raise `timeout` on the source.")
         if reason == "accessDenied" or (code == 403 and not reason):

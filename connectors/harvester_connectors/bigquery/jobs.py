@@ -1,21 +1,22 @@
-"""Rows of INFORMATION_SCHEMA.JOBS, as queries. Pulls, exports and audit logs all come here.
+"""Rows of INFORMATION_SCHEMA.JOBS, as queries. Pulls and files of every form come here.
 
 Loads, copies and extracts have no text, so their configuration is written as the SQL that would do the same.
 """
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
 from posixpath import commonpath, dirname
-from typing import Any
+from typing import Any, Protocol
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from harvester.records import STATEMENTS
+from harvester.records import STATEMENTS, table_name
 from harvester.sql_files import load_sql
-from harvester_connectors.bigquery.tables import DECORATOR, HIDDEN, Table, quoted
+from harvester_connectors.bigquery.tables import DECORATOR, EXPIRES_SOON, FRAME, HIDDEN, RESULT, Table, quoted
+from harvester_connectors.files.input_file import InputFile
 from harvester_connectors.files.rows import UNREADABLE, query
 from harvester_connectors.polling.rows import with_columns
 
@@ -23,92 +24,119 @@ OWN_LABEL = "lineage_harvester"
 TEXTS = (
     *("query", "job_id", "project_id", "user_email", "parent_job_id", "job_type", "statement_type", "state"),
     *("error_result", "query_dialect", "destination_table", "referenced_tables", "referenced_logical_views"),
-    *("dml_statistics", "labels", "session_info", "transaction_id"),
+    *("dml_statistics", "labels", "session_info", "transaction_id", "principal_subject", "continuous"),
     *(f"destination_table_{part}_id" for part in ("project", "dataset", "table")),
 )
 TIMES = ("creation_time", "start_time", "end_time")
-FROM_AUDIT_LOG = ("configuration", "problem")
-
-
-_SCRIPTS_KEPT = 2_000
+NOT_IN_JOBS = ("configuration", "problem", UNREADABLE)
 
 Job = dict[str, Any]  # a row of sql/statements.sql
 Configuration = Mapping[str, Any]  # as the REST API gives it
-FetchConfigurations = Callable[[Sequence[str]], Sequence[Configuration]]  # by job id; empty where unknown
-ResultMaker = Callable[[Table], Job | None]  # the query whose cached result a table is
 
 _MOST_URIS = 5
+_MOST_AWAITED = 10_000
+_STRING = r"""\s*["']([^"']+)["']"""
+_EXPIRY = rf"(?i)expiration_timestamp\s*=\s*(?:timestamp\s*\({_STRING}\s*\)|(?:timestamp)?{_STRING})"
+_PATTERNS = {"own": OWN_LABEL, "hidden": HIDDEN, "frame": FRAME, "result": RESULT, "decorator": DECORATOR}
 
-_TOKEN = re.compile(
-    r"""(?P<comment>--[^\n]*|\#[^\n]*|/\*.*?(?:\*/|\Z))|(?P<end>;)"""
-    r"""|'''.*?(?:'''|\Z)|\"\"\".*?(?:\"\"\"|\Z)|(['"`])(?:\\.|(?!\3)[^\\\n])*+\3?|[^-\#/;'"`]+|.""",
-    re.DOTALL,
-)
-_ASSIGNMENT = re.compile(
-    r"(?:begin\s+)*(declare\s+(\w+(?:\s*,\s*\w+)*).*|set\s+\(?\s*(\w+(?:\s*,\s*\w+)*)\s*\)?\s*=.*)",
-    re.IGNORECASE | re.DOTALL,
-)
-_DEFAULT = re.compile(
-    r"""(?:begin\s+)*set\s+@@(dataset_project_id|dataset_id)\s*=\s*['"]([^'"]+)['"]""", re.I
-)
-_DEFAULT_COLUMNS = {"dataset_project_id": "database", "dataset_id": "schema"}
+
+def as_jobs(rows: Sequence[Mapping[str, str | None]], file: InputFile) -> pa.Table:
+    """Rows of JOBS that were put together from a file of another form."""
+    jobs = pa.Table.from_pylist(rows, pa.schema(dict.fromkeys([*TEXTS, *TIMES, *NOT_IN_JOBS], pa.string())))
+    for name in TIMES:
+        jobs = jobs.set_column(jobs.column_names.index(name), name, file.times.parse(jobs[name]))
+    return jobs
+
+
+def cell_of(*values: Any) -> str:
+    """Tables as JOBS gives them. The decorator is left to the configuration."""
+    tables = filter(None, map(Table.read, values))
+    found = [{"project_id": t.project, "dataset_id": t.dataset, "table_id": t.table} for t in tables]
+    return json.dumps(found, ensure_ascii=False)
+
+
+class LiveJobs(Protocol):
+    """What a pull can ask for, and a file cannot."""
+
+    def configurations(self, jobs: Sequence[Job], among: int) -> Mapping[str, Configuration]:
+        """By job id, for those that can be had. `among` is how many jobs ran in their time."""
+
+    def makers(self, results: Sequence[str], since: datetime, until: datetime) -> Iterator[pa.Table]:
+        """Rows of JOBS: the queries that made these cached results, which were read in that period."""
 
 
 class JobReader:
     """Reads the batches of one log in turn. Jobs that are unfinished, or our own, are left out."""
 
-    def __init__(self, fetch: FetchConfigurations | None = None) -> None:
-        self._fetch = fetch
-        self._scripts: dict[str, _ParentScript] = {}
+    def __init__(self, live: LiveJobs | None = None) -> None:
+        self._live = live
+        self._last_makers: list[pa.Table] = []
+        self._awaited: list[str] = []  # results whose query may yet come, in a file that has the newest first
 
     def statements(self, rows: pa.Table) -> pa.Table:
         """`rows` holds any of `TEXTS` as text, and any of `TIMES`."""
-        rows = with_columns(rows, [*TEXTS, *FROM_AUDIT_LOG, UNREADABLE], TIMES)
-        rows = rows.append_column("place", pa.arange(0, len(rows)))
-        jobs = query(
-            load_sql(__file__, "sql/statements.sql"), rows, own=OWN_LABEL, hidden=HIDDEN, decorator=DECORATOR
-        )
-        self._note_scripts(jobs.filter(jobs["sets_variables"]))
-        jobs = jobs.filter(jobs["finished"])
-        is_child = pc.is_in(jobs["parent_id"], pa.array(list(self._scripts), pa.string()))
-        unusual = pc.or_(jobs["needs_configuration"], is_child)
-        if pc.any(unusual).as_py():
-            completed = self._complete(jobs.filter(unusual).to_pylist(), jobs)
-            parts = [jobs.filter(pc.invert(unusual)), pa.Table.from_pylist(completed, jobs.schema)]
-            jobs = pa.concat_tables(parts).sort_by("place")
+        jobs = self._jobs(rows)
+        jobs = pa.concat_tables([jobs, pa.Table.from_pylist(list(self._results_read(jobs)), jobs.schema)])
         return jobs.select([name for name in STATEMENTS.names if name in jobs.column_names])
 
-    def _note_scripts(self, scripts: pa.Table) -> None:
-        for query_id in list(self._scripts)[:-_SCRIPTS_KEPT]:
-            del self._scripts[query_id]
-        for script in scripts.select(["query_id", "text"]).to_pylist():
-            self._scripts[script["query_id"]] = _ParentScript(script["text"])
+    def _jobs(self, rows: pa.Table) -> pa.Table:
+        rows = with_columns(rows, [*TEXTS, *NOT_IN_JOBS], TIMES)
+        rows = rows.append_column("place", pa.arange(0, len(rows)))
+        sql = load_sql(__file__, "sql/statements.sql")
+        jobs = query(sql, rows, expiry=_EXPIRY, expires_soon=EXPIRES_SOON, **_PATTERNS)
+        jobs = jobs.filter(jobs["finished"])
+        unusual = jobs["needs_configuration"]
+        if pc.any(unusual).as_py():
+            completed = self._complete(jobs.filter(unusual).to_pylist(), len(jobs))
+            parts = [jobs.filter(pc.invert(unusual)), pa.Table.from_pylist(completed, jobs.schema)]
+            jobs = pa.concat_tables(parts).sort_by("place")
+        return jobs
 
-    def _complete(self, unusual: list[Job], jobs: pa.Table) -> list[Job]:
-        wanted = [
-            job["job_id"] for job in unusual if job["needs_configuration"] and job["status"] != "failed"
+    def _results_read(self, jobs: pa.Table) -> Iterator[Job]:
+        """Every SELECT has a cached result. Only one that another job reads is worth a write of its own."""
+        readers = jobs.filter(pc.match_substring_regex(jobs["text"], r"\b_[0-9a-f]+`?\.`?anon"))
+        texts = (text.replace("`", "") for text in readers["text"].to_pylist())
+        read = [result for text in texts for result in re.findall(rf"\b{RESULT}", text)]
+        wanted = dict.fromkeys([*self._awaited, *read])
+        at_hand, self._last_makers = self._last_makers, [jobs.filter(jobs["result"].is_valid())]
+        for makers in (*at_hand, *self._last_makers):
+            yield from _results(makers, wanted)
+        if self._live and wanted:
+            period = pc.min_max(readers["creation_time"]).as_py()
+            for rows in self._live.makers(list(wanted), period["min"], period["max"]):
+                yield from _results(self._jobs(rows), wanted)
+        self._awaited = [] if self._live else list(wanted)[-_MOST_AWAITED:]
+
+    def _complete(self, unusual: list[Job], among: int) -> list[Job]:
+        wanted = [job for job in unusual if job["status"] != "failed"]
+        fetched = self._live.configurations(wanted, among) if self._live else {}
+        return [
+            _configured(job, fetched.get(job["job_id"]) or json.loads(job["configuration"] or "{}"))
+            for job in unusual
         ]
-        fetched = dict(zip(wanted, self._fetch(wanted), strict=True)) if self._fetch else {}
-        completed = []
-        for job in unusual:
-            if job["needs_configuration"]:
-                configuration = fetched.get(job["job_id"]) or json.loads(job["configuration"] or "{}")
-                job = _configured(job, configuration, partial(_maker_of, jobs))
-            if job["text"] and (script := self._scripts.get(job["parent_id"])):
-                job = script.in_context(job)
-            completed.append(job)
-        return completed
 
 
-def _maker_of(jobs: pa.Table, result: Table) -> Job | None:
-    wrote = pc.equal(pc.struct_field(jobs["target"], "tableId"), result.table)
-    makers = jobs.filter(pc.and_(wrote, pc.equal(jobs["statement_type"], "SELECT")))
-    return next(
-        (job for job in makers.to_pylist() if job["text"] and Table.read(job["target"]) == result), None
-    )
+def _results(makers: pa.Table, wanted: dict[str, None]) -> Iterator[Job]:
+    """A child for the first query that made each result, which is then wanted no more.
+
+    The query itself may be in the lake already, as a read. Its child takes its place.
+    """
+    found = makers.filter(pc.is_in(makers["result"], pa.array(list(wanted), pa.string())))
+    for maker in found.sort_by("started_at").to_pylist():
+        if maker["result"] in wanted and (result := Table.read(maker["target"])):
+            del wanted[maker["result"]]
+            record = json.loads(maker["record"] or "{}")
+            beneath = [[*read, None] for read in record.get("reads", ())]
+            yield maker | {
+                "query_id": f"{maker['query_id']}/result",
+                "parent_id": maker["parent_id"] or maker["query_id"],
+                "destination": result.name,
+                "disposition": "replace",
+                "record": json.dumps(record | {"writes": [{"table": result.name, "beneath": beneath}]}),
+            }
 
 
-def _configured(job: Job, configuration: Configuration, maker_of: ResultMaker) -> Job:
+def _configured(job: Job, configuration: Configuration) -> Job:
     """A job with what its configuration adds, which is empty where it could not be had."""
     kind = job["job_type"].lower()
     work = configuration.get(kind) or {}
@@ -121,9 +149,7 @@ def _configured(job: Job, configuration: Configuration, maker_of: ResultMaker) -
     if kind == "load" and target:
         return job | {"text": _load(target, work, replaces)}
     sources = list(filter(None, map(Table.read, work.get("sourceTables") or [work.get("sourceTable")])))
-    if len(sources) == 1 and sources[0].is_hidden and (maker := maker_of(sources[0])):
-        return job | _saved_result(maker, target, work, replaces)
-    if sources and not any(source.is_hidden for source in sources):
+    if sources and not any(source.is_temporary for source in sources):
         if kind == "copy" and target:
             return job | {"text": _copy(target, sources, work, replaces)}
         if kind == "extract" and _destinations(work):
@@ -138,9 +164,13 @@ def _query(job: Job, work: Configuration, replaces: bool) -> Job:
     # DDL and DML say what they do in their text: a CREATE OR REPLACE reports WRITE_EMPTY.
     if replaces and job["destination"] and job["statement_type"] in (None, "SELECT"):
         found["disposition"] = "replace"
+    properties = {item.get("key"): item.get("value") for item in work.get("connectionProperties") or ()}
+    found["database"] = database = properties.get("dataset_project_id") or job["database"]
     default = work.get("defaultDataset") or {}
-    if default.get("datasetId"):
-        found |= {"database": default.get("projectId") or job["database"], "schema": default["datasetId"]}
+    if dataset := default.get("datasetId"):
+        # Its project is for bare table names alone, and not for `dataset.table`.
+        project = default.get("projectId")
+        found["schema"] = dataset if project == database else table_name(project, dataset)
     return found
 
 
@@ -156,22 +186,15 @@ def _copy(target: Table, sources: list[Table], work: Configuration, replaces: bo
         return f"CREATE SNAPSHOT TABLE {target.sql} CLONE {sources[0].sql}"
     if operation in ("CLONE", "RESTORE"):
         return f"{create} {target.sql} CLONE {sources[0].sql}"
-    select = " UNION ALL ".join(dict.fromkeys(f"SELECT * FROM {source.sql}" for source in sources))
+    # A copy has no select list, so its columns pair by name.
+    select = " UNION ALL BY NAME ".join(dict.fromkeys(f"SELECT * FROM {source.sql}" for source in sources))
     if not replaces and (target.is_partition or work.get("writeDisposition", "WRITE_EMPTY") != "WRITE_EMPTY"):
-        return f"INSERT INTO {target.sql} {select}"
+        return f"INSERT INTO {target.sql} BY NAME {select}"
     return (
         f"{create} {target.sql} COPY {sources[0].sql}"
         if len(sources) == 1
         else f"{create} {target.sql} AS {select}"
     )
-
-
-def _saved_result(maker: Job, target: Table | None, work: Configuration, replaces: bool) -> Job:
-    """The console's "Save results" copies or extracts a query's cached result."""
-    found = {key: maker[key] for key in ("text", "database", "schema", "hints", "problem")}
-    if target:
-        return found | {"destination": target.name, "disposition": "replace" if replaces else None}
-    return found | {"text": _export(work, maker["text"])}
 
 
 def _export(work: Configuration, select: str) -> str:
@@ -193,44 +216,3 @@ def _uris(uris: list[str]) -> Iterator[str]:
             buckets.setdefault("/".join(bucket), []).append(dirname("/" + path))
         uris = [f"{bucket}{commonpath(folders).rstrip('/')}/*" for bucket, folders in buckets.items()]
     return (quoted(uri, "'") for uri in sorted(set(uris)))
-
-
-class _ParentScript:
-    """What a script's child job needs from its parent: DECLARE and SET run as no job of their own."""
-
-    def __init__(self, text: str) -> None:
-        self._text = text
-        self._assignments: list[tuple[int, set[str], str]] = []
-        self._defaults: list[tuple[int, str, str]] = []
-        for end, statement in _statements(text):
-            if found := _ASSIGNMENT.fullmatch(statement):
-                self._assignments.append((end, _words(found[2] or found[3]), found[1]))
-            elif found := _DEFAULT.fullmatch(statement):
-                self._defaults.append((end, _DEFAULT_COLUMNS[found[1].lower()], found[2]))
-
-    def in_context(self, child: Job) -> Job:
-        """The child with the script's defaults, after the statements that set the variables it names."""
-        start = self._text.find(child["text"])
-        is_found = start >= 0  # not so for dynamic SQL, or a statement of a procedure
-        defaults = {key: value for end, key, value in self._defaults if end <= start or not is_found}
-        needed, preamble = _words(child["text"]), []
-        for end, variables, statement in reversed(self._assignments):
-            if end <= start and variables & needed:
-                preamble.append(statement)
-                needed |= _words(statement)
-        return child | defaults | {"text": ";\n".join([*reversed(preamble), child["text"]])}
-
-
-def _statements(text: str) -> Iterator[tuple[int, str]]:
-    """Each statement without its comments, and where it ends."""
-    pieces: list[str] = []
-    for token in _TOKEN.finditer(text):
-        if token["end"]:
-            yield token.end(), "".join(pieces).strip()
-            pieces = []
-        else:
-            pieces.append(" " if token["comment"] else token[0])
-
-
-def _words(text: str) -> set[str]:
-    return set(re.findall(r"\w+", text.lower()))

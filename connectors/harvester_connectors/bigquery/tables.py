@@ -3,14 +3,21 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from typing import Any
 
+from harvester.names import ANONYMOUS
 from harvester.records import table_name
 
 # These are for both Python and DuckDB.
 DECORATOR = r"[$@].*"
-# Where BigQuery keeps cached results and temporary tables, as `dataset.table`. Users can make `_name` too.
-HIDDEN = r"(__?script[0-9a-f]+|_[0-9a-f]{40}|_SESSION)\..*|_[0-9a-f]+\.anon.*"
+# Each is a `dataset.table`.
+HIDDEN = rf"{ANONYMOUS}|_SESSION\..*"
+RESULT = r"_[0-9a-f]+\.anon\w*"  # a query's cached result
+FRAME = r"_[0-9a-f]{40}\.bqdf.*"  # a step of BigQuery DataFrames, which goes by its full name
+
+A_MOMENT = timedelta(seconds=1)  # a table counts as made this much earlier, so before its job ends
+EXPIRES_SOON = "expiration_timestamp = TIMESTAMP_ADD(CURRENT_TIMESTAMP(), INTERVAL 1 DAY)"
 
 _RESOURCE = re.compile(r"projects/([^/]+)/datasets/([^/]+)/tables/([^/]+)")
 
@@ -44,9 +51,18 @@ class Table:
         return re.fullmatch(HIDDEN, f"{self.dataset}.{self.table}") is not None
 
     @property
+    def is_temporary(self) -> bool:
+        return self.is_hidden and not re.fullmatch(f"{RESULT}|{FRAME}", f"{self.dataset}.{self.table}")
+
+    @property
     def sql(self) -> str:
-        parts = ("_SESSION", self.table) if self.is_hidden else (self.project, self.dataset, self.table)
+        parts = ("_SESSION", self.table) if self.is_temporary else (self.project, self.dataset, self.table)
         return ".".join(quoted(part, "`") for part in parts if part)
+
+    def made_to_expire(self, created: datetime | None, expires: datetime | None) -> str | None:
+        """The statement that makes it a scratch table, if it is one. A job's text need not show an expiry."""
+        is_brief = created and expires and expires - created <= timedelta(days=1)
+        return f"CREATE OR REPLACE TABLE {self.sql} OPTIONS({EXPIRES_SOON})" if is_brief else None
 
 
 def quoted(text: str, mark: str) -> str:

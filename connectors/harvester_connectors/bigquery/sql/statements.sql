@@ -30,10 +30,12 @@ WITH cells AS (
         ).regexp_replace('.*["'']', ''), '') AS session,
         upper(statement_type) AS verb,
         coalesce(upper(job_type), 'QUERY') AS kind,
-        statement_status(trim(state), NULL) <> 'running' AS finished,
+        -- A continuous query writes for as long as it runs, so it counts at once.
+        statement_status(trim(state), NULL) <> 'running' OR lower(concat(continuous)) = 'true' AS finished,
         -- Users can choose a job's id, and it is unique only within its project. The session tells them apart.
         concat(project_id || ':') AS prefix,
-        lower(replace(query, '`', '')) AS plain
+        lower(replace(query, '`', '')) AS plain,
+        try_cast(regexp_extract(query, $expiry, 1) || regexp_extract(query, $expiry, 2) AS TIMESTAMPTZ) AS expires
     FROM batch
     WHERE NOT regexp_matches(concat(labels), '["'']' || $own || '\W+(value\W+)?pull["'']')
 ),
@@ -43,6 +45,7 @@ jobs AS (
         tables[1][1] AS target,
         tables.list_transform(lambda side: side.list_filter(
             lambda t: NOT regexp_full_match(t.datasetId || '.' || t.tableId, $hidden)
+                OR regexp_full_match(t.datasetId || '.' || t.tableId, $frame)
         ).list_transform(lambda t: concat_ws(
             '.',
             if(contains(t.projectId, '.'), '"' || t.projectId || '"', coalesce(t.projectId, project_id)),
@@ -70,21 +73,38 @@ placed AS (
         -- DDL and DML name their target. What the text leaves out of that name is the job's default.
         verb <> 'SELECT' AND target_name IS NOT NULL AND trouble IS NULL
             AND contains(plain, lower(target.tableId)) AS names_target,
+        NOT contains(plain, lower(target.datasetId) || '.') AS is_bare,
         starts_with(job_id, 'scheduled_query_') AND target_name IS NOT NULL AS is_scheduled,
-        time_bucket(INTERVAL 5 MINUTE, creation_time) AS slot
+        time_bucket(INTERVAL 5 MINUTE, creation_time) AS slot,
+        list_sort(list_distinct(names[2] || names[3])) AS referenced,
+        -- A view of metadata is listed under another name than the text has.
+        referenced.list_filter(
+            lambda name: name IS DISTINCT FROM target_name AND NOT regexp_matches(name, 'INFORMATION_SCHEMA|\.__\w+__$')
+        ) AS sources,
+        kind = 'QUERY' AND NOT coalesce(failed, false) AND trouble IS NULL AND NOT regexp_matches(
+            concat(verb), '^(SCRIPT|CALL|ALTER|DROP|GRANT|REVOKE)|^CREATE_TABLE$|FUNCTION|PROCEDURE|POLICY|INDEX'
+        ) AS moves_rows
     FROM jobs
 )
 SELECT
     coalesce(_unreadable, job_id) AS query_id,
-    coalesce(query, if(verb = 'SELECT', 'SELECT', NULL)) AS text,  -- so that a hidden read is not taken for a write
+    CASE
+        -- Masking hides the date, so a near one is written as a period.
+        WHEN expires <= creation_time + INTERVAL 1 DAY THEN regexp_replace(query, $expiry, $expires_soon)
+        WHEN verb = 'SELECT' THEN coalesce(query, 'SELECT')  -- so that a hidden read is not taken for a write
+        ELSE query
+    END AS text,
     coalesce(start_time, creation_time) AS started_at,
     end_time AS ended_at,
-    user_email AS user_name,
+    coalesce(nullif(user_email, ''), principal_subject) AS user_name,
     coalesce(session, prefix || parent_job_id, prefix || job_id) AS session_id,
     transaction_id,
     parent_job_id AS parent_id,
-    if(names_target AND NOT contains(plain, lower(target.projectId)), target.projectId, project_id) AS "database",
-    if(names_target AND NOT contains(plain, lower(target.datasetId) || '.'), target.datasetId, NULL) AS "schema",
+    if(names_target AND NOT is_bare AND NOT contains(plain, lower(target.projectId)), target.projectId, project_id)
+        AS "database",
+    CASE WHEN names_target AND is_bare THEN
+        if(target.projectId <> project_id, regexp_replace(target_name, '\.[^.]*$', ''), target.datasetId)
+    END AS "schema",
     if(failed, 'failed', 'success') AS status,
     if(failed, coalesce(try(json_extract_string(error_result, '$..message')[1]), error_result), NULL) AS error,
     regexp_extract_all(dml_statistics, '\d+').list_transform(lambda n: try_cast(n AS BIGINT)).list_sum()::BIGINT
@@ -98,16 +118,32 @@ SELECT
     nullif(regexp_extract(labels, 'dbt_invocation_id\W+(?:value\W+)?([0-9a-f][\w-]+)', 1), '') AS run_id,
     if(goes_to_destination, target_name, NULL) AS destination,
     NULL::VARCHAR AS disposition,
-    nullif(list_sort(list_distinct(names[2] || names[3])), []) AS hints,
+    nullif(referenced, []) AS hints,
     trouble AS problem,
+    CASE
+        WHEN NOT moves_rows OR sources = [] AND NOT coalesce(names_target AND NOT (
+            contains(query, target.tableId) AND (is_bare OR contains(query, target.datasetId))
+        ), false) THEN NULL
+        WHEN goes_to_destination AND target_name IS NULL
+            THEN to_json({'reads': sources.list_transform(lambda name: [name, NULL])})
+        ELSE to_json({
+            'writes': [{
+                'table': concat(target_name), 'beneath': sources.list_transform(lambda name: [name, NULL, NULL])
+            }],
+            'reads': sources.list_transform(lambda name: [name, NULL])
+        })
+    END::VARCHAR AS record,
+    CASE WHEN goes_to_destination AND NOT coalesce(failed, false)
+        THEN nullif(regexp_extract(target.datasetId || '.' || target.tableId, '^' || $result || '$'), '')
+    END AS result,
     place,
     job_id,
+    creation_time,
     kind AS job_type,
     verb AS statement_type,
     target,
     configuration,
     finished,
-    coalesce(verb = 'SCRIPT' AND regexp_matches(plain, '\bdeclare\s|\bset\s+@@dataset'), false) AS sets_variables,
     coalesce(
         kind <> 'QUERY'
         OR configuration IS NOT NULL
