@@ -226,7 +226,7 @@ def _string_use(stream: Stream, start: int, index: int, frame: Frame, statement:
         return Use.PATH
     if frame.querying:
         return None
-    if before == "LANGUAGE" or _names_objects(keys, statement):
+    if before == "LANGUAGE" or _names_objects(keys, statement) or _in_search_path(keys, start, statement):
         return Use.NAME
     if before == "TO" and statement.verb in ("COPY", "UNLOAD"):
         return Use.LOCATION
@@ -324,10 +324,16 @@ def _names_objects(keys: list[str], statement: Statement) -> bool:
     head = keys[statement.start + 1 : statement.start + 3]
     if statement.verb == "SET":
         return head[0] in _SETTINGS or (head[0] in ("SESSION", "LOCAL") and head[1] in _SETTINGS)
-    if statement.verb == "ALTER":
-        return (
-            head == ["SESSION", "SET"]
-            and keys[statement.start + 3] == "SEARCH_PATH"
-            and keys[statement.start + 6] in (";", "")
-        )
     return statement.verb == "USE" or any(key.endswith("SP_RENAME") for key in (statement.verb, head[0]))
+
+
+def _in_search_path(keys: list[str], at: int, statement: Statement) -> bool:
+    """That of a routine, or of Snowflake's ALTER SESSION."""
+    first = max(at - _LONGEST_OPTIONS, statement.start)
+    while keys[at - 1] == "," and at > first:
+        at -= 2
+    return (
+        keys[at - 2] == "SEARCH_PATH"
+        and keys[at - 1] in ("=", "TO")
+        and statement.verb in ("CREATE", "ALTER")
+    )

@@ -11,7 +11,7 @@ from harvester.dialects.lexicon import Lexicon
 from harvester.scripts.clauses import NO_TOKEN, bare, enclosed, first_keys, first_names, replaced
 from harvester.scripts.lexer import Token, tokens
 from harvester.scripts.procedural import RESULT, Restater, Returns
-from harvester.scripts.script import Part, ScriptWalk, body_lexicon, without_options
+from harvester.scripts.script import OF_BLOCK, Part, ScriptWalk, body_lexicon, without_options
 from harvester.scripts.split import parts_of
 
 MOST_PARTS = 20_000
@@ -144,7 +144,9 @@ def _plain_names(
         elif after.key == "." and key not in tables and before != "INTO":
             is_variable = (key == routine and third.key in names) or key in labels
             is_call = fourth.key == "(" or (fourth.key == ";" and before in _BEFORE_STATEMENT)
-            if is_variable or (key == package and not is_call and fourth.key != "%"):
+            if is_variable and is_block and fourth.key != ".":  # an inner block may have one of its name
+                yield token.start, third.end, f":{third.text}{OF_BLOCK}{key}"
+            elif is_variable or (key == package and not is_call and fourth.key != "%"):
                 yield token.start, after.end, ":" * (fourth.key != ".")
         elif before in ("FROM", "JOIN") and key in names and names[key].data_type.startswith("table"):
             yield token.start, token.end, f"(SELECT {token.text}.*)"

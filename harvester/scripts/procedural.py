@@ -4,6 +4,8 @@ All that gives a variable a value becomes one of these, which `lineage/statement
 
     SET (a, r.field) [LIKE shape] = value or (query)
     SET ROWS (t) [LIKE shape] = value or (query)    adds rows to a table variable
+    SET ROWS (t) = DEFAULT                          a table whose columns are the caller's to give
+    SET (NEW) = DEFAULT                             the row stays as it is, if its guard lets it be written
     SET (a) = ROWS OF b                             no value, but whatever decides the rows of b
 
 The shape is a table, or a list of names in parentheses. It names the columns by position.
@@ -81,7 +83,7 @@ _MOST_ROUNDS = 4
 class Returns(NamedTuple):
     """What a routine gives back."""
 
-    kind: Literal["nothing", "value", "rows", "result_sets", "package"] = "nothing"
+    kind: Literal["nothing", "value", "rows", "result_sets", "package", "row_or_none"] = "nothing"
     shape: str = ""
     outputs: str = ""  # the value that a bare RETURN NEXT gives
 
@@ -102,6 +104,7 @@ class Restater:
     members: list[str] = field(default_factory=list)  # the texts of a package's routines
     _cursors: ChainMap[str, _Cursor] = field(default_factory=ChainMap)
     _collections: set[str] = field(default_factory=set)
+    _aliases: dict[str, str] = field(default_factory=dict)  # each of two names for one variable, by the other
     _last_query: str = ""  # which decides FOUND
 
     def inner(self, returns: Returns) -> "Restater":
@@ -153,6 +156,10 @@ class Restater:
             shape = f"({', '.join(first_names(listed, self.lexicon))})" if is_record else self._shape(value)
             self.shapes[name.upper()] = shape
             return []
+        if keys[1] == "ALIAS":
+            self._aliases |= {name.upper(): bare(value), bare(value).upper(): name}
+            self.shapes[name.upper()] = ""
+            return [f"SET ({name}) = {value}"]
         shape = self.shapes[bare(name).upper()] = self._shape(head[len(name) :])
         if TYPES.isdisjoint(keys[1:3]) and "%" not in keys:
             self._collections.add(name.upper())
@@ -182,7 +189,9 @@ class Restater:
         shape = self.shapes.get(bare(names).upper())
         like = f" LIKE {shape}" if shape and is_query(value, self.lexicon) else ""
         sql = f"SET ({names}){like} = {self._value(value)}"
-        return [sql if names == targets else Perhaps(sql)]
+        others = ((name, self._aliases.get(bare(name).upper())) for name in items(names, self.lexicon))
+        copies = [f"SET ({other}) = {name}" for name, other in others if other]
+        return [sql if names == targets else Perhaps(sql), *copies]
 
     def _value(self, value: str) -> str:
         """PL/pgSQL's expression is a SELECT without the word, so it may have a FROM."""
@@ -292,6 +301,8 @@ class Restater:
             and not DML_VERBS.isdisjoint(outer)
         ):
             return self._returning(value, setting)
+        if kind == "row_or_none":  # a trigger's function, whose NULL keeps the row out
+            return ["SET (NEW) = DEFAULT"]
         if kind in ("nothing", "package"):
             return [value] if outer and outer[0] in QUERY_STARTS else queries_in(value, self.lexicon)
         return [f"{setting} = {self._value(value)}"] if value else []

@@ -25,6 +25,7 @@ _MAY_DEFINE = re.compile(
     r"\b(?:proc|procedure|function|task|trigger|event|alert|macro|package|rule)\b",
     re.I,
 )
+_RETURNS = re.compile(r"\breturn\s+(null|new|old)\b", re.I)
 _KINDS = words("PROCEDURE PROC FUNCTION MACRO TRIGGER RULE TASK EVENT ALERT PACKAGE")
 _MODES = words("IN OUT INOUT OUTPUT VARIADIC NOCOPY")
 _CONTINUES_TYPE = words("( [ . % PRECISION VARYING WITH WITHOUT ARRAY")
@@ -53,6 +54,7 @@ class Definition(NamedTuple):
     table: str = ""  # of a trigger or rule, as written
     events: frozenset[str] = frozenset()  # insert, update, delete, truncate
     instead: bool = False
+    after: bool = False  # so that what it does to NEW is not written
     rows: tuple[str, ...] = ()  # the names that REFERENCING gives to the changed rows
 
 
@@ -192,6 +194,11 @@ class _Header:
             is_sealed = made.kind != "procedure" and (self._dialect in _SEALED or named in ("C", "INTERNAL"))
             is_sealed |= "AGGREGATE" in keys[first:start]  # Oracle's, whose type does the work
             return made._replace(body=None, runs_sql=named in _SQL_LANGUAGES or not is_sealed)
+        if (
+            "TRIGGER" in keys[first:end]
+            and len({word.lower() == "null" for word in _RETURNS.findall(text)}) > 1
+        ):
+            returns = Returns("row_or_none")
         if lexicon.bare_calls:
             text = f"DECLARE {text}"
         body = Body(
@@ -306,6 +313,7 @@ class _Header:
             table="" if table.upper() in ("DATABASE", "ALL", "SCHEMA") else table,
             events=frozenset(key.lower() for key in keys[first:listed] if key in _EVENTS),
             instead="INSTEAD" in keys[first:listed],
+            after="AFTER" in keys[first:listed],
             columns=tuple(self._tokens[at].text for at in updated if keys[at] != ","),
             rows=tuple(
                 bare(self._tokens[at].text)

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from itertools import count, islice
+from dataclasses import dataclass, field, replace
+from itertools import count, islice, takewhile
 from typing import NamedTuple
 
 from harvester.dialects.base import words
@@ -25,6 +25,8 @@ _SENDS_QUERY = re.compile(r"\\(?:g|gx|gset|gexec|crosstabview|watch)\b")
 _COPY_DATA = re.compile(r"(?:\\copy|copy)\b.*\bfrom\s+stdin\b", re.I | re.S)
 _NEXT_LINE = re.compile(r"[ \t\r]*\n\s*+(?!--|/\*)(\w*)(.?)")
 _COMPILER_OPTION = re.compile(r"^[ \t]*#(?:variable_conflict|print_strict_params|option) +\w+", re.I | re.M)
+OF_BLOCK = "__of__"  # between a variable and the label of the block that declares it
+_QUALIFIED = re.compile(rf"(\w+){OF_BLOCK}(\w+)")
 _ADDS_ROWS = re.compile(r"return\s+(?:next|query)\b", re.I)
 _COPY_DATA_END = re.compile(r"^\\\.\s*?$", re.M)
 
@@ -67,6 +69,7 @@ class _Block:
     loop_start: int | None = None  # the place of its first part, if it is a loop
     rounds: str = ""  # the variable that holds what decides how often a loop runs
     is_left_early: bool = False
+    hidden: dict[str, str] = field(default_factory=dict)  # outer variables, and where their values are kept
 
 
 class ScriptWalk:
@@ -260,12 +263,19 @@ class ScriptWalk:
         )
         looped = next(loops, 0)
         for statement in filter(None, statements):
+            if OF_BLOCK in statement:
+                statement = type(statement)(_QUALIFIED.sub(self._outer_variable, statement))
             given = self._with_local_routines(statement) if self._restater.local_routines else statement
             settings = self._restater.built_ins(given) if self._blocks else []
             for sql in (*settings, *self._texts.follow(given, self._branches(), looped)) if given else ():
                 self._parts.append(
                     Part(str(sql), self._conditional or isinstance(sql, Perhaps), self._chosen_by)
                 )
+
+    def _outer_variable(self, found: re.Match[str]) -> str:
+        inner = takewhile(lambda block: block.label != found[2], reversed(self._blocks))
+        kept = [block.hidden[found[1].upper()] for block in inner if found[1].upper() in block.hidden]
+        return kept[-1] if kept else found[1]
 
     def _with_local_routines(self, sql: str) -> str:
         """They see the variables of their block, so each is read in the place of its call."""
@@ -287,10 +297,10 @@ class ScriptWalk:
         inner = outer.inner(Returns("value"))
         inner.local_routines[call.name] = ""
         settings, outputs = inner.passed(items(enclosed(listed, lexicon) or "", lexicon), call.arguments)
+        hidden = [n for n in inner.shapes.maps[0] if n in outer.shapes and outputs.get(n, "").upper() != n]
         walk = ScriptWalk(f"DECLARE {body}", lexicon, inner)
         walk._numbers, walk._inlined = self._numbers, self._inlined
         parts = [part for _, found in walk.statements() for part in found]
-        hidden = [n for n in inner.shapes.maps[0] if n in outer.shapes and outputs.get(n, "").upper() != n]
         self._emit([*(f"SET ({result}_{name}) = {name}" for name in hidden), f"SET ({result}) = NULL"])
         self._emit(settings)
         for sql, conditional, guard in parts:
@@ -343,6 +353,9 @@ class ScriptWalk:
                 restater.local_routines[second] = text
         elif self._in_routine or first not in COMMON_VERBS or second in procedural.TYPE_STARTS:
             sql = self._plain(head)
+            if first in restater.shapes and (len(self._blocks) > 1 or self._in_routine):
+                kept = self._blocks[-1].hidden[first] = f"{first}__{next(self._numbers)}"
+                self._emit([f"SET ({kept}) = {first}"])
             self._emit([] if self._skims else restater.declaration(sql))
         else:  # no BEGIN came, so it was a lone DECLARE
             self._blocks.pop()
@@ -353,8 +366,9 @@ class ScriptWalk:
     def _begin(self, declaring: bool) -> None:
         self._take()
         if declaring:
-            self._next_label = self._blocks.pop().label
-        self._open("BEGIN", self._peek().key == "CATCH")
+            self._blocks[-1].opener = "BEGIN"
+        else:
+            self._open("BEGIN", self._peek().key == "CATCH")
         self._take_options()
 
     def _take_options(self) -> None:
@@ -365,6 +379,7 @@ class ScriptWalk:
     def _close(self) -> None:
         self._take()
         block = self._blocks.pop()
+        self._emit([f"SET ({name}) = {kept}" for name, kept in block.hidden.items()])
         start, self._last_guard = block.loop_start, block.guard
         if start is not None and all(outer.loop_start is None for outer in self._blocks):
             body = self._parts[start:]

@@ -91,9 +91,11 @@ def guarded(effects: tuple[Effect, ...], guard: str) -> tuple[Effect, ...]:
     """A condition chooses the value that a variable gets, and whether a table gets rows."""
 
     def chosen(write: Write) -> Write:
-        columns = {edge.column for edge in write.edges} if is_variable(write.table or "") else {None}
+        columns = {edge.column for edge in write.edges} if is_variable(write.table or "") else set()
         source = variable_table(guard)
-        edges = {Edge(source, "value", c, "indirect", "conditional" if c else "filter") for c in columns}
+        edges = {
+            Edge(source, "value", c, "indirect", "conditional" if c else "filter") for c in columns or [None]
+        }
         return replace(write, edges=write.edges | edges)
 
     return tuple(chosen(e) if isinstance(e, Write) and e.table and not e.lasting else e for e in effects)
@@ -190,6 +192,9 @@ def _restated(tokens: Tokens, builder: EffectBuilder) -> None:
         found = builder.resolution.variable(tokens.text()) or NULL
         rows = frozenset(Source(table, role=PRESENT) for table in tables_of(found.sources))
         assign(names, Relation(Columns(["value"], [Value("_")]), rows), builder)
+        return
+    if tokens.sees("DEFAULT") and not adds:
+        builder.effects += [Write(variable_table(name)) for name in names if name.upper() == "NEW"]
         return
     if tokens.sees("DEFAULT"):  # a table that the caller may have given
         old = builder.names.find(variable_table(bare(names[0])))
