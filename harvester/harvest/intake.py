@@ -152,10 +152,10 @@ class Intake:
     def drop_deleted(self) -> Iterator[tuple[System, datetime]]:
         """Call once all is replayed. Gives what must be replayed again, and from when."""
         for system, catalog in self.live_catalogs:
-            if catalog.observed_at and drop_deleted(self._txn, system, catalog):
-                self._note(system, catalog.observed_at)
+            if catalog.observed_at and (since := drop_deleted(self._txn, system, catalog)):
+                self._note(system, since)
                 self.changed[system.name].catalog_times.append(catalog.observed_at + catalog.lag)
-                yield system, catalog.observed_at
+                yield system, since
 
     def store(self) -> None:
         for name, stored in self.statements.store(self._systems.in_lake()).items():
