@@ -38,7 +38,7 @@ def location_key(location: str) -> str:
     url = _AZURE.sub(
         lambda found: f"azure://{found['account']}.{found['before'] or found['after']}", plain_url(location)
     )
-    return url.removeprefix("file://").removesuffix("*").rstrip("/")
+    return url.removeprefix("file://").removeprefix("dbfs:").removesuffix("*").rstrip("/")
 
 
 class Known:

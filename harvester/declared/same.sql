@@ -97,9 +97,13 @@ ends AS (
     SELECT target_system, target_table, true FROM pairs
 ),
 fed AS (
-    SELECT home, bool_or(rtrim(source_table, '/') <> rtrim(location, '/')) AS is_filled
-    FROM pairs JOIN declared_homes ON (system, table_name) = (target_system, target_table)
-    GROUP BY home
+    SELECT system, table_name, bool_or(NOT is_own) AS is_filled
+    FROM (
+        SELECT system, table_name, source_table, bool_or(starts_with(source_table || '/', rtrim(location, '/') || '/')) AS is_own
+        FROM pairs JOIN declared_homes ON system = target_system AND table_name = target_table
+        GROUP BY ALL
+    )
+    GROUP BY ALL
 ),
 external AS (
     SELECT system, table_name FROM lake_lives WHERE kind = 'external'
@@ -108,7 +112,7 @@ external AS (
 SELECT system, name, system, name, written, NULL, true FROM ends WHERE regexp_matches(name, $location)
 UNION ALL
 SELECT system, table_name, place_system, location, written, home, is_filled
-FROM declared_homes LEFT JOIN fed USING (home), (VALUES (true), (false)) AS _(written)
+FROM declared_homes LEFT JOIN fed USING (system, table_name), (VALUES (true), (false)) AS _(written)
 -- An external table only shows its files, until something fills it.
 WHERE table_name[1] <> '@' AND if(
     (system, table_name) IN (FROM external), if(written, is_filled, is_filled IS NULL), true

@@ -42,12 +42,21 @@ def test_a_table_is_its_folder_both_ways_and_no_other_folder():
             reader("path", "s3://lake/zone/silver"),
             reader("part", "s3://lake/zone/old/day=1"),
             reader("day", "s3://lake/zone/silver_old/day=1"),
+            "INSERT INTO delta.`/mnt/x` SELECT a FROM in_mount",
+            reader("mount", "dbfs:/mnt/x"),
             reader("root", "s3://lake"),
             stored_at("one", "s3://lake/tables/5d1c0a7e-3b2f-4c8d-9e6a-71f20b94c3d1"),
             reader("other", "s3://lake/tables/5d1c0a7e-3b2f-4c8d-9e6a-71f20b94c3d2"),
         )
     )
-    assert flows() == {"silver > name", "silver > path", "path > name", "path > path", "old > day"}
+    assert flows() == {
+        "silver > name",
+        "silver > path",
+        "path > name",
+        "path > path",
+        "old > day",
+        "mount > mount",
+    }
     assert not any(
         table.endswith("silver") and column == "b" for table, column in reached("upstream", "silver.a")
     )
