@@ -26,7 +26,7 @@ class Replay:
         states = start.states if start else {}
         self._transactions = Transactions(rules, states)
         self.binder = Binder(first_catalog, analyses, shards, states)
-        self._tallies = Tallies(self.binder.catalog, states)
+        self._tallies = Tallies(self.binder.catalog, self.binder.views, states)
         self._fold = Fold(rules, states)
         self.catalog = self.binder.catalog
         self.graph = self._fold.graph

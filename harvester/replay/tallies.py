@@ -18,6 +18,7 @@ from harvester.replay.actions import (
 )
 from harvester.replay.catalog import Catalog
 from harvester.replay.events import HOUR, Checkpoint, ScriptReplaced, Statement, Tally
+from harvester.replay.evidence import Views
 from harvester.replay.graph import Graph
 from harvester.replay.history import Moment
 from harvester.replay.table_lineage import TableLineage
@@ -35,10 +36,10 @@ class _State(Struct):
 class Tallies:
     """Follows binding step by step, so that its catalog is of each tally's time."""
 
-    def __init__(self, catalog: Catalog, states: dict[str, bytes]) -> None:
+    def __init__(self, catalog: Catalog, views: Views, states: dict[str, bytes]) -> None:
         saved = states.get("tallies")
         self._state = msgspec.msgpack.decode(saved, type=_State) if saved else _State()
-        self._catalog = catalog
+        self._catalog, self._views = catalog, views
 
     def unexplained(
         self, items: Iterable[BoundStatement | Tally | ScriptReplaced | Checkpoint]
@@ -57,7 +58,7 @@ class Tallies:
     def _note(self, bound: BoundStatement, statement: Statement) -> None:
         state, key = self._state, self._catalog.first_catalog.key
         # The warehouse counts the rows of temporary tables too, under their plain names.
-        names = [key(without_session(name)) for name in _changed(bound)]
+        names = [key(without_session(name)) for name in _changed(bound, self._views)]
         if statement.verb in ("commit", "rollback"):  # the warehouse counts a write when it is committed
             held = state.uncommitted.pop(statement.run.session, ())
             names += held if statement.verb == "commit" else ()
@@ -83,14 +84,18 @@ class Tallies:
         return BoundTally(name, tally)
 
 
-def _changed(bound: BoundStatement) -> Iterator[str]:
+def _changed(bound: BoundStatement, views: Views) -> Iterator[str]:
     for action in bound.actions:
         if isinstance(action, BoundRename):
             yield from (name for move in action.moves for name in (move.table, move.to))
         elif not isinstance(action, BoundWrite | BoundDrop | BoundUndrop):
             continue
         elif bound.took_effect or action.table == NOWHERE:  # a failed call may have committed a part
-            yield action.table
+            names = [action.table]
+            # A write to a view goes to a table under it.
+            for name in names if isinstance(action, BoundWrite) and not action.create else ():
+                names += set(views[name].sources).difference(names) if name in views else ()
+            yield from names
 
 
 def apply(graph: Graph, action: BoundTally, moment: Moment) -> None:

@@ -43,7 +43,7 @@ def log(day, hour, *texts, **fields):
     return Statements(pa.Table.from_pylist(rows, STATEMENTS))
 
 
-def tally(table, day, hour, kind=None, **fields):
+def tally(table, day, hour, kind=None, /, **fields):
     row = {"table": table and P + table, "started_at": at(day, hour), "ended_at": at(day, hour + 1)}
     return Tallies(pa.Table.from_pylist([row | {"kind": kind, "rows": 5} | fields], TALLIES))
 

@@ -48,6 +48,29 @@ def test_only_a_change_that_nothing_explains_is_a_gap():
     assert holes() == ["FAILED", "NO_WRITER", "ROLLED_BACK", "SILENT"]
 
 
+def test_a_write_through_a_view_a_partition_or_a_routine_explains_a_change():
+    tables = ("viewed", "parted", "called", "only_shown")
+    pull(
+        made("viewed", "called", "only_shown"),
+        log(
+            0,
+            2,
+            "CREATE VIEW inner_view AS SELECT a FROM viewed",
+            "CREATE VIEW outer_view AS SELECT a FROM inner_view",
+            "CREATE TABLE parted (a int) PARTITION BY LIST (a)",
+            "CREATE TABLE part PARTITION OF parted DEFAULT",
+            "CREATE PROCEDURE fill() LANGUAGE sql AS $$ INSERT INTO called SELECT a FROM s $$",
+        ),
+        log(
+            2, 10, "INSERT INTO outer_view SELECT a FROM s", "INSERT INTO part SELECT a FROM s", "CALL fill()"
+        ),
+        log(2, 10.5, "CREATE VIEW new_view AS SELECT a FROM only_shown"),
+        *(tally(name, 2, 10, table=f"dw.public.{name}") for name in tables),
+        dialect="postgres",
+    )
+    assert holes() == ["dw.public.only_shown"]
+
+
 def test_it_shows_in_the_views_the_answers_and_the_report():
     pull(catalog({"T": {}}), made("T"), tally("T", 2, 10), tally("T", 3, 10))
     assert rows("SELECT detail, query_id FROM gaps") == [
