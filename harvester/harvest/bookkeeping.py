@@ -7,6 +7,7 @@ from datetime import datetime
 from harvester.harvest.facts import as_time, microseconds
 from harvester.harvest.intake import ChangedSystem
 from harvester.lake.transaction import Transaction
+from harvester.lake.views import undeclared_gaps
 from harvester.records import Notice
 from harvester.replay.events import DAY
 from harvester.sql_files import load_queries
@@ -57,6 +58,7 @@ def count_ended(txn: Transaction, changed: Iterable[ChangedSystem]) -> Counter[s
 def totals(txn: Transaction) -> dict[str, int]:
     tables = ("edges", "doubts", "source_gaps", "runs", "outcomes", "read_spans", "readings")
     scans = {table: txn.scan(table) for table in tables}
+    scans["doubts"] = f"({undeclared_gaps(scans['doubts'], scans['edges'])})"
     [(edges, gaps)] = txn.db.execute(
         load_queries(__file__, "results.sql")["totals"].format(**scans)
     ).fetchall()

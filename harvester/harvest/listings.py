@@ -13,9 +13,9 @@ from harvester.harvest.systems import System
 from harvester.lake.transaction import Transaction
 from harvester.lineage.model import Column, TableSchema
 from harvester.masking.outline import outline
-from harvester.names import BACKUP, LOCATION, SHARD, split
+from harvester.names import BACKUP, LOCATION, SHARD, join, split
 from harvester.records import CATALOG, Catalog, Notice, table_name, with_all_columns
-from harvester.replay.standalone import context_of, tables_made_by
+from harvester.replay.standalone import context_of, objects_made_by
 from harvester.scripts.split import split_statements
 from harvester.sql_files import literal, load_queries, load_sql
 
@@ -125,8 +125,13 @@ def _rows(catalog: Catalog, system: System, defaults: Defaults) -> pa.Table:
 
 
 def _rows_of_ddl(ddl: str, system: System, defaults: Defaults) -> Iterator[dict[str, object]]:
-    made = tables_made_by(ddl, context_of(system.dialect, defaults.database, defaults.schema))
+    made, routines = objects_made_by(ddl, context_of(system.dialect, defaults.database, defaults.schema))
     definitions = _definitions(ddl, system.dialect, [table.name for table, kind in made if "view" in kind])
+    for routine, text in routines:
+        home = split(routine.table or routine.name)[:-1]
+        names = dict(zip(("schema", "database"), reversed(home), strict=False))
+        own = routine.key[len(join(home)) + 1 :] if home else routine.key
+        yield names | {"table": own, "kind": "routine", "definition": text}
     for table, kind in made:
         names = dict(zip(("table", "schema", "database"), reversed(split(table.name)), strict=False))
         for position, column in enumerate(table.columns, 1):

@@ -50,6 +50,7 @@ _LAYOUTS = {
     "doubts": Layout(("valid_from",), file_rows=32_768, anchored=True),
     "changes": Layout(("changed_at",), file_rows=32_768, anchored=True),
     "lives": Layout(("valid_from",), file_rows=32_768, anchored=True),
+    "routines": Layout(("routine_name", "valid_from")),
     "table_stats": Layout(("table_name", "observed_at")),
     "listings": Layout(("table_name", "observed_at"), _WIDE),
     "shapes": Layout(("shape_id",), _WIDE),

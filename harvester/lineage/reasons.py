@@ -42,8 +42,8 @@ REASONS = {
         "Harvest the statements that it ran, or declare the table's lineage.",
     ),
     "procedure_call": Reason(
-        "A procedure was called, and the statements that it ran are not in the log.",
-        "Log and harvest the procedure's child statements, or declare its lineage.",
+        "A routine was called whose body is not known or cannot be read, and the log lacks what it ran.",
+        "Harvest its definition or its child statements, or declare its lineage with its name as the `job`.",
     ),
     "too_complex": Reason(
         "The statement is past the limit on size, nesting or analysis time.",

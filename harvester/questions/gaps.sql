@@ -2,7 +2,7 @@
 
 -- name: into
 SELECT system, table_name, column_name, reason, detail, query_id, 'lineage'
-FROM store.doubts
+FROM internal.doubts
 WHERE valid_from <= $until AND coalesce(valid_to > $since, true)
     AND if(table_name IS NULL, system IN $systems, table_name IN $tables AND (system IN $systems OR system = '(declared)'))
 UNION
@@ -17,7 +17,7 @@ ORDER BY ALL;
 
 -- name: out_of
 SELECT system, table_name, column_name, reason, detail, query_id, 'lineage'
-FROM store.doubts
+FROM internal.doubts
 WHERE valid_from <= $until AND coalesce(valid_to > $since, true)
     AND (system IN $systems OR system = '(declared)')
     AND (sources IS NULL OR list_has_any(sources, $tables))
@@ -50,6 +50,6 @@ ORDER BY ALL;
 
 -- name: between
 SELECT DISTINCT system, table_name, column_name, reason, detail, query_id, 'lineage'
-FROM store.doubts
+FROM internal.doubts
 WHERE valid_from <= $until AND greatest(valid_from, last_seen) > $since
 ORDER BY ALL;

@@ -9,6 +9,7 @@ from msgspec import Struct, field
 from harvester.dialects import rules
 from harvester.lineage import model
 from harvester.lineage.model import TableSchema
+from harvester.names import routines_named
 from harvester.replay import ddl
 from harvester.replay.acting import actions_of, attempts
 from harvester.replay.actions import Action, BoundCovered, BoundDrop, BoundListing, BoundStatement
@@ -185,6 +186,9 @@ class Binder:
         for each in bound if calls.entered or self._state.views_of_functions else ():
             context = names.session.context(statement.run.shape.context)
             self.declaring.follow(each, calls.entered if each.statement is statement else [], context)
+        if writer := statement.run.writer:  # a task's statements are logged under its name
+            named = self.routines.state.by_name.get(routines_named(writer), ())
+            calls.entered += [task for task in named if task.name == writer and task.signature.kind == "task"]
         if calls.entered or calls.hidden:
             bound.append(self._after(calls, statement))
         return bound

@@ -27,7 +27,7 @@ from harvester.replay.analyses import Analyses
 from harvester.replay.effects import effects_of
 from harvester.replay.events import Caller, Shape, Statement
 from harvester.replay.routines import Routine, made_by
-from harvester.replay.sessions import Frame, NameResolver, Session
+from harvester.replay.sessions import Frame, NameResolver, Rows, Session
 from harvester.replay.table_lineage import tables_read
 from harvester.scripts.routines import RESULT
 from harvester.scripts.script import Part
@@ -39,7 +39,7 @@ _ROUNDS = 3  # of a recursion: enough for a value to pass from one parameter to 
 _REPEATS = 4  # of a call that hands over no column, as those that only write to a job's log
 _RESULT = variable_table(RESULT)
 _GUARD = "if__called"
-_ROWS = ("$new", "$old", "inserted", "deleted")
+_NEW, _OLD = ("$new", "inserted"), ("$old", "deleted")
 _UNSEEN = ("procedure_call", "dynamic_sql")
 _EVENT = re.compile(r"(?<!for )(?<!key )\b(insert|update|delete|truncate)\b", re.IGNORECASE)
 
@@ -103,7 +103,8 @@ class Calls:
         dropped = [BoundDrop(table, names.put(table, None, statement.at)) for table in results]
         self.bound.append(BoundStatement(statement.at, statement, [*actions, *dropped]))
         for trigger, frame in fired:
-            self.enter(trigger, frame, statement, trigger.key, names)
+            site = _site(statement) if trigger.definition.instead else trigger.key
+            self.enter(trigger, frame, statement, site, names)
         if self._defined:
             _follow_tables(own, actions, names)
 
@@ -143,7 +144,7 @@ class Calls:
             self._defined(routine)
         return [change] if change else []
 
-    def frame(self, names: NameResolver, rows: dict[str, str] | None = None) -> NameResolver:
+    def frame(self, names: NameResolver, rows: Rows | None = None) -> NameResolver:
         """For a new call. Its settings are its own, and the session's temporary tables are shared."""
         frame, session = (
             Frame(
@@ -175,9 +176,7 @@ class Calls:
             if self._times[routine.key, statement.is_unsure] > _REPEATS and call.inputs and not call.result:
                 return []
         self._pass_guards(statement, names, callee)
-        run, caller = statement.run, statement.caller
-        start = f"{caller.site}>{run.writer}" if caller else f"{run.writer or ''}:{run.shape.shape_id}"
-        is_whole = self.enter(routine, callee, statement, f"{start}:{statement.index}:{number}", names)
+        is_whole = self.enter(routine, callee, statement, f"{_site(statement)}:{number}", names)
         for parameter, variable in call.outputs:
             found = callee.find(parameter) or TableSchema(parameter, ())
             create = Create(variable, found.columns, found.complete, temporary=True)
@@ -285,7 +284,7 @@ class Calls:
                 and (events - {"update"} if is_spared else events) & trigger.definition.events
                 and not is_running
             ):
-                yield trigger, self.frame(names, rows_of(trigger))
+                yield trigger, self.frame(names, rows_of(trigger, names))
 
     def _fired(
         self, actions: list[Action], statement: Statement, names: NameResolver
@@ -295,9 +294,29 @@ class Calls:
                 continue
             if not (write.lasting or write.derives or is_variable(write.table or "")):
                 for trigger, callee in self.triggers_of(action.table, statement, names):
-                    if trigger.definition.instead and statement.verb == "insert":
-                        _divert(action, callee, statement)
+                    if trigger.definition.instead and not is_temporary(action.table):
+                        self._divert(action, write, statement, callee)
                     yield trigger, callee
+
+    def _divert(self, action: BoundWrite, write: Write, statement: Statement, callee: NameResolver) -> None:
+        """The new rows go to an INSTEAD OF trigger, and not into its table."""
+        assert callee.frame
+        rows = callee.frame.rows
+        table, schema = rows[_NEW[0]]
+        new = Create(variable_table("new"), schema.columns, schema.complete, temporary=True)
+        is_update = statement.verb == "update"
+        kept = _copy(schema._replace(name=table), new) if is_update else Write(new.table)
+        action.table, action.replaces = self.fill(new, kept, statement, callee, callee), False
+        action.write = replace(
+            write, overwrites=tuple(sorted({edge.column for edge in write.edges if edge.column}))
+        )
+        rows.update((name, (action.table, schema)) for name in list(rows) if name not in _OLD)
+
+
+def _site(statement: Statement) -> str:
+    run, caller = statement.run, statement.caller
+    start = f"{caller.site}>{run.writer}" if caller else f"{run.writer or ''}:{run.shape.shape_id}"
+    return f"{start}:{statement.index}"
 
 
 def _as_called(statement: Statement) -> Statement:
@@ -307,18 +326,10 @@ def _as_called(statement: Statement) -> Statement:
     )
 
 
-def rows_of(trigger: Routine) -> dict[str, str]:
-    own = [name.lower() for name in trigger.definition.rows]
-    return dict.fromkeys([*_ROWS, *own, *(f"${name}" for name in own)], trigger.table or "")
-
-
-def _divert(action: BoundWrite, callee: NameResolver, statement: Statement) -> None:
-    """The rows of an INSERT go to an INSTEAD OF trigger, and not into its table."""
-    assert callee.frame
-    known = callee.catalog.find(action.table) or TableSchema("", (), complete=False)
-    action.table = callee.temporary(variable_table("new"))
-    callee.put(action.table, known._replace(name=variable_table("new")), statement.at)
-    callee.frame.rows = dict.fromkeys(callee.frame.rows, action.table)
+def rows_of(trigger: Routine, names: NameResolver) -> Rows:
+    table, own = trigger.table or "", [name.lower() for name in trigger.definition.rows]
+    schema = names.catalog.find(table) or TableSchema(table, (), complete=False)
+    return dict.fromkeys([*_NEW, *_OLD, *own, *(f"${name}" for name in own)], (table, schema))
 
 
 @lru_cache(maxsize=4096)
@@ -335,13 +346,13 @@ def _context(routine: Routine, calling: Context) -> Context:
         database, own = home[-2] if len(home) > 1 else database, tuple(home[-1:])
     else:
         database, own = home[-1] if home else database, ()
+    usual = [dialect.default_schema] if dialect.default_schema and database else []
     if routine.definition.search_path:
         path = routine.definition.search_path
     elif dialect.bodies_use_callers_path:
-        usual = (dialect.default_schema,) if dialect.default_schema and calling.database else ()
-        path = (*(calling.search_path or usual), *own)
+        path = (*calling.search_path, *usual, *own)
     else:
-        path = (*own, *filter(None, [dialect.default_schema if database else None]))
+        path = (*own, *usual)
     return Context(defined.dialect, database, tuple(dict.fromkeys(path)), routine=routine.name)
 
 

@@ -59,13 +59,17 @@ def _bound(name: str, *parts: str) -> str:
     return bind_names(name, parts)
 
 
+# In a trigger: the stored name and the columns that NEW and its kin stand for, by their lower-case names.
+Rows = dict[str, tuple[str, TableSchema]]
+
+
 @dataclass(slots=True)
 class Frame:
     """The variables of one call."""
 
     key: str  # it stands for the session in their stored names
     variables: dict[str, TableSchema]
-    rows: dict[str, str]  # in a trigger: the names that stand for its table, such as NEW, in lower case
+    rows: Rows
     outer: "Frame | None" = None  # whose variables it sees too
 
     def levels(self) -> Iterator["Frame"]:
@@ -132,14 +136,8 @@ class NameResolver:
         for frame in self.frame.levels() if self.frame else ():
             if key in frame.variables:
                 return temporary_table(frame.key, key), frame.variables[key]
-            if frame.rows and (table := frame.rows.get(short_name(name))):
-                if is_temporary(table):
-                    known = frame.variables.get(without_session(table)) or self.find(without_session(table))
-                else:
-                    known = self.catalog.find(table)
-                return table, TableSchema(
-                    name, known.columns if known else (), bool(known and known.complete)
-                )
+            if frame.rows and (rows := frame.rows.get(short_name(name))):
+                return rows[0], TableSchema(name, rows[1].columns, rows[1].complete)
         return None
 
     def stored(self, name: str) -> str:

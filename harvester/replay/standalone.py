@@ -9,25 +9,44 @@ from harvester.replay.catalog import FirstCatalog
 from harvester.replay.events import LoggedQuery, Shape
 from harvester.replay.fold import Outcome
 from harvester.replay.pipeline import Replay
+from harvester.replay.routines import Routine
 from harvester.replay.tables import Table
-from harvester.scripts.split import split_script
+from harvester.scripts.split import split_script, split_statements
 
 
-def tables_made_by(ddl: str, context: Context) -> list[tuple[TableSchema, str]]:
-    """Each table that is left after the statements, with its kind."""
-    replay, _ = replay_alone(ddl, context, {})
+def objects_made_by(
+    ddl: str, context: Context
+) -> tuple[list[tuple[TableSchema, str]], list[tuple[Routine, str]]]:
+    """What is left after the statements: each table with its kind, and each routine with its text."""
+    texts = split_statements(ddl, context.dialect)
+    replay, _ = _replayed(texts, context, {})
     tables = replay.graph.state.tables
     known = (schema for schema in replay.catalog.state.known.values() if schema)
-    return [(schema, tables.get(schema.name, Table()).kind) for schema in known]
+    # A package's members come with its body.
+    routines = (r for r in replay.binder.routines if r.enabled and (r.is_package or not r.definition.package))
+    return (
+        [(schema, tables.get(schema.name, Table()).kind) for schema in known],
+        [(routine, texts[int(routine.query_id)]) for routine in routines],
+    )
 
 
 def replay_alone(
     sql: str, context: Context, schemas: Mapping[str, TableSchema]
 ) -> tuple[Replay, list[Outcome]]:
+    return _replayed([sql], context, schemas)
+
+
+def _replayed(
+    texts: list[str], context: Context, schemas: Mapping[str, TableSchema]
+) -> tuple[Replay, list[Outcome]]:
     dialect = rules(context.dialect)
     replay = Replay(dialect, FirstCatalog.of(dialect, schemas), Analyses(), dialect.shards_by_date)
-    shape = Shape("", context, tuple(split_script(sql, context.dialect)))
-    return replay, list(replay.run([LoggedQuery(0, "", shape, origin="script")]))
+    shapes = (
+        Shape(str(n), context, tuple(split_script(sql, context.dialect))) for n, sql in enumerate(texts)
+    )
+    return replay, list(
+        replay.run(LoggedQuery(0, shape.shape_id, shape, origin="script") for shape in shapes)
+    )
 
 
 def context_of(dialect: str, database: str | None, schema: str | None) -> Context:

@@ -81,9 +81,11 @@ def tried(routine: Routine, catalog: Catalog, routines: Routines, analyses: Anal
 def _tried(routine: Routine, catalog: Catalog, routines: Routines, analyses: Analyses) -> Trial:
     overlay, calls = _Overlay(catalog), Calls(analyses)
     names = _Asking(overlay, routines, "trial", Session())
-    run = LoggedQuery(catalog.now, routine.query_id, Shape("", routine.context, (Part(""),)), origin="script")
+    # A catalog does not say with which search path it is called.
+    context = routine.context._replace(search_path=()) if routine.origin == "catalog" else routine.context
+    run = LoggedQuery(catalog.now, routine.query_id, Shape("", context, (Part(""),)), origin="script")
     statement = Statement(run, 0, "call")
-    callee = calls.frame(names, rows_of(routine) if routine.table else None)
+    callee = calls.frame(names, rows_of(routine, names) if routine.table else None)
     for create, write in _arguments(routine):
         calls.fill(create, write, statement, names, callee)
     calls.enter(routine, callee, statement, routine.key, names)

@@ -20,12 +20,26 @@ PUBLIC_VIEWS = (
     "catalog_columns",
     "coverage",
     "gaps",
+    "routines",
     "snapshots",
 )
 # Each may use those before it.
-_FILES = ("time.sql", "edges.sql", "queries.sql", "labels.sql", "catalog.sql", "gaps.sql", "coverage.sql")
+_FILES = (
+    "time.sql",
+    "routines.sql",
+    "edges.sql",
+    "queries.sql",
+    "labels.sql",
+    "catalog.sql",
+    "gaps.sql",
+    "coverage.sql",
+)
 LAKE_SQL = "lake.sql"
 _SPLICE = "\x01"  # around an expression within the text of a query
+
+
+def undeclared_gaps(doubts: str, edges: str) -> str:
+    return load_sql(__file__, "doubts.sql").format(doubts=doubts, edges=edges)
 
 
 def definitions() -> str:
@@ -38,6 +52,7 @@ def definitions() -> str:
             "CREATE SCHEMA internal;\n",
             f"CREATE MACRO internal.is_location(name) AS regexp_matches(name, {literal(LOCATION)});\n",
             f"CREATE VIEW internal.reasons AS FROM (VALUES\n{reasons}\n) AS _(reason, meaning, remedy);\n",
+            f"CREATE VIEW internal.doubts AS\n{undeclared_gaps('store.doubts', 'store.edges')};\n",
             *(load_sql(__file__, name) for name in _FILES),
         ]
     )

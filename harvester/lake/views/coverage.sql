@@ -19,11 +19,12 @@ WITH loaders AS (
     FROM store.edges AS e
     LEFT JOIN store.activity AS a USING (system, activity_id)
     WHERE alive(e.valid_from, e.valid_to) AND (e.target_column IS NOT NULL OR e.kind IN ('input', 'direct'))
+        AND NOT (e.evidence = 'declared' AND (e.system, coalesce(a.writer, e.writer, '')) IN (FROM internal.idle_routines))
     UNION ALL BY NAME
     SELECT
         system, table_name, column_name, 'gap' AS sign, user_name,
         {'seen': last_seen, 'reason': reason, 'detail': detail, 'query_id': nullif(query_id, '')} AS gap
-    FROM store.doubts
+    FROM internal.doubts
     WHERE alive(valid_from, valid_to) AND table_name IS NOT NULL
 ), loading AS (
     SELECT DISTINCT accounts.system, user_name, true AS loads

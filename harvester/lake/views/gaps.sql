@@ -4,7 +4,7 @@ WITH found AS (
     SELECT
         system, table_name, column_name, reason, detail, nullif(query_id, '') AS query_id, 'lineage' AS affects,
         sources, lasting, least(last_seen, as_of()) AS last_seen
-    FROM store.doubts
+    FROM internal.doubts
     WHERE alive(valid_from, valid_to)
     UNION ALL BY NAME
     SELECT system, table_name, reason, detail, 'source' AS affects, true AS lasting

@@ -110,3 +110,11 @@ CREATE OR REPLACE FUNCTION f(a int) RETURNS int LANGUAGE sql AS 'SELECT rate FRO
 -- gap: ? procedure_call
 CREATE FUNCTION guess(t text) RETURNS text LANGUAGE plpython3u AS $$ return plpy.execute("select 1") $$;
 CREATE TABLE z AS SELECT guess(note) AS a FROM sales;
+
+-- case: an INSTEAD OF trigger on a view takes the new rows
+-- expect: v.id <- totals.id; v.amount <- totals.amount; audit.new_amount <- v.amount, sales.amount, rates.rate
+CREATE VIEW v AS SELECT id, amount FROM totals;
+CREATE FUNCTION put() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN INSERT INTO audit (new_amount) VALUES (NEW.amount); RETURN NEW; END $$;
+CREATE TRIGGER put INSTEAD OF INSERT OR UPDATE ON v FOR EACH ROW EXECUTE FUNCTION put();
+INSERT INTO v SELECT id, amount FROM sales;
+UPDATE v SET amount = (SELECT rate FROM rates);
