@@ -62,6 +62,9 @@ class Calls:
         self.is_definition = False  # of a view, whose functions give it values but do not run
 
     def keeps(self, effect: Effect, names: NameResolver) -> bool:
+        if isinstance(effect, Write) and effect.table == "$NEW" and names.is_row(effect.table):
+            # What a trigger does to a row that is already written is lost.
+            return not next(r.definition.after for r in reversed(self._stack) if r.table)
         if not (self.is_definition and self._stack):
             return True
         if isinstance(effect, Create):
