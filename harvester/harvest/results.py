@@ -9,7 +9,8 @@ from harvester.harvest.engine_key import engine_key
 from harvester.harvest.facts import ALWAYS, as_time
 from harvester.lake.tables import tables
 from harvester.lake.transaction import Transaction
-from harvester.lineage.model import Read
+from harvester.lineage.fields import fields_read
+from harvester.lineage.model import FieldEdge, Read
 from harvester.records import TIME
 from harvester.replay.analyses import digest
 from harvester.replay.events import DAY
@@ -19,6 +20,11 @@ from harvester.replay.rows import COLUMNS, Row, Rows, settled_before
 from harvester.sql_files import literal, load_queries
 
 _ARROW = {"TIMESTAMPTZ": TIME, "BOOLEAN": pa.bool_(), "VARCHAR[]": pa.list_(pa.string()), "BLOB": pa.binary()}
+_TEXTS = _ARROW["VARCHAR[]"]
+_FIELD_EDGE = dict.fromkeys([*FieldEdge._fields, "activity_id"], pa.string())
+_ARROW[tables()["edges"].columns["fields"]] = pa.list_(
+    pa.struct(_FIELD_EDGE | {"keeps_fields": pa.bool_(), "except_fields": _TEXTS, "first_seen": TIME})
+)
 _BUFFERED_ROWS = 50_000
 _ROUTINE = (
     *("routine_name", "signature", "kind", "table_name", "is_readable", "reading_id", "writes", "query_id"),
@@ -59,7 +65,7 @@ class Results:
             "outcomes", ["query_id", "effective_at", "outcome", "targets", "writer", "reading_id"]
         )
         self._readings = self._buffer(
-            "readings", ["reading_id", "table_name", "column_name", "reason", "detail"]
+            "readings", ["reading_id", "table_name", "column_name", "reason", "detail", "fields"]
         )
         self._analyses = self._buffer("analyses", ["engine", "shape_id", "body"])
         text, time = pa.string(), pa.int64()
@@ -76,9 +82,11 @@ class Results:
         if not (reading.columns or reading.gaps):
             return None
         if reading not in self._reading_ids:
-            rows: list[Row] = [(table, column, None, None) for table, column in reading.columns]
+            rows: list[Row] = [
+                (*read, None, None, fields) for read, fields in fields_read(reading.columns).items()
+            ]
             rows += [
-                (table, None, gap.reason, gap.detail)
+                (table, None, gap.reason, gap.detail, None)
                 for gap in reading.gaps
                 for table in gap.sources or (None,)
             ]

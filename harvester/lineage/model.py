@@ -62,6 +62,17 @@ class Context(NamedTuple):
     routine: str | None = None  # the one whose body this is
 
 
+class FieldEdge(NamedTuple):
+    """The part of an edge that concerns one field at each end. A field is as in lineage/fields.py."""
+
+    source_field: str | None
+    target_field: str | None
+    transform: str | None
+    expression: str | None
+    keeps_fields: bool = False  # the fields within the source arrive under their names, each apart
+    except_fields: tuple[str, ...] = ()  # those within the source that do not arrive
+
+
 class Edge(NamedTuple):
     """An edge into the table of the `Write` that holds it. A `Write` has one for each `key`."""
 
@@ -72,6 +83,15 @@ class Edge(NamedTuple):
     transform: str | None = None
     expression: str | None = None  # canonical: CTEs inlined, no aliases; None for identity
     evidence: Evidence = "parsed"
+    keeps_fields: bool = False  # though it is no identity, as with COALESCE or UNNEST
+    fields: tuple[FieldEdge, ...] = ()  # none if it is simply from the whole column to the whole column
+
+    @property
+    def parts(self) -> tuple[FieldEdge, ...]:
+        keeps = bool(
+            (self.keeps_fields or self.transform == "identity") and self.source_column and self.column
+        )
+        return self.fields or (FieldEdge(None, None, self.transform, self.expression, keeps),)
 
     @property
     def key(self) -> "EdgeKey":
@@ -120,7 +140,10 @@ class Write(_Effect, frozen=True):
 
 
 class Read(_Effect, frozen=True):
-    """The columns that a statement read, also where it writes. A column is None where unknown."""
+    """The columns that a statement read, also where it writes. A column is None where unknown.
+
+    Where only a field was read, it stands in its column's place: see `fields.as_read`.
+    """
 
     columns: frozenset[tuple[str, str | None]]
     gaps: frozenset[Gap] = frozenset()

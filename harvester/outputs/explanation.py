@@ -5,10 +5,11 @@ from dataclasses import astuple, fields
 from itertools import groupby
 
 from harvester.lineage.reasons import REASONS
+from harvester.outputs.answers.printing import name_of
 from harvester.outputs.tables import Format, write_csv, write_json
 from harvester.outputs.terminal import note, safe_line, say
 from harvester.phrases import counted
-from harvester.preview.analyze import Edge, Gap, Lineage
+from harvester.preview.analyze import Edge, FieldEdge, Gap, Lineage
 
 _WIDEST_PADDING = 60
 
@@ -19,7 +20,16 @@ def print_explanation(lineage: Lineage, result_prefix: str, form: Format) -> Non
         results = [edge for edge in lineage.edges if edge.target_table.startswith(result_prefix)]
         edges = [edge for edge in lineage.edges if not edge.target_table.startswith(result_prefix)]
         reads = [{"table_name": table, "column_name": column} for table, column in lineage.reads]
-        write_json({"edges": edges, "gaps": lineage.gaps, "results": results, "reads": reads})
+        by_field = [edge for edge in lineage.field_edges if not edge.target_table.startswith(result_prefix)]
+        write_json(
+            {
+                "edges": edges,
+                "field_edges": by_field,
+                "gaps": lineage.gaps,
+                "results": results,
+                "reads": reads,
+            }
+        )
     elif form == Format.csv:
         write_csv([field.name for field in fields(Edge)], map(astuple, lineage.edges))
         for gap in lineage.gaps:
@@ -29,7 +39,7 @@ def print_explanation(lineage: Lineage, result_prefix: str, form: Format) -> Non
 
 
 def _lines(lineage: Lineage) -> Iterator[str]:
-    for table, group in groupby(lineage.edges, key=lambda edge: edge.target_table):
+    for table, group in groupby(lineage.field_edges, key=lambda edge: edge.target_table):
         rows = [_cells(edge) for edge in group]
         widths = [min(max(map(len, cells)), _WIDEST_PADDING) for cells in zip(*rows, strict=True)]
         yield safe_line(table)
@@ -38,14 +48,15 @@ def _lines(lineage: Lineage) -> Iterator[str]:
             yield "  " + "  ".join(map(str.ljust, cells, widths)).rstrip()
         yield ""
     yield from map(_gap, lineage.gaps)
-    yield f"{counted(len(lineage.edges), 'edge')}, {counted(len(lineage.gaps), 'gap')}."
+    yield f"{counted(len(lineage.field_edges), 'edge')}, {counted(len(lineage.gaps), 'gap')}."
 
 
-def _cells(edge: Edge) -> list[str]:
+def _cells(edge: FieldEdge) -> list[str]:
     is_direct = edge.kind == "direct"
     cells = [
-        edge.target_column or ("(any column)" if is_direct else "(its rows)"),
-        f"{'<-' if is_direct else '<~'} {'.'.join(filter(None, (edge.source_table, edge.source_column)))}",
+        name_of(None, edge.target_column, edge.target_field)
+        or ("(any column)" if is_direct else "(its rows)"),
+        f"{'<-' if is_direct else '<~'} {name_of(edge.source_table, edge.source_column, edge.source_field)}",
         edge.transform or edge.kind,
         edge.expression or "",
     ]

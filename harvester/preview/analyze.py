@@ -4,7 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from harvester.dialects import Rules, canonical_dialect, rules
+from harvester.lineage import model
 from harvester.lineage.compose import merge_edges
+from harvester.lineage.fields import fields_read
 from harvester.lineage.model import Column, TableSchema
 from harvester.replay.catalog import Catalog, CatalogState, FirstCatalog
 from harvester.replay.fold import Outcome
@@ -26,6 +28,14 @@ class Edge:
 
 
 @dataclass(frozen=True, slots=True)
+class FieldEdge(Edge):
+    source_field: str | None
+    target_field: str | None
+    keeps_fields: bool  # the fields within the source arrive under their names, each apart
+    except_fields: tuple[str, ...]  # those that do not arrive
+
+
+@dataclass(frozen=True, slots=True)
 class Gap:
     table_name: str | None
     column_name: str | None
@@ -38,6 +48,7 @@ class Lineage:
     edges: list[Edge]
     gaps: list[Gap]
     reads: list[tuple[str, str | None]]  # each table and column that was read
+    field_edges: list[FieldEdge]  # the same edges, one for each pair of fields
 
 
 def analyze(
@@ -93,41 +104,51 @@ def lineage_of(tables: Mapping[str, Table], outcomes: Sequence[Outcome]) -> Line
         for gap in outcome.reading.gaps
         if not any((known.reason, known.detail) == (gap.reason, gap.detail) for known in gaps)
     }
-    reads = {read for outcome in outcomes for read in outcome.reading.columns}
+    reads = fields_read(read for outcome in outcomes for read in outcome.reading.columns)
     return Lineage(
-        edges_of(tables),
+        sorted({_edge(name, edge) for name, edge in _edges(tables)}, key=_edge_order),
         sorted(gaps, key=lambda gap: (gap.table_name or "", gap.column_name or "", gap.reason, gap.detail)),
         sorted(reads, key=lambda read: (read[0], read[1] or "")),
+        field_edges_of(tables),
     )
 
 
-def edges_of(tables: Mapping[str, Table]) -> list[Edge]:
-    return sorted(set(_edges(tables)), key=_edge_order)
+def field_edges_of(tables: Mapping[str, Table]) -> list[FieldEdge]:
+    found = (
+        FieldEdge(
+            *(edge.source_table or "", edge.source_column, name, edge.column, edge.kind),
+            *(part.transform, part.expression, edge.evidence, part.source_field, part.target_field),
+            *(part.keeps_fields, part.except_fields),
+        )
+        for name, edge in _edges(tables)
+        for part in edge.parts
+    )
+    return sorted(found, key=lambda edge: _edge_order(edge, edge.target_field, edge.source_field))
 
 
-def _edges(tables: Mapping[str, Table]) -> Iterator[Edge]:
+def _edges(tables: Mapping[str, Table]) -> Iterator[tuple[str, model.Edge]]:
     for name, table in tables.items():
         written = (edge for found in table.contributions.values() for edge in found.lineage.edges)
-        for edge in merge_edges(written):
-            if edge.source_table:
-                yield Edge(
-                    edge.source_table,
-                    edge.source_column,
-                    name,
-                    edge.column,
-                    edge.kind,
-                    edge.transform,
-                    edge.expression,
-                    edge.evidence,
-                )
+        yield from ((name, edge) for edge in merge_edges(written) if edge.source_table)
 
 
-def _edge_order(edge: Edge) -> tuple[str | bool, ...]:
+def _edge(table: str, edge: model.Edge) -> Edge:
+    return Edge(
+        *(edge.source_table or "", edge.source_column, table, edge.column, edge.kind),
+        *(edge.transform, edge.expression, edge.evidence),
+    )
+
+
+def _edge_order(
+    edge: Edge, field: str | None = None, source_field: str | None = None
+) -> tuple[str | bool, ...]:
     rest = (
         edge.target_column,
+        field,
         edge.kind,
         edge.source_table,
         edge.source_column,
+        source_field,
         edge.transform,
         edge.expression,
     )

@@ -24,7 +24,7 @@ from harvester.lake.reader import Reader
 from harvester.lineage.model import TableSchema
 from harvester.masking.mask import logic_of, mask
 from harvester.masking.outline import outline
-from harvester.preview.analyze import Edge, Gap, Lineage, edges_of, lineage_of, shown_tables
+from harvester.preview.analyze import FieldEdge, Gap, Lineage, field_edges_of, lineage_of, shown_tables
 from harvester.preview.proposal import Proposal
 from harvester.replay.analyses import Analyses, digest
 from harvester.replay.catalog import FirstCatalog
@@ -48,9 +48,13 @@ class Preview:
     lineage: Lineage  # what the proposal's own statements leave behind
     gap_writers: dict[Gap, list[str]]  # the scripts that each gap comes from
     written: frozenset[str]  # the tables that they write or redefine
-    edges_before: list[Edge]  # into each table whose edges they change
-    edges_after: list[Edge]
+    edges_before: list[FieldEdge]  # into each table whose edges they change
+    edges_after: list[FieldEdge]
     schemas: dict[str, tuple[TableSchema | None, TableSchema | None]]  # before and after, where they differ
+    fields_before: dict[
+        tuple[str, str], set[str | None]
+    ]  # those written, by table and column, in the same tables
+    fields_after: dict[tuple[str, str], set[str | None]]
     changes: list[Change]  # the drops, renames and new types
     compares_constants: bool  # False if the lake's digests are of a key that is not at hand
 
@@ -83,12 +87,23 @@ def preview(reader: Reader | None, proposal: Proposal, config: Config) -> Previe
         lineage_of(own, outcomes),
         _gap_writers(own, outcomes),
         frozenset(target for outcome in outcomes for target in outcome.targets),
-        edges_of({name: before[name] for name in touched if name in before}),
-        edges_of({name: after[name] for name in touched if name in after}),
+        field_edges_of({name: before[name] for name in touched if name in before}),
+        field_edges_of({name: after[name] for name in touched if name in after}),
         replay.catalog.changed_at(at),
+        _fields_written(before, touched),
+        _fields_written(after, touched),
         [c for changes in replay.graph.state.changes.by_table.values() for c in changes if c.moment.at == at],
         not (digests and digests.could_not_compare),
     )
+
+
+def _fields_written(tables: dict[str, Table], names: list[str]) -> dict[tuple[str, str], set[str | None]]:
+    written = defaultdict(set)
+    for name in tables.keys() & names:
+        for edge in (edge for found in tables[name].contributions.values() for edge in found.lineage.edges):
+            if edge.column and edge.kind != "indirect":
+                written[name, edge.column].update(part.target_field for part in edge.parts)
+    return dict(written)
 
 
 def _digests(reader: Reader) -> Digests:

@@ -12,24 +12,24 @@ from typing import Any, NamedTuple
 
 from harvester.errors import HarvesterError
 from harvester.lake.reader import Reader
+from harvester.lineage.fields import depth
 from harvester.names import is_location
 from harvester.questions.edges import EdgeLifetime, lifetimes_out_of
 from harvester.questions.gaps import Gap, gaps_downstream, gaps_in_reads
-from harvester.questions.names import known_columns
+from harvester.questions.names import known_columns, tagged_places
 from harvester.questions.places import (
     LogPeriod,
     PlacePeriod,
     Reads,
     ask_about,
     log_periods,
-    owners,
+    owners_of,
     reads_of,
-    tags,
 )
 from harvester.questions.records import BEGINNING, END, Place, Record, TableKey, query_rows
 from harvester.questions.rhythm import WriteLog
 from harvester.questions.statements import write_shapes
-from harvester.questions.walk import ANY_COLUMN, Frontier, step_down
+from harvester.questions.walk import ANY_COLUMN, FieldLimit, Frontier, step_down
 from harvester.scripts.verbs import ADDING_VERBS
 
 # From the form that gives away most to the one that gives away least.
@@ -42,12 +42,14 @@ class Copy(Record, frozen=True):
     system: str
     table_name: str
     column_name: str | None  # None for a file, or a table whose columns are not known
+    field: str | None  # None for the column as a whole
     depth: int
     transform: str  # of the whole path that changes the values least
     any_column: bool  # the path passes where columns are not known, so this copy is only possible
     unload: bool  # it is a file or a stage, whose readers no log shows
     source_table: str | None  # what it was copied from; None if it is the column under a new name
     source_column: str | None
+    source_field: str | None
     held_from: datetime | None  # None if from before the log
     held_until: datetime | None  # None if it still holds them
     owner: str | None
@@ -61,6 +63,7 @@ class Audited(Record, frozen=True):
     system: str
     table_name: str
     column_name: str | None
+    field: str | None
 
 
 class Audit(Record, frozen=True):
@@ -84,6 +87,7 @@ class HeldPeriod(NamedTuple):
     depth: int = 0
     known_since: datetime = BEGINNING  # when the log first shows that it did
     edge: EdgeLifetime | None = None  # None for the column itself, under any of its names
+    source_field: str | None = None
 
     def covers(self, other: "HeldPeriod") -> bool:
         return (
@@ -115,15 +119,19 @@ def audit(
         *_outside_logs(logs, since, until),
     )
     # One that the log shows only later was there already if somebody read it.
-    read = {Place(reads.system, reads.table_name, reads.column_name) for reads in readers}
-    existing = [held for held in holdings if held.depth and (held.known_since < end or held.place in read)]
+    read = {reads.place.column for reads in readers}
+    existing = [
+        held for held in holdings if held.depth and (held.known_since < end or held.place.column in read)
+    ]
     audited = tuple(Audited(*place) for place in places)
     return Audit(audited, since, until, _listed_copies(reader, existing, start, end), readers, logs, gaps)
 
 
 def tagged(reader: Reader, tag: str, system: str | None = None) -> list[Place]:
-    """The columns that have a tag, in any letter case."""
-    found = tags(reader, [place for place in known_columns(reader) if system in (None, place.system)])
+    """The columns and fields that have a tag, in any letter case."""
+    found = tagged_places(
+        reader, [place for place in known_columns(reader) if system in (None, place.system)]
+    )
     places = [place for place, names in found.items() if tag.lower() in map(str.lower, names)]
     if not places:
         known = sorted({name for names in found.values() for name in names})
@@ -131,7 +139,7 @@ def tagged(reader: Reader, tag: str, system: str | None = None) -> list[Place]:
             f"The tags are: {', '.join(known)}." if known else "Add it under `tags` in the configuration."
         )
         raise HarvesterError(f"No column has the tag {tag}.", remedy)
-    return sorted(places)
+    return sorted(places, key=lambda place: (place.system, place.table_name, place.name))
 
 
 def _listed_copies(
@@ -142,16 +150,20 @@ def _listed_copies(
     by_place = defaultdict(list)
     for holding in holdings:
         by_place[holding.place].append(holding)
-    owner = owners(reader, {place.table for place in by_place})
+    owner = owners_of(reader, by_place)
     removed = {(system, table): at for system, table, at in _rows(reader, "removed")}
     ask_about(reader, (PlacePeriod(h.place, max(h.known_since, start), min(h.until, end)) for h in holdings))
     rows = _rows(reader, "refreshes", since=start)
-    refreshes = {Place(system, table, column): _Refreshes(*rest) for system, table, column, *rest in rows}
+    refreshes = {Place(*row[:4]): _Refreshes(*row[4:]) for row in rows}
     copies = (
         _listed_copy(held, owner, removed, refreshes.get(place) or _declared_refresh(held, start, end))
         for place, held in by_place.items()
     )
-    return tuple(sorted(copies, key=lambda copy: (copy.depth, copy.table_name, copy.column_name or "")))
+    return tuple(
+        sorted(
+            copies, key=lambda copy: (copy.depth, copy.table_name, copy.column_name or "", copy.field or "")
+        )
+    )
 
 
 class _Refreshes(NamedTuple):
@@ -170,25 +182,24 @@ def _declared_refresh(held: list[HeldPeriod], start: datetime, end: datetime) ->
 
 
 def _listed_copy(
-    held: list[HeldPeriod], owner: dict[TableKey, str], removed: dict[TableKey, datetime], refresh: _Refreshes
+    held: list[HeldPeriod], owner: dict[Place, str], removed: dict[TableKey, datetime], refresh: _Refreshes
 ) -> Copy:
     best = min(held, key=lambda holding: (holding.marks, holding.form, holding.depth, END - holding.until))
     place = best.place
     since = min(holding.known_since for holding in held)
     until = min(max(holding.until for holding in held), removed.get(place.table, END))
     return Copy(
-        place.system,
-        place.table_name,
-        place.column_name,
+        *place,
         min(holding.depth for holding in held),
         FORMS[best.form],
         bool(best.marks & ANY_COLUMN),
         is_location(place.table_name),
         best.edge.source_table if best.edge else None,
         best.edge.source_column if best.edge else None,
+        best.source_field,
         None if since == BEGINNING else since,
         None if until == END else until,
-        owner.get(place.table),
+        owner.get(place),
         *refresh,
     )
 
@@ -258,9 +269,9 @@ def _under_all_names(reader: Reader, starts: Collection[Place]) -> list[HeldPeri
 def _renames_of(place: Place, renames: list[tuple[Any, ...]]) -> Iterator[tuple[Place, Place, datetime]]:
     for system, table, column, before, after, at in renames:
         if column is None:
-            old, new = Place(system, before, place.column_name), Place(system, after, place.column_name)
+            old, new = Place(system, before, *place[2:]), Place(system, after, *place[2:])
         else:
-            old, new = Place(system, table, before), Place(system, table, after)
+            old, new = Place(system, table, before, place.field), Place(system, table, after, place.field)
         if place in (old, new):
             yield old, new, at
 
@@ -293,7 +304,10 @@ def _copy(source: HeldPeriod, edge: EdgeLifetime, past: "_Past") -> HeldPeriod |
     since = max(began if past.had_other_content(edge) else BEGINNING, source.since)
     until = past.emptied_at(edge, source.until)
     form = max(source.form, FORMS.index(edge.transform) if edge.transform in FORMS else 0)
-    return HeldPeriod(place, since, until, form, marks, source.depth + 1, known_since, edge)
+    source_field = max(source.place.field, edge.source_field, key=depth) if edge.source_column else None
+    return HeldPeriod(
+        past.limited(place), since, until, form, marks, source.depth + 1, known_since, edge, source_field
+    )
 
 
 class _Past:
@@ -305,6 +319,7 @@ class _Past:
         self._logged: set[str] = set()
         self._replaced: dict[TableKey, list[datetime]] = {}
         self._adding: set[str] = set()  # query ids
+        self.limited = FieldLimit()
 
     def learn(self, edges: list[EdgeLifetime], ending: Iterable[EdgeLifetime]) -> None:
         if tables := sorted({edge.target_table for edge in edges}):

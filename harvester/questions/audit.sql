@@ -19,7 +19,7 @@ WITH written AS (
 ),
 counted AS (
     SELECT
-        asked.system, table_name, column_name, count(DISTINCT query_id) AS refreshes,
+        asked.system, table_name, column_name, field, count(DISTINCT query_id) AS refreshes,
         max(effective_at) AS refreshed_at, arg_max(query_id, effective_at) AS query_id
     FROM asked JOIN written USING (table_name)
     -- A file may belong to another system than the query that wrote it.

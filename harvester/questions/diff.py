@@ -129,10 +129,12 @@ def _is_spelled_out(edge: Edge) -> bool:
 
 def _distinct(edges: Iterable[E]) -> dict[object, E]:
     """An edge that is both parsed and declared is one, and the parsed one says more."""
-    ordered = sorted(edges, key=lambda edge: (*edge.target.table, edge.target_column or ""))
+    ordered = sorted(
+        edges, key=lambda edge: (*edge.target.table, edge.target_column or "", edge.target_field or "")
+    )
     spelled = {_ends(edge) for edge in ordered if _is_spelled_out(edge)}
     return {
-        (_identity(edge), edge.expression): edge
+        (_identity(edge), edge.expression, edge.except_fields): edge
         for edge in ordered
         if _is_spelled_out(edge) or _ends(edge) not in spelled
     }
@@ -141,11 +143,17 @@ def _distinct(edges: Iterable[E]) -> dict[object, E]:
 def edge_change(edge: Edge, old: Edge | None, new: Edge | None, **blame: Any) -> EdgeChange:
     return EdgeChange(
         **{name: getattr(edge, name) for name in Edge.__struct_fields__},
-        expression_before=old.expression if old else None,
-        expression_after=new.expression if new else None,
+        expression_before=_wording(old) if old else None,
+        expression_after=_wording(new) if new else None,
         transform_before=old.transform if old else None,
         **blame,
     )
+
+
+def _wording(edge: Edge) -> str | None:
+    if edge.expression is None and edge.keeps_fields and edge.except_fields:
+        return f"* EXCEPT ({', '.join(edge.except_fields)})"
+    return edge.expression
 
 
 class _Blame:
@@ -157,11 +165,18 @@ class _Blame:
             (_identity(edge), edge.expression): edge
             for edge in sorted(ended, key=lambda edge: edge.valid_from)
         }
+        # A change to one field starts a new lifetime for the others from the same column, too.
+        self._before = {(_identity(edge), edge.expression, edge.valid_to): edge for edge in ended}
         ids = {query_id for edge in history for query_id in (edge.opened_by, edge.closed_by) if query_id}
         self._users = dict(_rows(side.reader, "users", ids=sorted(ids))) if ids else {}
 
     def opened(self, edge: EdgeLifetime, old: EdgeLifetime | None) -> EdgeChange:
-        return edge_change(edge, old, edge, **self._by(edge.valid_from, edge.opened_by))
+        first = edge
+        while earlier := self._before.get((_identity(edge), edge.expression, first.valid_from)):
+            if earlier.valid_from >= first.valid_from or earlier.except_fields != edge.except_fields:
+                break
+            first = earlier
+        return edge_change(edge, old, edge, **self._by(first.valid_from, first.opened_by))
 
     def closed(self, edge: EdgeLifetime) -> EdgeChange:
         last = self._last.get((_identity(edge), edge.expression))

@@ -9,7 +9,8 @@ SELECT
     target_system, target_table,
     sum(hash(concat_ws(
         chr(31), source_system, source_table, coalesce(source_column, ''), coalesce(target_column, ''),
-        kind, coalesce(transform, ''), expression
+        kind, coalesce(transform, ''), expression,
+        [(part.source_field, part.target_field, part.expression, part.except_fields) FOR part IN fields]::VARCHAR
     )))
 FROM timed
 WHERE valid_from <= moment AND coalesce(valid_to > moment, true)

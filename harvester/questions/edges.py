@@ -4,6 +4,8 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from msgspec.structs import force_setattr
+
 from harvester.lake.reader import Reader
 from harvester.questions.records import BEGINNING, Place, Record
 from harvester.sql_files import load_queries
@@ -20,14 +22,22 @@ class EdgeKey(Record, frozen=True):
     target_column: str | None
     kind: str
     transform: str | None
+    source_field: str | None
+    target_field: str | None
+    keeps_fields: bool  # the fields within the source arrive under their names, each apart
+    except_fields: tuple[str, ...] | None  # those that do not arrive; `*` where only an array's length counts
+
+    def __post_init__(self) -> None:
+        if self.except_fields is not None:  # DuckDB gives a list
+            force_setattr(self, "except_fields", tuple(self.except_fields) or None)
 
     @property
     def source(self) -> Place:
-        return Place(self.source_system, self.source_table, self.source_column)
+        return Place(self.source_system, self.source_table, self.source_column, self.source_field)
 
     @property
     def target(self) -> Place:
-        return Place(self.target_system, self.target_table, self.target_column)
+        return Place(self.target_system, self.target_table, self.target_column, self.target_field)
 
     @property
     def counts_rows(self) -> bool:
@@ -36,7 +46,7 @@ class EdgeKey(Record, frozen=True):
 
 
 class Edge(EdgeKey, frozen=True):
-    """A row of `column_edges`."""
+    """A row of `field_edges`."""
 
     expression: str | None
     evidence: str
@@ -57,6 +67,10 @@ class Edge(EdgeKey, frozen=True):
             self.target_column,
             self.kind,
             self.transform,
+            self.source_field,
+            self.target_field,
+            self.keeps_fields,
+            self.except_fields,
         )
 
 
@@ -96,7 +110,7 @@ class CurrentEdges:
     def _keys(self, selection: "_Selection") -> list[EdgeKey]:
         sql = _sql("keep").format(rows=selection.query, fields=_fields(EdgeKey))
         rows = self._reader.db.execute(sql, selection.values).fetchall()
-        return [EdgeKey(*row) for row in sorted(set(rows), key=str)]
+        return list(dict.fromkeys(EdgeKey(*row) for row in sorted(rows, key=str)))
 
 
 def edges_out_of(reader: Reader, places: Collection[Place]) -> list[Edge]:
@@ -144,7 +158,7 @@ def _values(places: Collection[Place]) -> dict[str, Any]:
     return {
         "tables": list({place.table_name for place in places}),
         "whole": [place.table_name for place in places if place.column_name is None],
-        "columns": [f"{table}\x1f{column}" for _, table, column in places if column is not None],
+        "columns": [f"{table}\x1f{column}" for _, table, column, _ in places if column is not None],
     }
 
 

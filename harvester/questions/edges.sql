@@ -21,16 +21,18 @@ WHERE kind IN ('direct', 'indirect') AND target_table IN $targets AND source_tab
 SELECT DISTINCT target_table FROM {links} WHERE source_table IN $tables;
 
 -- name: start
-CREATE OR REPLACE TEMP TABLE walked AS FROM {edges};
+CREATE OR REPLACE TEMP TABLE walked AS WITH chosen AS (FROM {edges}) FROM internal.parts_of('chosen');
 
 -- name: keep
-INSERT INTO walked BY NAME FROM ({rows}) WHERE alive(valid_from, valid_to) RETURNING {fields};
+INSERT INTO walked BY NAME
+WITH chosen AS (FROM ({rows}) WHERE alive(valid_from, valid_to)) FROM internal.parts_of('chosen')
+RETURNING {fields};
 
 -- name: edges
 SELECT DISTINCT {fields} FROM internal.edges_of('walked') ORDER BY ALL;
 
 -- name: lifetimes
-WITH chosen AS (FROM ({rows}) WHERE coalesce(valid_to > $since, true))
+WITH chosen AS (FROM ({rows}) WHERE coalesce(valid_to > $since, true)), parts AS (FROM internal.parts_of('chosen'))
 SELECT {fields}
-FROM (SELECT * REPLACE (if(valid_to <= as_of(), valid_to, NULL) AS valid_to) FROM internal.edges_of('chosen'))
+FROM (SELECT * REPLACE (if(valid_to <= as_of(), valid_to, NULL) AS valid_to) FROM internal.edges_of('parts'))
 ORDER BY ALL;

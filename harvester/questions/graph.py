@@ -2,16 +2,18 @@
 
 from collections.abc import Collection
 from functools import partial
+from typing import Any
 
 from harvester.errors import HarvesterError
 from harvester.lake.reader import Reader
 from harvester.names import is_location, kind_of
-from harvester.questions.edges import EdgeKey
+from harvester.questions.edges import Edge, EdgeKey
 from harvester.questions.places import owners, tags
 from harvester.questions.records import Place, Record, TableKey, query_rows
 from harvester.questions.walk import walk_downstream, walk_upstream
 
 MOST_EDGES = 1_000_000
+NO_FIELDS = (None, None, False, None)  # of an edge in a graph, which has columns alone
 
 _rows = partial(query_rows, __file__, "graph.sql")
 
@@ -20,6 +22,9 @@ class GraphEdge(EdgeKey, frozen=True):
     expression: str | None
     evidence: str
     stale: bool
+
+    def to_dict(self) -> dict[str, Any]:
+        return {key: value for key, value in super().to_dict().items() if "field" not in key}
 
 
 class GraphColumn(Record, frozen=True):
@@ -55,9 +60,14 @@ class TooLargeError(HarvesterError):
 
 
 def graph_of(reader: Reader, around: Place | None = None) -> Graph:
-    """All tables, or those upstream and downstream of a place."""
+    """All tables, or those upstream and downstream of a place.
+
+    That of a field has its own edges alone, and each field on them is drawn as a column is.
+    """
+    steps = _steps(reader, around) if around and around.field else []
+    drawn = {as_column(end): end for source, _, target in steps for end in (source, target)}
     chosen = None if around is None else _connected(reader, around)
-    edges = _edges(reader, chosen)
+    edges = [_drawn(*step) for step in steps] if around and around.field else _edges(reader, chosen)
     columns: dict[TableKey, dict[str, str | None]] = {table: {} for table in chosen or ()}
     kinds: dict[TableKey, str] = {}
     for system, table, column, data_type, kind in _rows(reader, "columns"):
@@ -66,7 +76,9 @@ def graph_of(reader: Reader, around: Place | None = None) -> Graph:
     for system, table, kind, names in _rows(reader, "kinds"):
         columns.setdefault((system, table), dict.fromkeys(names or ()))
         kinds[system, table] = kind
-    for place in (end for edge in edges for end in (edge.source, edge.target)):
+    if around and around.field:
+        drawn[as_column(around)] = around
+    for place in (*drawn, *(end for edge in edges for end in (edge.source, edge.target))):
         known = columns.setdefault(place.table, {})
         if place.column_name is not None:
             known.setdefault(place.column_name)
@@ -76,7 +88,10 @@ def graph_of(reader: Reader, around: Place | None = None) -> Graph:
 
     keys = sorted(chosen or columns)
     owned = owners(reader, keys)
-    tagged = tags(reader, [Place(*key, column) for key in keys for column in columns[key]])
+    places = [Place(*key, column) for key in keys for column in columns[key]]
+    tagged = {
+        as_column(place): names for place, names in tags(reader, [drawn.get(p, p) for p in places]).items()
+    }
     tables = [
         GraphTable(
             system,
@@ -92,6 +107,23 @@ def graph_of(reader: Reader, around: Place | None = None) -> Graph:
         for system, name in keys
     ]
     return Graph(tables, edges, [gap for key, found in gaps.items() if key not in columns for gap in found])
+
+
+def as_column(place: Place) -> Place:
+    return Place(*place.table, f"{place.column_name}.{place.field}") if place.field else place
+
+
+def _steps(reader: Reader, place: Place) -> list[tuple[Place, Edge, Place]]:
+    upward = walk_upstream(reader, [place], indirect=True).steps(downstream=False)
+    steps = [(far, edge, near if edge.target_column else edge.target) for near, edge, far in upward]
+    for near, edge, far in walk_downstream(reader, [place]).steps(downstream=True):
+        steps.append((near if near.column_name and edge.source_column else edge.source.column, edge, far))
+    return list(dict.fromkeys(steps))
+
+
+def _drawn(source: Place, edge: Edge, target: Place) -> GraphEdge:
+    ends = (*as_column(source)[:3], *as_column(target)[:3])
+    return GraphEdge(*ends, edge.kind, edge.transform, *NO_FIELDS, edge.expression, edge.evidence, edge.stale)
 
 
 def _connected(reader: Reader, place: Place) -> set[TableKey]:

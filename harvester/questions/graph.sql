@@ -1,6 +1,6 @@
 -- name: edges
 SELECT source_system, source_table, source_column, target_system, target_table, target_column,
-    kind, transform, expression, evidence, stale
+    kind, transform, NULL, NULL, false, NULL, expression, evidence, stale
 FROM column_edges
 WHERE $systems::VARCHAR[] IS NULL OR (
     (source_system, source_table) IN (SELECT (unnest($systems::VARCHAR[]), unnest($tables::VARCHAR[])))

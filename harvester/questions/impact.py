@@ -5,7 +5,7 @@ from collections import defaultdict
 from harvester.lake.reader import Reader
 from harvester.questions.edges import Edge
 from harvester.questions.gaps import Gap, gaps_downstream, gaps_in_reads
-from harvester.questions.places import Reads, owners, reads_of, recent_periods
+from harvester.questions.places import Reads, owners_of, reads_of, recent_periods
 from harvester.questions.records import END, Place, Record, TableKey
 from harvester.questions.walk import Hop, Walk, walk_downstream
 
@@ -16,12 +16,14 @@ class AffectedTable(Record, frozen=True):
     depth: int
     indirect: bool  # no value flows into it
     owner: str | None
+    other_owners: tuple[str, ...]  # of the columns and fields that are reached
 
 
 class Impact(Record, frozen=True):
     system: str
     table_name: str
     column_name: str | None
+    field: str | None
     columns: tuple[Hop, ...]
     edges: tuple[Edge, ...]
     tables: tuple[AffectedTable, ...]
@@ -48,8 +50,10 @@ def affected_tables(reader: Reader, walk: Walk) -> tuple[AffectedTable, ...]:
     hops: dict[TableKey, list[Hop]] = defaultdict(list)
     for hop in walk.hops:
         hops[hop.system, hop.table_name].append(hop)
-    owner = owners(reader, hops)
-    return tuple(
-        AffectedTable(*table, reached[0].depth, all(hop.indirect for hop in reached), owner.get(table))
-        for table, reached in hops.items()
-    )
+    owner = owners_of(reader, {*(Place(*table) for table in hops), *(hop.place for hop in walk.hops)})
+    tables = []
+    for table, reached in hops.items():
+        own = owner.get(Place(*table))
+        others = tuple(sorted({name for hop in reached if (name := owner.get(hop.place)) and name != own}))
+        tables.append(AffectedTable(*table, reached[0].depth, all(h.indirect for h in reached), own, others))
+    return tuple(tables)

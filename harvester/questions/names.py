@@ -1,15 +1,22 @@
 """From a name as someone typed it to a place in the lake."""
 
+import dataclasses
+import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from difflib import get_close_matches
+from fnmatch import translate
 from functools import partial
 from typing import NamedTuple
 
 from harvester.errors import HarvesterError
 from harvester.lake.reader import Reader
+from harvester.lineage import fields as paths
+from harvester.lineage.data_types import listed_fields, missing
 from harvester.names import is_location, join, last_part, plain, split, split_typed
 from harvester.questions.edges import targets_of
+from harvester.questions.places import tags
 from harvester.questions.records import Place, TableKey, query_rows
 from harvester.sql_files import load_queries
 
@@ -26,7 +33,7 @@ class _Match(NamedTuple):
 
 
 def find(reader: Reader, name: str, system: str | None = None) -> Place:
-    """The one table or column that ends in a name, in any letter case. `system:name` picks a system."""
+    """The one table, column or field that ends in a name, in any case. `system:name` picks a system."""
     name, system = _split_system(reader, name.strip(), system)
     if not plain(name):
         raise _unknown(reader, name, system)
@@ -34,6 +41,7 @@ def find(reader: Reader, name: str, system: str | None = None) -> Place:
     if not matches and not is_location(name) and (unquoted := join(split_typed(name))) not in ("", name):
         # Such as [dbo].[orders]. It is tried second, since a declared node's name may hold brackets.
         name, matches = unquoted, _matches(reader, unquoted, system)
+    matches = matches or _fields(reader, name, system)
     if not matches:
         raise _unknown(reader, name, system)
     preferences = (
@@ -97,6 +105,74 @@ def _columns(reader: Reader, name: str, system: str | None) -> list[_Match]:
     ]
 
 
+def _fields(reader: Reader, name: str, system: str | None) -> list[_Match]:
+    """A field that nothing names is taken on trust, if its table is given and its column may hold it."""
+    keys = [] if is_location(name) else split_typed(name.replace(":", "."))
+    guesses = []
+    for cut in range(len(keys) - 1, 0, -1):
+        field = paths.path(keys[cut:])
+        columns = _columns(reader, join(keys[:cut]), system) if field else []
+        known = _known_fields(reader, [match.place for match in columns])
+        matches = []
+        for column, current in columns:
+            found = known[column]
+            if named := [other for other in sorted(found.named()) if paths.below(field, other) is not None]:
+                matches.append(_Match(column._replace(field=named[0][: len(field or "")]), current))
+            elif cut > 1 and field and found.may_hold(field):
+                guesses.append(_Match(column._replace(field=field), current))
+        if matches:
+            return matches
+    return guesses
+
+
+@dataclass(slots=True)
+class _KnownFields:
+    """Of one column."""
+
+    data_type: str | None = None
+    written: set[str | None] = dataclasses.field(default_factory=set)
+    used: set[str | None] = dataclasses.field(default_factory=set)
+
+    def named(self) -> set[str]:
+        return set(filter(None, (*self.written, *self.used, *map(paths.path, listed_fields(self.data_type)))))
+
+    def may_hold(self, field: str) -> bool:
+        is_written = not self.written or any(paths.overlap(field, other) for other in self.written)
+        return is_written and not missing(self.data_type, field)
+
+
+def _known_fields(reader: Reader, columns: Collection[Place]) -> dict[Place, _KnownFields]:
+    known = {column: _KnownFields() for column in columns}
+    names = sorted({column.table_name for column in columns})
+    values = {"tables": names, "targets": targets_of(reader, names)} if names else {}
+    for system, table, column, how, text in _rows(reader, "fields", **values) if names else ():
+        if (found := known.get(Place(system, table, column))) is None:
+            continue
+        if how == "type":
+            found.data_type = text
+        else:
+            (found.written if how == "written" else found.used).add(paths.without_length(text)[0])
+    return known
+
+
+def _taggable_fields(reader: Reader, columns: Collection[Place]) -> list[Place]:
+    """The fields of some columns that a tag may be on: a catalog's, and those that a pattern could name."""
+    patterns = [split(plain(pattern)) for (pattern,) in _rows(reader, "tag_patterns")]
+    by_name = defaultdict(list)
+    for column in columns:
+        by_name[plain(column.column_name or "")].append(column)
+    found = [Place(*row) for row in _rows(reader, "tagged_fields")]
+    for keys in patterns:
+        for cut in range(2, len(keys)):
+            if "*" not in (field := paths.path(keys[cut:]) or "*"):
+                found += (column._replace(field=field) for column in by_name.get(keys[cut - 1], ()))
+    if endings := {translate(keys[-1]) for keys in patterns if keys[-1] != "*"}:
+        fits = re.compile("|".join(endings)).match
+        for column, known in _known_fields(reader, columns).items():
+            found += (column._replace(field=f) for f in sorted(known.named()) if fits(plain(last_part(f))))
+    return list({(place.column, (place.field or "").lower()): place for place in found}.values())
+
+
 def _all_tables(reader: Reader, system: str | None) -> list[_Match]:
     return _tables(reader, "", system)
 
@@ -142,11 +218,21 @@ def _unknown(reader: Reader, name: str, system: str | None) -> HarvesterError:
     # The columns of a misspelt table are worth offering too, and any column where no table was given.
     owners = named or (_closest(table, tables) if table else tables[:_SEARCHED_TABLES])
     columns = [place for place, _ in _columns_of(reader, (place.table for place in owners))]
-    nearest = _closest(name, [*tables, *columns])
+    nearest = _nearest_fields(reader, name, system) or _closest(name, [*tables, *columns])
     cause = f"The lake has no table or column {name}{f' in {system}' if system else ''}."
     if nearest:
         return HarvesterError(cause, "\n  ".join(["The nearest are:", *(place.name for place in nearest)]))
     return HarvesterError(cause, 'List the names with: harvester sql "FROM table_edges"')
+
+
+def _nearest_fields(reader: Reader, name: str, system: str | None) -> list[Place]:
+    keys = split(name)
+    for cut in range(len(keys) - 1, 1, -1):
+        known = _known_fields(reader, [match.place for match in _columns(reader, join(keys[:cut]), system)])
+        fields = [column._replace(field=field) for column in known for field in sorted(known[column].named())]
+        if fields:
+            return _closest(name, fields)
+    return []
 
 
 def _closest(name: str, places: list[Place]) -> list[Place]:
@@ -157,3 +243,24 @@ def _closest(name: str, places: list[Place]) -> list[Place]:
         by_end[join(split(plain(place.name))[-parts:])].append(place)
     ends = get_close_matches(wanted, by_end, n=_NEAREST, cutoff=0.5)
     return [place for end in ends for place in by_end[end]][:_NEAREST]
+
+
+def tagged_places(
+    reader: Reader, columns: Collection[Place], others: Iterable[Place] = ()
+) -> dict[Place, list[str]]:
+    """The tags of some columns and of their fields. A field is listed for those that begin with it."""
+    found = tags(
+        reader,
+        {*columns, *others, *_taggable_fields(reader, [place for place in columns if place.column_name])},
+    )
+    fields: dict[Place, paths.ByField[Place]] = defaultdict(paths.ByField)
+    for place in found:
+        fields[place.column].add(place.field, place)
+    own = {}
+    for place, names in found.items():
+        above = (
+            other for other in fields[place.column].near(place.field) if other != place and other.holds(place)
+        )
+        if left := sorted(set(names).difference(*(found[other] for other in above))):
+            own[place] = left
+    return own

@@ -62,3 +62,22 @@ SELECT system, table_name, column_name, (system, table_name, column_name) NOT IN
 )
 FROM (SELECT DISTINCT * FROM known WHERE column_name IS NOT NULL AND coalesce(lower(column_name) = $column, true))
 ORDER BY ALL;
+
+-- name: fields
+-- What is known of the fields in $tables: a column's type, or a field that is written or used.
+WITH chosen AS (
+    FROM store.edges WHERE target_table IN $tables OR (target_table IN $targets AND fields IS NOT NULL)
+), parts AS MATERIALIZED (
+    FROM internal.parts_of('chosen')
+)
+SELECT target_system, target_table, target_column, 'written', target_field FROM parts WHERE kind <> 'indirect'
+UNION SELECT source_system, source_table, source_column, 'used', source_field FROM parts WHERE source_field IS NOT NULL
+UNION SELECT system, table_name, column_name, 'used', unnest(fields) FROM store.readings, store.systems WHERE table_name IN $tables
+UNION SELECT system, table_name, column_name, 'used', field FROM internal.field_tags WHERE table_name IN $tables
+UNION SELECT system, table_name, column_name, 'type', data_type FROM internal.listed_columns WHERE table_name IN $tables;
+
+-- name: tag_patterns
+SELECT DISTINCT pattern FROM store.labels WHERE kind = 'tag' ORDER BY ALL;
+
+-- name: tagged_fields
+SELECT DISTINCT system, table_name, column_name, field FROM internal.field_tags ORDER BY ALL;

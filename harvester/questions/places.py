@@ -10,6 +10,7 @@ import msgspec
 
 from harvester.lake.reader import Reader
 from harvester.questions.records import BEGINNING, END, Place, Record, TableKey, query_rows
+from harvester.sql_files import load_queries
 
 # Warehouses' tags also mark cost centres and tiers, which are not meant to follow the data.
 _PERSONAL = re.compile(
@@ -60,16 +61,19 @@ def ask_about(reader: Reader, periods: Iterable[PlacePeriod]) -> None:
 
 
 def owners(reader: Reader, tables: Collection[TableKey]) -> dict[TableKey, str]:
-    rows = _rows_about(reader, "owners", [Place(*table) for table in tables])
-    return {(system, table): owner for system, table, owner in rows}
+    return {
+        place.table: owner for place, owner in owners_of(reader, [Place(*table) for table in tables]).items()
+    }
+
+
+def owners_of(reader: Reader, places: Collection[Place]) -> dict[Place, str]:
+    """A field has its column's owner unless it has its own, and a column its table's."""
+    return {Place(*place): owner for *place, owner in _rows_about(reader, "owners", places)}
 
 
 def tags(reader: Reader, places: Collection[Place]) -> dict[Place, list[str]]:
-    """The tags of those that have any. A column has its table's too."""
-    return {
-        Place(system, table, column): names
-        for system, table, column, names in _rows_about(reader, "tags", places)
-    }
+    """The tags of those that have any. A column has its table's too, and a field its column's."""
+    return {Place(*place): names for *place, names in _rows_about(reader, "tags", places)}
 
 
 def declared_origins(reader: Reader, places: Collection[Place]) -> set[Place]:
@@ -80,7 +84,8 @@ def _rows_about(reader: Reader, query: str, places: Collection[Place]) -> list[t
     if not places:
         return []
     ask_about(reader, map(PlacePeriod, places))
-    return _rows(reader, query)
+    queries = load_queries(__file__, "places.sql")
+    return reader.db.execute(f"{queries['labelled']}\n{queries[query]}").fetchall()
 
 
 def is_personal(tag: str) -> bool:
@@ -94,16 +99,21 @@ def views_among(reader: Reader, tables: Collection[str], at: datetime = END) -> 
 
 
 class Reads(Record, frozen=True):
-    """One user's queries of one column."""
+    """One user's queries of one column, or of one field."""
 
     system: str
     user_name: str | None
     table_name: str
     column_name: str | None  # None where the table's columns are not known
+    field: str | None  # None where all of the column was read
     queries: int
     first_read: datetime
     last_read: datetime
     query_id: str  # the last
+
+    @property
+    def place(self) -> Place:
+        return Place(self.system, self.table_name, self.column_name, self.field)
 
 
 def reads_of(reader: Reader, periods: Iterable[PlacePeriod], *, by_writes: bool = True) -> list[Reads]:

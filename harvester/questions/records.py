@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from harvester.lake.reader import Reader
+from harvester.lineage.fields import below
 from harvester.sql_files import load_queries
 
 TableKey = tuple[str, str]  # system and name
@@ -23,11 +24,21 @@ class Record(msgspec.Struct, frozen=True):
 
 
 class Place(NamedTuple):
-    """A column, or with no column a whole table, file or topic."""
+    """A column or a field of one, or with no column a whole table, file or topic."""
 
     system: str
     table_name: str
     column_name: str | None = None
+    field: str | None = None
+
+    @property
+    def column(self) -> "Place":
+        return self._replace(field=None) if self.field else self
+
+    def holds(self, other: "Place") -> bool:
+        """Whether another is this place, or a part of it."""
+        same_column = self.column_name == other.column_name and below(self.field, other.field) is not None
+        return self.table == other.table and (self.column_name is None or same_column)
 
     @property
     def table(self) -> TableKey:
@@ -35,7 +46,7 @@ class Place(NamedTuple):
 
     @property
     def name(self) -> str:
-        return self.table_name if self.column_name is None else f"{self.table_name}.{self.column_name}"
+        return ".".join(part for part in self[1:] if part is not None)
 
 
 def query_rows(beside: str, file: str, reader: Reader, query: str, /, **values: Any) -> list[tuple[Any, ...]]:

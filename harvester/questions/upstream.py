@@ -18,6 +18,7 @@ class Origin(Record, frozen=True):
     system: str
     table_name: str
     column_name: str | None
+    field: str | None
     state: str  # origin, constant, dropped, or unknown: having no writer is no evidence
     query_id: str | None  # of the statement that last wrote it
 
@@ -39,6 +40,7 @@ class Upstream(Record, frozen=True):
     system: str
     table_name: str
     column_name: str | None
+    field: str | None
     columns: tuple[Hop, ...]
     edges: tuple[Edge, ...]
     origins: tuple[Origin, ...]
@@ -64,9 +66,7 @@ def _origins(reader: Reader, walk: Walk) -> tuple[Origin, ...]:
     tables = sorted({place.table_name for place in walk.ends})
     sql = load_queries(__file__, "upstream.sql")["ends"].format(edges=reader.scan("edges", tables))
     rows = reader.db.execute(sql, {"tables": tables}).fetchall()
-    known = {
-        Place(system, table, column): (state, query_id) for system, table, column, state, query_id in rows
-    }
+    known = {Place(*place): (state, query_id) for *place, state, query_id in rows}
     origins = []
     for place in walk.ends:
         state, query_id = known.get(place, ("unknown", None))

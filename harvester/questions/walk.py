@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from harvester.lake.reader import Reader
+from harvester.lineage.fields import ByField, carried, meets
 from harvester.questions.edges import CurrentEdges, Edge, EdgeKey
 from harvester.questions.records import Place, Record, TableKey
 
@@ -17,31 +18,58 @@ ANY_COLUMN = 1
 INDIRECT = 2
 ROWS_ONLY = 4  # behind a count(*): tables matter, but none of their columns
 
+_MOST_FIELDS = 5_000
+
 
 class Frontier:
     """Finds the places that an edge leaves from, or arrives at, among some."""
 
     def __init__(self, places: Iterable[Place]) -> None:
-        self._columns: dict[TableKey, dict[str | None, Place]] = defaultdict(dict)
+        self._columns: dict[TableKey, dict[str | None, ByField[Place]]] = defaultdict(
+            lambda: defaultdict(ByField)
+        )
         for place in places:
-            self._columns[place.table][place.column_name] = place
+            self._columns[place.table][place.column_name].add(place.field, place)
 
     def sources(self, edge: EdgeKey) -> list[Place]:
-        columns = self._columns.get((edge.source_system, edge.source_table), {})
-        if edge.source_column is None:
-            return [place for name, place in columns.items() if name is None or not edge.counts_rows]
-        return [columns[name] for name in (edge.source_column, None) if name in columns]
+        places = self._at(edge.source, edge.except_fields)
+        return [place for place in places if place.column_name is None] if edge.counts_rows else places
 
     def targets(self, edge: EdgeKey) -> list[Place]:
-        columns = self._columns.get((edge.target_system, edge.target_table), {})
-        if edge.target_column is None:
-            return list(columns.values())
-        return [columns[name] for name in (edge.target_column, None) if name in columns]
+        return self._at(edge.target, edge.except_fields if edge.keeps_fields else None)
+
+    def holds(self, place: Place, by_table: bool = True) -> bool:
+        """Whether a place is one of them, or a part of one. With `by_table`, also of a whole table."""
+        columns = self._columns.get(place.table, {})
+        own = columns[place.column_name].near(place.field) if place.column_name in columns else ()
+        return (by_table and None in columns) or any(other.holds(place) for other in own)
+
+    def _at(self, end: Place, left_out: tuple[str, ...] | None) -> list[Place]:
+        columns = self._columns.get(end.table, {})
+        names = columns if end.column_name is None else (end.column_name, None)
+        places = [place for name in names if name in columns for place in columns[name].near(end.field)]
+        return [place for place in places if meets(place.field, end.field, left_out)] if left_out else places
+
+
+class FieldLimit:
+    """Paths can double with each copy. Past so many in one column, a walk takes the column as a whole."""
+
+    def __init__(self) -> None:
+        self._seen: dict[Place, set[str]] = defaultdict(set)
+
+    def __call__(self, place: Place) -> Place:
+        if place.field is None:
+            return place
+        seen = self._seen[place.column]
+        if len(seen) < _MOST_FIELDS:
+            seen.add(place.field)
+        return place if place.field in seen else place.column
 
 
 def step_down(near: Place, edge: EdgeKey, marks: int, at_start: bool) -> tuple[Place, int]:
     """The place that an edge leads to, and the marks of the path there."""
-    return edge.target, _marked(near, edge, marks, at_start, unknown=edge.source_column is None)
+    far = _across(near, edge.source_field, edge.target, edge)
+    return far, _marked(near, edge, marks, at_start, unknown=edge.source_column is None)
 
 
 def step_up(near: Place, edge: EdgeKey, marks: int, at_start: bool) -> tuple[Place, int]:
@@ -49,7 +77,22 @@ def step_up(near: Place, edge: EdgeKey, marks: int, at_start: bool) -> tuple[Pla
     marks = _marked(near, edge, marks, at_start, unknown)
     if edge.counts_rows or marks & ROWS_ONLY:
         return Place(edge.source_system, edge.source_table, None), marks | ROWS_ONLY
-    return edge.source, marks
+    return _across(near, edge.target_field, edge.source, edge), marks
+
+
+def _across(near: Place, entered_at: str | None, end: Place, edge: EdgeKey) -> Place:
+    if near.field is None:
+        return end
+    return end._replace(field=carried(near.field, entered_at, end.field, edge.keeps_fields))
+
+
+def steps_among(
+    places: Iterable[Place], edges: Iterable[Edge], downstream: bool
+) -> Iterator[tuple[Place, Edge, Place]]:
+    """Each edge of a walk, with the very places that it was followed from and to."""
+    frontier = Frontier(places)
+    nears, step = (frontier.sources, step_down) if downstream else (frontier.targets, step_up)
+    return ((near, edge, step(near, edge, 0, False)[0]) for edge in edges for near in nears(edge))
 
 
 def _marked(near: Place, edge: EdgeKey, marks: int, at_start: bool, unknown: bool) -> int:
@@ -66,6 +109,7 @@ class Hop(Record, frozen=True):
     system: str
     table_name: str
     column_name: str | None  # None for the table or file as a whole
+    field: str | None  # None for the column as a whole
     depth: int
     indirect: bool  # the path holds a filter, a join or a condition: the value itself does not flow
     any_column: bool  # the path passes where columns are not known, so this one is only possible
@@ -74,7 +118,7 @@ class Hop(Record, frozen=True):
 
     @property
     def place(self) -> Place:
-        return Place(self.system, self.table_name, self.column_name)
+        return Place(self.system, self.table_name, self.column_name, self.field)
 
 
 class Walk(Record, frozen=True):
@@ -88,6 +132,9 @@ class Walk(Record, frozen=True):
     @property
     def places(self) -> list[Place]:
         return [*self.starts, *(hop.place for hop in self.hops)]
+
+    def steps(self, downstream: bool) -> Iterator[tuple[Place, Edge, Place]]:
+        return steps_among(self.places, self.edges, downstream)
 
     def path(self, hop: Hop) -> list[Edge]:
         """The edges from the start to a hop."""
@@ -147,11 +194,12 @@ class _Walker:
         self._downstream = downstream
         self._indirect = indirect
         self._starts = dict.fromkeys(starts, 0)
-        self._whole_starts = {place.table for place in starts if place.column_name is None}
         self._visits: dict[Place, _Visit] = {}
         self._followed: set[EdgeKey] = set()
         self._left_out: set[EdgeKey] = set()
         self._passed: set[Place] = set()
+        self._among_starts = Frontier(starts)
+        self._limited = FieldLimit()
 
     def run(self, limit: int | None) -> Walk:
         level, depth = self._starts, 1
@@ -172,7 +220,7 @@ class _Walker:
         return following
 
     def _is_new(self, place: Place) -> bool:
-        return not (place in self._visits or place in self._starts or place.table in self._whole_starts)
+        return not (place in self._visits or self._among_starts.holds(place))
 
     def _steps(self, level: dict[Place, int]) -> Iterator[tuple[Place, EdgeKey, Place, int]]:
         if not level:
@@ -187,6 +235,7 @@ class _Walker:
                     self._left_out.add(edge)
                     continue
                 far, marks = step(near, edge, level[near], near in self._starts)
+                far = self._limited(far)
                 if far != near:
                     self._passed.add(near)
                 yield near, edge, far, marks

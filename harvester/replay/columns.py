@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 
+from harvester.lineage.data_types import UNKNOWN, listed_fields
 from harvester.lineage.model import AlterColumn, Column, Create, Edge, TableSchema
 
 Respelling = tuple[tuple[str, str], ...]  # each column's name as a statement gives it, and as it is stored
@@ -22,8 +23,15 @@ def created(name: str, create: Create, old: TableSchema | None) -> TableSchema:
 @lru_cache(maxsize=4096)
 def _typed(columns: tuple[Column, ...], old: tuple[Column, ...]) -> tuple[Column, ...]:
     types = dict(old)
-    typed = tuple(c if c.data_type else Column(c.name, types.get(c.name)) for c in columns)
+    typed = tuple(Column(name, _better(data_type, types.get(name))) for name, data_type in columns)
     return old if typed == old else typed  # the same object compares faster
+
+
+def _better(new: str | None, old: str | None) -> str | None:
+    """A type that only names the fields of an earlier query does not outlast it, nor push out a full one."""
+    if not old or UNKNOWN in old:
+        return new
+    return old if not new or (UNKNOWN in new and listed_fields(new) == listed_fields(old)) else new
 
 
 def spelling(schema: TableSchema | None, column: str) -> str:

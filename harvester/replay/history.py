@@ -5,7 +5,7 @@ from typing import Generic, NamedTuple, TypeVar
 from msgspec import Struct, field
 
 from harvester.lineage.compose import merge_edges
-from harvester.lineage.model import Edge, EdgeKey, Evidence, Gap
+from harvester.lineage.model import Edge, EdgeKey, Evidence, FieldEdge, Gap
 from harvester.replay.events import DAY
 from harvester.replay.tables import Contribution, Contributions, LastRun
 
@@ -33,6 +33,7 @@ class Lifetime(Struct, array_like=True, gc=False):
     valid_to: int | None = None
     closed_by: str | None = None
     last_run: LastRun | None = None  # once it has ended
+    later_fields: dict[str, int] | None = None  # when each was first seen that came after the edge
 
 
 class Lifetimes(Struct, Generic[Item]):
@@ -99,13 +100,16 @@ class TableHistory(Struct):
             for edge in contribution.lineage.edges:
                 lifetime = lifetimes[edge.key]
                 lifetime.evidence = max(lifetime.evidence, edge.evidence, key=_STRENGTH.__getitem__)
-        changed = {edge.key for edge in started}
+        changed = {edge.key: edge for edge in started}
         for edge, rested in reversed(list(self.edges.resting.items())):
             successor = lifetimes.get(edge.key)
             if successor and edge.key in changed:
-                changed.remove(edge.key)  # the old expression lasts until the new one, also over a TRUNCATE
+                new = changed.pop(
+                    edge.key
+                )  # the old expression lasts until the new one, also over a TRUNCATE
                 successor.first_seen = min(successor.first_seen, rested.first_seen)
                 rested.valid_to, rested.closed_by = moment.at, moment.query_id
+                successor.later_fields = _later_fields(new, edge, rested, moment.at)
             elif successor and successor.valid_from < rested.valid_from:
                 del self.edges.resting[edge]  # only the first statements of a rebuild had this expression
 
@@ -114,6 +118,15 @@ class TableHistory(Struct):
 
     def is_empty(self) -> bool:
         return not any(part.open or part.resting or part.closed for part in (self.edges, self.gaps))
+
+
+def pair(part: FieldEdge) -> str:
+    return f"{part.source_field or ''}\n{part.target_field or ''}"
+
+
+def _later_fields(new: Edge, old: Edge, lifetime: Lifetime, now: int) -> dict[str, int] | None:
+    known = dict.fromkeys(map(pair, old.parts), 0) | (lifetime.later_fields or {})
+    return {key: at for key in map(pair, new.fields) if (at := known.get(key, now))} or None
 
 
 def _take_settled(lifetimes: Lifetimes[Item], before: int) -> list[tuple[Item, Lifetime]]:

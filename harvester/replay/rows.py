@@ -1,6 +1,8 @@
 """The fold's state as rows of the lake's tables (see lake/tables.sql)."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import cache
+from itertools import zip_longest
 from operator import attrgetter
 from typing import Any
 
@@ -8,7 +10,7 @@ from harvester.lineage.model import Edge, Gap
 from harvester.replay.analyses import digest
 from harvester.replay.changes import Change, TableLife
 from harvester.replay.graph import GraphState
-from harvester.replay.history import GRACE, Lifetime, Moment, edge_holders, gap_holders, latest
+from harvester.replay.history import GRACE, Lifetime, Moment, edge_holders, gap_holders, latest, pair
 from harvester.replay.tables import Contributions, LastRun
 
 Row = tuple[Any, ...]
@@ -87,6 +89,7 @@ class Rows:
         self, name: str, lifetimes: dict[Edge, Lifetime], contributions: Contributions
     ) -> None:
         """Edges held by the same contributions have one row of activity, whose id lasts from run to run."""
+        by_part: dict[object, list[str]] = {}  # two statements may each write a field of their own
         if len(contributions) == 1:
             groups = {tuple(contributions): list(lifetimes)}
         else:
@@ -94,17 +97,41 @@ class Rows:
             groups = {}
             for edge, holders in edge_holders(contributions).items():
                 groups.setdefault(tuple(keys[id(holder)] for holder in holders), []).append(edge)
-        for holding, edges in groups.items():
+            if any(edge.fields for edge in lifetimes):
+                for key, contribution in contributions.items():
+                    for edge in contribution.lineage.edges:
+                        for part in edge.parts:
+                            by_part.setdefault((edge.key, pair(part)), []).append(key)
+
+        @cache
+        def activity(holding: tuple[str, ...]) -> str:
             activity_id = digest((name, sorted(holding))).hex()
             self.by_table["activity"].append((activity_id, *latest([contributions[key] for key in holding])))
-            for edge in edges:
-                self._add_edge(name, edge, lifetimes[edge], activity_id)
+            return activity_id
 
-    def _add_edge(self, table: str, edge: Edge, lifetime: Lifetime, activity_id: str | None) -> None:
+        for holding, edges in groups.items():
+            for edge in edges:
+                of_parts = [activity(tuple(by_part.get((edge.key, pair(p)), holding))) for p in edge.fields]
+                self._add_edge(name, edge, lifetimes[edge], activity(holding), of_parts)
+
+    def _add_edge(
+        self,
+        table: str,
+        edge: Edge,
+        lifetime: Lifetime,
+        activity_id: str | None,
+        of_parts: Sequence[str] = (),
+    ) -> None:
         if edge.evidence != lifetime.evidence:
             edge = edge._replace(evidence=lifetime.evidence)
+        fields = None
+        if edge.fields:
+            later = lifetime.later_fields or {}
+            fields = [(*part, own, later.get(pair(part))) for part, own in zip_longest(edge.fields, of_parts)]
         last_run = lifetime.last_run or _NO_RUN
-        self.by_table["edges"].append((table, *edge, *_edge_lifetime(lifetime), activity_id, *last_run))
+        self.by_table["edges"].append(
+            (table, *edge[:-1], fields, *_edge_lifetime(lifetime), activity_id, *last_run)
+        )
 
     def _add_gap(self, table: str, gap: Gap, lifetime: Lifetime, last_run: LastRun | None) -> None:
         self.by_table["doubts"].append(

@@ -1,11 +1,13 @@
 """Pure operations on a table's edges and gaps. A statement runs many times, so the results are remembered."""
 
 import re
-from functools import lru_cache
+from collections.abc import Collection, Iterator
+from functools import lru_cache, partial
 from typing import NamedTuple
 
-from harvester.lineage.compose import compose, merge_edges, requalified
-from harvester.lineage.model import Edge, Evidence, Gap
+from harvester.lineage.compose import compose, merge_edges, requalified, reworded, with_parts
+from harvester.lineage.fields import EVERY, ByField, as_read, column_and_field, extended, without_length
+from harvester.lineage.model import Edge, Evidence, FieldEdge, Gap
 from harvester.replay.columns import Respelling
 
 _REMEMBERED = 16384
@@ -52,7 +54,7 @@ def as_declared(edges: frozenset[Edge]) -> frozenset[Edge]:
 
 @lru_cache(maxsize=_REMEMBERED)
 def without_constants(edges: frozenset[Edge]) -> frozenset[Edge]:
-    return frozenset(e._replace(expression=e.expression and _CONSTANT.sub("?", e.expression)) for e in edges)
+    return frozenset(reworded(edge, partial(_CONSTANT.sub, "?")) for edge in edges)
 
 
 @lru_cache(maxsize=_REMEMBERED)
@@ -111,7 +113,7 @@ def without_bare_tables(lineage: TableLineage) -> TableLineage:
 
 def is_copy(edge: Edge) -> bool:
     """Of a column into the one of the same name."""
-    return edge.source_column == edge.column and edge.transform in ("identity", None)
+    return edge.source_column == edge.column and edge.transform in ("identity", None) and not edge.fields
 
 
 def _with_sources(gap: Gap, stands_for: dict[str, str | TableLineage]) -> Gap:
@@ -129,31 +131,67 @@ def pass_through(reading: list[Edge], source: TableLineage) -> TableLineage:
     if not source.edges and not source.gaps:
         columns = {outer.column for outer in reading if outer.kind == "direct"}
         return TableLineage(gaps=frozenset(_NEVER_FILLED._replace(column=column) for column in columns))
-    by_column: dict[str | None, list[Edge]] = {}
-    for inner in source.edges:
-        by_column.setdefault(inner.column and inner.column.lower(), []).append(inner)
-    whole = by_column.get(None, [])
+    written = _Written(source)
+    whole = written.by_column.get(None, [])
     edges = {inner for inner in whole if inner.kind == "indirect"}
     gaps = {gap for gap in source.gaps if gap.column is None}
     for outer in reading:
-        column = outer.source_column and outer.source_column.lower()
-        if column and column in by_column:
-            composed = ((compose(outer, inner), inner) for inner in by_column[column])
-            edges.update(edge._replace(evidence=_weaker(outer, inner)) for edge, inner in composed if edge)
+        column = outer.source_column and written.spelled(outer.source_column)
+        if column and column in written.by_column:
+            edges.update(
+                edge._replace(evidence=_weaker(outer, inner)) for edge, inner in written.composed(outer)
+            )
         else:
             edges.update(_from_whole_table(outer, whole if column else list(source.edges), bool(source.gaps)))
         for gap in source.gaps:
-            if gap.column and column in (None, gap.column.lower()):
+            if gap.column and column in (None, written.spelled(gap.column)):
                 gaps.add(gap._replace(column=outer.column))
     return TableLineage(frozenset(edges), frozenset(gaps))
+
+
+class _Written:
+    """A table's edges, by the column and the field that they write."""
+
+    def __init__(self, lineage: TableLineage) -> None:
+        self.by_column: dict[str | None, list[Edge]] = {}
+        for edge in lineage.edges:
+            self.by_column.setdefault(edge.column, []).append(edge)
+        self._by_case = {column.lower(): column for column in sorted(filter(None, self.by_column))}
+        self._by_field: dict[str, ByField[int]] = {}
+
+    def spelled(self, column: str) -> str:
+        """As it is, or else in another letter case."""
+        return column if column in self.by_column else self._by_case.get(column.lower(), column.lower())
+
+    def composed(self, outer: Edge) -> Iterator[tuple[Edge, Edge]]:
+        """What an edge that reads one of the columns comes to, each with the edge that it went on by."""
+        column = self.spelled(outer.source_column or "")
+        inners = self.by_column.get(column, [])
+        if outer.fields:
+            if column not in self._by_field:
+                parts = ((part.target_field, n) for n, edge in enumerate(inners) for part in edge.parts)
+                self._by_field[column] = ByField(parts)
+            near = self._by_field[column].near
+            # A field that no writer is known to name may be any of them under another name.
+            parts_read = (
+                part
+                if near(part.source_field)
+                else part._replace(source_field=None, keeps_fields=False, except_fields=())
+                for part in outer.fields
+            )
+            outer = outer._replace(fields=tuple(parts_read))
+            inners = [inners[n] for n in {n for part in outer.fields for n in near(part.source_field)}]
+        return ((edge, inner) for inner in inners if (edge := compose(outer, inner)))
 
 
 def _from_whole_table(outer: Edge, inners: list[Edge], has_gap: bool) -> set[Edge]:
     """Where one of the two sides names no column, only the source table is known."""
     edges = set()
+    parts = [FieldEdge(None, part.target_field, part.transform, part.expression) for part in outer.fields]
+    unnamed = with_parts(outer._replace(source_column=None, keeps_fields=False), parts)
     for inner in inners:
         if inner.kind == "direct":
-            edges.add(outer._replace(source_table=inner.source_table, source_column=None))
+            edges.add(unnamed._replace(source_table=inner.source_table))
         elif inner.kind == "input" and outer.kind == "direct":
             edges.add(inner._replace(column=outer.column))
     if not edges and not has_gap and outer.kind == "direct" and outer.column:
@@ -171,18 +209,26 @@ def _weaker(outer: Edge, inner: Edge) -> Evidence:
 def columns_through(columns: Columns, sources: Sources) -> Columns:
     """The stored columns that a read comes to."""
     stands_for = dict(sources)
+    written = {name: _Written(source) for name, source in sources if not isinstance(source, str)}
     found: set[tuple[str, str | None]] = set()
-    for table, column in columns:
+    for table, read in columns:
         source = stands_for.get(table, table)
         if isinstance(source, str):
-            found.add((source, column))
+            found.add((source, read))
             continue
-        for edge in source.edges:
+        column, field = column_and_field(read)
+        for edge in source.edges if column is None else written[table].by_column.get(None, ()):
             if edge.source_table and edge.kind == "direct":
-                if column is None or edge.column is None:
-                    found.add((edge.source_table, None))
-                elif edge.column.lower() == column.lower():
-                    found.add((edge.source_table, edge.source_column))
+                found.add((edge.source_table, None))
+        path, unread = without_length(field)
+        reading = Edge(
+            table, column, None, "direct", fields=(FieldEdge(path, None, None, None, False, unread),)
+        )
+        for edge, inner in written[table].composed(reading) if column else ():
+            if edge.source_table and inner.kind == "direct":
+                for part in edge.parts:
+                    field = extended(part.source_field, EVERY if EVERY in part.except_fields else None)
+                    found.add((edge.source_table, as_read(edge.source_column, field)))
     return frozenset(found)
 
 
@@ -195,11 +241,20 @@ def with_spellings(lineage: TableLineage, respelling: Respelling) -> TableLineag
     )
 
 
+def _spellings(column: str, known: Collection[str | None]) -> set[str | None]:
+    """Those of some names that mean a column: its own, or else any that differs in letter case."""
+    return (
+        {column} if column in known else {name for name in known if name and name.lower() == column.lower()}
+    )
+
+
 def renamed_column(lineage: TableLineage, old: str, new: str | None) -> TableLineage:
     """The table's own column gets a new name, or is dropped."""
 
-    def is_it(column: str | None) -> bool:
-        return column is not None and column.lower() == old.lower()
+    spellings = _spellings(
+        old, {edge.column for edge in lineage.edges} | {gap.column for gap in lineage.gaps}
+    )
+    is_it = spellings.__contains__
 
     edges = (
         e._replace(column=new) if is_it(e.column) else e for e in lineage.edges if new or not is_it(e.column)
@@ -212,17 +267,18 @@ def renamed_column(lineage: TableLineage, old: str, new: str | None) -> TableLin
 
 def without_column(lineage: TableLineage, table: str, column: str, old: TableLineage) -> TableLineage:
     """The columns that were filled from a dropped one of their own table inherit its sources."""
-    rest, key = renamed_column(lineage, column, None), column.lower()
+    rest = renamed_column(lineage, column, None)
+    names = _spellings(column, {edge.column for edge in old.edges}) | {column}
     reading = [
         edge
         for edge in rest.edges
-        if edge.source_table == table and edge.kind == "direct" and (edge.source_column or "").lower() == key
+        if edge.source_table == table and edge.kind == "direct" and edge.source_column in names
     ]
     if not reading:
         return rest
     source = TableLineage(
-        frozenset(e for e in old.edges if (e.column.lower() == key if e.column else e.kind != "indirect")),
-        frozenset(gap for gap in old.gaps if (gap.column or "").lower() == key),
+        frozenset(e for e in old.edges if (e.column in names if e.column else e.kind != "indirect")),
+        frozenset(gap for gap in old.gaps if gap.column in names),
     )
     if not source.edges and not source.gaps:
         return rest
@@ -231,10 +287,11 @@ def without_column(lineage: TableLineage, table: str, column: str, old: TableLin
 
 def renamed_source_column(lineage: TableLineage, table: str, old: str, new: str) -> TableLineage:
     as_renamed = Edge(table, new, old, "direct", "identity")
+    names = _spellings(old, {edge.source_column for edge in lineage.edges if edge.source_table == table})
     renamed = {
         edge: compose(edge, as_renamed) or edge
         for edge in lineage.edges
-        if edge.source_table == table and (edge.source_column or "").lower() == old.lower()
+        if edge.source_table == table and edge.source_column in names
     }
     # The other sources of an expression have it too.
     expressions = {edge.expression: now.expression for edge, now in renamed.items()}

@@ -186,7 +186,7 @@ def inherit(name: str, old: Contributions, new: Contributions) -> Contributions:
 
 
 def _as_copy(edge: Edge) -> Edge:
-    return edge._replace(transform="identity", expression=None)
+    return edge._replace(transform="identity", expression=None, keeps_fields=False, fields=())
 
 
 def _is_replaced(edge: Edge, name: str, traced: set[str | None]) -> bool:

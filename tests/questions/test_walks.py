@@ -16,8 +16,8 @@ from tests.support.stored import commit_rows
 def store_edges(lake, edges):
     """Each is (source place, target place, other fields)."""
     rows = [
-        dict(zip(("source_system", "source_table", "source_column"), source, strict=True))
-        | dict(zip(("target_system", "target_table", "target_column"), target, strict=True))
+        dict(zip(("source_system", "source_table", "source_column"), source[:3], strict=True))
+        | dict(zip(("target_system", "target_table", "target_column"), target[:3], strict=True))
         | {"kind": "direct", "transform": "identity", "evidence": "parsed", "valid_from": "2026-01-01"}
         | fields
         for source, target, fields in edges

@@ -13,6 +13,7 @@ from harvester.sql_files import literal, load_sql
 
 PUBLIC_VIEWS = (
     "column_edges",
+    "field_edges",
     "edge_history",
     "table_edges",
     "queries",

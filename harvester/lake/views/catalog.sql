@@ -46,6 +46,9 @@ ANTI JOIN internal.removals AS r
     ON r.system = c.system AND r.table_name = c.table_name AND r.column_name = c.listed.name
     AND r.changed_at > c.observed_at;
 
+CREATE VIEW internal.field_tags AS
+SELECT system, table_name, unnest(field_tags, recursive := true) FROM internal.catalog_tables;
+
 CREATE VIEW internal.labelled AS FROM internal.labels_of('internal.listed_columns');
 
 -- The configuration's owner wins over a document's, and that over the warehouse's. Then the longer pattern.

@@ -41,6 +41,32 @@ SELECT
 FROM cut
 LEFT JOIN internal.horizons USING (system);
 
+-- The same rows, but one for each pair of fields. See `Edge.parts` in lineage/model.py.
+CREATE MACRO internal.parts_of(relation) AS TABLE
+SELECT
+    * EXCLUDE (fields, part) REPLACE (
+        if(part IS NULL, transform, part.transform) AS transform,
+        if(part IS NULL, expression, part.expression) AS expression,
+        coalesce(
+            part.keeps_fields,
+            (keeps_fields OR transform = 'identity') AND source_column IS NOT NULL AND target_column IS NOT NULL,
+            false
+        ) AS keeps_fields,
+        coalesce(part.activity_id, activity_id) AS activity_id,
+        coalesce(part.first_seen, first_seen) AS first_seen
+    ),
+    part.source_field AS source_field, part.target_field AS target_field,
+    if(len(part.except_fields) > 0, part.except_fields, NULL) AS except_fields
+FROM (SELECT *, unnest(coalesce(fields, [NULL])) AS part FROM query_table(relation));
+
+-- Whether a field is another or lies within it. Null is the whole column.
+CREATE MACRO internal.within(field, outer_field) AS
+    outer_field IS NULL OR coalesce(starts_with(lower(field) || '.', lower(outer_field) || '.'), false);
+
+CREATE MACRO internal.overlap(field, other) AS internal.within(field, other) OR internal.within(other, field);
+
+CREATE VIEW internal.parts AS FROM internal.parts_of('store.edges');
+
 CREATE VIEW internal.edges AS FROM internal.edges_of('store.edges');
 
 CREATE VIEW internal.current_edges AS
@@ -52,6 +78,13 @@ SELECT
     kind, transform, expression, evidence, first_seen, last_seen, query_id, stale, writer
 FROM internal.current_edges
 WHERE kind IN ('direct', 'indirect');
+
+CREATE VIEW field_edges AS
+SELECT
+    source_system, source_table, source_column, target_system, target_table, target_column,
+    kind, transform, expression, evidence, first_seen, last_seen, query_id, stale, writer, source_field, target_field
+FROM internal.edges_of('internal.parts')
+WHERE kind IN ('direct', 'indirect') AND (valid_to IS NULL OR valid_to > as_of());
 
 CREATE VIEW edge_history AS
 SELECT

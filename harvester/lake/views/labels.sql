@@ -25,7 +25,7 @@ SELECT
 FROM split;
 
 -- The labels that match the (system, table_name, column_name) rows of a view or table, given by name.
--- A label of a whole table comes once, with no column_name.
+-- A label of a whole table comes once, with no column_name. A field is matched as `column.path`.
 CREATE MACRO internal.labels_of(relation) AS TABLE
 WITH table_names AS (
     SELECT *, internal.dotted(table_name) AS dotted
@@ -38,7 +38,7 @@ WITH table_names AS (
         unnest([
             '*',
             internal.last_part(internal.dotted(column_name)),
-            internal.last_part(dotted) || internal.dotted(column_name)
+            array_to_string(string_split(dotted || internal.dotted(column_name), '.')[-2:], '.')
         ]) AS key
     FROM query_table(relation) JOIN table_names USING (system, table_name)
     WHERE column_name IS NOT NULL

@@ -75,6 +75,11 @@ def _merged(relations: list[Relation], step: exp.Expr, scope: Scope) -> Relation
     rows = NO_SOURCES.union(*[relation.rows for relation in relations])
     first = relations[0]
     if type(step) is exp.Except:
+        if step.args.get("by_name"):  # CORRESPONDING compares and keeps only the columns that it chooses
+            kept = _by_name([relation.columns for relation in relations], step, scope)
+            own = [_named_in(first.columns, name, False) for name in kept.names]
+            columns = Columns(kept.names, own, first.columns.rests if kept.rests else ())
+            return Relation(columns, rows | keys(kept.everything(), "filter"), first.grain)
         compared = [value for relation in relations for value in relation.columns.everything()]
         return Relation(first.columns, rows | keys(compared, "filter"), first.grain, first.value)
     sides = [relation.columns for relation in relations]
@@ -203,9 +208,10 @@ def reading_order(bodies: dict[str, exp.Expr]) -> list[str]:
 
 
 def define(name: str, columns: list[str], body: exp.Expr, recursive: bool, scope: Scope) -> None:
-    def bind(query: exp.Expr) -> Relation:
+    def bind(query: exp.Expr, by_field: bool = True) -> Relation:
         relation = scope.resolution.query(query, scope)
         named = relation.columns.renamed(columns) if columns else relation.columns
+        named = named if by_field else named.map(Value.whole)
         scope.ctes[name.lower()] = Relation(named, relation.rows, relation.grain, relation.value)
         return scope.ctes[name.lower()]
 
@@ -213,12 +219,13 @@ def define(name: str, columns: list[str], body: exp.Expr, recursive: bool, scope
     if anchor is None:
         bind(body)
         return
-    known = _knowledge(bind(anchor))
-    # A value moves at least one column further in each round.
-    for _ in range(len(scope.ctes[name.lower()].columns.names) + 2):
-        before, known = known, _knowledge(bind(body))
-        if before == known:
-            break
+    for by_field in (True, False):  # a query that descends a tree finds longer paths for ever
+        known = _knowledge(bind(anchor, by_field))
+        # A value moves at least one column further in each round.
+        for _ in range(len(scope.ctes[name.lower()].columns.names) + 2):
+            before, known = known, _knowledge(bind(body, by_field))
+            if before == known:
+                return
 
 
 def _anchor(name: str, body: exp.Expr, declared: bool, scope: Scope) -> exp.Expr | None:

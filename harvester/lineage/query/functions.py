@@ -10,6 +10,7 @@ from harvester.lineage.query.calls import function_value
 from harvester.lineage.query.expressions import (
     call,
     choice,
+    column_by_call,
     evaluate,
     evaluate_all,
     handles,
@@ -17,8 +18,11 @@ from harvester.lineage.query.expressions import (
     node_name,
     operands,
 )
-from harvester.lineage.query.nested import either, element
+from harvester.lineage.query.nested import either, element, length
 from harvester.lineage.query.packing import (
+    JSON_PICKERS,
+    array_length,
+    as_document,
     flattened,
     get_part,
     joined_arrays,
@@ -28,14 +32,17 @@ from harvester.lineage.query.packing import (
     pack_object,
     pack_struct,
     parsed_json,
+    set_at_path,
+    some_keys,
+    to_json,
     with_field,
     zipped,
 )
 from harvester.lineage.query.references import identifier_call, path_of, picked, variable_call
 from harvester.lineage.query.scope import Scope
-from harvester.lineage.query.values import NULL, Columns, Value, influence, sources_of
+from harvester.lineage.query.values import DIRECT, NULL, Columns, Value, influence, sources_of
 from harvester.lineage.query.windows import aggregate
-from harvester.masking.literals import FIELD_GETTERS, JSON_GETTERS, MAP_GETTERS, OBJECT_BUILDERS
+from harvester.masking.literals import FIELD_GETTERS, MAP_GETTERS, OBJECT_BUILDERS
 
 Special = Callable[[str, list[exp.Expr], Scope], Value]
 
@@ -84,6 +91,16 @@ def _with_bound(names: dict[str, Value], body: exp.Expr, scope: Scope) -> Value:
 @handles(exp.Lambda)
 def _json_arrow(node: exp.Expr, scope: Scope) -> Value:
     """sqlglot takes the argument of f(doc -> 'key') for a lambda."""
+    body = exp.Paren(this=node.this.copy())
+    key = body.this
+    while isinstance(key, (exp.Binary, exp.Cast, exp.In, exp.Between, exp.Not)):
+        key = key.this
+    if type(key) is exp.Literal and len(node.expressions) == 1 and not key.name.startswith(("$", "/")):
+        step = exp.JSONPathKey(this=key.name) if key.is_string else exp.JSONPathSubscript(this=key.to_py())
+        key.replace(
+            exp.JSONExtract(this=node.expressions[0].copy(), expression=exp.JSONPath(expressions=[step]))
+        )
+        return evaluate(body, scope)
     values = evaluate_all([*node.expressions, node.this], scope)
     return Value("->".join(value.text for value in values), sources_of(values))
 
@@ -108,12 +125,16 @@ def filtered(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
 
 def mapped(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
     values = with_lambdas(arguments, scope)
-    if len(values) != 2 or values[0].item is None:
-        result = call(name, values)
-    else:  # of a packed array, only the fields that the lambda picks are sources
-        result = Value(f"{name}({listed(values)})", values[1].sources)
-    if values[-1].fields is not None:
-        result.item = values[-1]
+    if len(values) != 2 or type(arguments[1]) is not exp.Lambda:
+        return call(name, values)
+    # Only the fields that the lambda picks are sources, and of a stored array else its length.
+    taken = {(source.table, source.column) for source in values[1].sources if source.role in DIRECT}
+    rest = () if values[0].item else length(values[0]).sources
+    others = {s for s in rest if s.role not in DIRECT or (s.table, s.column) not in taken or not s.field}
+    result = Value(f"{name}({listed(values)})", values[1].sources | others)
+    result.kept = values[1].kept
+    if values[1].fields is not None:
+        result.item = values[1]
     return result
 
 
@@ -136,6 +157,8 @@ def _anonymous(node: exp.Anonymous, scope: Scope) -> Value:
 
 
 def _call(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
+    if column := column_by_call(name, arguments, scope):
+        return column
     if name in _SPECIAL and arguments:
         return _SPECIAL[name](name, arguments, scope)
     if name in known.AGGREGATES or name in known.NAVIGATION:
@@ -266,13 +289,14 @@ def _generator(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
     """In a select list it also multiplies the rows."""
     values = evaluate_all(arguments, scope)
     result = call(name, values)
+    of_array = name.startswith(("UNNEST", "EXPLODE")) or name.endswith("_ARRAY_ELEMENTS")
     if scope.clause == "select":
-        scope.rows |= influence(result, "join")
+        scope.rows |= influence(call(name, list(map(length, values))) if of_array else result, "join")
     if len(labels := known.GENERATORS[name]) > 1:
         result.fields = Columns(
             list(labels), [Value(f"{result.text}.{label}", result.sources) for label in labels]
         )
-    return element(values[0], result.text) if name.startswith(("UNNEST", "EXPLODE")) else result
+    return element(values[0], result.text) if of_array else result
 
 
 @handles(exp.Unnest, exp.Explode)
@@ -288,7 +312,7 @@ _SPECIAL: dict[str, Special] = {
     **dict.fromkeys(OBJECT_BUILDERS, pack_object),
     **dict.fromkeys(known.ARRAY_BUILDERS, pack_array),
     **dict.fromkeys(known.ARRAY_JOINERS, joined_arrays),
-    **dict.fromkeys(FIELD_GETTERS | MAP_GETTERS | {"ARRAY_FIRST", "ARRAY_LAST"}, get_part),
+    **dict.fromkeys(FIELD_GETTERS | MAP_GETTERS | {"ARRAY_FIRST", "ARRAY_LAST", "GET_IGNORE_CASE"}, get_part),
     **dict.fromkeys(known.ARRAY_FILTERS, filtered),
     **dict.fromkeys(known.ARRAY_MAPPERS, mapped),
     "ARRAYS_ZIP": zipped,
@@ -297,7 +321,14 @@ _SPECIAL: dict[str, Special] = {
     "FROM_JSON": parsed_json,
     "OBJECT_INSERT": with_field,
     "STRUCT_INSERT": with_field,
-    **dict.fromkeys(JSON_GETTERS, json_part),
+    **dict.fromkeys(("OBJECT_PICK", "OBJECT_DELETE"), some_keys),
+    **dict.fromkeys(("JSONB_SET", "JSON_SET"), set_at_path),
+    **dict.fromkeys(JSON_PICKERS, json_part),
+    **dict.fromkeys(
+        ("PARSE_JSON", "TRY_PARSE_JSON", "JSON_PARSE", "JSON", "AS_OBJECT", "AS_ARRAY"), as_document
+    ),
+    **dict.fromkeys(("ARRAY_LENGTH", "ARRAY_SIZE", "JSON_ARRAY_LENGTH", "JSONB_ARRAY_LENGTH"), array_length),
+    "TO_JSON": to_json,
     "MAP": pack_map,
     "NULLIF": _null_if,
     "VALUES": lambda name, arguments, scope: scope.resolve(["values", arguments[0].name])[1],  # of an upsert

@@ -2,6 +2,8 @@
 
 from sqlglot import exp
 
+from harvester.dialects.base import words
+from harvester.lineage.data_types import UNKNOWN
 from harvester.lineage.query.expressions import (
     call,
     evaluate,
@@ -11,30 +13,47 @@ from harvester.lineage.query.expressions import (
     naming_string,
     unwrapped,
 )
+from harvester.lineage.query.json_paths import Step, steps_in
 from harvester.lineage.query.nested import (
+    along,
     array,
     as_map,
-    at_keys,
+    at_field,
     either,
     element,
     fields_of,
+    is_array,
+    keys_of,
+    length,
     looked_up,
+    overlaid,
     struct,
 )
-from harvester.lineage.query.references import expand, is_star, named
+from harvester.lineage.query.references import expand, is_star, json_result, named
 from harvester.lineage.query.scope import Scope
 from harvester.lineage.query.values import (
     Columns,
     Masked,
+    Unnamed,
     Value,
     behind_mask,
     concatenate,
     influenced,
+    kept_by,
     name_from,
     sources_of,
     unlisted,
 )
 from harvester.masking.literals import is_masked, is_masked_key
+
+_GIVE_TEXT = words(
+    """GET_JSON_OBJECT JSON_EXISTS JSON_EXTRACT_PATH_TEXT JSONB_EXTRACT_PATH_TEXT JSON_EXTRACT_SCALAR
+    JSON_EXTRACT_STRING JSON_EXTRACT_STRING_ARRAY JSON_VALUE JSON_VALUE_ARRAY"""
+)
+JSON_PICKERS = _GIVE_TEXT | words(
+    """JSON_EXTRACT JSON_EXTRACT_ARRAY JSON_EXTRACT_PATH JSONB_EXTRACT_PATH JSON_QUERY JSON_QUERY_ARRAY
+    JSONB_PATH_QUERY_ARRAY JSONB_PATH_QUERY_FIRST TRY_VARIANT_GET VARIANT_GET"""
+)
 
 
 @handles(exp.Struct, exp.Tuple)
@@ -53,7 +72,7 @@ def pack_struct(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
         elif type(node) in (exp.PropertyEQ, exp.Kwarg):
             found = name_from(node.this.name), evaluate(node.expression, scope)
         else:
-            found = (name != "ROW" and named(node, scope)) or (f"f{number}", evaluate(node, scope))
+            found = (name != "ROW" and named(node, scope)) or (Unnamed(f"f{number}"), evaluate(node, scope))
         parts.append(Columns([found[0]], [found[1]]))
     fields = concatenate(parts)
     if name not in ("STRUCT", "ROW") or any(type(node) is exp.PropertyEQ for node in arguments):
@@ -107,7 +126,7 @@ def pack_array(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
 def joined_arrays(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
     values = evaluate_all(arguments, scope)
     result = call(name, values)
-    result.data_type = values[0].data_type
+    result.data_type, result.kept = values[0].data_type, kept_by(values)
     if any(value.item for value in values):
         result.item = either([element(value) for value in values])
     return result
@@ -118,6 +137,7 @@ def flattened(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
     values = evaluate_all(arguments, scope)
     result = call(name, values)
     result.item = values[0].item and values[0].item.item
+    result.kept = values[0].kept
     return result
 
 
@@ -142,31 +162,95 @@ def pack_map(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
 def with_field(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
     """OBJECT_INSERT(object, 'key', value) and struct_insert(struct, key := value)."""
     values = evaluate_all(arguments, scope)
-    result, old = call(name, values), fields_of(values[0])
+    result = call(name, values)
     if name == "STRUCT_INSERT":
-        added = pack_struct(name, arguments[1:], scope).fields
+        old, added = fields_of(values[0]), pack_struct(name, arguments[1:], scope).fields
     else:
-        added = pack_object(name, arguments[1:3], scope).fields
+        old, added = keys_of(values[0]), pack_object(name, arguments[1:3], scope).fields
     if added is not None and added.masked():  # it may take the place of any field
         result.fields = unlisted(behind_mask(values)) if values[0].fields is not None else None
     elif added is not None:
-        result.fields = concatenate([old.without({key.lower() for key in added.names}), added])
-        result.fields.keyed = True
+        result.fields = overlaid(old, added)
+        if not added.rests and name != "STRUCT_INSERT":  # the value that it replaces is gone
+            result.sources = sources_of([*result.fields.everything(), *values[3:]])
+    return result
+
+
+def some_keys(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
+    """OBJECT_PICK and OBJECT_DELETE. With a key that is not known, any field may stay."""
+    values = evaluate_all(arguments, scope)
+    result, old = call(name, values), keys_of(values[0])
+    keys = [node.name for node in arguments[1:] if node.is_string and not is_masked_key(node.name)]
+    if len(keys) < len(arguments) - 1 or old.masked():
+        return result.shaped_like(values[0])
+    if name == "OBJECT_PICK":
+        found = [entry for key in keys if (entry := old.get(key))]
+        fields = Columns([key for key, _ in found], [value for _, value in found])
+    else:
+        fields = old.without({key.lower() for key in keys})
+    result = Value(result.text, sources_of(fields.everything()))
+    result.fields, fields.keyed = fields, True
+    return result
+
+
+def set_at_path(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
+    """jsonb_set(doc, '{a,b}', value) and JSON_SET(doc, '$.a.b', value), which may leave the old one."""
+    values = evaluate_all(arguments, scope)
+    result, path = call(name, values), naming_string(name, arguments, 1)
+    keys = [step for step in steps_in(path or "?") if not isinstance(step, int)]
+    if len(values) == 3 and all(key and not is_masked_key(key) for key in keys):
+        result.shaped_like(either([values[0], at_field(list(filter(None, keys)), values[2], result.text)]))
     return result
 
 
 def json_part(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
+    """A function that takes a document and a path, or the keys of one."""
     values = evaluate_all(arguments, scope)
-    path = naming_string(name, arguments, 1) if len(arguments) == 2 else None
-    if values[0].fields is None or not path or not (path.startswith("$.") or is_masked(path)):
-        return call(name, values)
-    part = at_keys(values[0], path.removeprefix("$.").split("."))
-    return Value(f"{name}({part.text})", part.sources).shaped_like(part)
+    result, steps = call(name, values), json_steps(name, arguments, scope)
+    if values[0].fields is None and None in steps[:1]:
+        return result
+    part = along(values[0], steps)
+    if values[0].fields is not None and None not in steps:
+        return part.retold(f"{name}({part.text})")
+    if any(value.sources for value in values[1:]):
+        return Value(result.text, sources_of([part, *values[1:]]))
+    return json_result(part, result.text, name in _GIVE_TEXT)
+
+
+def json_steps(name: str, arguments: list[exp.Expr], scope: Scope) -> list[Step]:
+    dotted = scope.resolution.rules.dotted_json_keys
+    texts = [naming_string(name, arguments, place) for place in range(1, len(arguments))]
+    if "_EXTRACT_PATH" in name and not dotted:
+        return list(texts)
+    if not texts or texts[0] is None or (len(texts) > 1 and "VARIANT_GET" not in name):
+        return [None]
+    return steps_in(texts[0], dotted)
+
+
+def as_document(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
+    """The keys in a stored text are its fields. Those of a text that the statement made are not followed."""
+    values = evaluate_all(arguments, scope)
+    result = call(name, values)
+    result.kept = values[0].kept
+    return result
+
+
+def to_json(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
+    values = evaluate_all(arguments, scope)
+    result = call(name, values).shaped_like(values[0])
+    if scope.resolution.rules.to_json_gives_text:
+        result.kept, result.data_type = frozenset(), UNKNOWN
+    return result
+
+
+def array_length(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
+    values = evaluate_all(arguments, scope)
+    return call(name, [length(values[0]), *values[1:]])
 
 
 def parsed_json(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
     """from_json(text, 'a INT, b STRING') says what its fields are."""
-    result = call(name, evaluate_all(arguments, scope))
+    result = as_document(name, arguments, scope)
     if (schema := (naming_string(name, arguments, 1) or "").strip()) and not is_masked(schema):
         nested = schema.upper().startswith(("STRUCT<", "ARRAY<", "MAP<"))
         result.data_type = schema if nested else f"STRUCT<{schema}>"
@@ -176,8 +260,14 @@ def parsed_json(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
 def get_part(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
     values = evaluate_all(arguments, scope)
     whole, result = values[0], call(name, values)
-    if whole.fields is not None and (path := naming_string(name, arguments, 1)) is not None:
-        return at_keys(whole, path.split("."))
+    if (path := naming_string(name, arguments, 1)) is not None and (
+        whole.fields is not None or not whole.found
+    ):
+        part = along(whole, steps_in(path, dotted=True) if name == "GET_PATH" else [path])
+        return part if whole.fields is not None else part.retold(result.text)
     if whole.found is not None:
         return looked_up(whole.found, values[1:], result.text)
-    return result.shaped_like(influenced(element(whole, result.text), sources_of(values[1:])))
+    item = element(whole, result.text)
+    if not (is_array(whole) or all(node.is_number for node in arguments[1:])):
+        item = item.whole()  # what is computed may be a key as well as a position
+    return result.shaped_like(influenced(item, sources_of(values[1:])))

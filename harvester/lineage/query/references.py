@@ -5,6 +5,7 @@ import re
 from sqlglot import exp
 
 from harvester.lineage.parsing.tokens import parse_name
+from harvester.lineage.query.calls import function_value
 from harvester.lineage.query.expressions import (
     evaluate,
     evaluate_all,
@@ -13,7 +14,8 @@ from harvester.lineage.query.expressions import (
     naming_string,
     unwrapped,
 )
-from harvester.lineage.query.nested import at_keys, element, field, fields_of, looked_up, struct
+from harvester.lineage.query.json_paths import Step, steps_in
+from harvester.lineage.query.nested import along, element, field, fields_of, is_array, looked_up, struct
 from harvester.lineage.query.scope import PARAMETER, Named, Scope
 from harvester.lineage.query.values import (
     Columns,
@@ -50,13 +52,25 @@ def path_of(node: exp.Expr, scope: Scope) -> list[str] | None:
 def named(node: exp.Expr, scope: Scope) -> Named | None:
     """A reference to a column or field, with the name that a select list gives it."""
     path = path_of(node, scope)
-    return None if path is None else scope.resolve(path)
+    return None if path is None else _resolved(path, scope)
+
+
+def _resolved(path: list[str], scope: Scope) -> Named:
+    """Oracle calls a function without parentheses, and a name that no table qualifies is a package's."""
+    resolution = scope.resolution
+    if not resolution.rules.lexicon.bare_calls or path[-1].lower() in ("nextval", "currval"):
+        return scope.resolve(path)
+    is_own = any(map(scope.table, path[:-1])) or (len(path) == 1 and any(s.parts for s in scope.levels()))
+    if is_own or scope.listed(path[0]) or resolution.variable(path[0]):
+        return scope.resolve(path)
+    value = function_value([(part, True) for part in path], ".".join(path), [], scope)
+    return (path[-1], value or PARAMETER) if value or len(path) > 1 else scope.resolve(path)
 
 
 @handles(exp.Column, exp.Identifier)
 def _column(node: exp.Expr, scope: Scope) -> Value:
     if path := path_of(node, scope):
-        return scope.resolve(path)[1]
+        return _resolved(path, scope)[1]
     if is_star(node):
         return struct(expand(node, scope))
     relation = scope.table(node.text("table"))
@@ -103,6 +117,8 @@ def _parameter(node: exp.Expr, scope: Scope) -> Value:
     name = node.name
     if type(node) is exp.SessionParameter or type(node.this) is exp.Parameter:
         return Value(f"@@{name.upper()}")
+    if assigned := scope.bound.get(f"@{name.lower()}"):  # by an earlier row of this query
+        return assigned
     if name.isdigit():
         if type(node) is exp.Parameter and scope.resolution.rules.positional_columns and scope.parts:
             column = scope.star().at(int(name) - 1)
@@ -119,7 +135,7 @@ def _positional(node: exp.PositionalColumn, scope: Scope) -> Value:
 def picked(node: exp.Dot, scope: Scope) -> Value:
     """`x.name`, where x may be any expression."""
     if path := path_of(node, scope):
-        return scope.resolve(path)[1]
+        return _resolved(path, scope)[1]
     if is_star(node):
         return struct(expand(node, scope))
     return field(evaluate(node.this, scope), scope.resolution.spell(node.expression))
@@ -129,7 +145,7 @@ def picked(node: exp.Dot, scope: Scope) -> Value:
 def _bracket(node: exp.Bracket, scope: Scope) -> Value:
     inner, keys = evaluate(node.this, scope), node.expressions
     if len(keys) == 1 and keys[0].is_string and inner.fields is not None:
-        return at_keys(inner, [keys[0].name])
+        return along(inner, [keys[0].name])
     cells = inner.cells or (inner.fields.values if inner.fields and not inner.fields.rests else ())
     if cells and len(keys) == 1 and keys[0].name in _PLACES and not keys[0].is_string:
         place = int(keys[0].name) - (node.args.get("offset") or 0)
@@ -147,10 +163,15 @@ def _bracket(node: exp.Bracket, scope: Scope) -> Value:
         return Value(text, sources_of([inner, *indexes])).shaped_like(inner)
     if inner.found is not None:
         return looked_up(inner.found, indexes, text)
+    if len(keys) == 1 and keys[0].is_string:
+        return along(inner, [keys[0].name]).retold(text)
     item = element(inner, text)
+    if not (is_array(inner) or node.args.get("offset") is not None or all(key.is_number for key in keys)):
+        item = item.whole()  # what is computed may be a key as well as a position
     result = Value(
         text, sources_of([item, *indexes]) | (inner.sources if item.fields is None else frozenset())
     )
+    result.picked = item.picked
     decided = influence(Value(listed(indexes), sources_of(indexes)), "conditional")
     return result.shaped_like(influenced(item, decided))
 
@@ -165,17 +186,15 @@ def _index(key: exp.Expr, scope: Scope) -> Value:
 def _json_path(node: exp.Expr, scope: Scope) -> Value:
     value, path = evaluate(node.this, scope), node.expression
     scalar = type(node) in (exp.JSONExtractScalar, exp.JSONBExtractScalar)
-    if (
-        value.fields is not None
-        and path.is_string
-        and (path.name.startswith("{") or is_masked_key(path.name))
-    ):
-        value = at_keys(value, map(str.strip, path.name.strip("{}").split(",")))  # #> '{a,b}'
-        return Value(value.text, value.sources).shaped_like(value)
+    if value.fields is not None and path.is_string and (path.name[:1] == "{" or is_masked_key(path.name)):
+        value = along(value, steps_in(path.name))  # #> '{a,b}'
+        return value.retold(value.text)
     if type(path) is not exp.JSONPath:
         others = evaluate_all([path, *node.expressions], scope)
-        arrow = "->>" if scalar else "->"
-        return Value(f"{value.operand()}{arrow}{listed(others)}", sources_of([value, *others]))
+        text = f"{value.operand()}{'->>' if scalar else '->'}{listed(others)}"
+        if path.is_string and not node.expressions:
+            return json_result(along(value, steps_in(path.name)), text, scalar)
+        return Value(text, sources_of([value, *others]))
     steps = [step for step in path.expressions if type(step) is not exp.JSONPathRoot]
     while steps and (part := _packed_part(value, steps[0])):
         value, steps = part, steps[1:]
@@ -184,8 +203,22 @@ def _json_path(node: exp.Expr, scope: Scope) -> Value:
     others = [evaluate(s.this, scope) for s in steps if _is_computed_step(s)]
     text = "".join(map(_step_text, steps))
     if node.args.get("variant_extract"):
-        return Value(f"{value.operand()}:{text.removeprefix('.')}", sources_of([value, *others]))
-    return Value(f"{value.operand()}{'->>' if scalar else '->'}'${text}'", sources_of([value, *others]))
+        text = f"{value.operand()}:{text.removeprefix('.')}"
+    else:
+        text = f"{value.operand()}{'->>' if scalar else '->'}'${text}'"
+    part = along(value, [None] if node.expressions else map(_step, steps))
+    return Value(text, sources_of([part, *others])) if others else json_result(part, text, scalar)
+
+
+def json_result(part: Value, text: str, as_text: bool) -> Value:
+    return Value(text, part.sources) if as_text else part.retold(text)
+
+
+def _step(step: exp.Expr) -> Step:
+    this = step.args.get("this")
+    if type(step) is exp.JSONPathSubscript and (type(this) is int or type(this) is exp.JSONPathWildcard):
+        return 0
+    return this if type(step) is exp.JSONPathKey and isinstance(this, str) else None
 
 
 def _is_computed_step(step: exp.Expr) -> bool:
@@ -196,7 +229,7 @@ def _packed_part(value: Value, step: exp.Expr) -> Value | None:
     if type(step) is exp.JSONPathKey and value.fields is not None and isinstance(step.this, str):
         found = None if is_masked_key(step.this) else value.fields.get(step.this)
         if found is None and (is_masked_key(step.this) or value.fields.masked()):
-            return at_keys(value, [step.this])
+            return along(value, [step.this])
         return found[1] if found else None
     if type(step) is exp.JSONPathKey and value.fields is not None and value.fields.masked():  # $.*
         return behind_mask([value])

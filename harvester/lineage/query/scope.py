@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from sqlglot import exp
 
 from harvester.dialects import Rules
+from harvester.lineage.data_types import UNKNOWN
 from harvester.lineage.model import Signature, TableSchema
 from harvester.lineage.names import Names, location
 from harvester.lineage.parsing.tokens import Grammar
@@ -51,7 +52,7 @@ PARAMETER = Value("?", frozenset({INPUT}))
 
 def _column(table: str, tag: str, name: str, data_type: str | None = None) -> Value:
     value = Value(tag + quote(name), frozenset({Source(table, name)}), computed=False)
-    value.data_type = data_type or None
+    value.data_type, value.kept = data_type or None, value.sources
     return value
 
 
@@ -166,11 +167,13 @@ class Resolution:
         if not columns.names or not all(name == "value" or name[0] == "." for name in columns.names):
             return struct(columns)
         value = Value(found.name, columns.values[0].sources, computed=False)
+        value.kept = value.sources
         fields = [name[1:] for name in columns.names[1:]]
         if fields and fields[0].startswith(OF_ELEMENTS):
             value.item = struct(Columns([name[1:] for name in fields], columns.values[1:]))
         elif fields:
-            value.fields = Columns(fields, [Value(found.name, value.sources, computed=False)])
+            value.fields = Columns(fields, [value.whole().shaped_like(value)])
+            value.data_type = UNKNOWN  # it may be that one field as well as hold it
         return value
 
 

@@ -1,7 +1,10 @@
 """Functions in FROM: UNNEST, FLATTEN and their kin, file readers, and the user's own."""
 
+import re
+
 from sqlglot import exp
 
+from harvester.lineage.data_types import is_keyed
 from harvester.lineage.names import location
 from harvester.lineage.parsing.tokens import Name, parse_name
 from harvester.lineage.query import vocabulary as known
@@ -16,7 +19,9 @@ from harvester.lineage.query.expressions import (
     unwrapped,
 )
 from harvester.lineage.query.functions import function_name
-from harvester.lineage.query.nested import either, element, fields_of, struct
+from harvester.lineage.query.json_paths import Step, steps_in
+from harvester.lineage.query.nested import along, either, element, fields_of, is_array, length, struct
+from harvester.lineage.query.packing import json_steps
 from harvester.lineage.query.scope import Scope, files, opaque, stored
 from harvester.lineage.query.values import (
     NO_COLUMNS,
@@ -35,6 +40,8 @@ from harvester.lineage.reasons import Unresolved
 from harvester.masking.literals import FILE_READERS, TABLE_READERS, is_masked
 
 _ELEMENT_COLUMNS = frozenset({"value", "col", ""})
+_POSITIONS = frozenset({"index", "pos", "seq"})
+_OF_ARRAYS = re.compile("EXPLODE|INLINE|UNNEST|_ARRAY_ELEMENTS|_RECORDSET|_PATH_QUERY")
 _DECLARED_COLUMNS = (exp.JSONColumnDef, exp.OpenJSONColumnDef, exp.ColumnDef)
 
 
@@ -48,16 +55,17 @@ def function_label(node: exp.Expr) -> str:
 
 
 def _from_arrays(columns: Columns, arrays: list[Value], value: Value | None = None) -> Relation:
-    rows = NO_SOURCES.union(*[influence(a, "join", f"UNNEST({a.text})") for a in arrays if a.item is None])
+    lengths = [length(a) for a in arrays if a.item is None]
+    rows = NO_SOURCES.union(*[influence(a, "join", f"UNNEST({a.text})") for a in lengths])
     # A packed array is as long as its makers decided, whatever its elements hold.
     rows = rows.union(
         source for a in arrays if a.item for source in a.sources if source.role in ("filter", "join")
     )
-    return Relation(columns, rows, sources_of(arrays), value)
+    return Relation(columns, rows, sources_of([*lengths, *(a for a in arrays if a.item)]), value)
 
 
 def _position(array: Value) -> Value:
-    return Value(f"POSITION_IN({array.text})", array.sources)
+    return length(array, f"POSITION_IN({array.text})")
 
 
 def unnested(array: Value, alias: str, scope: Scope, offset: str | None = None) -> Relation:
@@ -85,7 +93,9 @@ def unnest(node: exp.Expr, aliased: exp.Expr, names: list[str], scope: Scope) ->
     if len(items) == 1 and items[0].fields is not None and (len(names) > 1 or rules.unnest_spreads_rows):
         columns = items[0].fields
     elif len(names) > len(items) + (position == "ordinality"):  # a map's keys and values, or a row's fields
-        columns = Columns(names, [items[min(place, len(items) - 1)] for place in range(len(names))])
+        columns = fields_of(items[0])
+        if len(items) > 1 or columns.rests or len(columns.names) + bool(position) != len(names):
+            columns = Columns(names, [items[min(p, len(items) - 1)].whole() for p in range(len(names))])
     elif rules.unnest_spreads_rows and not names:
         columns = concatenate([fields_of(item) for item in items])
     else:
@@ -102,6 +112,9 @@ def table_function(
     """`names` are those of its alias list, and `holder` is the FROM item, if it is one."""
     if type(node) is exp.Window:  # TABLE(f(x) OVER (PARTITION BY y))
         node = node.this
+    elif type(node) is exp.Anonymous and node.name.upper() == "TABLE" and len(node.expressions) == 1:
+        inner = node.expressions[0]  # Oracle's TABLE(package.f(x))
+        node = inner if type(inner.expression if type(inner) is exp.Dot else inner) is exp.Anonymous else node
     name, written = function_label(node), _written_name(node, holder)
     node = node.expression if type(node) is exp.Dot else node
     arguments = node.expressions if type(node) is exp.Anonymous else list(node.iter_expressions())
@@ -136,6 +149,54 @@ def _locations(argument: exp.Expr) -> list[str]:
     return []
 
 
+class _Input:
+    """What a built-in table function is given, and the values that it makes of that."""
+
+    def __init__(
+        self,
+        name: str,
+        node: exp.Expr,
+        arguments: list[exp.Expr],
+        names: list[str],
+        scope: Scope,
+        holder: exp.Expr | None,
+    ) -> None:
+        inputs = [a for a in arguments if not isinstance(a, (*_DECLARED_COLUMNS, exp.JSONSchema))]
+        inputs.sort(key=lambda a: not (type(a) is exp.Kwarg and a.this.name.upper() == "INPUT"))
+        self._name, self._inputs = name, inputs
+        values = self.values = [evaluate(a.expression if type(a) is exp.Kwarg else a, scope) for a in inputs]
+        text = call(name, values).text
+        options = {a.this.name.upper(): a.expression for a in inputs[1:] if type(a) is exp.Kwarg}
+        steps: list[Step] = json_steps(name, inputs, scope) if name == "JSONB_PATH_QUERY" else [None]
+        if (path := options.get("PATH")) is not None and path.is_string:
+            steps = steps_in(path.name, dotted=True)
+        if has_path := None not in steps:
+            values[0] = along(values[0], steps)
+        self.is_single = len(inputs) == 1 + has_path + len(options.keys() & {"OUTER", "MODE"})
+        of_array = self.is_single and _gives_elements(name, node, values[0], names, holder)
+        # What is no array is opened in ways that a path does not follow.
+        self.opened = [value if of_array or value.item else value.whole() for value in values]
+        self.whole = Value(text, sources_of(values))
+
+    def part(self, label: str) -> Value:
+        text = f"{self.whole.text}.{label}" if label else self.whole.text
+        if self.is_single and label in _ELEMENT_COLUMNS:
+            return element(self.opened[0], self.whole.text)
+        if self.is_single and label in _POSITIONS:
+            return length(self.opened[0], text)
+        return Value(text, self.whole.sources)
+
+    def member(self, label: str, place: int) -> Value:
+        """A column that the query names, which some functions fill from a key."""
+        key = label if self._name.endswith(("_TO_RECORD", "_TO_RECORDSET")) else None
+        if self._name == "JSON_TUPLE":
+            key = naming_string(self._name, self._inputs, place + 1)
+        if key is None:
+            return self.part(label.upper())
+        document = element(self.values[0]) if self._name.endswith("SET") else self.values[0]
+        return along(document, [key]).retold(f"{self.whole.text}.{label.upper()}")
+
+
 def _built_in(
     name: str,
     node: exp.Expr,
@@ -146,21 +207,8 @@ def _built_in(
 ) -> Relation:
     spell, fold = scope.resolution.spell, scope.resolution.rules.fold
     declared = [spell(c.this) for c in node.find_all(*_DECLARED_COLUMNS, bfs=False) if c.args.get("this")]
-    inputs = [a for a in arguments if not isinstance(a, (*_DECLARED_COLUMNS, exp.JSONSchema))]
-    inputs.sort(
-        key=lambda argument: not (type(argument) is exp.Kwarg and argument.this.name.upper() == "INPUT")
-    )
-    values = [evaluate(a.expression if type(a) is exp.Kwarg else a, scope) for a in inputs]
-    whole = call(name, values)
-    of_first_argument = bool(values) and all(
-        type(a) is exp.Kwarg and a.this.name.upper() == "OUTER" for a in inputs[1:]
-    )
-
-    def part(label: str) -> Value:
-        if label in _ELEMENT_COLUMNS and of_first_argument:
-            return element(values[0], whole.text)
-        return Value(f"{whole.text}.{label}" if label else whole.text, whole.sources)
-
+    given = _Input(name, node, arguments, names, scope, holder)
+    values, whole = given.values, given.whole
     own = known.GENERATORS.get(name)
     ordinality = holder is not None and holder.args.get("ordinality")
     if name == "STACK" and arguments[0].is_int:
@@ -178,28 +226,50 @@ def _built_in(
         labels = (
             declared or names or [f"c{place}" for place in range(len(values) - 1) if name == "JSON_TUPLE"]
         )
-        columns = Columns(labels, [part(label.upper()) for label in labels]) if labels else fields_of(whole)
+        members = [given.member(label, place) for place, label in enumerate(labels)]
+        columns = Columns(labels, members) if labels else fields_of(whole)
     else:
         if own == ("col",) and (values[0].data_type or "").upper().startswith("MAP"):
             own = ("key", "value")
         alias = holder.alias if holder is not None else ""
         columns = Columns(
-            [fold(label or alias or name.lower()) for label in own], [part(label) for label in own]
+            [fold(label or alias or name.lower()) for label in own], [given.part(label) for label in own]
         )
         if own == ("col",) and not names and not values[0].data_type and values[0].item is None:
-            return _with_map_columns(_from_arrays(columns, values), scope)
+            return _with_map_columns(_from_arrays(columns, given.opened), scope)
     if ordinality:
-        columns = concatenate([columns, Columns(["ordinality"], [_position(whole)])])
+        columns = concatenate(
+            [columns, Columns(["ordinality"], [_position(given.opened[0] if given.is_single else whole)])]
+        )
     if len(columns.names) == 1 and own == ("value",) and holder is not None and holder.alias:
         scope.bound[holder.alias.lower()] = columns.values[
             0
         ]  # the alias of a one-column function is its value
-    return _from_arrays(columns, values)
+    return _from_arrays(columns, given.opened)
+
+
+def _gives_elements(
+    name: str, node: exp.Expr, given: Value, names: list[str], holder: exp.Expr | None
+) -> bool:
+    """FLATTEN also opens an object, whose keys would be missing from a path. The sign is a use of KEY."""
+    if name not in ("FLATTEN", "VARIANT_EXPLODE", "VARIANT_EXPLODE_OUTER"):
+        opens_map = is_keyed(given.data_type) or len(names) > len(known.GENERATORS.get(name, names))
+        return bool(_OF_ARRAYS.search(name)) and not opens_map
+    if is_array(given) or is_keyed(given.data_type) or given.fields is not None:
+        return is_array(given)
+    query = node.find_ancestor(exp.Select)
+    if query is not None and query.is_star:
+        query = query.root()
+    qualifiers, key = ("", holder.alias.lower() if holder else ""), names[1].lower() if names[1:] else "key"
+    return not any(
+        column.name.lower() == key and (column.table.lower() in qualifiers or query is not node.parent_select)
+        for column in (query.find_all(exp.Column) if query else ())
+    )
 
 
 def _with_map_columns(relation: Relation, scope: Scope) -> Relation:
     """With no type we cannot tell an array, which gives `col`, from a map, which gives `key` and `value`."""
-    scope.elements.append(Columns(["key", "value"], relation.columns.values * 2))
+    scope.elements.append(Columns(["key", "value"], [relation.columns.values[0].whole()] * 2))
     return relation
 
 

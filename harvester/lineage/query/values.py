@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import NamedTuple
 
+from harvester.lineage.data_types import agree
 from harvester.lineage.wording import LONGEST, shorten
 from harvester.masking.literals import is_masked
 
@@ -27,6 +28,17 @@ class Source(NamedTuple):
     expression: str | None = None
     reason: str = ""  # of a gap
     detail: str = ""  # of a gap
+    field: str | None = None  # of the column
+    picked: bool = False  # it counts as a transformation of the column only for being picked out of it
+
+    def as_role(
+        self, role: str = "identity", expression: str | None = None, picked: bool = False
+    ) -> "Source":
+        return Source(self.table, self.column, role, expression, "", "", self.field, picked)
+
+    @property
+    def is_unchanged(self) -> bool:
+        return self.picked or self.role == "identity"
 
 
 Sources = frozenset[Source]
@@ -37,7 +49,10 @@ NO_SOURCES: Sources = frozenset()
 class Value:
     """Never changed once it is shared."""
 
-    __slots__ = ("binding", "cells", "computed", "data_type", "fields", "found", "item", "sources", "text")
+    __slots__ = (
+        *("binding", "cells", "computed", "data_type", "fields", "found"),
+        *("item", "kept", "picked", "sources", "text"),
+    )
 
     def __init__(
         self, text: str, sources: Sources = NO_SOURCES, computed: bool = True, binding: int = ATOM
@@ -53,10 +68,27 @@ class Value:
         self.found: Value | None = None  # what a key finds in a map that the statement built
         self.cells: Sequence[Value] = ()  # the elements of an array literal
         self.data_type: str | None = None  # only of a nested column, as the catalog gives it
+        # The sources, each as an identity, whose fields it has under their own names. All others flow whole.
+        self.kept = NO_SOURCES
+        self.picked = False  # nothing is computed but a field or an element
 
     def shaped_like(self, other: "Value") -> "Value":
         self.fields, self.item, self.data_type = other.fields, other.item, other.data_type
+        self.kept = other.kept
         return self
+
+    def retold(self, text: str) -> "Value":
+        """The same part of a value, in the words that picked it."""
+        part = Value(text, self.sources).shaped_like(self)
+        part.picked = self.picked or not self.computed
+        return part
+
+    def whole(self) -> "Value":
+        """The same, where it cannot be said what became of its fields."""
+        return Value(self.text, self.sources, self.computed, self.binding)
+
+    def keeps(self, source: Source) -> bool:
+        return bool(self.kept) and (source in self.kept or source.as_role() in self.kept)
 
     def operand(self, binding: int = ATOM) -> str:
         return self.text if self.binding >= binding else f"({self.text})"
@@ -67,7 +99,7 @@ class Value:
             return self.sources
         text = self.text
         return frozenset(
-            Source(source.table, source.column, _COMPUTED[source.role], text)
+            source.as_role(_COMPUTED[source.role], text, self.picked and source.is_unchanged)
             if source.role in DIRECT
             else source
             for source in self.sources
@@ -86,18 +118,30 @@ def sources_of(values: Sequence[Value]) -> Sources:
     return NO_SOURCES.union(*[value.sources for value in values])
 
 
-def aggregated(sources: Iterable[Source]) -> Sources:
-    return frozenset(
-        Source(source.table, source.column, "aggregation") if source.role in DIRECT else source
-        for source in sources
+def kept_by(branches: Sequence[Value]) -> Sources:
+    """What a value keeps that is one of several: not a source that another of them has computed with."""
+    kept = NO_SOURCES.union(*[branch.kept for branch in branches])
+    types = [branch.data_type for branch in branches if branch.data_type]
+    if not kept or not all(agree(types[0], other) for other in types[1:]):
+        return NO_SOURCES
+    return kept.difference(
+        source.as_role()
+        for branch in branches
+        if branch.kept is not branch.sources
+        for source in branch.sources
+        if source.role in DIRECT and not branch.keeps(source)
     )
+
+
+def aggregated(sources: Iterable[Source]) -> Sources:
+    return frozenset(source.as_role("aggregation") if source.role in DIRECT else source for source in sources)
 
 
 def influence(value: Value, role: str, text: str | None = None) -> Sources:
     """The sources of a value that only decides, and is not written."""
     expression = text or value.text
     return frozenset(
-        source if source.role in _OF_ROWS else Source(source.table, source.column, role, expression)
+        source if source.role in _OF_ROWS else source.as_role(role, expression)
         for source in value.sources
         if source is not INPUT
     )
@@ -125,7 +169,7 @@ def tables_of(sources: Iterable[Source]) -> list[str]:
 
 def with_parts(whole: Value, shape: Value, change: Callable[[Value], Value], depth: int = 6) -> Value:
     """Give a new value the parts of another, each changed as the whole was."""
-    whole.data_type = shape.data_type
+    whole.data_type, whole.kept = shape.data_type, shape.kept
     if depth and shape.fields is not None:
         whole.fields = shape.fields.map(lambda part: with_parts(change(part), part, change, depth - 1))
     if depth and shape.item is not None:
@@ -135,7 +179,9 @@ def with_parts(whole: Value, shape: Value, change: Callable[[Value], Value], dep
 
 def influenced(value: Value, extra: Sources) -> Value:
     def add(part: Value) -> Value:
-        return Value(part.text, part.sources | extra, part.computed, part.binding)
+        result = Value(part.text, part.sources | extra, part.computed, part.binding)
+        result.picked = part.picked
+        return result
 
     return with_parts(add(value), value, add) if extra else value
 

@@ -71,6 +71,9 @@ def aggregate(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
     scope.aggregates += 1
     if name in known.ROW_COUNTERS and (not arguments or is_star(arguments[0])):
         return Value(f"{name}(*)", aggregated(scope.counted()))
+    if name in known.ROW_COUNTERS and type(arguments[0]) is exp.HavingMax and is_star(arguments[0].this):
+        _, text, sources = _unwrap(arguments[0], scope)
+        return Value(f"{name}(*{text})", aggregated(scope.counted()) | sources)
     values, suffix, deciding = [], "", NO_SOURCES
     # Outside a window, an aggregate's argument is a column even where an alias has its name.
     aliases_first = scope.aliases_first

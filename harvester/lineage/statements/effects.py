@@ -1,11 +1,15 @@
 """Collects what a statement writes and reads: matches values with columns, and makes edges of them."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 
-from harvester.lineage.model import Column, Edge, Effect, Gap, Read, TableSchema, Write
+from harvester.lineage.compose import with_parts
+from harvester.lineage.fields import as_read, without_length
+from harvester.lineage.model import Column, Edge, Effect, FieldEdge, Gap, Read, TableSchema, Write
 from harvester.lineage.parsing.tokens import Tokens
+from harvester.lineage.query.nested import as_type
 from harvester.lineage.query.scope import Scope
+from harvester.lineage.query.stored_parts import is_built, leaves
 from harvester.lineage.query.values import (
     DIRECT,
     GAP,
@@ -16,11 +20,12 @@ from harvester.lineage.query.values import (
     Source,
     Unnamed,
     Value,
+    kept_by,
     only_gap,
     tables_of,
 )
 from harvester.lineage.wording import alternatives, finish
-from harvester.names import split
+from harvester.names import is_variable, split
 
 _CATALOG_SCHEMAS = frozenset({"information_schema", "pg_catalog", "sys"})
 _BY_STRENGTH = sorted(DIRECT, key=DIRECT.__getitem__)
@@ -38,6 +43,7 @@ class EffectBuilder:
         self.rules = scope.resolution.rules
         self.trees = scope.resolution.trees
         self.effects: list[Effect] = []
+        self.declared: dict[str, str] = {}  # the types of the variables that this statement declares
         self._read: set[Source] = set()
 
     def query(self, tokens: Tokens) -> Relation:
@@ -65,16 +71,15 @@ class EffectBuilder:
         self.effects.append(Write(None, gaps=frozenset({Gap(reason, detail)})))
 
     def finish(self) -> tuple[Effect, ...]:
-        named = {(source.table, source.column) for source in self._read if source.table and source.column}
+        named = {(s.table, as_read(s.column, s.field)) for s in self._read if s.table and s.column}
         with_columns = {table for table, _ in named}
         unnamed = {
             (source.table, None)
             for source in self._read
             if source.table and (source.table not in with_columns or source.reason == "schema_unknown")
         }
-        gaps = _gaps(
-            (source, None) for source in self._read if source.role == GAP and not _is_catalog(source.table)
-        )
+        unlisted = (s for s in self._read if s.role == GAP and not _is_catalog(s.table))
+        gaps = _gaps((s, None) for s in unlisted if not is_variable(s.table or ""))
         if named or unnamed or gaps:
             self.effects.append(Read(frozenset(named | unnamed), gaps))
         return tuple(self.effects)
@@ -93,6 +98,7 @@ class Target:
         self.values: dict[str | None, list[Value]] = {}
         self.rows: set[Source] = set()
         self.borrows_names = False
+        self.types = dict(schema.columns)
         self._spellings = _spellings(schema.columns)
 
     def spell(self, column: str) -> str:
@@ -102,7 +108,12 @@ class Target:
         return column in self._spellings or column.lower() in self._spellings
 
     def set(self, column: str | None, value: Value) -> None:
-        self.values.setdefault(self.spell(column) if column else None, []).append(value)
+        column = self.spell(column) if column else None
+        if column is None:
+            value = value.whole()
+        elif value.data_type or is_built(value):
+            value = as_type(value, self.types.get(column))
+        self.values.setdefault(column, []).append(value)
 
     def set_by_name(self, columns: Columns) -> None:
         columns = columns.by_name()
@@ -117,8 +128,12 @@ class Target:
         indirect: dict[tuple[str | None, str | None, str | None, str], set[str]] = {}
         present: set[str | None] = set()
 
+        nested: set[str | None] = set()  # the columns whose edges have parts
+
         def note_others(sources: Iterable[Source], column: str | None) -> None:
             for source in sources:
+                if source.field:
+                    nested.add(column)
                 if source.role == GAP:
                     unknown.append((source, column))
                 elif source.role == PRESENT:
@@ -130,7 +145,9 @@ class Target:
         for column, values in self.values.items():
             edges += _direct(column, values)
             for value in values:
-                note_others(_with_whole_text(value), column)
+                note_others(_with_whole_text(value, value.sources), column)
+                if column and (is_built(value) or not (value.computed or value.kept)):
+                    nested.add(column)
         note_others(self.rows, None)
         for (table, source_column, column, role), texts in indirect.items():
             edges.append(
@@ -140,18 +157,51 @@ class Target:
         others = {edge.source_table for edge in edges} | {self.schema.name}
         role = "join" if len(present) > 1 else "filter"
         edges += [Edge(table, None, None, "indirect", role) for table in present - others]
-        return frozenset(edges), _gaps(unknown)
+        return frozenset(self._by_field(edges, nested) if nested else edges), _gaps(unknown)
+
+    def _by_field(self, edges: list[Edge], nested: Collection[str | None]) -> Iterator[Edge]:
+        parts: dict[tuple[str | None, ...], list[FieldEdge]] = {}
+        for column in nested:
+            rows = [Value("", frozenset(self.rows), computed=False)] if column is None else []
+            for value in self.values.get(column, []) + rows:
+                for (table, source_column, kind), part in _parts(value):
+                    parts.setdefault((table, source_column, column, kind), []).append(part)
+        for edge in edges:
+            kind = edge.transform if edge.kind == "indirect" else edge.kind
+            yield with_parts(edge, parts.pop((edge.source_table, edge.source_column, edge.column, kind), ()))
+        for (_, _, column, kind), constants in parts.items():
+            if kind == "constant":
+                yield with_parts(Edge(None, None, column, "constant"), constants)
 
 
-def _with_whole_text(value: Value) -> Iterable[Source]:
+def _parts(whole: Value) -> Iterator[tuple[tuple[str | None, str | None, str], FieldEdge]]:
+    """Each with its edge's source, and kind or indirect transform."""
+    for field, value, sources, left_out in leaves(whole):
+        if field and INPUT not in whole.sources and not any(s.role in (*DIRECT, GAP) for s in value.sources):
+            yield (None, None, "constant"), FieldEdge(None, field, None, None)
+        for source in _with_whole_text(value, sources):
+            keeps, text = source.role in DIRECT and value.keeps(source), source.expression
+            if source.role not in DIRECT:
+                kind = transform = source.role
+            elif source.is_unchanged and (not value.computed or (value.picked and keeps)):
+                kind, transform, text = "direct", "identity", None
+            else:
+                kind, transform = "direct", _BY_STRENGTH[max(DIRECT[source.role], value.computed)]
+                text = value.text if value.computed else text
+            read, unread = without_length(source.field)
+            part = FieldEdge(
+                read, field, transform, finish(text) if text else None, keeps, left_out if keeps else unread
+            )
+            yield (source.table, source.column, kind), part
+
+
+def _with_whole_text(value: Value, sources: Iterable[Source]) -> Iterable[Source]:
     """A rank or a CASE of constants has no direct edge to show its logic, so its indirect ones do."""
     if not value.computed or any(source.role in DIRECT for source in value.sources):
-        return value.sources
+        return sources
     return [
-        Source(source.table, source.column, source.role, value.text)
-        if source.role in ("conditional", "window")
-        else source
-        for source in value.sources
+        source.as_role(source.role, value.text) if source.role in ("conditional", "window") else source
+        for source in sources
     ]
 
 
@@ -164,6 +214,7 @@ def _direct(column: str | None, values: list[Value]) -> list[Edge]:
     """One edge from each source, with the strongest transform on any of its ways."""
     ways: dict[tuple[str | None, str | None], tuple[int, set[str]]] = {}
     entered = with_gaps = False
+    kept = kept_by(values) if len(values) > 1 else values[0].kept
     for value in values:
         text = finish(value.text) if value.computed else None
         for source in value.sources:
@@ -183,6 +234,7 @@ def _direct(column: str | None, values: list[Value]) -> list[Edge]:
             "direct",
             _BY_STRENGTH[strength],
             alternatives(texts) if texts else None,
+            keeps_fields=bool(strength and kept) and Source(table, source_column) in kept,
         )
         for (table, source_column), (strength, texts) in ways.items()
     ]

@@ -9,6 +9,7 @@ from harvester.lineage.model import Column, Context, Create, TableSchema
 from harvester.lineage.names import location
 from harvester.lineage.parsing.tokens import Tokens
 from harvester.lineage.query.expressions import conjuncts
+from harvester.lineage.query.stored_parts import type_of
 from harvester.lineage.query.values import Columns, Relation, Unnamed, Value, only_gap, tables_of
 from harvester.lineage.statements.effects import EffectBuilder, Target
 from harvester.lineage.statements.variables import assign
@@ -72,6 +73,7 @@ def fill(
     target, columns = Target(schema), _distinct_names(relation.columns.by_name())
     if create is not None:
         builder.effects.append(shaped(create, columns, target))
+        target.types = {target.spell(name): data_type for name, data_type in create.columns}
     target.set_by_name(columns)
     if create is None or not create.temporary:
         _note_guessed_names(columns, target)
@@ -93,10 +95,7 @@ def shaped(create: Create, columns: Columns, target: Target) -> Create:
     columns = columns.by_name()
     declared = {column.name.lower(): column.data_type for column in create.columns}
     made = tuple(
-        Column(
-            target.spell(name), declared.get(name.lower()) or (None if value.computed else value.data_type)
-        )
-        for name, value in columns
+        Column(target.spell(name), declared.get(name.lower()) or type_of(value)) for name, value in columns
     )
     return replace(create, columns=made, complete=not columns.rests)
 

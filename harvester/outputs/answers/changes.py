@@ -93,7 +93,8 @@ def entries_by_table(changes: EdgeChanges) -> dict[str, list[DiffLine]]:
     for change, edge in _labelled(changes):
         role = edge.transform if edge.kind == "indirect" else None
         expressions = (edge.expression_before, edge.expression_after)
-        groups[edge.target_table, edge.target_column, change, role, expressions, _blame(edge)].append(edge)
+        column = name_of(None, edge.target_column, edge.target_field)
+        groups[edge.target_table, column, change, role, expressions, _blame(edge)].append(edge)
     tables = defaultdict(list)
     for (table, column, change, role, _, blame), edges in groups.items():
         target = " ".join(filter(None, (column or ("" if role else "*"), role and f"({words(role)})")))
@@ -145,7 +146,7 @@ def show_why(answer: Why, form: Format) -> None:
         return show_json(answer)
     if form == Format.csv:
         return show_csv(Suspect.__struct_fields__, map(astuple, answer.suspects), answer.gaps)
-    name = name_of(answer.table_name, answer.column_name)
+    name = name_of(answer.table_name, answer.column_name, answer.field)
     if answer.suspects:
         line("Suspects for ", (name, "bold"), f" at {minute(answer.at)} UTC, best first.")
     else:
@@ -162,7 +163,7 @@ def show_why(answer: Why, form: Format) -> None:
 
 
 def _show_suspect(number: int, suspect: Suspect) -> None:
-    name = name_of(suspect.table_name, suspect.column_name)
+    name = name_of(suspect.table_name, suspect.column_name, suspect.field)
     inherited = f"  (follows from {suspect.inherited_from})" if suspect.inherited_from else ""
     line(f"{number}. ", (name, "bold"), f": {words(suspect.reason)}", (inherited, "dim"))
     if number > _IN_FULL:

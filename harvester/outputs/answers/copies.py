@@ -28,7 +28,7 @@ def show_audit(answer: Audit, form: Format) -> None:
         return show_json(answer)
     if form == Format.csv:
         return show_csv(["record", *_KEYS], _rows(answer), answer.gaps)
-    names = few(name_of(audited.table_name, audited.column_name) for audited in answer.audited)
+    names = few(name_of(audited.table_name, audited.column_name, audited.field) for audited in answer.audited)
     period = [
         f"{word} {minute(time)}" for word, time in (("from", answer.since), ("until", answer.until)) if time
     ]
@@ -70,7 +70,7 @@ def _show_copies(answer: Audit) -> None:
 
 
 def _name(copy: Copy) -> str:
-    return name_of(copy.table_name, copy.column_name)
+    return name_of(copy.table_name, copy.column_name, copy.field)
 
 
 def _form(copy: Copy) -> str:

@@ -99,8 +99,8 @@ def gap_text(gap: Gap) -> str:
     return f"{where}: {words(gap.reason)}{detail}{f', query {gap.query_id}' if gap.query_id else ''}"
 
 
-def name_of(table: str, column: str | None) -> str:
-    return table if column is None else f"{table}.{column}"
+def name_of(table: str | None, column: str | None, field: str | None = None) -> str:
+    return ".".join(part for part in (table, column, field) if part is not None)
 
 
 def words(key: str) -> str:

@@ -104,7 +104,7 @@ def _sections(answer: Check) -> list[tuple[str, str, Sequence[Finding]]]:
 
 def _subject(finding: Finding) -> str:
     if finding.table_name:
-        return name_of(finding.table_name, finding.column_name)
+        return name_of(finding.table_name, finding.column_name, finding.field)
     if finding.reason == "constants_not_compared":
         return "The lake's key"
     return finding.related[0] if finding.related else "The configuration"

@@ -1,10 +1,12 @@
 """`upstream` and `impact`, as a tree: of columns while it is small, and else of tables."""
 
+import dataclasses
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
+from harvester.lineage.fields import below
 from harvester.outputs.answers.printing import (
     MOST_ROWS,
     Piece,
@@ -26,7 +28,7 @@ from harvester.questions.impact import Impact
 from harvester.questions.places import Reads
 from harvester.questions.records import Place, TableKey
 from harvester.questions.upstream import Upstream
-from harvester.questions.walk import Hop
+from harvester.questions.walk import Hop, steps_among
 
 _EDGE = [
     "source_system",
@@ -42,6 +44,7 @@ _EDGE = [
     "last_seen",
     "query_id",
 ]
+_FIELDS = ["source_field", "target_field"]
 _RUN = ["started_at", "ended_at", "user_name", "rows_written", "sql_hash", "text"]
 _HOP = ["system", "table_name", "column_name", "depth", "indirect", "any_column"]
 _REACHED_BY = [
@@ -66,13 +69,15 @@ def show_upstream(answer: Upstream, form: Format) -> None:
     if form == Format.json:
         return show_json(answer)
     if form == Format.csv:
-        return show_csv([*_EDGE, *_RUN], _provenance(answer), answer.gaps)
+        return show_csv([*_EDGE, *_RUN, *_FIELDS], _provenance(answer), answer.gaps)
     show_tree(_start(answer), answer.columns, answer.edges, upward=True)
     if answer.origins:
         heading("Origins")
         grouped = defaultdict(list)
         for origin in answer.origins:
-            grouped[origin.table_name, origin.state].append(origin.column_name)
+            grouped[origin.table_name, origin.state].append(
+                name_of(None, origin.column_name, origin.field) or None
+            )
         for (table, state), columns in list(grouped.items())[:MOST_ROWS]:
             name = (
                 name_of(table, columns[0]) if len(columns) == 1 else f"{table} ({few(filter(None, columns))})"
@@ -88,19 +93,26 @@ def _provenance(answer: Upstream) -> Iterator[list[Any]]:
     runs = {run.query_id: [getattr(run, key) for key in _RUN] for run in answer.runs}
     unknown = [None] * len(_RUN)
     for edge in answer.edges:
-        yield [*(getattr(edge, key) for key in _EDGE), *runs.get(edge.query_id or "", unknown)]
+        yield [
+            *(getattr(edge, key) for key in _EDGE),
+            *runs.get(edge.query_id or "", unknown),
+            edge.source_field,
+            edge.target_field,
+        ]
     for origin in answer.origins:
         if origin.query_id:
             target = [origin.system, origin.table_name, origin.column_name]
             row = [None, None, None, *target, origin.state, None, None, None, None, origin.query_id]
-            yield [*row, *runs.get(origin.query_id, unknown)]
+            yield [*row, *runs.get(origin.query_id, unknown), None, origin.field]
 
 
 def show_impact(answer: Impact, form: Format) -> None:
     if form == Format.json:
         return show_json(answer)
     if form == Format.csv:
-        return show_csv([*_HOP, "owner", *_REACHED_BY], _affected(answer), answer.gaps)
+        return show_csv(
+            [*_HOP, "owner", *_REACHED_BY, "field", "source_field"], _affected(answer), answer.gaps
+        )
     show_tree(_start(answer), answer.columns, answer.edges, upward=False)
     if answer.columns:
         _show_affected(answer)
@@ -120,7 +132,13 @@ def _affected(answer: Impact) -> Iterator[list[Any]]:
     for hop in answer.columns:
         edge = answer.edges[hop.edge]
         reached_by = (getattr(edge, key) for key in _REACHED_BY)
-        yield [*(getattr(hop, key) for key in _HOP), owners[hop.place.table], *reached_by]
+        yield [
+            *(getattr(hop, key) for key in _HOP),
+            owners[hop.place.table],
+            *reached_by,
+            hop.field,
+            edge.source_field,
+        ]
 
 
 def _show_affected(answer: Impact) -> None:
@@ -131,6 +149,8 @@ def _show_affected(answer: Impact) -> None:
     by_owner = defaultdict(list)
     for table in answer.tables:
         by_owner[table.owner or "no owner"].append(table.table_name)
+        for owner in table.other_owners:
+            by_owner[owner].append(f"part of {table.table_name}")
     for owner, tables in list(by_owner.items())[:MOST_ROWS]:
         line(f"  {owner}: {few(tables, 3)}")
     more(len(by_owner) - MOST_ROWS, "  ")
@@ -145,7 +165,7 @@ def show_readers(readers: Sequence[Reads], most: int = MOST_ROWS) -> None:
         (
             user,
             table,
-            few((reads.column_name or "*" for reads in columns), 2),
+            few((name_of(None, reads.column_name, reads.field) or "*" for reads in columns), 2),
             max(reads.queries for reads in columns),
             minute(min(reads.first_read for reads in columns)),
             minute(max(reads.last_read for reads in columns)),
@@ -156,7 +176,7 @@ def show_readers(readers: Sequence[Reads], most: int = MOST_ROWS) -> None:
 
 
 def _start(answer: Upstream | Impact) -> Place:
-    return Place(answer.system, answer.table_name, answer.column_name)
+    return Place(answer.system, answer.table_name, answer.column_name, answer.field)
 
 
 def _show_limits(answer: Upstream | Impact, hint: str) -> None:
@@ -177,12 +197,13 @@ def _show_limits(answer: Upstream | Impact, hint: str) -> None:
 class _Node:
     label: list[Piece]
     notes: list[str]
-    children: list["_Node"] = field(default_factory=list)
+    children: list["_Node"] = dataclasses.field(default_factory=list)
+    field: str | None = None
 
 
 def show_tree(start: Place, hops: Sequence[Hop], edges: Sequence[Edge], upward: bool) -> None:
     several = any(hop.system != start.system for hop in hops)
-    root = _Node([(_label(start, several), "bold")], [])
+    root = _Node([(_label(start, several), "bold")], [], field=start.field)
     hidden = 0
     if start.column_name is not None and len(hops) <= _MOST_NODES:
         _grow_columns(root, start, hops, edges, upward, several)
@@ -204,22 +225,18 @@ def _grow_columns(
     def attach(parent: _Node, child: _Node, edge: Edge) -> None:
         parent.children.append(child)
         made = parent if upward else child
-        made.notes += [note for note in _notes(edge) if note not in made.notes]
+        field = below(made.field, edge.target_field) if upward else None
+        made.notes += [note for note in _notes(edge, field) if note not in made.notes]
 
     for hop in hops:
-        node = nodes[hop.place] = _Node(_column_label(hop, edges[hop.edge], several), [])
+        node = nodes[hop.place] = _Node(_column_label(hop, edges[hop.edge], several), [], field=hop.field)
         attach(root if hop.via is None else nodes[hops[hop.via].place], node, edges[hop.edge])
     # Where paths meet, a column is named again but not unfolded again.
-    drawn = {(edges[hop.edge].source, edges[hop.edge].target) for hop in hops}
-    for edge in edges:
-        near, far = (edge.target, edge.source) if upward else (edge.source, edge.target)
-        if (
-            edge.kind == "direct"
-            and near in nodes
-            and far in nodes
-            and (edge.source, edge.target) not in drawn
-        ):
-            drawn.add((edge.source, edge.target))
+    drawn = {(start if hop.via is None else hops[hop.via].place, hop.place) for hop in hops}
+    for near, edge, far in steps_among(nodes, edges, downstream=not upward):
+        is_exact = near.column == (edge.target if upward else edge.source).column
+        if edge.kind == "direct" and is_exact and far in nodes and (near, far) not in drawn:
+            drawn.add((near, far))
             attach(nodes[near], _Node([_label(far, several), ("  (again)", "dim")], []), edge)
 
 
@@ -255,12 +272,14 @@ def _column_label(hop: Hop, edge: Edge, several_systems: bool) -> list[Piece]:
     return [_label(hop.place, several_systems), (f"  [{', '.join(marks)}]" if marks else "", "yellow")]
 
 
-def _notes(edge: Edge) -> list[str]:
+def _notes(edge: Edge, field: str | None) -> list[str]:
+    """`field` is the part of the place that the edge makes, if not all."""
+    lead = f".{field} " if field else ""
     if edge.expression is not None:
         role = "=" if edge.kind == "direct" else f"{words(edge.transform or 'indirect')}:"
-        return [f"{role} {shorten(edge.expression)}", _last_run(edge)]
+        return [f"{lead}{role} {shorten(edge.expression)}", _last_run(edge)]
     how = "copied" if edge.transform == "identity" else words(edge.transform or "flows")
-    return [f"{how} · {_last_run(edge)}"]
+    return [f"{lead}{how} · {_last_run(edge)}"]
 
 
 def _last_run(edge: Edge) -> str:
@@ -274,7 +293,7 @@ def _last_run(edge: Edge) -> str:
 
 def _table_node(hops: list[Hop], edge: Edge, several_systems: bool) -> _Node:
     flowing = [hop for hop in hops if not hop.indirect]
-    columns = few(hop.column_name for hop in flowing or hops if hop.column_name)
+    columns = few(name_of(None, hop.column_name, hop.field) for hop in flowing or hops if hop.column_name)
     table = Place(*hops[0].place.table)
     label: list[Piece] = [_label(table, several_systems), f"  ({columns})" if columns else ""]
     return _Node([*label, ("" if flowing else "  [indirect]", "yellow")], [_last_run(edge)])

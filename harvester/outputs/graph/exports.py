@@ -10,7 +10,7 @@ from harvester.config import Config
 from harvester.errors import HarvesterError
 from harvester.lake.reader import Reader
 from harvester.outputs.terminal import safe_line
-from harvester.questions.graph import Graph, GraphEdge, GraphTable, graph_of
+from harvester.questions.graph import NO_FIELDS, Graph, GraphEdge, GraphTable, graph_of
 from harvester.questions.records import Place
 
 _MERMAID_ACTIVE = re.compile(r"[^\w .\-/]")
@@ -40,7 +40,8 @@ def tables_only(graph: Graph) -> Graph:
         pair = (*edge.source.table, *edge.target.table)
         kinds[pair] = min(edge.kind, kinds.get(pair, edge.kind))
     edges = [
-        GraphEdge(a, b, None, c, d, None, kind, None, None, "", False) for (a, b, c, d), kind in kinds.items()
+        GraphEdge(a, b, None, c, d, None, kind, None, *NO_FIELDS, None, "", False)
+        for (a, b, c, d), kind in kinds.items()
     ]
     tables = [GraphTable(t.system, t.name, t.kind, t.owner, [], t.gaps) for t in graph.tables]
     return Graph(tables, edges, graph.other_gaps)
@@ -110,17 +111,20 @@ def node_link(graph: Graph) -> Iterator[str]:
     def node_id(place: Place) -> str:
         return place._replace(table_name=titles[place.table]).name
 
+    def named(place: Place) -> dict[str, str | None]:
+        return {"system": place.system, "table_name": place.table_name, "column_name": place.column_name}
+
     nodes: list[dict[str, Any]] = []
     for table in graph.tables:
         place = Place(table.system, table.name)
         gaps = [gap.to_dict() for gap in table.gaps]
         nodes.append(
-            {"id": node_id(place), **place._asdict(), "kind": table.kind, "owner": table.owner, "gaps": gaps}
+            {"id": node_id(place), **named(place), "kind": table.kind, "owner": table.owner, "gaps": gaps}
         )
         for column in table.columns:
             place = place._replace(column_name=column.name)
             nodes.append(
-                {"id": node_id(place), **place._asdict(), "data_type": column.data_type, "tags": column.tags}
+                {"id": node_id(place), **named(place), "data_type": column.data_type, "tags": column.tags}
             )
     edges = [
         {"source": node_id(edge.source), "target": node_id(edge.target), **edge.to_dict()}

@@ -10,7 +10,7 @@ from msgspec.structs import astuple
 
 from harvester.lake.reader import Reader
 from harvester.names import join, split
-from harvester.questions.graph import Graph, GraphTable, TooLargeError, graph_of
+from harvester.questions.graph import Graph, GraphTable, TooLargeError, as_column, graph_of
 from harvester.questions.places import is_personal
 from harvester.questions.records import Place
 
@@ -19,13 +19,13 @@ _WHOLE_TABLE = -1
 
 def explorer(reader: Reader, focus: Place | None) -> str:
     try:
-        found = graph_of(reader)
+        found = graph_of(reader, focus if focus and focus.field else None)
     except TooLargeError:
         if focus is None:
             raise
         found = graph_of(reader, focus)
     as_of = f", as of {reader.as_of:%Y-%m-%d %H:%M}" if reader.as_of else ""
-    return page(found, focus, f"snapshot {reader.manifest.snapshot_id}{as_of}")
+    return page(found, focus and as_column(focus), f"snapshot {reader.manifest.snapshot_id}{as_of}")
 
 
 def page(graph: Graph, focus: Place | None, subtitle: str) -> str:

@@ -108,7 +108,7 @@ def what_got_worse(report: Report) -> Iterator[Headline]:
         says = "is late" if anomaly.kind == "late" else wording.what_is_unusual(anomaly)
         yield Headline("warn", "anomalies", name(anomaly.system, anomaly.table_name), says)
     for copy in worse.personal_data:
-        place = name(copy.system, copy.table_name, copy.column_name)
+        place = name(copy.system, copy.table_name, copy.column_name, copy.field)
         yield Headline("bad", "personal-data", place, wording.what_it_holds(copy))
     for table in worse.tables:
         says = f"lacks lineage for {counted(table.columns, 'more column')} ({table.reason})"

@@ -11,6 +11,7 @@ from harvester.outputs.report import wording
 from harvester.outputs.report.wording import some, who_and_when
 from harvester.phrases import counted, minute
 from harvester.questions.coverage import Remedy
+from harvester.questions.records import Place
 from harvester.questions.report.answer import Anomaly, Break, Downstream, Drift, Orphan, Report
 
 MOST_ROWS = 100
@@ -75,8 +76,10 @@ class Sections:
             self._gaps(),
         ]
 
-    def name(self, system: str | None, table_name: str, column_name: str | None = None) -> str:
-        name = wording.name_of(system or "", table_name, column_name)
+    def name(
+        self, system: str | None, table_name: str, column_name: str | None = None, field: str | None = None
+    ) -> str:
+        name = Place(system or "", table_name, column_name, field).name
         return qualified(system, name, len(self._report.systems) > 1)
 
     def _breaks(self) -> Section:
@@ -142,7 +145,9 @@ class Sections:
             Detail("Edges removed", some(line.removed), code=True),
             Detail("Edges changed", some(line.changed), code=True),
         ]
-        return Card(self.name(line.system, line.table_name, line.column_name), says[line.change], details)
+        return Card(
+            self.name(line.system, line.table_name, line.column_name, line.field), says[line.change], details
+        )
 
     def _personal(self) -> Section:
         report = self._report
@@ -154,7 +159,12 @@ class Sections:
             "",
             ("Untagged", "Tag", "Comes from", "Owner"),
             report.personal_data,
-            lambda c: (self.name(c.system, c.table_name, c.column_name), c.tag, c.source, c.owner or ""),
+            lambda c: (
+                self.name(c.system, c.table_name, c.column_name, c.field),
+                c.tag,
+                c.source,
+                c.owner or "",
+            ),
         )
         return Section("personal-data", "Personal data", about, copies.total, "bad", none, [copies])
 

@@ -70,7 +70,7 @@ def check(reader: Reader, proposal: Proposal, config: Config, waivers: Sequence[
     breaks = tuple(finding for finding in judged if not finding.waiver)
     added, removed, changed = compare(proposed.edges_before, proposed.edges_after)
     if not proposed.preview.compares_constants:
-        warnings.append(Finding(proposed.system, None, None, "constants_not_compared", _NOT_COMPARED))
+        warnings.append(Finding(proposed.system, None, None, None, "constants_not_compared", _NOT_COMPARED))
         changed = [(old, new) for old, new in changed if _but_for_digests(old) != _but_for_digests(new)]
     return Check(
         not breaks,
@@ -96,7 +96,9 @@ def _not_understood(proposed: ProposedLake) -> Iterator[Finding]:
             file = writer.removeprefix(f"{here}/")
             detail = f"{file or 'The SQL'} cannot be checked ({cause})."
             related = (file,) if file else ()
-            yield Finding(proposed.system, gap.table_name, gap.column_name, "not_understood", detail, related)
+            yield Finding(
+                proposed.system, gap.table_name, gap.column_name, None, "not_understood", detail, related
+            )
 
 
 def _with_waiver(finding: Finding, waivers: Sequence[Waiver]) -> Finding:
@@ -132,4 +134,5 @@ def _shrinks(proposed: ProposedLake, table: Place) -> bool:
     before, _ = proposed.preview.schemas.get(table.table_name, (None, None))
     if before is None or not before.complete:
         return True  # it may lose columns that we do not know of
-    return any(proposed.lost(table.table_name, column.name) for column in before.columns)
+    lost = [proposed.lost(table.table_name, column.name) for column in before.columns]
+    return any(lost) or any(place.table == table.table for place in proposed.lost_fields)

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from datetime import date
 from fnmatch import fnmatchcase
 from functools import cache
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 from harvester.errors import HarvesterError
-from harvester.names import plain
-from harvester.questions.records import Record
+from harvester.names import plain, split
+from harvester.questions.records import Place, Record
 from harvester.settings import load_yaml
 from harvester.times import parse_time
 
@@ -24,16 +25,29 @@ class Finding(Record, frozen=True):
     system: str
     table_name: str | None  # None for SQL whose target is not known
     column_name: str | None
+    field: str | None
     reason: str
     detail: str  # a sentence
     related: tuple[str, ...] = ()  # the users of what would vanish, a tag's path, or a file
     waiver: str | None = None  # the reason that was given for letting it pass
 
 
-def matches(pattern: str, table: str | None, column: str | None = None) -> bool:
+def matches(pattern: str, table: str | None, column: str | None = None, field: str | None = None) -> bool:
     """As for owners and tags: any letter case, `*` is a wildcard, and a suffix from a dot on will do."""
-    names = (table, f"{table}.{column}") if column else (table,)
-    return table is not None and any(_compiled(pattern).fullmatch(f".{plain(name or '')}") for name in names)
+    parts = [table, *([column] if column else [])]
+    if field and not pattern.endswith(".*"):  # `raw.*` means a schema, and no column of that name
+        parts += split(field)
+    names = accumulate(f".{plain(part or '')}" for part in parts)
+    return table is not None and any(map(_compiled(pattern).fullmatch, names))
+
+
+def may_hold_match(pattern: str, place: Place) -> bool:
+    """Whether a pattern names a field within a place, for which what is in the place may end up there."""
+    keys = split(pattern)
+    starts = (".".join(keys[:cut]) for cut in range(2, len(keys)) if "*" not in keys[cut - 1])
+    return bool(place.column_name) and any(
+        _compiled(start).fullmatch(f".{plain(place.name)}") for start in starts
+    )
 
 
 @cache
@@ -52,7 +66,7 @@ class Waiver:
 
     def covers(self, finding: Finding) -> bool:
         names_file = finding.reason == "not_understood" and any(map(self._names_file, finding.related))
-        named = names_file or matches(self.name, finding.table_name, finding.column_name)
+        named = names_file or matches(self.name, finding.table_name, finding.column_name, finding.field)
         return named and self.rule in (None, finding.reason)
 
     def _names_file(self, file: str) -> bool:

@@ -3,14 +3,15 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from harvester.lake.reader import Reader
-from harvester.questions.check.findings import Finding, matches
+from harvester.lineage import fields
+from harvester.names import split
+from harvester.questions.check.findings import Finding, matches, may_hold_match
 from harvester.questions.check.proposed import ProposedEdges, ProposedLake
 from harvester.questions.edges import Edge, edges_out_of
-from harvester.questions.names import known_columns
-from harvester.questions.places import tags
+from harvester.questions.names import known_columns, tagged_places
 from harvester.questions.records import Place
 from harvester.questions.statements import outer_cast
-from harvester.questions.walk import Walk, walk_downstream
+from harvester.questions.walk import Frontier, Walk, walk_downstream
 
 
 def forbidden_tags(
@@ -20,33 +21,39 @@ def forbidden_tags(
     if not forbidden or not proposed.edges_after:
         return
     ends = {end for edge in proposed.edges_after for end in (edge.source, edge.target)}
-    tagged = tags(reader, {*known_columns(reader), *ends})
+    tagged = tagged_places(reader, {*known_columns(reader), *(end.column for end in ends)}, ends)
     for tag, patterns in forbidden.items():
         starts = sorted(
             (place for place, names in tagged.items() if tag.lower() in map(str.lower, names)), key=str
         )
         if not starts:
-            yield Finding(proposed.system, None, None, "idle_rule", f"No column has the tag {tag}.")
-        before = {
-            (edge.source, edge.target) for edge in walk_downstream(reader, starts, indirect=False).edges
-        }
+            yield Finding(proposed.system, None, None, None, "idle_rule", f"No column has the tag {tag}.")
+        before = walk_downstream(reader, starts, indirect=False)
         after = walk_downstream(reader, starts, indirect=False, edges=ProposedEdges(reader, proposed))
-        opened = {edge.target: edge for edge in after.edges if (edge.source, edge.target) not in before}
         # A new way into a place that had the data already gives it nothing new.
-        held = {target for _, target in before}
-        for place, edge in opened.items():
-            if place not in held and any(
-                matches(pattern, place.table_name, place.column_name) for pattern in patterns
-            ):
-                path = _path(after, edge)
+        held = Frontier(far for _, _, far in before.steps(downstream=True))
+        opened = {
+            far: near for near, _, far in after.steps(downstream=True) if not held.holds(far, by_table=False)
+        }
+        for place, near in opened.items():
+            if any(matches(pattern, *place[1:]) or may_hold_match(pattern, place) for pattern in patterns):
+                path = _path(after, near, place)
                 detail = f"Data tagged {tag} would reach it from {path[0]}, which is forbidden."
                 yield Finding(*place, "forbidden_tag", detail, path)
 
 
-def _path(walk: Walk, last: Edge) -> tuple[str, ...]:
-    hop = next((hop for hop in walk.hops if hop.place == last.source), None)
-    edges = [*(walk.path(hop) if hop else ()), last]
-    return (edges[0].source.name, *(edge.target.name for edge in edges))
+def _path(walk: Walk, near: Place, far: Place) -> tuple[str, ...]:
+    hop = next((hop for hop in walk.hops if hop.place == near), None)
+    names = [far.name, near.name]
+    while hop and hop.via is not None:
+        hop = walk.hops[hop.via]
+        names.append(hop.place.name)
+    if hop:
+        source = walk.edges[hop.edge].source
+        names.append(
+            next((start for start in walk.starts if source.column_name and source.holds(start)), source).name
+        )
+    return tuple(reversed(names))
 
 
 def broken_contracts(
@@ -56,10 +63,14 @@ def broken_contracts(
         bound = [place for place in proposed.reshaped if matches(pattern, place.table_name)]
         if not bound and not any(matches(pattern, table.table_name) for table in tables):
             yield Finding(
-                proposed.system, None, None, "idle_rule", f"No table matches the contract {pattern}."
+                proposed.system, None, None, None, "idle_rule", f"No table matches the contract {pattern}."
             )
         for table in bound:
-            for lost in dict.fromkeys(proposed.lost(table.table_name, column) for column in columns):
+            promised = [(split(column)[0], fields.path(split(column)[1:])) for column in columns]
+            promised += [
+                (column, None) for column in columns if "." in column and proposed.had(table, column)
+            ]
+            for lost in dict.fromkeys(proposed.lost(table.table_name, *name) for name in promised):
                 if lost:
                     yield Finding(
                         *_as_spelled(proposed, lost), "contract", "A contract says that it must stay."

@@ -9,20 +9,23 @@ from harvester.phrases import few
 from harvester.preview.proposal import Proposal
 from harvester.questions.check.findings import Finding
 from harvester.questions.check.naming import WrittenNames
-from harvester.questions.check.proposed import ProposedLake
+from harvester.questions.check.proposed import ProposedEdges, ProposedLake
 from harvester.questions.edges import Edge, edges_out_of
 from harvester.questions.places import reads_of, recent_periods, views_among
 from harvester.questions.records import Place
+from harvester.questions.walk import FieldLimit, Frontier, step_down
 
 
 def broken_uses(
     reader: Reader, proposal: Proposal, written: WrittenNames, proposed: ProposedLake
 ) -> Iterator[Finding]:
-    for lost, users in _by_edges(reader, proposal, written, proposed).items():
+    built, read = _by_edges(reader, proposal, written, proposed), _by_queries(reader, proposed)
+    _add_behind_copies(reader, proposed, built, read)
+    for lost, users in built.items():
         verb = "is" if len(users) == 1 else "are"
         detail = f"{_fate(proposed, lost)}, and {few(users, 3)} {verb} built from it."
         yield Finding(*lost, "still_used", detail, tuple(users))
-    for lost, users in _by_queries(reader, proposed).items():
+    for lost, users in read.items():
         detail = f"{_fate(proposed, lost)}, and {few(users, 3)} read it in the log's last 30 days."
         yield Finding(*lost, "still_read", detail, tuple(users))
 
@@ -50,7 +53,7 @@ def _by_edges(
 
 
 def _lost_source(proposed: ProposedLake, edge: Edge) -> Place | None:
-    return proposed.lost(edge.source_table, edge.source_column)
+    return proposed.lost(edge.source_table, edge.source_column, edge.source_field)
 
 
 class _Mending:
@@ -82,7 +85,7 @@ class _Mending:
         lost = _lost_source(proposed, edge)
         if lost and proposed.new_name(lost) and self._views_follow and edge.target.table in self._views:
             return True
-        if gone := proposed.lost(edge.target_table, edge.target_column):
+        if gone := proposed.lost(edge.target_table, edge.target_column, edge.target_field):
             # Being swept away by CASCADE is not being mended.
             swept = gone.column_name is None and self._written.only_cascade_drops(gone.table_name)
             return not proposed.new_name(gone) and not swept
@@ -112,6 +115,31 @@ def _by_queries(reader: Reader, proposed: ProposedLake) -> dict[Place, list[str]
     # The reads of statements that write are left to their edges, which know whether they were mended.
     users: dict[Place, dict[str, None]] = defaultdict(dict)
     for reads in reads_of(reader, recent_periods(reader, proposed.reshaped), by_writes=False):
-        if lost := proposed.lost(reads.table_name, reads.column_name):
+        if lost := proposed.lost(reads.table_name, reads.column_name, reads.field):
             users[lost][reads.user_name or "an unnamed user"] = None
     return {lost: list(names) for lost, names in users.items()}
+
+
+def _add_behind_copies(
+    reader: Reader, proposed: ProposedLake, built: dict[Place, list[str]], read: dict[Place, list[str]]
+) -> None:
+    """A copy of a whole struct does not mind losing a field, but whoever names the field in the copy does."""
+    origins = {lost: lost for lost in proposed.lost_fields}
+    if not origins:
+        return
+    level, edges, limited = list(origins), ProposedEdges(reader, proposed), FieldLimit()
+    while level:
+        frontier = Frontier(level)
+        steps, level = [(near, edge) for edge in edges.out_of(level) for near in frontier.sources(edge)], []
+        for near, edge in steps:
+            lost, far = origins[near], limited(step_down(near, edge, 0, False)[0])
+            if near.holds(edge.source) and near != lost:
+                built[lost] = list(dict.fromkeys([*built.get(lost, ()), edge.target.name]))
+            elif far.field and far != edge.target and far not in origins:
+                origins[far] = lost
+                level.append(far)
+    copies = [place for place, lost in origins.items() if place != lost]
+    for reads in reads_of(reader, recent_periods(reader, copies), by_writes=False):
+        user = reads.user_name or "an unnamed user"
+        for lost in (origins[copy] for copy in copies if copy.holds(reads.place)):
+            read[lost] = list(dict.fromkeys([*read.get(lost, ()), user]))

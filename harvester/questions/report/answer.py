@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from harvester.lineage.fields import extended
 from harvester.questions.coverage import Coverage
 from harvester.questions.gaps import Gap
 from harvester.questions.records import Record
@@ -89,6 +90,7 @@ class Drift(Record, frozen=True):
     system: str
     table_name: str
     column_name: str | None
+    field: str | None
     change: str  # added, removed, changed or view_redefined
     at: datetime | None
     query_id: str | None
@@ -118,13 +120,14 @@ class UntaggedCopy(Record, frozen=True):
     system: str
     table_name: str
     column_name: str | None  # None for a file, or where the column is not known
+    field: str | None
     tag: str
     owner: str | None
     source: str  # the tagged column
 
     @property
     def key(self) -> str:
-        return repr(("copy", self.system, self.table_name, self.column_name, self.tag))
+        return repr(("copy", self.system, self.table_name, extended(self.column_name, self.field), self.tag))
 
 
 ReportFinding = SourceStatus | Break | Anomaly | UntaggedCopy

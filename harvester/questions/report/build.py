@@ -3,6 +3,7 @@
 A new section is a field of `Report`, a line in `build_report`, and a method in outputs/report/sections.py.
 """
 
+import json
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
@@ -14,6 +15,7 @@ from msgspec.structs import replace
 from harvester.lake.reader import Reader
 from harvester.questions.coverage import coverage, has_catalog
 from harvester.questions.diff import EdgeChange, diff_times
+from harvester.questions.names import tagged_places
 from harvester.questions.places import is_personal, log_end, log_periods
 from harvester.questions.records import BEGINNING, Place, TableKey, query_rows
 from harvester.questions.report.answer import (
@@ -57,7 +59,8 @@ def build_report(
     end = log_end(reader)
     period = min(max(_PERIOD, end - last.period_to), _LONGEST_PERIOD) if last else _PERIOD
     measured = coverage(reader, columns=False) if has_catalog(reader) else None
-    tags = personal_tags(reader) if measured else []
+    fields = tagged_fields(reader) if measured else []
+    tags = personal_tags(reader, fields) if measured else []
     broken = breaks(reader)
     unusual, unmeasured = anomalies(reader, period, broken)
     changes, left_out = drift(reader, _drift_start(reader, end - period, last))
@@ -79,7 +82,7 @@ def build_report(
         not_measured=tuple(unmeasured),
         orphans=orphans(reader) if measured else Orphans(),
         personal_tags=tuple(tags),
-        personal_data=tuple(untagged_copies(reader, tags)),
+        personal_data=tuple(untagged_copies(reader, tags, fields)),
     )
     return replace(report, worse=worse(report, last))
 
@@ -108,7 +111,7 @@ def drift(reader: Reader, since: datetime) -> tuple[list[Drift], int]:
         by_table[target.table][target] = kinds
     found = [line for targets in by_table.values() for line in _of_table(targets)]
     found += [
-        Drift(system, view, None, "view_redefined", *blame)
+        Drift(system, view, None, None, "view_redefined", *blame)
         for system, view, *blame in _rows(reader, "views_redefined", since=since)
     ]
     found.sort(key=lambda line: line.at or BEGINNING, reverse=True)
@@ -161,13 +164,21 @@ def orphans(reader: Reader) -> Orphans:
     )
 
 
-def personal_tags(reader: Reader) -> list[str]:
-    return [tag for (tag,) in _rows(reader, "tags") if is_personal(tag)]
+def tagged_fields(reader: Reader) -> list[tuple[Place, str]]:
+    found = tagged_places(reader, [Place(*row) for row in _rows(reader, "taggable")])
+    return [
+        (place, tag) for place, names in found.items() if place.field for tag in names if is_personal(tag)
+    ]
 
 
-def untagged_copies(reader: Reader, tags: list[str]) -> list[UntaggedCopy]:
+def personal_tags(reader: Reader, fields: list[tuple[Place, str]]) -> list[str]:
+    return sorted({tag for (tag,) in _rows(reader, "tags") if is_personal(tag)} | {tag for _, tag in fields})
+
+
+def untagged_copies(reader: Reader, tags: list[str], fields: list[tuple[Place, str]]) -> list[UntaggedCopy]:
     if not tags:
         return []
     statistics = [sql for sql, dialect in _rows(reader, "aggregations") if is_statistic(sql, dialect)]
-    found = _rows(reader, "untagged_copies", tags=tags, statistics=statistics)
+    listed = json.dumps([(*place, tag) for place, tag in fields])
+    found = _rows(reader, "untagged_copies", tags=tags, statistics=statistics, fields=listed)
     return [UntaggedCopy(*[*copy, Place(*source).name]) for *copy, source in found]

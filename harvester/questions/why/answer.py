@@ -42,6 +42,7 @@ class Suspect(Record, frozen=True):
     system: str
     table_name: str
     column_name: str | None  # None where the whole table is affected
+    field: str | None
     reason: str
     query_id: str | None  # None for a run that never happened, or what only a catalog showed
     at: datetime
@@ -59,6 +60,7 @@ class Why(Record, frozen=True):
     system: str
     table_name: str
     column_name: str | None
+    field: str | None
     at: datetime
     tables_examined: int
     suspects: tuple[Suspect, ...]
@@ -87,7 +89,7 @@ def why(reader: Reader, place: Place, at: datetime | None = None) -> Why:
 
 def _suspect(candidate: Candidate) -> Suspect:
     place = candidate.path.place
-    first = Place(place.system, place.table_name, candidate.column)
+    first = Place(place.system, place.table_name, candidate.column, candidate.field)
     return Suspect(
         *first,
         reason=candidate.reason,

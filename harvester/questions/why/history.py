@@ -193,7 +193,7 @@ def _upstream_lifetimes(reader: Reader, start: Place, since: datetime) -> list[E
     while level:
         edges = lifetimes_into(reader, level, since)
         found.update(dict.fromkeys(edges))
-        level = {edge.source for edge in edges} - seen
+        level = {edge.source.column for edge in edges} - seen
         seen |= level
     return list(found)
 

@@ -38,6 +38,11 @@ def _edge_changes(history: TableHistory, paths: list[ValuePath], strangers: set[
         run = history.by_query.get(query_id)
         if before == logics[position] or (not closed and _is_first_build(history, time, run)):
             continue
+        # A change to one field starts a new lifetime for the others from the same column, too.
+        if (kept := {*map(_logic, opened)} & {*map(_logic, closed)}) != {*map(_logic, opened + closed)}:
+            opened, closed = (
+                [edge for edge in some if _logic(edge) not in kept] for some in (opened, closed)
+            )
         restores = position > 1 and logics[position] == logics[position - 2]
         if restores and any(edge.opened_by in strangers for edge in closed):
             continue  # the routine run wiped a manual edit out
@@ -52,11 +57,11 @@ def _edge_changes(history: TableHistory, paths: list[ValuePath], strangers: set[
 
 
 def _logic_at(edges: list[EdgeLifetime], time: datetime) -> _Logic:
-    return frozenset(
-        (edge.source, edge.target_column, edge.transform, edge.expression)
-        for edge in edges
-        if edge.alive_at(time)
-    )
+    return frozenset(_logic(edge) for edge in edges if edge.alive_at(time))
+
+
+def _logic(edge: EdgeLifetime) -> tuple[object, ...]:
+    return edge.source, edge.target, edge.transform, edge.expression, edge.except_fields
 
 
 def _is_first_build(history: TableHistory, time: datetime, run: LoggedWrite | None) -> bool:
@@ -96,6 +101,7 @@ def _describe(
             ("source_changed", "source"),
         )
         new, old = opened, closed
+    fields = {edge.target_field for edge in new + old}
     rows = any(edge.target_column is None for edge in opened + closed)
     return Candidate(
         path,
@@ -104,6 +110,7 @@ def _describe(
         arrived_at,
         [f"Its {what} {'changed' if old and new else 'was removed' if old else 'is new'}."],
         column=named,
+        field=fields.pop() if len(fields) == 1 else None,
         before=_wording(old),
         after=_wording(new),
         strength=0.3 if what == "order" else 1.0,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from harvester.questions.edges import EdgeLifetime
 from harvester.questions.records import BEGINNING, Place, TableKey
-from harvester.questions.walk import INDIRECT, ROWS_ONLY, step_up
+from harvester.questions.walk import INDIRECT, ROWS_ONLY, FieldLimit, step_up
 from harvester.questions.why.history import TableHistory
 
 
@@ -66,9 +66,9 @@ def trace(histories: dict[TableKey, TableHistory], start: Place, at: datetime) -
     """The freshest path of each kind from each place, by table, the most direct first."""
     first = ValuePath(start, histories[start.table], 0, at, at)
     best = {(start, 0): first}
-    waiting = deque([first])
+    waiting, limited = deque([first]), FieldLimit()
     while waiting:
-        for path in _above(histories, waiting.popleft()):
+        for path in _above(histories, waiting.popleft(), limited):
             key = (path.place, path.marks)
             if known := best.get(key):
                 if path.cutoff <= known.cutoff and path.horizon <= known.horizon:
@@ -83,7 +83,9 @@ def trace(histories: dict[TableKey, TableHistory], start: Place, at: datetime) -
     return dict(paths)
 
 
-def _above(histories: dict[TableKey, TableHistory], path: ValuePath) -> Iterator[ValuePath]:
+def _above(
+    histories: dict[TableKey, TableHistory], path: ValuePath, limited: FieldLimit
+) -> Iterator[ValuePath]:
     history = path.history
     # The edges that count are those of the run that wrote the value, whatever was renamed since.
     run = None if history.is_view else history.last_run(path.cutoff)
@@ -91,6 +93,7 @@ def _above(histories: dict[TableKey, TableHistory], path: ValuePath) -> Iterator
     horizon = _horizon(path)
     for edge in edges or history.edges_at(path.place, path.cutoff):
         place, marks = step_up(path.place, edge, path.marks, path.below is None)
+        place = limited(place)
         if place.table not in histories:
             continue
         if history.is_view or place.table == path.place.table:
@@ -129,6 +132,7 @@ class Candidate:
     arrived_at: datetime | None  # None for what reaches the value by keeping a run from happening
     evidence: list[str]
     column: str | None = None
+    field: str | None = None
     query_id: str | None = None
     user_name: str | None = None
     before: str | None = None
