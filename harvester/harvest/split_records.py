@@ -26,7 +26,8 @@ def _joined(records: list[str]) -> str:
         writes = whole.setdefault("writes", [])
         for write in other.get("writes", ()):
             if same := next((known for known in writes if known["table"] == write["table"]), None):
-                _extend(same.setdefault("edges", []), write.get("edges", ()))
+                for key in write.keys() & {"edges", "beneath"}:
+                    _extend(same.setdefault(key, []), write[key])
             else:
                 writes.append(write)
     return records[0] if whole == json.loads(records[0]) else json.dumps(whole)

@@ -13,6 +13,7 @@ from harvester.harvest.engine_key import engine_key
 from harvester.harvest.facts import EPOCH
 from harvester.harvest.forgotten import Forgotten
 from harvester.harvest.identity import give_ids, tell_apart
+from harvester.harvest.rollbacks import apply_rollbacks
 from harvester.harvest.split_records import join_records
 from harvester.harvest.strays import set_strays_aside
 from harvester.harvest.systems import System
@@ -107,9 +108,11 @@ class StatementIntake:
         txn, stored = self._txn, {}
         self.systems |= {system.name: system for system in known}
         for name, system in self.systems.items():
-            is_mended = set_strays_aside(txn, name, self._now)
+            undone = apply_rollbacks(txn, name)
+            mended = EPOCH if set_strays_aside(txn, name, self._now) else None
             found = self._store_runs(system)
-            stored[name] = replace(found, earliest_change=EPOCH) if is_mended else found
+            changes = filter(None, (undone, mended, found.earliest_change))
+            stored[name] = replace(found, earliest_change=min(changes, default=None))
         if any(result.earliest_change for result in stored.values()):
             new_shapes = self._sql["new_shapes"].format(shapes=txn.scan("shapes"))
             self.digests.open_kept(f"({new_shapes})")
