@@ -8,7 +8,7 @@ COPY connectors connectors
 # hadolint ignore=DL3013
 RUN python -m venv --without-pip /opt/harvester \
     && pip --python /opt/harvester/bin/python install --constraint constraints.txt \
-        ".[snowflake,bigquery,postgres,openlineage]"
+        ".[snowflake,bigquery,redshift,databricks,postgres,openlineage]"
 
 FROM python:3.11-slim-bookworm
 COPY --from=build /opt/harvester /opt/harvester

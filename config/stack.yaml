@@ -9,10 +9,10 @@ sources:
     paths: [exports/snowflake/*.csv]
   reporting:
     type: redshift
-    paths: [exports/redshift]        # SYS_QUERY_HISTORY, SYS_QUERY_TEXT, SYS_TRANSACTION_HISTORY
+    paths: [exports/redshift]        # the SYS or the STL views; redshift.yaml pulls them
   lakehouse:
     type: databricks
-    paths: [exports/databricks]      # system.query.history, system.access.column_lineage
+    paths: [exports/databricks]      # the history and lineage tables; databricks.yaml pulls them
 
   # These three describe other systems, so their keys name none.
   models:

@@ -1,5 +1,6 @@
-"""Against real accounts, with credentials that you supply. See docs/snowflake.md and docs/bigquery.md."""
+"""Against real accounts, with credentials that you supply. Each warehouse's page in docs/ says how."""
 
+import json
 import os
 import time
 import uuid
@@ -70,3 +71,32 @@ def test_bigquery(project):
     with bigquery.Client(project=name, location="US") as client:
         source = {"type": "bigquery", "projects": [name], "regions": ["us"]}
         check(project, source, client.query_and_wait, scratch_name(), timedelta(minutes=10))
+
+
+def test_redshift(project):
+    import redshift_connector
+
+    connection = json.loads(supplied("HARVESTER_LIVE_REDSHIFT_CONNECTION"))
+    with redshift_connector.connect(**connection) as session:
+        session.autocommit = True
+        source = {"type": "redshift", "connection": connection}
+        check(project, source, session.cursor().execute, scratch_name(), timedelta(minutes=20))
+
+
+def test_databricks(project):
+    from databricks.sdk import WorkspaceClient
+
+    connection = json.loads(supplied("HARVESTER_LIVE_DATABRICKS_CONNECTION"))
+    schema = f"{supplied('HARVESTER_LIVE_DATABRICKS_CATALOG')}.{scratch_name()}"
+    client = WorkspaceClient(
+        host=connection["server_hostname"], token=connection["access_token"], auth_type="pat"
+    )
+
+    def run(sql):
+        answer = client.statement_execution.execute_statement(sql, connection["http_path"].rpartition("/")[2])
+        while answer.status.state.value in ("PENDING", "RUNNING"):
+            time.sleep(2)
+            answer = client.statement_execution.get_statement(answer.statement_id)
+        assert answer.status.state.value == "SUCCEEDED", answer.status
+
+    check(project, {"type": "databricks", "connection": connection}, run, schema, timedelta(hours=2))

@@ -1,9 +1,13 @@
-"""Redshift's and Databricks' exported logs."""
+"""The exported logs of Redshift, Databricks, Athena and Trino."""
 
 import gzip
+import json
 from pathlib import Path
 
+import pytest
+
 from tests.integrations.workspace import edges, harvest, rows, write, write_csv, write_lines
+from tests.support.warehouses import read_file
 
 GROUPED = "insert into totals (id, total)\\nselect id, -- a note\\n\\tsum(amount) from orders"
 # The first seam falls inside a word, and the second just after one.
@@ -95,9 +99,87 @@ def test_text_that_redshift_cut_or_that_lacks_a_chunk_is_a_gap():
     ]
 
 
-def test_redshifts_user_activity_log():
+@pytest.mark.parametrize(
+    ("logged", "text"),
+    [
+        (r"select\n'a\\nb', 'it\\'s'", "select\n" + r"'a\nb', 'it\'s'"),
+        (r"select '\\\\',\t1 -- it's", r"select '\\'," + "\t1 -- it's"),
+        (r"select '\\', 'secret'", r"select '\\', 'secret'"),  # halved already: a string would stay open
+        (r"select '\d\\\\'", r"select '\d\\\\'"),
+    ],
+)
+def test_redshifts_escapes_are_undone_in_one_pass(logged, text):
+    assert read_file(write_csv("history.csv", [history(1, logged)]))["1"]["text"] == text
+
+
+def test_a_rollback_in_a_later_export_undoes_only_its_own_transaction():
+    harvest(write_csv("history.csv", [history(1, copy_into("undone")), history(2, copy_into("kept"))]))
+    undone = [
+        {"transaction_id": key, "status": "rolledback", "transaction_start_time": f"2026-{month}-01 01:00:00"}
+        for key, month in ((1, "03"), (2, "05"))  # a restored cluster uses an id again
+    ]
+    harvest(write_csv("transactions.csv", undone))
+    assert edges() == ["dw.public.orders.id -> dw.public.kept.id"]
+    assert rows("SELECT query_id, status FROM queries ORDER BY 1") == [("1", "rolled_back"), ("2", "success")]
+
+
+def test_what_ran_during_a_redshift_call_is_its_work():
+    inside = {"session_id": 1, "end_time": "2026-03-01 01:00:30"}
+    statements = [history(1, "call load()"), history(2, copy_into("t"), **inside), history(3, "call other()")]
+    found = read_file(write_csv("history.csv", statements))
+    assert [row.get("parent_id") for row in found.values()] == [None, "1", None]
+
+
+def stl(number, **more):
+    times = {"starttime": f"2026-03-01 01:00:{number:02}", "endtime": f"2026-03-01 01:00:{number:02}.5"}
+    return {"userid": 100, "xid": number, "pid": 9} | times | more
+
+
+def stl_chunks(row, text):
+    starts = range(0, len(text), 200)
+    return [row | {"sequence": start // 200, "text": text[start : start + 200].rstrip()} for start in starts]
+
+
+def test_redshifts_stl_and_svl_views_are_joined():
+    grouped = (GROUPED + " where").ljust(197) + "amount > 0".ljust(197) + "group by id"
+    texts = [grouped, copy_into("failed"), copy_into("undone"), "padb_fetch_sample: select * from orders"]
+    queries = [
+        stl(n, query=700 + n, database="dw ", querytxt=text.replace("\\n", " "), aborted=int(n == 2))
+        for n, text in enumerate(texts, 1)
+    ]
+    view = stl_chunks(stl(5, type="DDL"), "create view v as".ljust(201) + "select id from orders")
+    harvest(
+        write_csv("stl_query.csv", queries),
+        write_csv("stl_querytext.csv", stl_chunks({"query": 701, "xid": 1, "pid": 9}, grouped)),
+        write_csv("svl_statementtext.csv", view + stl_chunks(stl(2, type="QUERY"), texts[1])),
+        write_csv("stl_undone.csv", [{"userid": 100, "xact_id": 8, "xact_id_undone": 3}]),
+    )
+    assert_long_statement_is_whole()
+    assert edges("target_table <> 'dw.public.totals'") == ["dw.public.orders.id -> dw.public.v.id"]
+    assert [status for (status,) in rows("SELECT status FROM queries ORDER BY started_at")] == [
+        "success",
+        "failed",
+        "rolled_back",
+        "success",
+    ]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"querytxt": "insert into t select a -- the rest was a line of its own from s"},
+        {"substring": "insert into totals (id, total) select id, amount from orders"},
+    ],
+)
+def test_an_stl_text_that_lost_its_end_or_its_line_breaks_is_cut_off(columns):
+    found = read_file(write_csv("stl.csv", [stl(1, query=7, aborted=0, **columns)]))
+    assert found["7"]["problem"] == "text_cut_off"
+
+
+@pytest.mark.parametrize("before", ["", "2026-03-01T02:00:09.000Z "], ids=["S3", "CloudWatch"])
+def test_redshifts_user_activity_log(before):
     def entry(second, text, user="etl"):
-        return (
+        return before + (
             f"'2026-03-01T02:00:{second:02}Z UTC [ db=dw user={user} pid=47 userid=100 xid=9 ]' LOG: {text}\n"
         )
 
@@ -167,7 +249,8 @@ def test_databricks_lineage_confirms_the_history_and_covers_what_it_hides():
     write("harvester.yaml", "sources: {databricks: {type: databricks, paths: [history.jsonl]}}")
     write_lines("history.jsonl", statements)
     harvest()
-    assert rows("SELECT source_table, target_table, evidence FROM column_edges ORDER BY 2") == [
+    assert rows("SELECT source_table, target_table, evidence FROM column_edges ORDER BY 2, 1") == [
+        ("main.raw.behind_a_view", "main.marts.hidden", "warehouse"),
         ("main.raw.orders", "main.marts.hidden", "warehouse"),
         ("main.raw.orders", "main.marts.seen", "both"),
         ("s3://lake/in", "main.marts.spark", "warehouse"),
@@ -182,3 +265,99 @@ def test_databricks_text_that_is_hidden_or_shortened_is_a_gap():
     ]
     harvest(write_csv("history.csv", statements))
     assert set(rows("SELECT reason FROM gaps")) == {("text_hidden",), ("text_cut_off",)}
+
+
+def test_a_redacted_databricks_read_or_a_notebooks_code_is_no_unknown_write():
+    kinds = {"<REDACTED>": "SELECT", "": "SHOW", "df = spark.table('a.b.c')\ndisplay(df)": "SELECT"}
+    statements = [
+        statement(n, text) | {"statement_type": kind} for n, (text, kind) in enumerate(kinds.items())
+    ]
+    harvest(write_csv("history.csv", statements))
+    assert rows("SELECT DISTINCT affects, reason FROM gaps") == [("reads", "text_hidden")]
+    harvest(write_csv("again.csv", [statement(0, "select id from a.b.c")]))
+    assert rows("SELECT query_id, column_name FROM column_reads") == [("s0", "id")]
+
+
+@pytest.mark.parametrize("value", ["prod", {"exprs": [{"literal": {"string_value": "prod"}}]}])
+def test_only_the_databricks_parameters_that_are_names_are_put_in(value):
+    text = "insert into identifier({} || '.s.t') select :c, 'identifier(:c)' from identifier(:odd)"
+    parameters = {"named_parameters": {"c": value, "odd": "it's"}}
+    found = read_file(
+        write_lines("h.jsonl", [statement(1, text.format(":c")) | {"query_parameters": parameters}])
+    )
+    assert found["s1"]["text"] == text.format("'prod'")
+
+
+def athena(key, state, time="2026-03-01T01:00:00+00:00"):
+    context = {"Database": "shop", "Catalog": "AwsDataCatalog"}
+    status = {"State": state, "SubmissionDateTime": time}
+    return {"QueryExecutionId": key, "Query": "select 1", "QueryExecutionContext": context, "Status": status}
+
+
+def trino(key, state, time="2026-03-01T01:00:00Z"):
+    session = {"user": "etl", "catalog": "awsdatacatalog", "schema": "shop"}
+    return {
+        "queryId": key,
+        "query": "select 1",
+        "state": state,
+        "session": session,
+        "queryStats": {"createTime": time},
+    }
+
+
+def trino_event(key, state, time=1772326800.0):
+    metadata = {"queryId": key, "query": "execute s", "preparedQuery": "select 1", "queryState": state}
+    return {"metadata": metadata, "context": trino(key, state)["session"], "createTime": time}
+
+
+def databricks(key, state, time=1772326800000):
+    return {"query_id": key, "query_text": "select 1", "status": state, "query_start_time_ms": time}
+
+
+def flat(query):
+    nested = {
+        f"{key}.{inner}": v
+        for key, value in query.items()
+        if type(value) is dict
+        for inner, v in value.items()
+    }
+    return nested | {key: value for key, value in query.items() if type(value) is not dict}
+
+
+@pytest.mark.parametrize(
+    ("query", "page"),
+    [
+        (athena, lambda query: {"QueryExecution": query}),
+        (athena, lambda query: {"QueryExecutions": [query], "UnprocessedQueryExecutionIds": []}),
+        (athena, None),
+        (trino, lambda query: query),
+        (trino, None),
+        (trino_event, lambda query: query),
+        (trino_event, lambda query: {"eventPayload": query}),
+        (databricks, lambda query: {"res": [query]}),
+        (databricks, None),
+    ],
+)
+def test_a_history_api_is_read_as_answers_one_after_another_or_as_flat_rows(query, page):
+    queries = [
+        query("a", "FINISHED"),
+        query("b", "FAILED"),
+        query("c", "QUEUED"),
+        query("d", "FINISHED", "soon"),
+    ]
+    if page:
+        path = write("answers.json", "\n".join(json.dumps(page(item), indent=1) for item in queries))
+    else:
+        path = write_csv("answers.csv", list(map(flat, queries)))
+    found = read_file(path)
+    assert {key: row.get("problem", row["status"]) for key, row in found.items()} == {
+        "a": "success",
+        "b": "failed",
+        "d": "unreadable_row",
+    }
+    assert (found["a"]["text"], found["a"]["started_at"].isoformat()) == (
+        "select 1",
+        "2026-03-01T01:00:00+00:00",
+    )
+    if query is not databricks:
+        assert (found["a"]["database"], found["a"]["schema"]) == ("awsdatacatalog", "shop")

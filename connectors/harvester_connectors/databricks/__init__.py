@@ -1,1 +1,1 @@
-"""Exports of Databricks' system tables."""
+"""Databricks: its system tables, pulled live or read from exports."""

@@ -7,11 +7,12 @@ import pyarrow.compute as pc
 
 from harvester.names import starred_location
 from harvester.namespaces import plain_url
-from harvester.records import Batch, Statements
+from harvester.records import Batch, Locations, Statements
 from harvester.sql_files import load_sql
 from harvester_connectors.files.formats import Reading
 from harvester_connectors.files.input_file import InputFile
-from harvester_connectors.files.rows import query
+from harvester_connectors.files.rows import UNREADABLE, query
+from harvester_connectors.polling.rows import with_columns
 
 _COLUMNS = (
     *(
@@ -39,8 +40,18 @@ def read_together(files: Sequence[InputFile], reading: Reading) -> Iterator[Batc
     """One statement's rows may lie anywhere in an export, and in any of its parts."""
     batches = [rows for file in files for rows in file.rows(_COLUMNS, times=("event_time",))]
     if batches:
-        rows = _with_location(_with_location(pa.concat_tables(batches), "source"), "target")
-        yield Statements(query(load_sql(__file__, "lineage.sql"), rows), "databricks")
+        statements, locations = read_lineage(pa.concat_tables(batches))
+        yield Statements(statements, "databricks")
+        if len(locations):
+            yield Locations(locations, "databricks")
+
+
+def read_lineage(rows: pa.Table) -> tuple[pa.Table, pa.Table]:
+    """A query's record for each statement, and the locations of the tables. Pulls come here too."""
+    rows = with_columns(rows, [*_COLUMNS[1:], UNREADABLE], _COLUMNS[:1])
+    rows = _with_location(_with_location(rows, "source"), "target")
+    records, locations = (load_sql(__file__, f"sql/{name}.sql") for name in ("records", "locations"))
+    return query(records, rows), query(locations, rows)
 
 
 def _with_location(rows: pa.Table, end: str) -> pa.Table:

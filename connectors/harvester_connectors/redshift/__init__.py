@@ -1,1 +1,1 @@
-"""Exports of Redshift's query history, and its user activity log."""
+"""Redshift: its system views, pulled live or read from exports, and its user activity log."""

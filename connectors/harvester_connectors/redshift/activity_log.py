@@ -11,7 +11,8 @@ from harvester_connectors.files.formats import Reading
 from harvester_connectors.files.input_file import InputFile
 
 _ENTRY = re.compile(
-    r"^'(\d{4}-\d\d-\d\dT[\d:.]+)Z? UTC \[ db=(.{0,130}?) user=(.{0,130}?) "
+    r"^(?:\d{4}-[\d:.T-]{14,30}Z )?"  # CloudWatch's export puts its own time first
+    r"'(\d{4}-\d\d-\d\dT[\d:.]+)Z? UTC \[ db=(.{0,130}?) user=(.{0,130}?) "
     r"pid=(\d+) userid=\d+ xid=(\d+) \]' LOG: ?",
     re.MULTILINE,
 )

@@ -16,6 +16,8 @@ by_target AS (
         -- A table behind a view is listed too, though the statement does not name it.
         list_sort(list(DISTINCT [source, source_column_name, target_column_name])
             FILTER (source IS NOT NULL AND is_true(coalesce(direct_access, 'true')))) AS edges,
+        list_sort(list(DISTINCT [source, source_column_name, target_column_name])
+            FILTER (source IS NOT NULL AND NOT is_true(coalesce(direct_access, 'true')))) AS beneath,
         min(event_time) AS event_time,
         min(created_by) AS created_by,
         min(lower(entity_type) || ':' || entity_id) FILTER (statement_id IS NULL) AS writer,
@@ -32,7 +34,11 @@ SELECT
     min(run_id) AS run_id,
     CASE WHEN bool_or(unreadable) THEN 'unreadable_row' END AS problem,
     CASE WHEN NOT bool_or(unreadable) THEN json_object(
-        'writes', coalesce(list(json_object('table', target, 'edges', coalesce(edges, [])) ORDER BY target) FILTER (target IS NOT NULL), []),
+        'writes', coalesce(list(
+            if(beneath IS NULL, json_object('table', target, 'edges', coalesce(edges, [])),
+                json_object('table', target, 'edges', coalesce(edges, []), 'beneath', beneath))
+            ORDER BY target
+        ) FILTER (target IS NOT NULL), []),
         'reads', list_sort(list_distinct(list_transform(flatten(list(coalesce(edges, []))), lambda edge: edge[1:2])))
     )::VARCHAR END AS record
 FROM by_target

@@ -1,12 +1,15 @@
 WITH judged AS (
     SELECT *,
         statement_status(execution_status, error_message) AS outcome,
-        coalesce(upper(trim(statement_text)) IN ('', '<REDACTED>'), true) AS hidden
+        -- On serverless compute the text may be the notebook's Python or Scala.
+        coalesce(upper(trim(statement_text)) IN ('', '<REDACTED>') OR regexp_matches(statement_text, $code), true) AS hidden,
+        coalesce(upper(statement_type) SIMILAR TO $harmless, false) AS is_harmless
     FROM batch
 )
 SELECT
     coalesce(statement_id, _unreadable) AS query_id,
-    CASE WHEN NOT hidden THEN statement_text END AS text,
+    -- With its type, a hidden text need not put a gap on every table.
+    CASE WHEN NOT hidden THEN statement_text WHEN upper(statement_type) = 'SELECT' THEN 'SELECT' END AS text,
     start_time AS started_at,
     end_time AS ended_at,
     executed_by AS user_name,
@@ -16,7 +19,7 @@ SELECT
     whole_number(written_rows) AS rows_written,
     CASE
         WHEN _unreadable IS NOT NULL THEN 'unreadable_row'
-        WHEN hidden THEN 'text_hidden'
+        WHEN hidden THEN if(is_harmless, NULL, 'text_hidden')
         WHEN regexp_matches(right(statement_text, 40), '(?i)(\.\.\.|…|[(\[<]truncated[^)\]>]*[)\]>])\s*$') THEN 'text_cut_off'
     END AS problem
 FROM judged
