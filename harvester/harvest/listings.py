@@ -154,7 +154,7 @@ def _definitions(ddl: str, dialect: str, views: list[str]) -> dict[str, str]:
     definitions: dict[str, str] = {}
     for text in split_statements(ddl, dialect) if views else ():
         verb, targets, mentions = outline(text, dialect)
-        if verb == "CREATE" and mentions and targets and min(map(len, mentions)) >= len(targets[0]):
+        if verb == "CREATE" and targets and all(len(mention) >= len(targets[0]) for mention in mentions):
             found = by_ending[tuple(part.lower() for part, _ in targets[0])]
             definitions |= {found[0]: text} if len(found) == 1 else {}
     return definitions
