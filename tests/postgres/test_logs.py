@@ -289,10 +289,25 @@ def test_an_export_that_quotes_a_log_line_is_still_an_export(tmp_path):
     assert named(save(tmp_path / "log", "sql,error\nselect x,ERROR:  no such column\n")).texts == ["select x"]
 
 
+_REPORTED = log(
+    "LOG:  AUDIT: SESSION,1,1,MISC,BEGIN,,,begin; a; commit; b,<none>",
+    'LOG:  AUDIT: SESSION,1,2,READ,SELECT,,,"v := 1,\n\t2",s3cret',
+    'LOG:  duration: 1.0 ms  plan:\n\t{"Query Text": "select 1", "Plan": "s3cret"}',
+    'CONTEXT:  SQL function "f" statement 1',
+    "ERROR:  no at character 19",
+    "STATEMENT:  begin; a; commit; b",
+)
+
+
 @settings(max_examples=120, deadline=None, derandomize=True, database=None)
 @given(
     whole=st.sampled_from(
-        [_WORK, *("".join(line(n, "statement: a") for n in range(4)) for line in (_csv, _json))]
+        [
+            _WORK,
+            _REPORTED,
+            _REPORTED.replace(".000 UTC [7]", "Z db postgres[7]: [1-1]").replace("02 08", "02T08"),
+        ]
+        + [*("".join(line(n, "statement: a") for n in range(4)) for line in (_csv, _json))]
     ),
     edits=st.lists(
         st.tuples(

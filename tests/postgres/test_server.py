@@ -3,6 +3,7 @@
 import json
 import re
 import socket
+from datetime import UTC, datetime, timedelta
 from itertools import count
 
 import psycopg
@@ -299,6 +300,29 @@ def test_catalog_views_and_role_settings_need_no_grant(shop):
     assert sql(shop.lake, "SELECT count(*) FROM queries") == before
 
 
+def test_the_catalog_makes_a_partition_or_a_plain_child_one_with_its_parent(shop):
+    assert not shop.run(
+        "set log_statement = 'none'",
+        "create table mart.parts (id int, amount numeric) partition by list (id)",
+        'create table mart."Part 1" (amount numeric, id int)',
+        'alter table mart.parts attach partition mart."Part 1" default',
+        "create table mart.child () inherits (mart.kept)",
+        "create table mart.wider (more numeric) inherits (mart.saved)",
+        user="postgres",
+    )
+    fills = [_fill('"Part 1"', "amount, id"), _fill("child"), _fill("wider", "id, amount")]
+    assert not shop.run(*fills, user="postgres")
+    shop.cli("harvest", paths=[shop.log("jsonlog")])
+    assert shop.edges() == {
+        "raw.orders.id > mart.parts.id",
+        "raw.orders.amount > mart.parts.amount",
+        "raw.orders.id > mart.kept.id",
+        "raw.orders.id > mart.wider.id",
+        "raw.orders.amount > mart.wider.more",
+        "mart.wider.id > mart.saved.id",
+    }
+
+
 def test_the_catalog_has_the_routines_that_can_run_and_are_the_users_own(shop):
     each_row = "after insert on {} for each row execute function mart.noop()".format
     assert not shop.run(
@@ -378,6 +402,37 @@ def test_the_servers_counts_show_the_writes_that_committed(shop):
     assert not _changes(shop, _fill("kept"), exclude={"users": ["postgres"]})
     shop.run(f"alter role etl in database {shop.name} set log_statement = 'ddl'", user="postgres")
     assert not _changes(shop, _fill("kept"))
+
+
+def test_a_write_that_a_session_kept_out_of_the_log_is_a_gap(shop):
+    def harvest():
+        """With a statement on either side, for a gap is only found well within a log."""
+        lines = shop.log("jsonlog").read_text()
+        first, last = (
+            json.dumps(
+                {"timestamp": str(now + hours), "error_severity": "LOG", "message": "statement: select 1"}
+            )
+            for hours in (timedelta(hours=-2), timedelta(hours=2))
+        )
+        shop.cli("harvest", paths=[save(shop.folder / "padded", f"{first}\n{lines}{last}\n")])
+
+    now, flush = datetime.now(UTC), "select pg_stat_force_next_flush()"
+    quiet = "set log_statement = 'none'"
+    shop.run(quiet, "create table mart.hidden as select id from raw.orders", flush, user="postgres")
+    harvest()
+    shop.run(_fill("kept"), quiet, _fill("hidden"), flush, user="postgres")
+    harvest()
+    gaps = sql(shop.lake, "SELECT table_name FROM gaps WHERE reason = 'unlogged_write'")
+    assert gaps == [(f"{shop.name}.mart.hidden",)]
+
+
+def test_a_generated_column_that_the_log_and_the_catalog_both_show(shop):
+    shop.run("create table mart.g (id int, twice int generated always as (id * 2) stored)", _fill("g"))
+    for _ in range(2):
+        shop.cli("harvest", paths=[shop.log("stderr")])
+        assert shop.edges() == {"raw.orders.id > mart.g.id", "mart.g.id > mart.g.twice"}
+    assert sql(shop.lake, "SELECT count(*) FROM catalog_columns WHERE table_name LIKE '%.g'") == [(2,)]
+    assert not sql(shop.lake, "FROM store.changes WHERE change LIKE 'column%'")
 
 
 def test_a_locked_table_costs_a_bounded_wait(shop):

@@ -142,7 +142,7 @@ class PostgresConnector:
             databases = session.ask("databases")
             paths = [[row["database"], row["role"], row["path"]] for row in session.ask("search_paths")]
         chosen = self._chosen(databases)
-        listed, complete = [], True
+        listed, lacks_routines = [], False
         for database in chosen:
             try:
                 answers = self._ask(server, database)
@@ -152,11 +152,12 @@ class PostgresConnector:
             except SourceError as error:
                 what, fault = "catalog of the database {} was", error
             if fault:
-                complete = False
+                lacks_routines = True
                 message = f"The {what.format(database['name'])} not read. {fault.cause}"
                 yield Notice(message, fault.remedy, reason="catalog_unreadable", failed=True)
         if listed:
-            yield Catalog(pa.concat_tables(listed), None, databases[0]["now"], complete, dialect=self.dialect)
+            rows, now, complete = pa.concat_tables(listed), databases[0]["now"], len(listed) == len(chosen)
+            yield Catalog(rows, None, now, complete, dialect=self.dialect, lacks_routines=lacks_routines)
         elif not chosen:
             yield Notice("No database of the server is within `include` and `exclude`.", "Check their names.")
         return ServerDefaults(databases[0]["current"] if databases else None, paths)
