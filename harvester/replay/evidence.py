@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from harvester.lineage.fields import column_and_field
 from harvester.lineage.model import Column, Create, Edge, Effect, Gap, Read, Schemas, Write
 from harvester.names import is_location, is_shard_family
 from harvester.replay.actions import Action, BoundDrop, BoundRename, BoundWrite
@@ -303,6 +304,15 @@ def _add_reads(effects: list[Effect], reads: _Reads, stored: Callable[[str], str
         columns.update(
             {(stored(table), (column or "").lower()): (table, column) for table, column in read.columns}
         )
+    # A record names only the column, of which the text may show that just some fields were read.
+    by_field = {
+        (table, column) for table, read in columns for column, field in [column_and_field(read)] if field
+    }
+    for table, column in by_field - {
+        (stored(t), (c or "").lower()) for read in parsed for t, c in read.columns
+    }:
+        if not any(read.gaps for read in parsed):
+            columns.pop((table, column or ""), None)
     named = {table for table, column in columns if column}
     effects.append(
         Read(frozenset(read for (table, column), read in columns.items() if column or table not in named))
