@@ -306,8 +306,8 @@ _REPORTED = log(
             _WORK,
             _REPORTED,
             _REPORTED.replace(".000 UTC [7]", "Z db postgres[7]: [1-1]").replace("02 08", "02T08"),
+            *("".join(line(n, "statement: a") for n in range(4)) for line in (_csv, _json)),
         ]
-        + [*("".join(line(n, "statement: a") for n in range(4)) for line in (_csv, _json))]
     ),
     edits=st.lists(
         st.tuples(

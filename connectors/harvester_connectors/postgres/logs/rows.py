@@ -64,6 +64,9 @@ class Rows:
         self._size += len(row.text or "")
         return self._waiting.setdefault(row.query_id, row)
 
+    def discard(self, query_id: str) -> None:
+        self._waiting.pop(query_id, None)
+
     def put_last(self, row: Row) -> None:
         self._waiting[row.query_id] = self._waiting.pop(row.query_id)
 

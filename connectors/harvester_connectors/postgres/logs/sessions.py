@@ -22,6 +22,7 @@ from harvester_connectors.postgres.search_path import binds_a_setting, with_boun
 from harvester_connectors.postgres.server import own_queries
 
 _START, _DURATION = "s", "d"  # the other two witnesses
+_LOOSE_KEPT = 20  # of pgAudit's statements, for a CALL that only its duration tells of
 _INNER_KEPT = 10_000  # of a session, and a hundredth of that in the cursor
 _SESSIONS_KEPT = 300  # in the cursor, of each kind
 _STATEMENT = re.compile(
@@ -77,6 +78,8 @@ class _Session:
     seen: dict[str, str] = field(default_factory=dict)  # the checksums of both, with when they were seen
     aborted: str | None = None  # the virtual id of a transaction that pgAudit saw begin, and that failed
     savepoint: str = ""
+    # pgAudit tells of a SELECT as it is bound, and log_statement only as it is executed: its checksum and id.
+    bound: list[Any] = field(default_factory=list)
 
     def trim(self, most: int) -> None:
         self.children, self.loose = self.children[-most:], self.loose[-most:]
@@ -146,6 +149,9 @@ class Sessions:
 
     def _logged(self, entry: Entry, text: str, milliseconds: str | None, is_simple: bool) -> None:
         session = self._session(entry)
+        if session.bound and not (milliseconds or is_simple) and session.bound[0] == _checksum(text):
+            self._rows.discard(session.bound[1])
+        session.bound = []
         told = milliseconds and session.witnesses and not {_START, _DURATION} & set(session.witnesses)
         if told and (session.last_checksum == _checksum(text) or _kind(text) == "execute"):
             session.witnesses += _DURATION
@@ -194,7 +200,7 @@ class Sessions:
                 session.logs_all or any(_ONLY_IF_ALL.match(part) for _, part in parts)
             )
         elif witness == AUDIT:
-            session.loose.append(session.newest)
+            session.loose = [*session.loose[-_LOOSE_KEPT:], session.newest]
             named = (_SAVEPOINT.match(part) for part, _ in reversed(parts))
             session.savepoint = next((name[1] for name in named if name), session.savepoint)
             session.savepoint *= session.in_transaction
@@ -207,7 +213,6 @@ class Sessions:
         if report.text is not None and not report.text.strip():
             return
         is_again = bool(report.number) and report.number == session.number
-        shares_number = is_again and not report.is_first
         session.number = report.number or session.number
         if report.text is None:
             if not (is_again or session.logs_all):
@@ -217,7 +222,16 @@ class Sessions:
             return
         if report.witness == AUDIT and session.aborted is not None:
             self._leave_aborted(session, entry, report.text)
-        is_inside = shares_number or entry.nested
+        newest, children = session.newest, session.children[-1:]
+        self._place(session, entry, report, is_again)
+        if report.command == "SELECT" and not is_again:
+            made = [session.newest] if session.newest is not newest else session.children[-1:]
+            session.bound = [_checksum(report.text), made[0][0]] if made and made != children else []
+
+    def _place(self, session: _Session, entry: Entry, report: Report, is_again: bool) -> None:
+        """It is the newest statement, or ran inside that, or is the next."""
+        assert report.text
+        shares_number = is_again and not report.is_first
         if not entry.nested and self._is_newest(session, report, is_again):
             if report.witness == PLAN:
                 self._adopt(session, entry, report.milliseconds)
@@ -225,7 +239,7 @@ class Sessions:
             # A cursor's plan is logged when it is closed, which may be long after it was opened.
             if report.witness == AUDIT or entry.nested or _WRITES.match(report.text):
                 self._inside(session, entry, report, session.newest[0])
-        elif is_inside:
+        elif shares_number or entry.nested:
             self._inside(session, entry, report, session.newest[0] if shares_number else None)
         else:
             is_expression = report.witness == AUDIT and not report.text.lstrip().startswith("(")
@@ -295,9 +309,8 @@ class Sessions:
         """pgAudit is silent in a transaction that has failed, so also about what ends that."""
         goes_on = session.savepoint and session.aborted == entry.transaction and _kind(text) != "begin"
         session.aborted, session.in_transaction = None, bool(goes_on)
-        self._add(
-            session, entry, f"ROLLBACK TO {session.savepoint}" if goes_on else "ROLLBACK"
-        ).transaction_id = None
+        row = self._add(session, entry, f"ROLLBACK TO {session.savepoint}" if goes_on else "ROLLBACK")
+        row.transaction_id = None
 
     def _follow_failure(self, entry: Entry) -> None:
         session = self._session(entry)
