@@ -10,20 +10,21 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from statistics import median
 
 import sqlglot
 
-from benchmarks import logs, walks
+from benchmarks import logs, routines, walks
 from benchmarks.processes import HARVESTER, Cost, harvest, measure
 from harvester.config import Config
 from harvester.harvest import run
 
 Row = tuple[str, str]  # the work, and what was measured
 _ENGINES = {"duckdb", "pyarrow", "sqlglot", "snowflake", "google", "psycopg", "distributed", "pydantic"}
-_PARTS = ("real", "small", "large", "snapshots", "walks", "help", "against")
+_PARTS = ("real", "small", "large", "snapshots", "walks", "routines", "help", "against")
 
 
 class Bench:
@@ -118,6 +119,23 @@ class Bench:
                 f"`{command}`, 20 levels in {5 * self.options.statements:,} edges, against a recursive CTE",
                 measured,
             )
+
+    def routines(self) -> Iterator[Row]:
+        costs = []
+        for count in (500, 5_000):
+            lake = self.work / f"lake of {count} routines"
+            shutil.rmtree(lake, ignore_errors=True)
+            into = ("--dialect", "postgres", "--lake", lake)
+            costs.append(
+                measure(HARVESTER, "harvest", routines.write(self.work / f"{count} routines", count), *into)
+            )
+        small, large = (cost.cpu - self.start_up.cpu for cost in costs)
+        yield "5,000 procedures, against 500", f"{large / small:.1f} times the CPU ({large:.0f} CPU-s)"
+        call = json.dumps(
+            {"query_id": "call", "query": "call load1(1)", "timestamp": datetime.now(UTC).isoformat()}
+        )
+        again = measure(HARVESTER, "harvest", self._as_file([call]), *into).cpu - self.start_up.cpu
+        yield "One more call on that lake", f"{again / large:.0%} of the first harvest"
 
     def against(self) -> Iterator[Row]:
         """This checkout beside another installation. They take turns, since the machine's speed drifts."""

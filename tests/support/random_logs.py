@@ -58,6 +58,12 @@ def jobs(rng):
         ["use schema other", f"create table {t} as select x from db.public.a"],
         [select],
         [select],
+        [f"create or replace procedure p{t}() begin insert into {t} {select}; call p{u}(); end"],
+        [f"create or replace procedure p{t}() language sql as $$ truncate {t}; insert into {t} {select} $$"],
+        [rng.choice([f"call p{t}()", f"call p{t}()", f"drop procedure p{t}()"])],
+        [f"create or replace function f(k int) returns int as $$ select max(x) + k from {source} $$"],
+        [f"create or replace view {t} as select f(y) as x, y from {source}"],
+        [f"create trigger g{t} after insert on {t} for each row insert into {u} (x) values (new.y)"],
     ]
 
 
