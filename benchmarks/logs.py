@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from benchmarks import make_log
 from harvester import Lake
-from harvester.replay.standalone import context_of, tables_made_by
+from harvester.replay.standalone import context_of, objects_made_by
 from harvester.scripts.split import split_statements
 
 _HEADER = ["TABLE_CATALOG", "TABLE_SCHEMA", "TABLE_NAME", "COLUMN_NAME", "ORDINAL_POSITION"]
@@ -65,7 +65,7 @@ def mimic(repository: Path) -> Corpus:
     statements = [text for file in files for text in split_statements(file.read_text(), "postgres")]
     # Both tools get every table's columns, so that the order of the files does not matter.
     script = ";\n".join([ddl, *statements, *statements])
-    made = tables_made_by(script, context_of("postgres", "mimic", "public"))
+    made, _ = objects_made_by(script, context_of("postgres", "mimic", "public"))
     tables = {table.name: [column.name for column in table.columns] for table, *_ in made}
     return Corpus("postgres", "mimic", [text for text in statements if "CREATE TABLE" in text], tables)
 

@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
-_LOG = """create procedure note(step text) language plpgsql as $$
+_FIRST = """create table t0 (id int, total int, label text);
+create procedure load0(since int) language sql as 'select 1';
+create procedure note(step text) language plpgsql as $$
 begin insert into job_log (step) values (step); end $$;
 """
 _LOAD = """create table t{n} (id int, total int, label text);
@@ -21,8 +23,7 @@ end $$;
 
 def write(folder: Path, count: int) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
-    first = "create table t0 (id int, total int, label text);\ncreate procedure load0(n int) language sql as '';\n"
-    (folder / "0.sql").write_text(_LOG + first)
+    (folder / "0.sql").write_text(_FIRST)
     for n in range(1, count):
         (folder / f"{n}.sql").write_text(_LOAD.format(n=n, source=n // 2, callee=n // 10 * 10 * (n % 10 > 0)))
     return folder

@@ -152,3 +152,4 @@ class BoundStatement:
     statement: Statement | None
     actions: list[Action]
     took_effect: bool = True
+    declares: bool = False  # it defines a routine that writes

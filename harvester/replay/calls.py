@@ -26,7 +26,7 @@ from harvester.replay.actions import Action, BoundDrop, BoundRename, BoundStatem
 from harvester.replay.analyses import Analyses
 from harvester.replay.effects import effects_of
 from harvester.replay.events import Caller, Shape, Statement
-from harvester.replay.routines import Routine, made_by
+from harvester.replay.routines import Routine, defined_by, made_by, writes_itself
 from harvester.replay.sessions import Frame, NameResolver, Rows, Session
 from harvester.replay.table_lineage import tables_read
 from harvester.scripts.routines import RESULT
@@ -104,7 +104,14 @@ class Calls:
         actions += actions_of(tuple(own), statement, names)
         fired = list(self._fired(actions, statement, names)) if names.routines.triggers else []
         dropped = [BoundDrop(table, names.put(table, None, statement.at)) for table in results]
-        self.bound.append(BoundStatement(statement.at, statement, [*actions, *dropped]))
+        made = (
+            defined_by(statement.part, statement.run.shape)
+            if effects and isinstance(effects[0], model.Define)
+            else ()
+        )
+        self.bound.append(
+            BoundStatement(statement.at, statement, [*actions, *dropped], True, any(map(writes_itself, made)))
+        )
         for trigger, frame in fired:
             site = _site(statement) if trigger.definition.instead else trigger.key
             self.enter(trigger, frame, statement, site, names)

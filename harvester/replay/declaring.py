@@ -112,10 +112,14 @@ class Declaring:
                 *(self._watchers.get(name, ()) for name in changed | routines.changed)
             )
             redefined |= routines.changed
+            recent = changed | routines.changed
             changed.clear()
             routines.changed = set()
             due = [
-                r for name in sorted(names) for r in routines.state.by_name.get(name, ()) if self._is_due(r)
+                r
+                for name in sorted(names)
+                for r in routines.state.by_name.get(name, ())
+                if self._is_due(r, recent)
             ]
             for routine in sorted(due, key=lambda routine: not routine.table):
                 self._declare(routine, writes)
@@ -127,12 +131,13 @@ class Declaring:
             ):
                 yield from self._redefine(name, view)
 
-    def _is_due(self, routine: Routine) -> bool:
+    def _is_due(self, routine: Routine, changed: set[str]) -> bool:
         """A table that is gone for now, as in a rebuild, changes nothing."""
         if routine.is_package:
             return False
         return routine.lookups is None or any(
-            self._state(name) not in (state, b"") for name, state in routine.lookups.items()
+            short_name(name) in changed and self._state(name) not in (state, b"")
+            for name, state in routine.lookups.items()
         )
 
     def _declare(self, routine: Routine, writes: dict[str, dict[str, Contributions]]) -> None:

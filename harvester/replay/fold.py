@@ -128,6 +128,7 @@ class Fold:
                     outcome.targets.append(target)
             else:
                 self._change(action, moment)
+        outcome.has_lineage |= bound.declares
         outcome.undone |= statement.undone and not (
             bound.actions and all(isinstance(a, BoundRead) for a in bound.actions)
         )

@@ -1,4 +1,4 @@
-"""The replay: four stages in a row, which can start from a checkpoint."""
+"""The replay: five stages in a row, which can start from a checkpoint."""
 
 from collections.abc import Iterable, Iterator
 

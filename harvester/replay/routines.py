@@ -84,13 +84,18 @@ def defined_by(part: Part, shape: Shape) -> list[Definition]:
     return _definitions(part.sql, shape.context.dialect)
 
 
+def writes_itself(definition: Definition) -> bool:
+    body = definition.body
+    return definition.runs_sql if body is None else any(verb_of(part.sql) in _WRITING for part in body)
+
+
 def that_may_write(found: list[Definition]) -> set[str]:
     """The last parts of their names, in lower case. They may do it through another function."""
     callers: dict[str, set[str]] = {}
     waiting = []
     for definition in found:
         name, body = split_typed(definition.name)[-1].lower(), definition.body
-        if definition.runs_sql if body is None else any(verb_of(part.sql) in _WRITING for part in body):
+        if writes_itself(definition):
             waiting.append(name)
         else:
             for called in {called for part in body or () for called in re.findall(CALLED, part.sql.lower())}:

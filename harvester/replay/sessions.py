@@ -50,7 +50,8 @@ class Session(Struct):
         if use.local:
             self.local_path = path
             return
-        self.chosen, self.local_path = (use.database or current.database, path), None
+        database = use.database or (logged if use.database == "" else current).database  # "": not known
+        self.chosen, self.local_path = (database, path), None
         self.logged = (logged.database, logged.search_path)
 
 

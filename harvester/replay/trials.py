@@ -23,6 +23,7 @@ from harvester.scripts.routines import RESULT
 from harvester.scripts.script import Part
 
 DECLARED = "declared"  # the verb of what a routine would write
+_NO_TRIGGER = "no trigger that runs it is known"
 
 
 class Trial(NamedTuple):
@@ -127,7 +128,7 @@ def _arguments(routine: Routine) -> list[tuple[Create, Write]]:
         edge = Edge(None, None, "value", "constant" if parameter.mode == "out" else "input")
         arguments.append((Create(name, (Column("value"),), temporary=True), Write(name, frozenset({edge}))))
     if routine.definition.kind == "function" and not arguments:
-        gaps = frozenset({Gap("sources_unknown", f"{routine.name}: no trigger that runs it is known")})
+        gaps = frozenset({Gap("sources_unknown", f"{routine.name}: {_NO_TRIGGER}")})
         for name in map(variable_table, ("new", "old")):
             arguments.append((Create(name, (), complete=False, temporary=True), Write(name, gaps=gaps)))
     return arguments
@@ -155,6 +156,10 @@ def _declared(routine: Routine, contributions: Contributions) -> Contributions:
     """A routine that it calls declares its own writes, unless they depend on this call."""
     kept = {}
     for key, found in contributions.items():
+        if routine.origin == "catalog" and any(
+            gap.detail.endswith(_NO_TRIGGER) for gap in found.lineage.gaps
+        ):
+            continue  # a catalog lists all the triggers, so none runs it
         if found.last_run.writer == routine.name or AT_SITE in key or routine.table:
             unknown = tuple(
                 (name, TableLineage()) for name in tables_read(*found.lineage) if _is_callers(name)
