@@ -97,10 +97,11 @@ def read(file: InputFile, reading: Reading) -> Iterator[Batch]:
         columns = {column: [_first(item, given) for item in found] for column, given in paths.items()}
         statements = _with_times(file, columns, [item.get(UNREADABLE) for item in found])
         if api.dialect == "databricks":
-            yield Statements(read_history(statements), api.dialect)
+            finished = read_history(statements)
         else:
-            sql = load_sql(__file__, "query_apis.sql")
-            yield Statements(query(sql, statements, catalog=api.catalog), api.dialect)
+            finished = query(load_sql(__file__, "query_apis.sql"), statements, catalog=api.catalog)
+        file.skipped["still running"] += len(statements) - len(finished)
+        yield Statements(finished, api.dialect)
 
 
 def _api_of(file: InputFile) -> _Api | None:

@@ -161,6 +161,8 @@ def test_seeing_only_its_own_queries_fails_and_names_the_grant(redshift, project
         ("sys_query_history", True),
         ("sys_query_text", True),
         ("svv_redshift_databases", True),
+        ("pg_class", True),
+        ("pg_attribute", True),
         ("sys_transaction_history", False),
         ("svv_external_tables", False),
         ("svv_external_columns", False),
@@ -181,16 +183,27 @@ def test_a_denied_view_is_named_with_its_grant(redshift, view, is_needed):
         assert [notice.failed for notice in of_kind(batches, Notice)] == [is_needed]
 
 
-def test_a_time_out_narrows_the_window_and_then_fails(redshift):
+@pytest.mark.parametrize("view", ["sys_query_text", "sys_transaction_history"])
+def test_a_time_out_narrows_the_window_and_then_fails(redshift, view):
     redshift.log(1, copy_into("t"), ago(1))
     with redshift.postgres.connect("dev") as other, other.transaction():
-        other.execute("LOCK sys_query_text")
-        with pytest.raises(SourceError, match="SYS_QUERY_TEXT timed out"):
+        other.execute(f"LOCK {view}")
+        with pytest.raises(SourceError, match=f"{view.upper()} timed out"):
             pull(
-                opened(redshift, timeout=0.3),
+                opened(redshift, timeout=1),
                 since=NOW - timedelta(hours=26),
                 until=NOW - timedelta(hours=24),
             )
+
+
+@pytest.mark.parametrize("view", ["svv_external_tables", "svv_external_columns"])
+def test_a_catalog_that_timed_out_is_not_whole_and_the_history_is_still_read(redshift, view):
+    redshift.log(1, copy_into("t"), ago(1))
+    with redshift.postgres.connect("dw") as other, other.transaction():
+        other.execute(f"LOCK {view}")
+        batches = pull(opened(redshift, timeout=1))
+    assert ids(batches) == ["1"] and not of_kind(batches, Catalog)[0].complete
+    assert [f"{view.upper()} timed out" in notice.message for notice in of_kind(batches, Notice)] == [True]
 
 
 def test_a_refused_login_shows_no_password_and_a_dry_run_needs_none(redshift, project):

@@ -49,7 +49,7 @@ CREATE FUNCTION pg_catalog.pg_get_viewdef(oid) RETURNS text
 _TABLES = "history, sys_query_text, sys_transaction_history, svv_external_tables, svv_external_columns"
 _GRANTED = (
     "sys_query_history, sys_query_text, sys_transaction_history, svv_redshift_databases, "
-    "svv_external_tables, svv_external_columns, pg_proc_info"
+    "svv_external_tables, svv_external_columns, pg_proc_info, pg_class, pg_attribute"
 )
 
 
