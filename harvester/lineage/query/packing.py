@@ -171,8 +171,8 @@ def with_field(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
         result.fields = unlisted(behind_mask(values)) if values[0].fields is not None else None
     elif added is not None:
         result.fields = overlaid(old, added)
-        if not added.rests and name != "STRUCT_INSERT":  # the value that it replaces is gone
-            result.sources = sources_of([*result.fields.everything(), *values[3:]])
+        if not (name == "STRUCT_INSERT" and result.fields.rests):  # which has a gap, for a star alone
+            result.sources = sources_of([*result.fields.everything(), *values[1:]])
     return result
 
 
