@@ -64,8 +64,8 @@ class Lake:
 
     `config` is the path of a harvester.yaml, whose origins, owners, tags and `check` rules then apply.
     `as_of` and `snapshot` are the defaults of every method. A time is a datetime, a date or text such as
-    "2026-11-25 14:30", in UTC unless it has a zone. A name is any unambiguous suffix of a table's or a
-    column's, in any letter case. Wrong input raises `HarvesterError`.
+    "2026-11-25 14:30", in UTC unless it has a zone. A name is any unambiguous suffix of a table's, a
+    column's or a field's, in any letter case. Wrong input raises `HarvesterError`.
     """
 
     def __init__(

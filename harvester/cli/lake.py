@@ -37,8 +37,8 @@ def sql(
 ) -> None:
     """Run read-only SQL over the lake's views.
 
-    The views are column_edges, edge_history, table_edges, queries, column_reads, catalog_columns, \
-coverage, gaps and snapshots.
+    The views are column_edges, field_edges, edge_history, table_edges, queries, column_reads, \
+catalog_columns, coverage, gaps and snapshots.
 
     \b
       harvester sql "DESCRIBE column_edges"

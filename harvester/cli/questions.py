@@ -22,7 +22,7 @@ from harvester.phrases import minute
 if TYPE_CHECKING:
     from harvester.api import Lake
 
-_NAME = "A column or a table, in any letter case. Any unambiguous end of its name will do."
+_NAME = "A table, a column or a field of one, in any letter case. Any unambiguous end of its name will do."
 NameArgument = Annotated[str, typer.Argument(help=_NAME, show_default=False)]
 SystemOption = Annotated[
     str | None,

@@ -1,6 +1,7 @@
 """What a type's text says of fields and elements."""
 
 import re
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from harvester.names import split
@@ -86,3 +87,27 @@ def listed_fields(data_type: str | None) -> list[tuple[str, ...]]:
     """The keys that lead to each field of a type, at every depth."""
     fields = field_types(innermost(data_type)) or {}
     return [(name, *rest) for name, inner in fields.values() for rest in [(), *listed_fields(inner)]]
+
+
+def with_field(data_type: str | None, keys: Sequence[str], to: tuple[str, str | None] | None) -> str | None:
+    """The type after a field got another name and type, or was dropped. With no type it keeps its own."""
+    if element := element_type(data_type):
+        inner = with_field(element, keys[keys[0].lower() == "element" :] or keys, to)
+        return inner and f"ARRAY<{inner}>"
+    if not (fields := dict(field_types(data_type) or {})):
+        return None
+    name, own = fields.get(key := keys[0].lower(), (keys[0], None))
+    if keys[1:]:
+        fields[key] = name, with_field(own, keys[1:], to) or own
+    elif to:
+        fields[key] = to[0], to[1] or own
+    else:
+        fields.pop(key, None)
+    return struct_type(fields.values())
+
+
+def struct_type(fields: Iterable[tuple[str, str | None]], keyed: bool = False) -> str:
+    listed = (
+        f"{name if name.isidentifier() else f'`{name}`'} {data_type or UNKNOWN}" for name, data_type in fields
+    )
+    return f"{'OBJECT' if keyed else 'STRUCT'}<{', '.join(listed)}>"

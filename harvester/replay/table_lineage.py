@@ -163,6 +163,14 @@ class _Written:
         """As it is, or else in another letter case."""
         return column if column in self.by_column else self._by_case.get(column.lower(), column.lower())
 
+    def direct(self, column: str, field: str | None) -> list[Edge]:
+        """The edges from the sources of a column's values, or of one field's."""
+        if field is None:
+            return [e for e in self.by_column.get(self.spelled(column), ()) if e.kind == "direct"]
+        path, unread = without_length(field)
+        reading = Edge("", column, None, "direct", fields=(FieldEdge(path, None, None, None, False, unread),))
+        return [edge for edge, inner in self.composed(reading) if inner.kind == "direct"]
+
     def composed(self, outer: Edge) -> Iterator[tuple[Edge, Edge]]:
         """What an edge that reads one of the columns comes to, each with the edge that it went on by."""
         column = self.spelled(outer.source_column or "")
@@ -220,15 +228,10 @@ def columns_through(columns: Columns, sources: Sources) -> Columns:
         for edge in source.edges if column is None else written[table].by_column.get(None, ()):
             if edge.source_table and edge.kind == "direct":
                 found.add((edge.source_table, None))
-        path, unread = without_length(field)
-        reading = Edge(
-            table, column, None, "direct", fields=(FieldEdge(path, None, None, None, False, unread),)
-        )
-        for edge, inner in written[table].composed(reading) if column else ():
-            if edge.source_table and inner.kind == "direct":
-                for part in edge.parts:
-                    field = extended(part.source_field, EVERY if EVERY in part.except_fields else None)
-                    found.add((edge.source_table, as_read(edge.source_column, field)))
+        for edge in written[table].direct(column, field) if column else ():
+            for part in edge.parts:
+                path = extended(part.source_field, EVERY if EVERY in part.except_fields else None)
+                found.add((edge.source_table or "", as_read(edge.source_column, path)))
     return frozenset(found)
 
 

@@ -325,7 +325,8 @@ _SPECIAL: dict[str, Special] = {
     **dict.fromkeys(("JSONB_SET", "JSON_SET"), set_at_path),
     **dict.fromkeys(JSON_PICKERS, json_part),
     **dict.fromkeys(
-        ("PARSE_JSON", "TRY_PARSE_JSON", "JSON_PARSE", "JSON", "AS_OBJECT", "AS_ARRAY"), as_document
+        ("PARSE_JSON", "TRY_PARSE_JSON", "JSON_PARSE", "JSON", "AS_OBJECT", "AS_ARRAY", "JSONB_STRIP_NULLS"),
+        as_document,
     ),
     **dict.fromkeys(("ARRAY_LENGTH", "ARRAY_SIZE", "JSON_ARRAY_LENGTH", "JSONB_ARRAY_LENGTH"), array_length),
     "TO_JSON": to_json,

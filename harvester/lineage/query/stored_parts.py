@@ -5,7 +5,7 @@ from itertools import count
 from typing import NamedTuple
 
 from harvester.lineage import fields as paths
-from harvester.lineage.data_types import UNKNOWN, has_parts
+from harvester.lineage.data_types import UNKNOWN, has_parts, struct_type
 from harvester.lineage.query.values import DIRECT, Source, Sources, Unnamed, Value
 
 _MOST_PARTS = 20_000  # a struct of two copies of the last one doubles at every step
@@ -78,8 +78,4 @@ def _type_of(value: Value, depth: int, parts: Iterator[int]) -> str | None:
         or any(isinstance(name, Unnamed) or "`" in name for name, _ in fields)
     ):
         return None
-    listed = (
-        f"{name if name.isidentifier() else f'`{name}`'} {_type_of(part, depth - 1, parts) or UNKNOWN}"
-        for name, part in fields
-    )
-    return f"{'OBJECT' if fields.keyed else 'STRUCT'}<{', '.join(listed)}>"
+    return struct_type(((name, _type_of(part, depth - 1, parts)) for name, part in fields), fields.keyed)

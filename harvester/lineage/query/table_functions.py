@@ -172,7 +172,7 @@ class _Input:
             steps = steps_in(path.name, dotted=True)
         if has_path := None not in steps:
             values[0] = along(values[0], steps)
-        self.is_single = len(inputs) == 1 + has_path + len(options.keys() & {"OUTER", "MODE"})
+        self.is_single = len(inputs) == 1 + has_path + ("OUTER" in options)
         of_array = self.is_single and _gives_elements(name, node, values[0], names, holder)
         # What is no array is opened in ways that a path does not follow.
         self.opened = [value if of_array or value.item else value.whole() for value in values]

@@ -146,7 +146,7 @@ class Target:
             edges += _direct(column, values)
             for value in values:
                 note_others(_with_whole_text(value, value.sources), column)
-                if column and (is_built(value) or not (value.computed or value.kept)):
+                if column and (is_built(value) or _loses_fields(value)):
                     nested.add(column)
         note_others(self.rows, None)
         for (table, source_column, column, role), texts in indirect.items():
@@ -172,6 +172,13 @@ class Target:
         for (_, _, column, kind), constants in parts.items():
             if kind == "constant":
                 yield with_parts(Edge(None, None, column, "constant"), constants)
+
+
+def _loses_fields(value: Value) -> bool:
+    """An identity keeps them, unless its edge says otherwise."""
+    return not value.computed and any(
+        s.column and s.role == "identity" and not value.keeps(s) for s in value.sources - value.kept
+    )
 
 
 def _parts(whole: Value) -> Iterator[tuple[tuple[str | None, str | None, str], FieldEdge]]:
