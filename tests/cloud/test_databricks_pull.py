@@ -70,6 +70,7 @@ def add_function(databricks):
 def test_the_history_the_lineage_tables_and_the_catalog_give_lineage(databricks, project):
     add_table(databricks, "orders", "id", "amount")
     add_table(databricks, "renamed", "key", table_type="VIEW", text="select id from main.s.orders")
+    add_function(databricks)
     add_table(databricks, "unseen", "key", table_type="VIEW")
     tag = {"catalog_name": "main", "schema_name": "s", "table_name": "orders", "tag_name": "pii"}
     databricks.insert("column_tags", tag | {"column_name": "id"})
@@ -85,6 +86,7 @@ def test_the_history_the_lineage_tables_and_the_catalog_give_lineage(databricks,
             1,
             query_parameters=parameters,
         ),
+        statement("call", "create table main.s.called as select key from main.s.above(1)", 1),
         statement("own", "/* lineage-harvester */ SELECT 1", 1, executed_by="harvester"),
     )
     job = {"entity_type": "JOB", "entity_id": "7", "entity_run_id": "1"}
@@ -104,6 +106,7 @@ def test_the_history_the_lineage_tables_and_the_catalog_give_lineage(databricks,
         "main.s.orders.amount -> main.s.copied.amount both",
         "main.s.orders.id -> main.s.hidden.id warehouse",
         "main.s.orders.id -> main.s.bound.id parsed",
+        "main.s.orders.id -> main.s.called.key parsed",
         "main.s.orders -> main.s.by_udf warehouse",
     }
     assert project.gaps() == {("main.s.unseen", "text_hidden")}

@@ -51,6 +51,8 @@ def test_the_history_and_the_catalog_give_lineage_and_a_late_rollback_takes_it_b
     redshift.run(
         "create table orders (id int, amount int)",
         "create view doubled as select amount * 2 as twice from orders",
+        "create procedure fill(n int) language plpgsql "
+        "as $$begin insert into filled (id) select id from orders where id > n; end$$",
         "create view late as select 1 as id",
         "comment on view late is 'create view old as select id from public.orders with no schema binding;'",
         database="dw",
@@ -61,10 +63,12 @@ def test_the_history_and_the_catalog_give_lineage_and_a_late_rollback_takes_it_b
     redshift.log(3, copy_into("failed"), ago(3), status="failed", error_message="no")
     redshift.log(4, copy_into("open"), ago(2))
     redshift.log(5, "/* lineage-harvester */ select 1", ago(1), user="harvester")
+    redshift.log(6, "call fill(1)", ago(1))
     project.configure(prod=redshift.source()).harvest()
     kept = {
         "dw.public.orders.amount -> dw.public.doubled.twice",
         "dw.public.orders.id -> dw.public.late.id",
+        "dw.public.orders.id -> dw.public.filled.id",
         "dw.public.orders.id -> dw.public.copied.id",
         "dw.public.orders.amount -> dw.public.copied.amount",
         "dw.public.orders.amount -> dw.public.totals.total",
@@ -83,6 +87,7 @@ def test_the_history_and_the_catalog_give_lineage_and_a_late_rollback_takes_it_b
         ("2", "etl", "success"),
         ("3", "etl", "failed"),
         ("4", "etl", "rolled_back"),
+        ("6", "etl", "success"),
     ]
     snapshots = project.sql("FROM snapshots")
     project.harvest()
