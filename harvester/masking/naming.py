@@ -220,6 +220,8 @@ def _string_use(stream: Stream, start: int, index: int, frame: Frame, statement:
         return Use.PATTERN
     if earlier == "INTO" and before in ("OUTFILE", "DUMPFILE"):
         return Use.LOCATION
+    if earlier in ("OVERWRITE", "LOCAL") and before == "DIRECTORY":
+        return Use.LOCATION
     if keys[index + 1 : index + 3] == ["::", "REGCLASS"] or (option, before) == ("STREAM", "=>"):
         return Use.NAME
     if option == "PATH" and frame.querying and before != "=":

@@ -5,6 +5,7 @@ The plan also says which constants count as part of the logic, and which lists o
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -443,6 +444,7 @@ def _follows_set(keys: list[str], at: int) -> bool:
 def _counted_constants(stream: Stream, statement: Statement, lexicon: Lexicon, in_routine: bool) -> set[int]:
     """The constants of the written expressions that also read another table's column."""
     keys = stream.keys
+    lexicon = replace(lexicon, dollar_parameters=False) if in_routine else lexicon  # `$1` is then a variable
     names = [("".join(keys[table.start : table.end]), table) for table in statement.tables]
     own = {name for name, table in names if table.written and GENERATED not in name}
     if (names or not in_routine) and all(table.written or name in own for name, table in names):

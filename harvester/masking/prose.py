@@ -66,6 +66,12 @@ _NEEDS = {
     "COPY": words("FROM TO INTO"),
     "WITH": words("AS"),
     "PREPARE": words("AS FROM TRANSACTION"),
+    "EXCHANGE": words("TABLES"),
+    **dict.fromkeys(("BACKUP", "FLASHBACK", "IMPORT"), words("DATABASE LOG SCHEMA TABLE")),
+    "INS": words("INTO SEL SELECT VALUES"),
+    "UPD": words("SET"),
+    "DEL": words("ALL FROM WHERE"),
+    "LOCKING": words("ACCESS EXCLUSIVE READ SHARE WRITE"),
     "FETCH": words("INTO FROM IN NEXT ALL"),
     **dict.fromkeys(("DECLARE", "LET"), TYPES | words("CURSOR DEFAULT INT64 FLOAT64 VARIABLE")),
     **dict.fromkeys(_HEADS_CODE, words("SELECT BEGIN")),
@@ -158,7 +164,7 @@ def _may_follow(written: str, rest: list[str]) -> bool:
         return second in SQL_WORDS or is_short or (verb == "PIVOT" and "ON" in rest)
     if verb == "CALL":  # MySQL needs no brackets
         return len(rest) == 1 and written != "Call"
-    if verb in ("USE", "TRUNCATE", "TABLE", "VALUES"):
+    if verb in ("USE", "DATABASE", "TRUNCATE", "TABLE", "VALUES"):
         return second in SQL_WORDS or len(rest) == 1 or rest[1] in SQL_WORDS or not rest[1].isalpha()
     return True
 

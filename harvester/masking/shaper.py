@@ -245,6 +245,8 @@ class Shaper:
             shape_id += _digest([template], 12)
         _, _, destination, _, _, problem = context
         role = "write" if destination or problem else role_with_literals(plans.masked.role, template)
+        if (problem, template, destination) == ("text_hidden", "SELECT", None):  # only its type is known
+            role = "read"
         self._new[shape_id] = (shape_id, role, dialect, *context, template)
         self._variants[variant_id] = _Shape(shape_id, template)
         self._bytes += len(template) + _BYTES_BESIDE_TEMPLATE

@@ -247,7 +247,8 @@ class _Finder:
     def _setting(self, verb: int, end: int) -> Iterator[int]:
         keys, lexicon = self._keys, self._lexicon
         stops = _AFTER_SETTINGS if keys[verb] == "SETTINGS" else _AFTER_SET
-        end = next((at for at in range(verb, end) if keys[at] in stops and keys[at - 1] != "("), end)
+        ends = (at for at in range(verb, end) if keys[at] in stops or _starts_write(keys, at))
+        end = next((at for at in ends if keys[at - 1] != "("), end)
         name = verb + 1 + (keys[verb + 1] in ("SESSION", "LOCAL", "GLOBAL", "VAR", "VARIABLE"))
         sign = next((at for at in range(name, end) if keys[at] in ("=", ":=", "TO")), name)
         if keys[name] in _NAMING_SETTINGS or keys[sign + 1] in ("WITH", "FROM"):
@@ -385,6 +386,13 @@ class _Finder:
             is_value = is_value and (before in _TAKES_TEXT or SECRET_NAME.search(before) is not None)
             is_value = is_value and (transfers or keys[at - 2] not in _BEFORE_DEFINITION)
         return is_value and self._is_unknown(at) and not self._names_object(at)
+
+
+def _starts_write(keys: list[str], at: int) -> bool:
+    """A missed separator may have joined it to a setting."""
+    verb, second, third = keys[at : at + 3]
+    is_ddl = verb in ("CREATE", "ALTER", "DROP", "TRUNCATE") and second in _BEFORE_OBJECT
+    return is_ddl or (verb, second) == ("DELETE", "FROM") or (verb, third) == ("UPDATE", "SET")
 
 
 def raw_settings(

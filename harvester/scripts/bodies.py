@@ -9,7 +9,7 @@ from harvester.dialects import rules
 from harvester.dialects.base import words
 from harvester.dialects.lexicon import Lexicon
 from harvester.scripts.clauses import NO_TOKEN, bare, enclosed, first_keys, first_names, replaced
-from harvester.scripts.lexer import Token, tokens
+from harvester.scripts.lexer import KEYWORDS, Token, tokens
 from harvester.scripts.procedural import RESULT, Restater, Returns
 from harvester.scripts.script import OF_BLOCK, Part, ScriptWalk, body_lexicon, without_options
 from harvester.scripts.split import parts_of
@@ -126,9 +126,7 @@ def _plain_names(
     padded = [NO_TOKEN, *found, NO_TOKEN, NO_TOKEN, NO_TOKEN]
     labels = {token.key for before, token in pairwise(padded) if before.key == "<<"}
     routine, package = (bare(name.rpartition(".")[2]).upper() for name in (body.name, body.package))
-    tables = {
-        token.key for before, token in pairwise(padded) if before.key in ("FROM", "JOIN", "UPDATE", ".")
-    }
+    tables = set(_qualifiers([token.key for token in padded]))
     rows = {"NEW", "OLD", *map(str.upper, body.rows)}
     for at, token in enumerate(found, 1):
         key, before, (after, third, fourth) = token.key, padded[at - 1].key, padded[at + 1 : at + 4]
@@ -150,6 +148,15 @@ def _plain_names(
                 yield token.start, after.end, ":" * (fourth.key != ".")
         elif before in ("FROM", "JOIN") and key in names and names[key].data_type.startswith("table"):
             yield token.start, token.end, f"(SELECT {token.text}.*)"
+
+
+def _qualifiers(keys: list[str]) -> Iterator[str]:
+    """What the tables that a text reads go by."""
+    for at in [at + 1 for at, key in enumerate(keys) if key in ("FROM", "JOIN", "UPDATE", "USING")]:
+        while keys[at + 1] == "." and at + 5 < len(keys):
+            at += 2
+        alias = keys[at + 1 + (keys[at + 1] == "AS")]
+        yield alias if alias.isidentifier() and alias not in KEYWORDS else keys[at]
 
 
 def _before_columns(parts: list[Part], body: Body, lexicon: Lexicon) -> list[Part]:

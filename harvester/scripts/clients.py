@@ -21,12 +21,11 @@ _SQL_PLUS = r"""@|\$|set\s++(?!transaction\b|role\b|constraints?\b)
        |disconnect|acc|accept|pau|pause|sho|show|exit|quit|var|variable|print|ttitle|btitle|break|compute
        |clear|host|start|timing|desc|describe|password|exec|execute(?!\s+immediate))(?![\w$\#])"""
 _LINE = r"(?:[^\r\n]*-[ \t]*\r?\n)*+[^\r\n]*"  # a hyphen continues it
-_CONTINUED = re.compile(r"-[ \t\r]*\n")
-_COMMAND = re.compile(rf"(?:{_ANY_COMMAND}|source[ \t])[^\r\n]*", re.I)
+_COMMAND = re.compile(rf"(?:{_ANY_COMMAND}|source[ \t])[^\r\n]*|add\s+(?:jar|file|archive)s?\s[^;\n]*", re.I)
 _ORACLE_COMMAND = re.compile(
     rf"(?:rem|remark|pro|prompt)\b[^\r\n]*|(?:{_SQL_PLUS}|{_ANY_COMMAND}){_LINE}", re.I | re.X
 )
-_RUNS = re.compile(r"exec(?:ute)?\s+(.*?)[\s;]*$|\.if\s.*?\sthen\s+([a-z].*)", re.I | re.S)
+_GUARDED = re.compile(r"\.if\s.*?\sthen\s+(?=[a-z])", re.I)
 _SQLCMD = re.compile(
     r"^[ \t]*(?::(?:setvar|r|connect|on[ \t]+error|out|error|exit|quit|reset|list|xml)\b|:?!!)[^\r\n]*",
     re.I | re.M,
@@ -96,7 +95,6 @@ def command_at(text: str, position: int, lexicon: Lexicon) -> tuple[int, str] | 
     found = (_ORACLE_COMMAND if lexicon.bare_calls else _COMMAND).match(text, position)
     if found is None:
         return None
-    runs = _RUNS.match(found[0])
-    if runs and runs[2]:
-        return position + runs.start(2), ""
-    return found.end(), f"BEGIN {_CONTINUED.sub(' ', runs[1])}; END" if runs else ""
+    if guarded := _GUARDED.match(found[0]):
+        return position + guarded.end(), ""
+    return found.end(), found[0].rstrip("; \t") if found[0][:4].upper() == "EXEC" else ""

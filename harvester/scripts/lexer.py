@@ -76,11 +76,7 @@ class Token(NamedTuple):
     text: str
     start: int
     end: int
-
-    @property
-    def key(self) -> str:
-        """What to compare with a keyword or a mark."""
-        return self.text.upper() if self.kind == "word" else self.text if self.kind == "mark" else ""
+    key: str = ""  # what to compare with a keyword or a mark
 
 
 def _strings(lexicon: Lexicon) -> Iterator[str]:
@@ -150,7 +146,8 @@ def _token(match: re.Match[str], lexicon: Lexicon) -> Token:
         starts_line = not text[max(0, start - 80) : start].rpartition("\n")[2].strip()
         line = _LINE.match(text, start) if lexicon.psql or starts_line else None
         kind, end = (kind, line.end()) if line else ("word", end)
-    return Token(kind, text[start:end], start, end)
+    own = text[start:end]
+    return Token(kind, own, start, end, own.upper() if kind == "word" else own if kind == "mark" else "")
 
 
 def _comment_end(text: str, position: int, nested: bool) -> int:
@@ -173,7 +170,9 @@ def token_at(text: str, position: int, lexicon: Lexicon) -> Token:
 
 def tokens(text: str, lexicon: Lexicon, position: int = 0) -> Iterator[Token]:
     """The tokens that mean something to the server."""
-    while (token := token_at(text, position, lexicon)).kind:
+    search = _any_token(lexicon).search
+    while match := search(text, position):
+        token = _token(match, lexicon)
         position = token.end
         if token.kind not in ("comment", "command"):
             yield token

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Container
+from functools import lru_cache
 from itertools import takewhile
 from typing import Literal, NamedTuple
 
@@ -62,8 +63,12 @@ def definitions(sql: str, dialect: str) -> list[Definition]:
     """What a CREATE or ALTER of a routine defines. Any other statement gives none."""
     if not _MAY_DEFINE.match(sql):
         return []
-    header = _Header(uncommented(sql, rules(dialect).lexicon), dialect)
-    return header.definitions()
+    return _definitions(sql, dialect)
+
+
+@lru_cache(maxsize=8192)
+def _definitions(sql: str, dialect: str) -> list[Definition]:
+    return _Header(uncommented(sql, rules(dialect).lexicon), dialect).definitions()
 
 
 class _Header:
@@ -86,6 +91,8 @@ class _Header:
         self._at += 1
         if_absent = self._take("IF", "NOT", "EXISTS")
         self._take("IF", "EXISTS")
+        if self._tokens[self._at].kind not in ("word", "name"):
+            return []
         if word == "PACKAGE":
             return self._package() if keys[0] == "CREATE" and self._lexicon.bare_calls else []
         made = Definition(self._name(), "procedure", if_absent=if_absent)

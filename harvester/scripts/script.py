@@ -27,6 +27,7 @@ _NEXT_LINE = re.compile(r"[ \t\r]*\n\s*+(?!--|/\*)(\w*)(.?)")
 _COMPILER_OPTION = re.compile(r"^[ \t]*#(?:variable_conflict|print_strict_params|option) +\w+", re.I | re.M)
 OF_BLOCK = "__of__"  # between a variable and the label of the block that declares it
 _QUALIFIED = re.compile(rf"(\w+){OF_BLOCK}(\w+)")
+_CLIENT_EXEC = re.compile(r"exec(?:ute)?\s++(?!immediate\b)", re.I)  # SQL*Plus makes a block of it
 _ADDS_ROWS = re.compile(r"return\s+(?:next|query)\b", re.I)
 _COPY_DATA_END = re.compile(r"^\\\.\s*?$", re.M)
 
@@ -453,6 +454,8 @@ class ScriptWalk:
         sql, key = self._plain(head), head.key
         if self._skims:
             pass
+        elif self._lexicon.bare_calls and (runs := _CLIENT_EXEC.match(sql)):
+            self._emit(self._restater.in_block(sql[runs.end() :]))
         elif key in _LEAVES and (self._blocks or self._batches):
             label, _, condition = cut(sql[len(key) :], self._lexicon, ("WHEN",))
             self._leave(label.upper(), condition, key == "GOTO")

@@ -4,10 +4,13 @@ import re
 
 from msgspec.structs import replace
 
+from harvester.lineage.data_types import has_parts
 from harvester.lineage.model import Column, Create, Edge, Effect, Gap, TableSchema, Use, Write
 from harvester.lineage.parsing.tokens import Tokens, parse_name
 from harvester.lineage.query.expressions import evaluate
+from harvester.lineage.query.nested import as_type, struct
 from harvester.lineage.query.scope import OF_ELEMENTS, PARAMETER, opaque, stored
+from harvester.lineage.query.stored_parts import is_built
 from harvester.lineage.query.values import (
     INPUT,
     NULL,
@@ -20,6 +23,7 @@ from harvester.lineage.query.values import (
     only_gap,
     tables_of,
 )
+from harvester.lineage.reasons import Unresolved
 from harvester.lineage.statements.definitions import column_definitions
 from harvester.lineage.statements.effects import EffectBuilder, Target
 from harvester.masking.literals import is_masked
@@ -37,13 +41,16 @@ def assign(names: list[str], relation: Relation, builder: EffectBuilder) -> None
     """Set variables to a row. One variable that takes several columns is a record."""
     columns = relation.columns
     if len(names) == 1 and "." not in names[0] and (len(columns.names) > 1 or columns.rests):
+        columns = as_type(struct(columns), _declared(names[0], builder)).fields or columns
         _store(names[0], columns, relation, builder)
         return
     for place, name in enumerate(names):
-        value = columns.at(place, len(names))
+        value = as_type(columns.at(place, len(names)), declared := _declared(name, builder))
+        if declared and relation.value and len(names) == 1:  # SELECT AS STRUCT of one field
+            value = as_type(relation.value, declared)
         if "." in name:
             _set_field(name, value, relation, builder)
-        elif value.computed and value.fields is not None and value.fields.names:
+        elif value.computed and value.fields is not None and value.fields.names and _is_record(value):
             _store(name, value.fields, relation, builder)
         elif (parts := _element_fields(name, value, builder)) is not None:
             _store(name, Columns(["value", *parts.names], [value, *parts.values]), relation, builder)
@@ -51,6 +58,21 @@ def assign(names: list[str], relation: Relation, builder: EffectBuilder) -> None
             # A loop over a query of one column gives a record, whose field is picked by that column's name.
             field = [f".{columns.names[0]}"] if len(names) == 1 and _is_own_name(columns.names[0]) else []
             _store(name, Columns(["value", *field], [value] * (1 + len(field))), relation, builder)
+
+
+def _is_record(value: Value) -> bool:
+    """An object that may have any other key stays one value."""
+    return is_built(value) and not (value.fields and value.fields.keyed and value.fields.rests)
+
+
+def _type_table(variable: str) -> str:
+    """A struct's declared type is kept apart from its value, which each assignment makes anew."""
+    return variable_table(f"{variable}<>")
+
+
+def _declared(variable: str, builder: EffectBuilder) -> str | None:
+    found = builder.names.find(_type_table(variable)) if builder.rules.bare_variables else None
+    return builder.declared.get(variable) or (found.columns[0].data_type if found and found.columns else None)
 
 
 def _set_field(path: str, value: Value, relation: Relation, builder: EffectBuilder) -> None:
@@ -280,6 +302,10 @@ def declare(tokens: Tokens, builder: EffectBuilder) -> None:
             return
         else:
             data_type = item.until(("DEFAULT", "=", ":="))
+            written = data_type.text()
+            for name in names if has_parts(written) else ():
+                builder.effects.append(Create(_type_table(name), (Column("value", written),), temporary=True))
+                builder.declared[name] = written
             if item.take_any("DEFAULT", "=", ":="):
                 for name in names:
                     _assign_expression([name], item.copy(), builder)
@@ -402,7 +428,12 @@ def use(tokens: Tokens, builder: EffectBuilder) -> None:
         return
     kind = tokens.take_any("DATABASE", "SCHEMA", "CATALOG", "NAMESPACE") if tokens.end - tokens.at > 1 else ""
     rules, text = builder.rules, tokens.string()
-    parts = builder.names.spell(tokens.name() if text is None else parse_name(text, rules))
+    try:
+        parts = builder.names.spell(tokens.name() if text is None else parse_name(text, rules))
+    except Unresolved as unknown:  # wherever the session is now, it is not where it was
+        builder.unseen(unknown.reason, unknown.detail)
+        builder.effects.append(Use(None if kind == "SCHEMA" else "", resets=True))
+        return
     if len(parts) > 1:
         builder.effects.append(Use(parts[-2], (parts[-1],)))
     elif kind == "CATALOG" or (kind in ("DATABASE", "") and rules.bare_use == "database"):
