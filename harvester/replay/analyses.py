@@ -1,6 +1,7 @@
 """Analysed statements, each good for as long as the schemas that it looked up stay the same."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from hashlib import blake2b
@@ -74,6 +75,7 @@ class Analyses:
         self._stored: dict[str, list[bytes]] = {}  # not yet decoded: most routines do not run in an hour
         self._entries: dict[str, dict[str, list[_Entry]]] = {}  # by shape and part
         self._new: list[tuple[str, bytes]] = []
+        self._asked: set[str] | None = None
 
     def __contains__(self, shape_id: str) -> bool:
         return shape_id in self._entries or shape_id in self._stored
@@ -86,17 +88,32 @@ class Analyses:
         self.load([(shape_id, body)])
         self._new.append((shape_id, body))
 
+    @contextmanager
+    def noting_lookups(self) -> Iterator[set[str]]:
+        """The names that the effects given meanwhile depend on."""
+        self._asked = set()
+        try:
+            yield self._asked
+        finally:
+            self._asked = None
+
     def effects(self, shape_id: str, task: Task) -> tuple[Effect, ...]:
+        analysis = self._analysis(shape_id, task)
+        if self._asked is not None:
+            self._asked.update(name for name, _ in analysis.lookups)
+        return analysis.effects
+
+    def _analysis(self, shape_id: str, task: Task) -> Analysis:
         parts = self._entries.setdefault(shape_id, {})
         for analysis in map(_DECODER.decode, self._stored.pop(shape_id, ())):
             parts.setdefault(analysis.part, []).append(_Entry(analysis))
         for entry in reversed(parts.get(task.part, ())):
             if entry.analysis.context == task.context and entry.fits(task.schemas):
-                return entry.analysis.effects
+                return entry.analysis
         analysis = self._run(task)
         parts.setdefault(task.part, []).append(_Entry(analysis))
         self._new.append((shape_id, encode(analysis)))
-        return analysis.effects
+        return analysis
 
     def drain(self) -> list[tuple[str, bytes]]:
         """What was analysed since the last call. All is then forgotten, to bound memory."""

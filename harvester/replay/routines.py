@@ -41,6 +41,7 @@ class Routine(Struct):
     names: list[str] | None
     table: str | None
     valid_from: int
+    seen_at: int  # later, where a catalog's definition stands for earlier time
     # The latest query that defined it so.
     defined_at: int
     query_id: str
@@ -121,7 +122,7 @@ def made_by(effect: Define, statement: Statement, context: Context) -> Routine:
     ).hex()
     return Routine(
         *(signature, definition, version, run.shape.shape_id, context, run.names, effect.table),
-        *(run.at, run.at, run.query_id, run.origin, run.writer),
+        *(run.at, max(run.at, run.started_at or 0), run.at, run.query_id, run.origin, run.writer),
     )
 
 

@@ -102,7 +102,7 @@ class NameResolver:
         self.frame = frame
 
     def within(self, frame: Frame | None, session: Session, names: list[str] | None) -> "NameResolver":
-        return type(self)(self.catalog, self.routines, self.session_key, session, names, frame)
+        return NameResolver(self.catalog, self.routines, self.session_key, session, names, frame)
 
     def bound(self, name: str) -> str:
         return _bound(name, *self._names) if self._names and "__" in name else name

@@ -3,15 +3,13 @@
 from collections import ChainMap
 from typing import NamedTuple, cast
 
-from msgspec.structs import replace
-
 from harvester.dialects import rules
 from harvester.lineage.model import Column, Create, Edge, Gap, Read, TableSchema, Write
 from harvester.names import is_temporary, is_variable, variable_table
 from harvester.replay.actions import NOWHERE, BoundDrop, BoundStatement, BoundWrite
 from harvester.replay.analyses import Analyses, fingerprint
 from harvester.replay.calls import Calls, rows_of
-from harvester.replay.catalog import Catalog
+from harvester.replay.catalog import Catalog, CatalogState
 from harvester.replay.events import LoggedQuery, Shape, Statement
 from harvester.replay.fold import AT_SITE, Fold
 from harvester.replay.routines import Routine, Routines
@@ -34,30 +32,13 @@ class Trial(NamedTuple):
     called: tuple[Routine, ...] = ()
 
 
-class _Overlay(Catalog):
-    """The catalog as a trial changes it. It notes what was asked of the real one."""
-
-    def __init__(self, real: Catalog) -> None:
-        known = cast(dict[str, TableSchema | None], ChainMap({}, real.state.known))
-        own = replace(real.state, known=known, mentioned=set(), schemas=set(real.state.schemas))
-        super().__init__(real.first_catalog, replace(own, dropped={}, logged_at={}), real.shards)
-        self.now, self.missed = real.now, real.missed
-        self.asked: set[str] = set()
-
-    def find(self, name: str) -> TableSchema | None:
-        self.asked.add(name)
-        return super().find(name)
-
-
-class _Asking(NameResolver):
-    """Notes the routines that were looked for, too."""
-
-    __slots__ = ()
-
-    def find(self, name: str) -> TableSchema | None:
-        if name.endswith("()"):
-            cast(_Overlay, self.catalog).asked.add(name)
-        return super().find(name)
+def _overlay(real: Catalog) -> Catalog:
+    """A catalog that a trial may change."""
+    known = cast(dict[str, TableSchema | None], ChainMap({}, real.state.known))
+    own = CatalogState(known, schemas=set(real.state.schemas), with_children=set(real.state.with_children))
+    overlay = Catalog(real.first_catalog, own, real.shards)
+    overlay.now, overlay.missed = real.now, real.missed
+    return overlay
 
 
 def state_of(name: str, catalog: Catalog, routines: Routines) -> bytes:
@@ -74,22 +55,23 @@ def tried(routine: Routine, catalog: Catalog, routines: Routines, analyses: Anal
         gaps = frozenset(
             {Gap("not_understood", f"{routine.name}: it could not be run ({type(error).__name__})")}
         )
-        last_run = LastRun(catalog.now, routine.query_id, None, routine.name)
+        last_run = LastRun(routine.seen_at, routine.query_id, None, routine.name)
         lost = Contribution(TableLineage(gaps=gaps), last_run, DECLARED, "", None, True, DECLARED)
         return Trial({NOWHERE: {"": lost}}, Read(frozenset(), gaps))
 
 
 def _tried(routine: Routine, catalog: Catalog, routines: Routines, analyses: Analyses) -> Trial:
-    overlay, calls = _Overlay(catalog), Calls(analyses)
-    names = _Asking(overlay, routines, "trial", Session())
+    calls, names = Calls(analyses), NameResolver(_overlay(catalog), routines, "trial", Session())
     # A catalog does not say with which search path it is called.
     context = routine.context._replace(search_path=()) if routine.origin == "catalog" else routine.context
-    run = LoggedQuery(catalog.now, routine.query_id, Shape("", context, (Part(""),)), origin="script")
+    run = LoggedQuery(routine.seen_at, routine.query_id, Shape("", context, (Part(""),)), origin="script")
     statement = Statement(run, 0, "call")
     callee = calls.frame(names, rows_of(routine, names) if routine.table else None)
     for create, write in _arguments(routine):
         calls.fill(create, write, statement, names, callee)
-    calls.enter(routine, callee, statement, routine.key, names)
+    with analyses.noting_lookups() as asked:
+        calls.enter(routine, callee, statement, routine.key, names)
+    asked.update(filter(None, [routine.table]))
     _spare_tables(calls.bound)
     fold = Fold(rules(routine.context.dialect), {})
     outcomes = list(fold.outcomes(ScratchTables().judged(calls.bound)))
@@ -111,11 +93,7 @@ def _tried(routine: Routine, catalog: Catalog, routines: Routines, analyses: Ana
         writes,
         read,
         () if columns[:1] == ("value",) else columns,
-        tuple(
-            (name, state_of(name, catalog, routines))
-            for name in sorted(overlay.asked)
-            if not is_variable(name)
-        ),
+        tuple((name, state_of(name, catalog, routines)) for name in sorted(asked) if not is_variable(name)),
         tuple(calls.entered[1:]),
     )
 
