@@ -31,7 +31,7 @@ from harvester.lineage.statements.insert import insert
 from harvester.lineage.statements.loads import copy, load_into, option_strings, place_at
 from harvester.lineage.statements.locations import locate, stage
 from harvester.lineage.statements.merge import merge
-from harvester.lineage.statements.parents import copy_rows, create_synonym, inherit, make_partition
+from harvester.lineage.statements.parents import copy_rows, create_synonym, inherit, keep_history, make_partition
 from harvester.lineage.statements.selects import fill, has_no_rows, shaped
 from harvester.lineage.statements.semantic import semantic_view
 from harvester.masking.metric_views import metric_view_query
@@ -205,7 +205,7 @@ def table(tokens: Tokens, head: Heading, builder: EffectBuilder) -> None:
 def _metric_query(tokens: Tokens, builder: EffectBuilder) -> Tokens | None:
     """The YAML of a metric view, as a query."""
     body = tokens.find("AS")
-    if body is None or (text := body.string()) is None or body:
+    if body is None or body.word(-2) == "DEFINED" or (text := body.string()) is None or body:
         return None
     if (query := metric_view_query(text)) is None:
         raise Unresolved(detail="its definition could not be read")
@@ -315,12 +315,14 @@ def _from_table(options: Tokens, schema: TableSchema, made: Create, builder: Eff
     if (
         not word
         and (other := options.find("AS"))
-        and other.word(-2) != "STORED"
+        and other.word(-2) not in ("STORED", "DEFINED")
         and _names_table(other, made)
     ):
         word, rest = "LIKE" if other.find("WITH", "DATA") is None else "COPY", other
     if not word:
         return False
+    if rest.word(-2) == "AS":
+        rest.take("OF")
     name = rest.name()
     source = builder.names.existing(name)
     if word == "LIKE":
@@ -413,6 +415,7 @@ def _without_rows(
         return
     new = TableSchema(made.table, made.columns, complete)
     _note_hidden_source(options, new, builder)
+    keep_history(options, new, builder)
     if inherited and not made.temporary:
         inherit(new, inherited, builder)
     if listed:

@@ -12,11 +12,11 @@ from harvester.lineage.reasons import Unresolved
 from harvester.lineage.statements.effects import GENERATED, EffectBuilder, Target
 
 _AFTER_TYPE = words(
-    """AFTER AS AUTOINCREMENT AUTO_INCREMENT CHECK COLLATE COMMENT CONSTRAINT DEFAULT DISTKEY
+    """AFTER ALIAS AS AUTOINCREMENT AUTO_INCREMENT CHECK COLLATE COMMENT CONSTRAINT DEFAULT DISTKEY
     ENCODE FIRST GENERATED IDENTITY MASK MASKING NOT NULL OPTIONS REFERENCES SORTKEY TAG UNIQUE
-    USING"""
+    MATERIALIZED USING"""
 ) | {"PRIMARY KEY", "CHARACTER SET"}
-_AFTER_FORMULA = words("COMMENT CONSTRAINT INVISIBLE MATERIALIZED NOT PERSISTED STORED UNIQUE VIRTUAL") | {
+_AFTER_FORMULA = words("CODEC COMMENT CONSTRAINT INVISIBLE MATERIALIZED NOT PERSISTED STORED TTL UNIQUE VIRTUAL") | {
     "PRIMARY KEY"
 }
 _TYPES_WITH_SIZE = words("BINARY CHAR CHARACTER DECIMAL NCHAR NUMBER NUMERIC NVARCHAR STRING VARCHAR")
@@ -49,7 +49,8 @@ def column_definition(item: Tokens, builder: EffectBuilder) -> Column:
 
 def formula(item: Tokens) -> Tokens | None:
     """The expression in the definition of a generated column."""
-    rest = item.find("AS")
+    after_name = Tokens(item.statement, item.at + 1, item.end)
+    rest = item.find("AS") or after_name.find("MATERIALIZED") or after_name.find("ALIAS")
     if not rest or rest.sees("IDENTITY") or (rest.sees("ROW") and rest.word(1) in ("START", "END")):
         return None
     return rest.until(_AFTER_FORMULA)

@@ -68,7 +68,7 @@ def dispatch(tokens: Tokens, builder: EffectBuilder, context: Context) -> None:
     elif reader := READERS.get(word):
         tokens.skip()
         reader(tokens, builder)
-    elif tokens and word not in IDLE_VERBS:
+    elif tokens and word not in IDLE_VERBS and word != "UPDATE STATISTICS":
         raise Unresolved(detail="this kind of statement is not known")
 
 
@@ -253,5 +253,7 @@ READERS: dict[str, Callable[[Tokens, EffectBuilder], object]] = {
     "DISCARD": variables.reset,
     "CACHE": _cache,
     "RESTORE": _restore,
+    "FLASHBACK": _restore,
+    "IMPORT": loads.import_table,
     "DO": lambda tokens, builder: builder.unseen("procedure_call", "an anonymous block"),
 }

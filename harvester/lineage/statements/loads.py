@@ -1,6 +1,6 @@
 """Loads and unloads: COPY in its several forms, LOAD DATA, BULK INSERT, UNLOAD and EXPORT DATA."""
 
-from harvester.lineage.model import Create, TableSchema
+from harvester.lineage.model import Column, Create, TableSchema
 from harvester.lineage.names import location
 from harvester.lineage.parsing.tokens import Tokens, tokens_over
 from harvester.lineage.query.scope import files, loaded, stage_or_location, stored
@@ -9,6 +9,7 @@ from harvester.lineage.query.values import Columns, Relation, Value
 from harvester.lineage.reasons import Unresolved
 from harvester.lineage.statements.definitions import column_definitions
 from harvester.lineage.statements.effects import EffectBuilder, Target, place_columns
+from harvester.lineage.statements.harmless import skip_options
 from harvester.lineage.statements.selects import unload
 from harvester.names import join, split
 
@@ -146,6 +147,11 @@ def load(tokens: Tokens, builder: EffectBuilder) -> None:
     name = tokens.name()
     schema = builder.names.new(name, temporary) if temporary else builder.names.existing(name)
     columns = tuple(column_definitions(tokens.group(), builder)) if tokens.sees("(") else ()
+    skip_options(tokens)
+    if (computed := tokens.find("SET")) is not None and any(column.name[0] == "@" for column in columns):
+        # MySQL reads a field into a variable, and sets a column from that.
+        columns += tuple(Column(builder.column_name(item)) for item in computed.split())
+    columns = tuple(column for column in columns if column.name[0] != "@")
     partial = builder.names.is_partition(name) or tokens.find("PARTITIONS") or tokens.find("PARTITION", "(")
     replaces = replaces and not partial
     if temporary or (any(column.data_type for column in columns) and (replaces or not schema.columns)):
@@ -160,6 +166,13 @@ def load(tokens: Tokens, builder: EffectBuilder) -> None:
 
 def bulk_insert(tokens: Tokens, builder: EffectBuilder) -> None:
     tokens.expect("INSERT")
+    _copy_in(tokens, builder, lasting=False)
+
+
+def import_table(tokens: Tokens, builder: EffectBuilder) -> None:
+    """IMPORT TABLE t FROM 'place'. A whole database or schema has no one table to give a gap."""
+    tokens.take("EXTERNAL")
+    tokens.expect("TABLE")
     _copy_in(tokens, builder, lasting=False)
 
 

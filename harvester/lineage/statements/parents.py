@@ -36,6 +36,16 @@ def inherit(child: TableSchema, parents: list[TableSchema], builder: EffectBuild
         builder.write(target, lasting=True)
 
 
+def keep_history(options: Tokens, table: TableSchema, builder: EffectBuilder) -> None:
+    """SYSTEM_VERSIONING = ON (HISTORY_TABLE = h) copies each row that changes to that table."""
+    own = options.statement.words
+    if "HISTORY_TABLE" in own[options.at : options.end]:
+        name = Tokens(options.statement, own.index("HISTORY_TABLE", options.at) + 2, options.end).name()
+        target = Target(builder.names.existing(name))
+        place_by_name(target, stored(table).columns, extras=False)
+        builder.write(target, lasting=True)
+
+
 def create_synonym(tokens: Tokens, is_public: bool, builder: EffectBuilder) -> None:
     name = tokens.name()
     tokens.until(("FOR",))
@@ -65,6 +75,8 @@ def alter_family(action: Tokens, table: TableSchema, builder: EffectBuilder) -> 
             copy_rows(whole, other, builder)
     elif verb == "MOVE" and (to := action.find("TO", "TABLE")):
         copy_rows(whole, names.existing(to.name()), builder)
+    elif action.sees("SET", "(", "SYSTEM_VERSIONING"):
+        keep_history(action, table, builder)
     elif action.take("INHERIT"):
         inherit(table, [names.own(action.name())], builder)
     elif action.take("NO", "INHERIT"):
