@@ -172,8 +172,6 @@ def _alter_table(tokens: Tokens, schema: TableSchema, builder: EffectBuilder) ->
     elif tokens.take("SET", "SCHEMA"):
         old, schema_parts = split(table), names.spell(tokens.name())
         builder.effects.append(Rename(table, join([*old[: -1 - len(schema_parts)], *schema_parts, old[-1]])))
-    elif tokens.sees("SET", "LOCATION"):
-        locate(table, tokens, builder)
     elif tokens.take("APPEND", "FROM"):  # moves the other table's rows
         source = names.existing(tokens.name())
         copy_rows(source, schema, builder, by_name=True)
@@ -208,6 +206,8 @@ def _note_location(verb: str, action: Tokens, table: TableSchema, builder: Effec
     place = action.find("LOCATION") if verb != "DROP" else None
     if place is not None and place.copy().string() is not None:
         load_into(table, None, [place_at(place, builder)], builder)
+        if verb == "SET" and action.sees("LOCATION"):  # and not a partition's
+            locate(table.name, action, builder)
 
 
 def _act(verb: str, action: Tokens, table: Target, builder: EffectBuilder) -> bool:

@@ -157,7 +157,14 @@ def _container(tokens: Tokens, head: Heading, builder: EffectBuilder) -> None:
 
 
 def table(tokens: Tokens, head: Heading, builder: EffectBuilder) -> None:
-    name = tokens.name()
+    try:
+        name = tokens.name()
+    except Unresolved as unresolved:
+        # Whichever table a bound name means, this can only make it empty, and only if it is not there.
+        is_bare = tokens.sees("(") and not tokens.sees_query() and not _query_after_as(tokens)
+        if unresolved.reason == "dynamic_sql" and head.if_absent and head.kind == "table" and is_bare:
+            return
+        raise
     is_shared_temporary = "GLOBAL" in head.modifiers and head.what == "VIEW"
     if is_shared_temporary:
         name = [("global_temp", False), *name]

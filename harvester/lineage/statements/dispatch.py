@@ -167,7 +167,7 @@ def _execute(tokens: Tokens, builder: EffectBuilder) -> None:
     named = returns or tokens.word().isidentifier() or tokens.copy().until(("(", "USING")).is_name()
     named = named or (builder.rules.execute_calls and not tokens.word() and tokens.copy().string() is None)
     if not named or tokens.word() in ("IMMEDIATE", "(", "SP_EXECUTESQL", "FORMAT") or tokens.find("||"):
-        builder.unseen("dynamic_sql", "")
+        variables.joined_sql(tokens, builder)
     elif builder.rules.execute_calls or tokens.word() in ("NOTEBOOK", "DBT", "JOB"):
         routines.call(tokens, builder)
     else:
