@@ -101,6 +101,7 @@ class Rules:
     skips_generated_columns: bool = False  # identities, in an INSERT by position
     skips_computed_columns: bool = False  # and those that have a formula
     select_assigns: bool = False  # SELECT @a = x
+    assigns_in_rows: bool = False  # SELECT @a := x
     output_into_table: bool = False  # OUTPUT … INTO fills a table; else RETURNING … INTO sets variables
     execute_calls: bool = False  # EXECUTE names a procedure rather than a prepared statement
     copy_by_name: bool = False  # COPY INTO t FROM (SELECT …); else by position

@@ -48,6 +48,7 @@ MYSQL = Rules(
     keyword_arguments=keyword_at(0, "TIMESTAMPADD TIMESTAMPDIFF", 3) | keyword_at(0, "GET_FORMAT", 2),
     lambdas=False,
     select_into_creates=False,
+    assigns_in_rows=True,
     delete_using_lists_target=True,
     rename_stays_in_schema=False,
 )

@@ -254,3 +254,15 @@ LOOP
   SET v = w;
   SET w = (SELECT max(a) FROM looped);
 END LOOP;
+
+-- case: HAVING MIN only chooses the rows that are counted
+-- table: src id a b
+-- table: dst id a b
+-- expect: z.n <- src aggregation, src.a sort
+CREATE TABLE z AS SELECT COUNT(* HAVING MIN a) AS n FROM src;
+
+-- case: EXCEPT CORRESPONDING keeps the columns of both sides
+-- table: src id a b
+-- table: dst id a b
+-- expect: z.id <- src.id; z <- src.id filter, dst.id filter
+CREATE TABLE z AS SELECT id, a FROM src EXCEPT DISTINCT CORRESPONDING SELECT id, b FROM dst;

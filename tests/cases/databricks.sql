@@ -207,3 +207,44 @@ CREATE TABLE z AS SELECT * FROM (SELECT a, b FROM t) PIVOT (sum(a) FOR b IN ('to
 -- case: a file that is given by keyword
 -- expect: z.k <- s3://b/p
 CREATE TABLE z AS SELECT k FROM read_files(format => 'csv', path => 's3://b/p');
+
+-- case: EXCHANGE PARTITION moves rows one way
+-- table: src id a b
+-- table: dst id a b
+-- expect: dst.id <- src.id; dst.a <- src.a; dst.b <- src.b
+ALTER TABLE dst EXCHANGE PARTITION (a = 1) WITH TABLE src;
+
+-- case: a CTE needs no AS
+-- table: src id a b
+-- table: dst id a b
+-- expect: dst.a <- src.b
+WITH one (SELECT b FROM src), two (SELECT b AS c FROM one) INSERT INTO dst (a) SELECT c FROM two;
+
+-- case: a cached query in brackets is a temporary view
+-- table: src id a b
+-- table: dst id a b
+-- expect: dst.a <- src.b
+CACHE TABLE recent AS (SELECT b FROM src);
+INSERT INTO dst (a) SELECT b FROM recent;
+
+-- case: a metric view is defined in YAML
+-- table: src id a b
+-- table: dst id a b
+-- expect: z.place <- dst.a; z.total <- src.a aggregation; z.twice <- src.a aggregation; z <- src.b filter, src.id join, dst.id join
+CREATE VIEW z WITH METRICS LANGUAGE YAML AS $$
+version: 1.1
+source: src
+filter: b = 'paid'
+joins:
+  - name: d
+    source: dst
+    on: source.id = d.id
+dimensions:
+  - name: place
+    expr: d.a
+measures:
+  - name: total
+    expr: sum(a)
+  - name: twice
+    expr: measure(total) * 2
+$$;

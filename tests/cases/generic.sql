@@ -151,3 +151,9 @@ CREATE TABLE z AS SELECT CASE WHEN "x" > "y" THEN 1 END AS c FROM "qs" JOIN "qr"
 -- masked gap: qt.a not_understood
 -- masked expect: qt.a <- qt transformation
 UPDATE "qt" SET "a" = "b";
+
+-- case: a LIMIT that is read from a table decides the rows
+-- table: src id a b
+-- table: dst id a b
+-- expect: z.a <- src.a; z <- dst.b filter
+CREATE TABLE z AS SELECT a FROM src LIMIT (SELECT b FROM dst);

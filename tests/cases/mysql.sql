@@ -63,3 +63,9 @@ CREATE TABLE z AS SELECT a 'total', b FROM t;
 -- case: a masked alias costs nothing where columns go by position
 -- expect: o.p <- t.a; o.q <- t.b
 INSERT INTO o SELECT a 'total', b 'net' FROM t;
+
+-- case: a variable carries a value to the next row
+-- table: src id a b
+-- table: dst id a b
+-- expect: z.prev <- src.id transformation; z.cur <- src.id transformation
+CREATE TABLE z AS SELECT @prev := @cur AS prev, @cur := id AS cur FROM src;

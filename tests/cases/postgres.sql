@@ -269,3 +269,42 @@ SELECT set_config('role', 'x', false), set_config('search_path', 'stg', false); 
 -- case: a search path that the log does not show is a gap
 -- gap: ? dynamic_sql
 SELECT set_config('search_path', $1, false);
+
+-- case: an attached partition has its own order of columns
+-- table: src id a b
+-- table: dst id a b
+-- expect: dst.b <- src.id; dst.a <- src.a; dst.id <- src.b
+CREATE TABLE part (b int, a int, id int);
+ALTER TABLE ONLY dst ATTACH PARTITION part DEFAULT;
+INSERT INTO part SELECT * FROM src;
+
+-- case: a child with no column of its own is a partition
+-- table: src id a b
+-- table: dst id a b
+-- expect: dst.id <- src.id; dst.a <- src.a; dst.b <- src.b
+CREATE TABLE part (CHECK (a > 1)) INHERITS (dst);
+INSERT INTO part SELECT * FROM src;
+
+-- case: a child with more columns adds its rows to its parent
+-- table: src id a b
+-- table: dst id a b
+-- expect: dst.id <- child.id; dst.a <- child.a; dst.b <- child.b
+CREATE TABLE child (x int) INHERITS (dst);
+
+-- case: a new type is lineage only where it reads another column
+-- table: src id a b
+-- table: dst id a b
+-- expect: dst.b <- dst.a transformation, dst.id transformation
+ALTER TABLE dst ALTER a TYPE text USING a::text, ALTER COLUMN b TYPE int USING a + id;
+
+-- case: parameters need no spaces, and RETURNING may rename OLD and NEW
+-- table: src id a b
+-- table: dst id a b
+-- expect: dst.a <- src.a
+INSERT INTO dst (a,b,id) SELECT a,$1,$2 FROM src RETURNING WITH (OLD AS o, NEW AS n) o.a, n.a;
+
+-- case: a distribution after the query is an option
+-- table: src id a b
+-- table: dst id a b
+-- expect: z.a <- src.a
+CREATE TABLE z AS SELECT a FROM src DISTRIBUTED BY (a);

@@ -296,3 +296,26 @@ COPY INTO z (k) FROM @inbox/*/2026-01-01/ FILE_FORMAT = (TYPE = CSV);
 -- masked expect: z.v <- t transformation
 -- masked gap: z.v dynamic_sql
 CREATE TABLE z AS SELECT o['2026-01-02'] AS v FROM (SELECT OBJECT_CONSTRUCT('2026-01-01', a, '2026-01-02', b) AS o FROM t);
+
+-- case: a dynamic table may be filled by a statement, and first from a table
+-- table: src id a b
+-- table: dst id a b
+-- expect: z.a <- src.b, dst.a
+CREATE DYNAMIC TABLE z (a INT) TARGET_LAG = '5 minutes' WAREHOUSE = w BACKFILL FROM dst
+REFRESH USING (INSERT INTO SELF SELECT b FROM src);
+
+-- case: the expressions of a semantic view may name each other
+-- table: src id a b
+-- table: dst id a b
+-- expect: z.f <- src.a transformation; z.b <- src.b; z.total <- src.a aggregation; z.n <- dst.b aggregation; z.ratio <- src.a aggregation, dst.b aggregation; z <- src.id join, dst.id join
+CREATE SEMANTIC VIEW z TABLES (o AS src PRIMARY KEY (id) COMMENT = 'x', dst)
+RELATIONSHIPS (r AS dst (id) REFERENCES o) FACTS (PRIVATE o.f AS a * 2) DIMENSIONS (o.b AS b)
+METRICS (ratio AS o.total / dst.n, o.total AS SUM(o.f) WITH SYNONYMS = ('sum'), dst.n AS COUNT(b));
+
+-- case: a query follows SEARCH_PATH
+-- table: src id a b
+-- table: dst id a b
+-- expect: dst.a <- db.mart.m.a
+CREATE TABLE mart.m (a INT);
+ALTER SESSION SET SEARCH_PATH = '$current, db.mart';
+INSERT INTO dst (a) SELECT a FROM m;

@@ -137,3 +137,38 @@ WHILE @v IS NULL BEGIN
   INSERT INTO z (v) SELECT @v
   SELECT @v = max(a) FROM looped
 END
+
+-- case: a synonym is its table until it is dropped
+-- table: src id a b
+-- table: dst id a b
+-- expect: z.a <- src.a; y.a <- other.a
+CREATE SYNONYM other FOR src;
+SELECT a INTO z FROM other;
+DROP SYNONYM other;
+SELECT a INTO y FROM other;
+
+-- case: SWITCH moves rows
+-- table: src id a b
+-- table: dst id a b
+-- expect: dst.id <- src.id; dst.a <- src.a; dst.b <- src.b
+ALTER TABLE src SWITCH PARTITION 1 TO dst PARTITION 3;
+
+-- case: a history table is filled by its table
+-- table: src id a b
+-- table: dst id a b
+-- expect: dst.id <- src.id; dst.a <- src.a; dst.b <- src.b
+ALTER TABLE src SET (SYSTEM_VERSIONING = ON (HISTORY_TABLE = dst));
+
+-- case: the Query Store lists the parameters first
+-- table: src id a b
+-- table: dst id a b
+-- expect: dst.a <- src.a; dst <- src.b filter
+(@least numeric(18,2),@n int)INSERT INTO dst (a) SELECT a FROM src WHERE b > @least
+
+-- case: a temporary target qualifies its own columns
+-- table: src id a b
+-- table: dst id a b
+-- expect: z.a <- src.b, src.id filter, dst.id filter
+SELECT id, NULL AS a INTO #w FROM dst;
+UPDATE #w SET a = (SELECT b FROM src WHERE id = #w.id);
+SELECT a INTO z FROM #w;

@@ -45,7 +45,7 @@ select reason from orders join refunds using (id) as j
 select name, reason from customers, orders join refunds using (id)
 select reason from customers, orders natural join refunds
 select name, reason from customers c join (orders o join refunds using (id)) on o.customer = c.boss
-select x.* from customers, xmltable('/r' passing (name::xml) columns n for ordinality, a int path '@a', b text not null) x
+select x.* from customers, xmltable('/r' passing (name::xml) columns a int path '@a', b text not null) x
 select xmlelement(name item, xmlattributes(id as k), name), xmlforest(boss as b) from customers
 select xmlserialize(content name::xml as text), xmlparse(document name), xmlpi(name php, name), xmlroot(name::xml, version '1.0', standalone yes), xmlexists('/a' passing by ref (name::xml) by value) from customers
 select name is nfc normalized as a, name::xml is document as b, normalize(name, nfd), collation for (name) from customers

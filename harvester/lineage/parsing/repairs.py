@@ -157,6 +157,14 @@ def _only(tokens: list[Token], at: int) -> tuple[list[Token], int] | None:
     return tokens[at + 2 : end], end + 1
 
 
+def _assignment(tokens: list[Token], at: int) -> tuple[list[Token], int] | None:
+    """THEN @a := b is THEN (@a := b)."""
+    if words_at(tokens, at + 1, 3)[::2] != ["@", ":="]:
+        return None
+    end = closer(tokens, at + 1, (TokenType.WHEN, TokenType.ELSE, TokenType.END))
+    return [tokens[at], keyword("("), *tokens[at + 1 : end], keyword(")")], end
+
+
 _REPAIRS: dict[str, Repair] = {
     "TABLE": _table_argument,
     "MODEL": _model_argument,
@@ -173,6 +181,8 @@ _REPAIRS: dict[str, Repair] = {
     "SUBSET": _subset,
     "PRIOR": _prior,
     "ONLY": _only,
+    "THEN": _assignment,
+    "ELSE": _assignment,
 }
 
 

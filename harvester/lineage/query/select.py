@@ -45,16 +45,24 @@ _NAME_KEEPERS = (exp.Cast, exp.TryCast, exp.Window, exp.Filter, exp.WithinGroup,
 
 # What PostgreSQL calls a column whose expression starts with one of these words, or is cast to such a type.
 _CALLED = {
-    "TRIM": "BTRIM", "TRIMBOTH": "BTRIM", "TRIMLEADING": "LTRIM", "TRIMTRAILING": "RTRIM",
-    "GROUP_CONCAT": "STRING_AGG", "EXPLODE": "UNNEST", "AT_TIME_ZONE": "TIMEZONE", "TUPLE": "ROW",
-
-        "COLLATION": "PG_COLLATION_FOR",
-        "INT": "INT4",
-        "BIGINT": "INT8",
-        "SMALLINT": "INT2",
-        "BOOLEAN": "BOOL"
-    ,
-    "DECIMAL": "NUMERIC", "DOUBLE": "FLOAT8", "FLOAT": "FLOAT4", "CHAR": "BPCHAR", "VARBINARY": "BYTEA",
+    "TRIM": "BTRIM",
+    "TRIMBOTH": "BTRIM",
+    "TRIMLEADING": "LTRIM",
+    "TRIMTRAILING": "RTRIM",
+    "GROUP_CONCAT": "STRING_AGG",
+    "EXPLODE": "UNNEST",
+    "AT_TIME_ZONE": "TIMEZONE",
+    "TUPLE": "ROW",
+    "COLLATION": "PG_COLLATION_FOR",
+    "INT": "INT4",
+    "BIGINT": "INT8",
+    "SMALLINT": "INT2",
+    "BOOLEAN": "BOOL",
+    "DECIMAL": "NUMERIC",
+    "DOUBLE": "FLOAT8",
+    "FLOAT": "FLOAT4",
+    "CHAR": "BPCHAR",
+    "VARBINARY": "BYTEA",
 }
 _NAMED_FORMS = (exp.Func, exp.AtTimeZone, exp.Tuple, exp.Interval, exp.XMLElement, exp.Overlaps)
 
@@ -72,6 +80,8 @@ def select(node: exp.Expr, scope: Scope) -> Relation:
     if windows := args.get("windows"):
         scope.windows = {window.name.lower(): window for window in windows}
     _bind_time_windows(node, scope)
+    if rules.assigns_in_rows:
+        _bind_row_variables(node, scope)
     items, excluded = _items_and_exclusions(node, scope)
     columns, aliases = project(items, scope)
     if excluded:
@@ -107,6 +117,16 @@ def _bind_time_windows(node: exp.Expr, scope: Scope) -> None:
     for key in group.expressions if group else ():
         if type(key) is exp.Anonymous and key.name.lower() in ("window", "session_window"):
             scope.bound[key.name.lower()] = evaluate(key, scope)
+
+
+def _bind_row_variables(node: exp.Expr, scope: Scope) -> None:
+    """After `@last := amount`, the next row reads that value, also further left."""
+    found = (a for item in node.expressions for a in item.walk(prune=lambda n: type(n) is exp.Select))
+    assignments = [a for a in found if type(a) is exp.PropertyEQ and type(a.this) is exp.Parameter]
+    for assignment in assignments * min(len(assignments), 4):  # each round follows a chain one step on
+        name, sources = assignment.this.name, evaluate(assignment.expression, scope).sources
+        old = evaluate(assignment.this, scope).sources
+        scope.bound[f"@{name.lower()}"] = Value(f"@{name.upper()}", old | sources)
 
 
 def _items_and_exclusions(node: exp.Expr, scope: Scope) -> tuple[list[exp.Expr], list[exp.Expr]]:

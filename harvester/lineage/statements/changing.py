@@ -53,7 +53,7 @@ def target_table(tokens: Tokens, builder: EffectBuilder) -> tuple[TableSchema, l
     skip_table_hint(tokens)
     if tokens.take("AS") or (tokens and tokens.word() not in _AFTER_TARGET):
         return schema, [tokens.name()[-1][0]]
-    return schema, [name[-1][0], *qualifiers_of(schema.name)]
+    return schema, [name[-1][0], *qualifiers_of(schema.name), name[-1][0].lstrip("#")]  # as sqlglot has #t.a
 
 
 def scope_with(schema: TableSchema, qualifiers: list[str], builder: EffectBuilder) -> Scope:

@@ -31,7 +31,13 @@ from harvester.lineage.statements.insert import insert
 from harvester.lineage.statements.loads import copy, load_into, option_strings, place_at
 from harvester.lineage.statements.locations import locate, stage
 from harvester.lineage.statements.merge import merge
-from harvester.lineage.statements.parents import copy_rows, create_synonym, inherit, keep_history, make_partition
+from harvester.lineage.statements.parents import (
+    copy_rows,
+    create_synonym,
+    inherit,
+    keep_history,
+    make_partition,
+)
 from harvester.lineage.statements.selects import fill, has_no_rows, shaped
 from harvester.lineage.statements.semantic import semantic_view
 from harvester.masking.metric_views import metric_view_query

@@ -30,6 +30,7 @@ from harvester.lineage.statements.loads import option_strings
 from harvester.lineage.statements.selects import unload
 
 _BODY_STARTS = frozenset({"SELECT", "WITH", "VALUES", "VALUE", "FROM", "TABLE", "EXEC", "EXECUTE", "DEFAULT"})
+_NO_ALIAS = _BODY_STARTS | {"AS", "OUTPUT", "PARTITION", "REPLACE", "SET", "SETTINGS"}
 
 
 def insert(tokens: Tokens, builder: EffectBuilder, source: Tokens | None = None) -> Relation:
@@ -53,6 +54,12 @@ def insert(tokens: Tokens, builder: EffectBuilder, source: Tokens | None = None)
     name = tokens.name()
     target = Target(builder.names.existing(name))
     qualifiers = [tokens.name()[-1][0] if tokens.take("AS") and not tokens.sees_query() else name[-1][0]]
+    if (
+        tokens.word(1) in ("(", "SELECT", "VALUES")
+        and tokens.word().isidentifier()
+        and tokens.word() not in _NO_ALIAS
+    ):
+        qualifiers = [tokens.name()[-1][0]]  # Oracle needs no AS
     options = _Options(tokens, target, builder)
     returning = tokens.until(_BODY_STARTS) if tokens.take("OUTPUT") else None
     body, upsert, trailing = _split_body(tokens)

@@ -1,0 +1,11 @@
+-- case: EXCHANGE PARTITION moves rows both ways
+-- table: src id a b
+-- table: dst id a b
+-- expect: dst.id <- src.id; dst.a <- src.a; dst.b <- src.b; src.id <- dst.id; src.a <- dst.a; src.b <- dst.b
+ALTER TABLE dst EXCHANGE PARTITION p1 WITH TABLE src WITHOUT VALIDATION;
+
+-- case: the target of an INSERT may have an alias without AS
+-- table: src id a b
+-- table: dst id a b
+-- expect: dst.a <- src.b
+INSERT INTO dst d (d.a) SELECT b FROM src;
