@@ -6,6 +6,7 @@ from collections.abc import Container, Iterator
 from msgspec.structs import replace
 
 from harvester.dialects import Rules
+from harvester.lineage.fields import column_and_field
 from harvester.lineage.model import Context, Effect, Read, Schemas, Signature, TableSchema, Write
 from harvester.lineage.parsing.tokens import Name
 from harvester.lineage.reasons import Unresolved
@@ -93,7 +94,7 @@ class Names:
                 for table, column in effect.columns
                 if table in children
                 for parent in self._ancestors(children[table])
-                if column is None or column in dict(parent.columns)
+                if column is None or column_and_field(column)[0] in dict(parent.columns)
             }
             return replace(effect, columns=effect.columns | inherited)
         return effect

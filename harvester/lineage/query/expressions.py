@@ -10,7 +10,8 @@ from typing import Any
 
 from sqlglot import exp
 
-from harvester.lineage.query.nested import either, element, struct
+from harvester.lineage.data_types import agree, has_parts
+from harvester.lineage.query.nested import as_type, either, element, keys_of, overlaid, struct
 from harvester.lineage.query.scope import Scope
 from harvester.lineage.query.values import (
     NO_SOURCES,
@@ -22,6 +23,7 @@ from harvester.lineage.query.values import (
     behind_mask,
     influence,
     influenced,
+    kept_by,
     sources_of,
     with_parts,
 )
@@ -68,6 +70,7 @@ _OPERATORS: dict[type, tuple[str, int]] = {
     exp.Pow: ("^", _POWER),
 }
 _OF_ROWS = frozenset({"ARRAY_AGG", "COUNT", "JSONB_AGG", "ROW", "ROW_TO_JSON", "TO_JSON", "TO_JSONB"})
+_DOCUMENTS = (exp.DType.VARIANT, exp.DType.OBJECT, exp.DType.JSON, exp.DType.JSONB, exp.DType.SUPER)
 _ASSOCIATIVE = (exp.And, exp.Or)
 
 
@@ -226,6 +229,10 @@ def _binary(node: exp.Expr, scope: Scope) -> Value:
     result = Value(text, sources_of(values), binding=binding)
     if type(chain[0]) is exp.DPipe and any(value.item for value in values):
         result.item = either([element(value) for value in values])
+    elif type(chain[0]) is exp.DPipe and len(values) == 2 and (added := values[1].fields) and added.keyed:
+        result.fields = overlaid(keys_of(first), added)  # jsonb || jsonb_build_object(…)
+    elif all(type(step) is exp.Sub and step.expression.is_string for step in chain):
+        result.kept = first.kept  # jsonb - 'key'
     return result
 
 
@@ -315,6 +322,12 @@ def _retype(result: Value, inner: Value, to: exp.Expr) -> None:
     parts = to.expressions if to.args.get("nested") or to.this is exp.DType.STRUCT else []
     if parts:
         result.data_type = type_text(to)
+    if has_parts(result.data_type):  # by position, unless it is from JSON
+        result.kept = (
+            inner.kept if inner.data_type and agree(inner.data_type, result.data_type) else NO_SOURCES
+        )
+    elif parts or to.this in _DOCUMENTS or to.this is exp.DType.ARRAY:
+        result.kept = inner.kept
     if inner.item is not None and (parts or to.this in (exp.DType.ARRAY, exp.DType.VARIANT)):
         result.item = Value(inner.item.text, inner.item.sources, inner.item.computed, inner.item.binding)
         _retype(result.item, inner.item, parts[0]) if parts else result.item.shaped_like(inner.item)
@@ -323,8 +336,9 @@ def _retype(result: Value, inner: Value, to: exp.Expr) -> None:
             p.name if type(p) is exp.ColumnDef else old
             for p, old in zip(parts, inner.fields.names, strict=True)
         ]
-        result.fields = Columns(names, inner.fields.values)
-    elif to.this in (exp.DType.VARIANT, exp.DType.OBJECT, exp.DType.JSON, exp.DType.JSONB, exp.DType.SUPER):
+        types = [type_text(p.args.get("kind") or p) for p in parts]
+        result.fields = Columns(names, list(map(as_type, inner.fields.values, types)))
+    elif to.this in _DOCUMENTS:
         result.fields = inner.fields
 
 
@@ -339,6 +353,8 @@ def choice(text: str, conditions: list[Value], branches: list[Value]) -> Value:
             either(branches),
             lambda part: Value(f"IF({tests}, {part.text})" if tests else part.text, part.sources | decided),
         )
+    else:
+        result.kept = kept_by(branches)
     return result
 
 

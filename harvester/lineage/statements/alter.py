@@ -3,10 +3,12 @@
 from msgspec.structs import replace
 
 from harvester.dialects.base import words
+from harvester.lineage.data_types import with_field
 from harvester.lineage.model import AlterColumn, Column, Create, Drop, Rename, TableSchema, Undrop, Use, Write
 from harvester.lineage.names import SEARCH_PATH, is_other_name, qualifiers_of
 from harvester.lineage.parsing.tokens import Name, Tokens, parse_name
 from harvester.lineage.query.expressions import evaluate
+from harvester.lineage.query.nested import at_field
 from harvester.lineage.reasons import Unresolved
 from harvester.lineage.statements.changing import scope_with
 from harvester.lineage.statements.create import container_name, redefine_view
@@ -224,7 +226,9 @@ def _act(verb: str, action: Tokens, table: Target, builder: EffectBuilder) -> bo
         return False
     for item in action.group().split() if action.sees("(") else [action]:
         item.take("COLUMN")
-        if len(item.copy().name()) == 1:  # else it is a field of a struct
+        if len(item.copy().name()) > 1:
+            _alter_field(verb, item, table, builder)
+        else:
             after = _new_place(item, table, builder)
             changes = _column_changes(verb, item.copy(), table, builder)
             if after is not None and not changes:  # it only moves
@@ -240,6 +244,26 @@ def _act(verb: str, action: Tokens, table: Target, builder: EffectBuilder) -> bo
                     item.skip()  # the old name
                 derive([item], table.schema, builder, anew=True)
     return True
+
+
+def _alter_field(verb: str, item: Tokens, table: Target, builder: EffectBuilder) -> None:
+    """It changes the column's type. A field that is renamed takes its values from the old name."""
+    first, *keys = (builder.rules.spell(*part) for part in item.name())
+    name, column = table.schema.name, table.spell(first)
+    to: tuple[str, str | None] | None = None
+    if verb == "ADD":
+        to = keys[-1], data_type(item)
+    elif verb == "RENAME" and item.take("TO"):
+        to = builder.column_name(item), None
+        target, old = Target(table.schema._replace(columns=())), scope_with(table.schema, [], builder)
+        value = old.resolve([column, *keys])[1]
+        target.set(column, at_field([*keys[:-1], to[0]], value, f"{value.text} AS {to[0]}"))
+        builder.effects.append(Write(name, *target.edges()))
+    elif verb != "DROP":
+        return
+    if new := with_field(table.types.get(column), keys, to):
+        table.types[column] = new
+        builder.effects.append(AlterColumn(name, "retype", column, new))
 
 
 def _convert(column: str, using: Tokens, schema: TableSchema, builder: EffectBuilder) -> None:

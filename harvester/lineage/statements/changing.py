@@ -7,6 +7,7 @@ from harvester.lineage.model import TableSchema
 from harvester.lineage.names import qualifiers_of
 from harvester.lineage.parsing.tokens import Tokens
 from harvester.lineage.query.expressions import condition, evaluate, unwrapped
+from harvester.lineage.query.nested import at_field
 from harvester.lineage.query.queries import given, is_default
 from harvester.lineage.query.references import expand, is_star
 from harvester.lineage.query.scope import PARAMETER, Scope, stored
@@ -116,7 +117,7 @@ def assign_one(target: Target, qualifiers: list[str], path: list[str], value: Va
     used = max((n for n in range(1, len(path)) if ".".join(path[:n]).lower() in lowered), default=0)
     column, *fields = path[used:]
     if fields:  # one field of a struct is set
-        value = Value(f"{value.text} AS {'.'.join(fields)}", value.sources)
+        value = at_field(fields, value, f"{value.text} AS {'.'.join(fields)}")
     target.set(column, value)
 
 

@@ -176,11 +176,7 @@ def table(tokens: Tokens, head: Heading, builder: EffectBuilder) -> None:
         name = [("global_temp", False), *name]
     temporary = head.temporary or builder.names.is_temporary(name)
     schema = builder.names.new(name, temporary)
-    if tokens.take("ON", "CLUSTER"):
-        tokens.skip()
-    while tokens.take(","):  # Teradata's options come before the columns
-        tokens.until((",", "(", "AS"))
-    listed = tokens.group() if tokens.sees("(") and not tokens.sees_query() else None
+    listed = _column_list(tokens)
     query = _query_after_as(tokens)
     options = Tokens(tokens.statement, tokens.at, query.at if query else tokens.end)
     if listed is None and query is not None and options.sees("COPY", "GRANTS", "("):
@@ -213,6 +209,14 @@ def table(tokens: Tokens, head: Heading, builder: EffectBuilder) -> None:
         new = next(effect for effect in builder.effects if isinstance(effect, Create))
         source = builder.names.existing(backfill.name())
         copy_rows(source, TableSchema(new.table, new.columns, new.complete), builder, by_name=True)
+
+
+def _column_list(tokens: Tokens) -> Tokens | None:
+    if tokens.take("ON", "CLUSTER"):
+        tokens.skip()
+    while tokens.take(","):  # Teradata's options come before the columns
+        tokens.until((",", "(", "AS"))
+    return tokens.group() if tokens.sees("(") and not tokens.sees_query() else None
 
 
 def _metric_query(tokens: Tokens, builder: EffectBuilder) -> Tokens | None:

@@ -41,15 +41,9 @@ def dispatch(tokens: Tokens, builder: EffectBuilder, context: Context) -> None:
     if builder.rules.chains_statements and "->>" in tokens.statement.sql and tokens.find("->>"):
         _chain(list(tokens.split("->>")), builder, context)
         return
-    if tokens.sees("(", "@"):  # the Query Store puts the parameters' types first
-        tokens.skip()
-    if tokens.sees("EXPLAIN"):
-        if (ran := _explained(tokens)) is None:
-            return
-        tokens = ran
-    if tokens.sees("CREATE", "FLOW"):  # a pipeline's named INSERT or change feed
-        tokens = tokens.find("AS") or tokens
-        tokens.take("ONCE")
+    if (ran := _what_runs(tokens)) is None:
+        return
+    tokens = ran
     if tokens.word() in ("EXEC", "EXECUTE"):
         tokens = _held_statement(tokens, builder) or tokens
     if _leads_to_change(tokens):
@@ -70,6 +64,16 @@ def dispatch(tokens: Tokens, builder: EffectBuilder, context: Context) -> None:
         reader(tokens, builder)
     elif tokens and word not in IDLE_VERBS and word != "UPDATE STATISTICS":
         raise Unresolved(detail="this kind of statement is not known")
+
+
+def _what_runs(tokens: Tokens) -> Tokens | None:
+    """The statement, without what may stand before it."""
+    if tokens.sees("(", "@"):  # the Query Store puts the parameters' types first
+        tokens.skip()
+    if tokens.sees("CREATE", "FLOW"):  # a pipeline's named INSERT or change feed
+        tokens = tokens.find("AS") or tokens
+        tokens.take("ONCE")
+    return _explained(tokens) if tokens.sees("EXPLAIN") else tokens
 
 
 def _chain(statements: list[Tokens], builder: EffectBuilder, context: Context) -> None:

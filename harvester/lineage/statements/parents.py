@@ -93,3 +93,20 @@ def alter_family(action: Tokens, table: TableSchema, builder: EffectBuilder) -> 
         source.take("TABLE")
         copy_rows(names.existing(source.name()), whole, builder)
     return True
+
+
+def parents_in_sql(table: TableSchema) -> str | None:
+    """The statement by which a catalog tells of a table's parents."""
+    if not table.parents:
+        return None
+    name, *parents = (_quoted(split(known.name)) for known in (table, *table.parents))
+    if table.parents[0].role == "child":
+        return f"ALTER TABLE {name} " + ", ".join(f"INHERIT {parent}" for parent in parents)
+    if table.parents[0].role == "synonym":
+        return f"CREATE SYNONYM {name} FOR {parents[0]}"
+    columns = ", ".join(_quoted([column.name]) for column in table.columns)
+    return f"CREATE TABLE {name} ({columns}) PARTITION OF {parents[0]}"
+
+
+def _quoted(parts: list[str]) -> str:
+    return ".".join('"' + part.replace('"', '""') + '"' for part in parts)
