@@ -85,7 +85,7 @@ def test_only_executions_count_and_values_are_left_out(tmp_path):
             log(
                 "LOG:  duration: 0.1 ms  parse <unnamed>: select $1",
                 "LOG:  duration: 0.1 ms  bind <unnamed>: select $1",
-                "LOG:  duration: 500.0 ms  execute S_1/C_2: select $1",
+                "LOG:  duration: 500.0 ms  execute load:1/C_2: select $1",
                 "DETAIL:  Parameters: $1 = 's3cret\n\tLOG:  statement: drop table t'",
                 "LOG:  execute fetch from S_1/C_2: select $1",
                 "LOG:  duration: 1.0 ms  plan:\n\tQuery Text: select $1\n\tQuery Parameters: $1 = 's3cret'"

@@ -27,7 +27,7 @@ _INNER_KEPT = 10_000  # of a session, and a hundredth of that in the cursor
 _SESSIONS_KEPT = 300  # in the cursor, of each kind
 _STATEMENT = re.compile(
     r"(?:duration: (?P<milliseconds>\d{1,12}(?:\.\d+)?) ms(?: +|\Z))?"
-    r"(?:(?P<verb>statement|execute (?!fetch from )[^:\n]*):\s*)?"
+    r"(?:(?P<verb>statement|execute (?!fetch from )[^\n]*?):(?:\s+|\Z))?"
 )
 _CONNECTED = re.compile(r"connection authorized: user=(.*?) database=(\S+)")
 _SESSION_OVER = (

@@ -30,7 +30,7 @@ SERVER_LINE = re.compile(
 )
 # What archive_command and the like print, or a damaged line. Any other is SQL that lost its tab.
 _FOREIGN = re.compile(rf"{TIME_PATTERN}|[\w./-]+: |\x00")
-_STATEMENT = re.compile(r"(?:statement|execute [^:\n]+|AUDIT): ")
+_STATEMENT = re.compile(r"(?:statement|execute [^\n]{1,130}?|AUDIT): ")
 _POSITION = re.compile(r" at character (\d{1,9})$")
 
 # Its number in the file, its text (None if that is lost), and the time and the pid that its carrier gives.
