@@ -278,6 +278,13 @@ def test_a_redacted_databricks_read_or_a_notebooks_code_is_no_unknown_write():
     assert rows("SELECT query_id, column_name FROM column_reads") == [("s0", "id")]
 
 
+def test_a_use_whose_name_is_not_known_leaves_the_old_catalog():
+    texts = ["USE CATALOG dev", "USE CATALOG IDENTIFIER(:c)", "INSERT INTO sales.t (a) SELECT a FROM sales.s"]
+    harvest(write_csv("history.csv", [statement(*pair) for pair in enumerate(texts)]))
+    assert edges() == ["sales.s.a -> sales.t.a"]
+    assert rows("SELECT reason FROM gaps") == [("dynamic_sql",)]
+
+
 @pytest.mark.parametrize("value", ["prod", {"exprs": [{"literal": {"string_value": "prod"}}]}])
 def test_only_the_databricks_parameters_that_are_names_are_put_in(value):
     text = "insert into identifier({} || '.s.t') select :c, 'identifier(:c)' from identifier(:odd)"
