@@ -38,11 +38,12 @@ _DEFINE = re.compile(
     rf"^[ \t]*!?def(?:ine)?[ \t]+(?P<name>\w+)[ \t]*=[ \t]*{_VALUE}|&&?\{{?(?P<used>\w+)[.}}]?", re.I | re.M
 )
 _SET = re.compile(
-    rf"^[ \t]*set[ \t]+(?:hivevar:|hiveconf:)?(?P<name>[\w.]+)[ \t]*=[ \t]*{_VALUE}"
+    r"(?:\A|;|^-- COMMAND -+)(?:\s|--(?! COMMAND -)[^\n]*)*+set\s+(?:hivevar:|hiveconf:)?(?P<name>[\w.]+)\s*="
+    r"(?P<value>(?:(?!-- COMMAND -)[^;])*)"
     r"|\$\{(?:hivevar:|hiveconf:|spark:|var:)?(?P<used>[\w.]+)\}",
     re.I | re.M,
 )
-_LONGEST_VALUE = 1000
+_LONGEST_VALUE = 4000
 
 
 def batches(text: str, lexicon: Lexicon) -> Iterator[str]:
@@ -77,10 +78,14 @@ def _with_variables(text: str, lexicon: Lexicon) -> str:
 
     def filled(found: re.Match[str]) -> str:
         if found["used"]:
-            return values.get(found["used"].lower(), found[0])
+            is_operand = lexicon.bare_calls and found.string[found.start() - 1] in " =<>(,"
+            return values.get(
+                found["used"].lower(), f":{found['used']}" if is_operand and found[0][-1] != "." else found[0]
+            )
         value = pattern.sub(
             lambda inner: filled(inner) if inner["used"] else inner[0], found["value"].strip()
         )
+        value += "\n" * ("--" in value)
         if len(value) <= _LONGEST_VALUE:
             values[found["name"].lower()] = (
                 value if is_spark else value.strip("\"'" if lexicon.bare_calls else '"')
