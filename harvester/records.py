@@ -19,6 +19,7 @@ _TEXTS = pa.list_(_TEXT)
 
 # A batch may leave out any column. Rows with one `query_id` are parts of one query and are merged,
 # also across harvests: a value fills a null, and `failed` overrides `success`.
+# A `rolled_back` row with only a `transaction_id`, and perhaps a start, undoes that transaction's queries.
 STATEMENTS = pa.schema(
     [
         ("query_id", _TEXT),  # null: made from the time, user, session and template
