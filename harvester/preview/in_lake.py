@@ -33,11 +33,13 @@ from harvester.replay.events import HOUR, LoggedQuery, ScriptReplaced
 from harvester.replay.failures import Failures
 from harvester.replay.fold import Outcome
 from harvester.replay.pipeline import Replay
+from harvester.replay.routines import Routine
 from harvester.replay.tables import Table
 from harvester.sql_files import literal
 
 RESULT = "query result"  # with a number, the table that a plain query is taken to write
 _VERSION = "proposed"
+_CALLED = ("procedure", "function", "table_function")
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +58,8 @@ class Preview:
     ]  # those written, by table and column, in the same tables
     fields_after: dict[tuple[str, str], set[str | None]]
     changes: list[Change]  # the drops, renames and new types
+    routines: dict[str, Routine | None]  # by name: those that get a new body, or are dropped
+    calls: dict[str, list[str]]  # for each that is dropped, the routines and views that still call it
     compares_constants: bool  # False if the lake's digests are of a key that is not at hand
 
 
@@ -93,8 +97,17 @@ def preview(reader: Reader | None, proposal: Proposal, config: Config) -> Previe
         _fields_written(before, touched),
         _fields_written(after, touched),
         [c for changes in replay.graph.state.changes.by_table.values() for c in changes if c.moment.at == at],
+        *_routines(replay, at),
         not (digests and digests.could_not_compare),
     )
+
+
+def _routines(replay: Replay, at: int) -> tuple[dict[str, Routine | None], dict[str, list[str]]]:
+    routines, current = replay.binder.routines, {routine.name for routine in replay.binder.routines}
+    dropped = [old.name for old, ended in routines.ended if ended == at and old.name not in current]
+    called = [old.name for old, _ in routines.ended if old.name in dropped and old.signature.kind in _CALLED]
+    made = {routine.name: routine for routine in routines if routine.valid_from == at}
+    return dict.fromkeys(dropped) | made, {name: replay.binder.declaring.callers(name) for name in called}
 
 
 def _fields_written(tables: dict[str, Table], names: list[str]) -> dict[tuple[str, str], set[str | None]]:

@@ -28,6 +28,7 @@ from harvester.questions.places import (
 )
 from harvester.questions.records import BEGINNING, END, Place, Record, TableKey, query_rows
 from harvester.questions.rhythm import WriteLog
+from harvester.questions.routines import IdleRoutines, RoutineUse, routines_using
 from harvester.questions.statements import write_shapes
 from harvester.questions.walk import ANY_COLUMN, FieldLimit, Frontier, step_down
 from harvester.scripts.verbs import ADDING_VERBS
@@ -45,7 +46,7 @@ class Copy(Record, frozen=True):
     field: str | None  # None for the column as a whole
     depth: int
     transform: str  # of the whole path that changes the values least
-    any_column: bool  # the path passes where columns are not known, so this copy is only possible
+    any_column: bool  # it is only possible: the path passes unknown columns, or a routine that is idle
     unload: bool  # it is a file or a stage, whose readers no log shows
     source_table: str | None  # what it was copied from; None if it is the column under a new name
     source_column: str | None
@@ -72,6 +73,7 @@ class Audit(Record, frozen=True):
     until: datetime | None
     copies: tuple[Copy, ...]
     readers: tuple[Reads, ...]
+    routines: tuple[RoutineUse, ...]
     logs: tuple[LogPeriod, ...]  # the periods for which reads are known
     gaps: tuple[Gap, ...]
 
@@ -124,7 +126,8 @@ def audit(
         held for held in holdings if held.depth and (held.known_since < end or held.place.column in read)
     ]
     audited = tuple(Audited(*place) for place in places)
-    return Audit(audited, since, until, _listed_copies(reader, existing, start, end), readers, logs, gaps)
+    copies, routines = _listed_copies(reader, existing, start, end), routines_using(reader, reached)
+    return Audit(audited, since, until, copies, readers, routines, logs, gaps)
 
 
 def tagged(reader: Reader, tag: str, system: str | None = None) -> list[Place]:
@@ -300,6 +303,7 @@ def _copy(source: HeldPeriod, edge: EdgeLifetime, past: "_Past") -> HeldPeriod |
     if began >= source.until or last_ran < source.since:
         return None
     place, marks = step_down(source.place, edge, source.marks, at_start=source.edge is None)
+    marks |= ANY_COLUMN * past.idle.declared(edge)
     known_since = max(began, source.known_since)
     since = max(began if past.had_other_content(edge) else BEGINNING, source.since)
     until = past.emptied_at(edge, source.until)
@@ -319,7 +323,7 @@ class _Past:
         self._logged: set[str] = set()
         self._replaced: dict[TableKey, list[datetime]] = {}
         self._adding: set[str] = set()  # query ids
-        self.limited = FieldLimit()
+        self.limited, self.idle = FieldLimit(), IdleRoutines(reader)
 
     def learn(self, edges: list[EdgeLifetime], ending: Iterable[EdgeLifetime]) -> None:
         if tables := sorted({edge.target_table for edge in edges}):

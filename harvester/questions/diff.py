@@ -11,6 +11,7 @@ from harvester.lake.reader import Reader
 from harvester.questions.edges import Edge, EdgeLifetime, lifetimes_into
 from harvester.questions.gaps import Gap, gaps_between
 from harvester.questions.records import BEGINNING, END, Place, Record, TableKey, query_rows
+from harvester.questions.routines import RoutineChange, routine_changes
 
 E = TypeVar("E", bound=Edge)
 
@@ -32,6 +33,7 @@ class Diff(Record, frozen=True):
     added: tuple[EdgeChange, ...]
     removed: tuple[EdgeChange, ...]
     changed: tuple[EdgeChange, ...]
+    routines: tuple[RoutineChange, ...]
     tables_left_out: int
     gaps: tuple[Gap, ...]
 
@@ -83,6 +85,7 @@ def _diff(before: _Side, after: _Side, since: datetime, most_tables: int | None)
         tuple(blame.opened(edge, None) for edge in added),
         tuple(blame.closed(edge) for edge in removed),
         tuple(blame.opened(new, old) for old, new in changed),
+        routine_changes(after.reader, since, after.at),
         len(every) - len(places),
         tuple(gaps_between(after.reader, since, after.at)),
     )

@@ -7,6 +7,7 @@ from harvester.questions.edges import Edge
 from harvester.questions.gaps import Gap, gaps_downstream, gaps_in_reads
 from harvester.questions.places import Reads, owners_of, reads_of, recent_periods
 from harvester.questions.records import END, Place, Record, TableKey
+from harvester.questions.routines import RoutineUse, routines_using
 from harvester.questions.walk import Hop, Walk, walk_downstream
 
 
@@ -28,6 +29,7 @@ class Impact(Record, frozen=True):
     edges: tuple[Edge, ...]
     tables: tuple[AffectedTable, ...]
     readers: tuple[Reads, ...]  # in the log's last 30 days, apart from the writes that the edges stand for
+    routines: tuple[RoutineUse, ...]
     left_out: int
     cut_short: bool
     gaps: tuple[Gap, ...]
@@ -41,8 +43,10 @@ def impact(reader: Reader, place: Place, *, indirect: bool = True, depth: int | 
         *gaps_downstream(reader, walk.places),
         *gaps_in_reads(reader, walk.places, min(period.since for period in periods), END),
     )
-    tables = affected_tables(reader, walk)
-    return Impact(*place, walk.hops, walk.edges, tables, readers, walk.left_out, walk.cut_short, gaps)
+    tables, routines = affected_tables(reader, walk), routines_using(reader, walk.places)
+    return Impact(
+        *place, walk.hops, walk.edges, tables, readers, routines, walk.left_out, walk.cut_short, gaps
+    )
 
 
 def affected_tables(reader: Reader, walk: Walk) -> tuple[AffectedTable, ...]:

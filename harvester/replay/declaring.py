@@ -94,6 +94,13 @@ class Declaring:
             if view.writer in replaced.writers and view.at < replaced.at:
                 del self._views[name]
 
+    def callers(self, routine: str) -> list[str]:
+        """The routines and views whose definitions look for one of this name, and find none."""
+        name = routines_named(routine)
+        found = {r.name for r in self._routines if name in (r.lookups or ())}
+        found.update(view for view, made in self._views.items() if name in made.functions)
+        return [] if self._routines.named(name) else sorted(found)
+
     def _state(self, name: str) -> bytes:
         return state_of(name, self._catalog, self._routines)
 

@@ -19,6 +19,7 @@ from harvester.outputs.answers.printing import (
 from harvester.outputs.tables import Format
 from harvester.phrases import counted, few, minute
 from harvester.questions.diff import Diff, EdgeChange
+from harvester.questions.routines import RoutineChange
 from harvester.questions.why import Suspect, Why
 
 _MOST_TABLES = 20
@@ -56,6 +57,13 @@ def show_diff(answer: Diff, form: Format) -> None:
         rows = ((change, *astuple(edge)) for change, edge in _labelled(answer))
         return show_csv(["change", *EdgeChange.__struct_fields__], rows, answer.gaps)
     show_changes(answer)
+    for change in answer.routines[:_MOST_TABLES]:
+        line()
+        line((change.routine_name, "bold"), " has a new body", (f"  {_blame(change)}", "dim"))
+        for label, text in zip(("was", "now"), around_difference(change.before, change.after), strict=True):
+            if text:
+                line((f"      {label}: ", "dim"), text)
+    more(len(answer.routines) - _MOST_TABLES)
     return show_gaps(answer.gaps, "in this period could hide a change")
 
 
@@ -132,7 +140,7 @@ def _labelled(changes: EdgeChanges) -> Iterator[tuple[str, EdgeChange]]:
         yield from ((change, edge) for edge in getattr(changes, change))
 
 
-def _blame(edge: EdgeChange) -> str:
+def _blame(edge: EdgeChange | RoutineChange) -> str:
     parts = (
         minute(edge.changed_at),
         edge.changed_by and f"by {edge.changed_by}",

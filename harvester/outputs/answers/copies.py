@@ -12,7 +12,7 @@ from harvester.outputs.answers.printing import (
     show_json,
     some_rows,
 )
-from harvester.outputs.answers.walks import show_readers
+from harvester.outputs.answers.walks import show_readers, show_routines
 from harvester.outputs.tables import Format
 from harvester.phrases import counted, few, minute
 from harvester.questions.audit import Audit, Copy
@@ -43,6 +43,7 @@ def show_audit(answer: Audit, form: Format) -> None:
     heading(counted(len(users), "reader") if users else "No read is logged")
     if users:
         show_readers(answer.readers, _MOST_ROWS)
+    show_routines(answer.routines)
     return show_gaps(answer.gaps)
 
 

@@ -27,6 +27,7 @@ from harvester.questions.edges import Edge
 from harvester.questions.impact import Impact
 from harvester.questions.places import Reads
 from harvester.questions.records import Place, TableKey
+from harvester.questions.routines import RoutineUse
 from harvester.questions.upstream import Upstream
 from harvester.questions.walk import Hop, steps_among
 
@@ -123,6 +124,7 @@ def show_impact(answer: Impact, form: Format) -> None:
     if answer.readers:
         heading("Read in the last 30 days of the log")
         show_readers(answer.readers)
+    show_routines(answer.routines)
     _show_limits(answer, "leave out --no-indirect to follow them")
     return show_gaps(answer.gaps)
 
@@ -154,6 +156,17 @@ def _show_affected(answer: Impact) -> None:
     for owner, tables in list(by_owner.items())[:MOST_ROWS]:
         line(f"  {owner}: {few(tables, 3)}")
     more(len(by_owner) - MOST_ROWS, "  ")
+
+
+def show_routines(uses: Sequence[RoutineUse]) -> None:
+    grouped = defaultdict(list)
+    for use in uses:
+        ran = minute(use.last_run) or ("no call is logged" if use.idle else "")
+        grouped[use.routine_name, words(use.kind), ran].append(name_of(use.table_name, use.column_name, None))
+    if grouped:
+        heading(f"Used by {counted(len(grouped), 'routine')}")
+        rows = [(name, kind, few(names, 2), ran) for (name, kind, ran), names in grouped.items()]
+        some_rows(("Routine", "Kind", "Reads", "Last run"), rows)
 
 
 def show_readers(readers: Sequence[Reads], most: int = MOST_ROWS) -> None:

@@ -17,6 +17,7 @@ from harvester.preview.proposal import Proposal
 from harvester.questions.check.findings import Finding, Waiver
 from harvester.questions.check.naming import KnownNames, WrittenNames
 from harvester.questions.check.proposed import ProposedLake
+from harvester.questions.check.routines import broken_routines
 from harvester.questions.check.rules import (
     broken_contracts,
     forbidden_tags,
@@ -32,6 +33,7 @@ from harvester.questions.names import known_tables
 from harvester.questions.places import recent_periods
 from harvester.questions.records import END, Place, Record
 
+_WARNINGS = ("idle_rule", "may_be_used")
 _NOT_COMPARED = (
     "Constants could not be compared, since the key that the lake stored them with is not at hand. "
     f"Give it in {VARIABLE}."
@@ -60,13 +62,14 @@ def check(reader: Reader, proposal: Proposal, config: Config, waivers: Sequence[
     names.require_found(proposal, proposed)
     findings = [
         *broken_uses(reader, proposal, written, proposed),
+        *broken_routines(reader, proposed),
         *broken_contracts(proposed, config.check.contracts, tables),
         *forbidden_tags(reader, proposed, config.check.forbidden),
         *_not_understood(proposed),
     ]
-    idle = (finding for finding in findings if finding.reason == "idle_rule")
+    idle = (finding for finding in findings if finding.reason in _WARNINGS)
     warnings = [*new_types(proposed), *left_unwritten(reader, proposed), *maybe_used(reader, proposed), *idle]
-    judged = [_with_waiver(finding, waivers) for finding in findings if finding.reason != "idle_rule"]
+    judged = [_with_waiver(finding, waivers) for finding in findings if finding.reason not in _WARNINGS]
     breaks = tuple(finding for finding in judged if not finding.waiver)
     added, removed, changed = compare(proposed.edges_before, proposed.edges_after)
     if not proposed.preview.compares_constants:

@@ -13,6 +13,7 @@ from harvester.questions.check.proposed import ProposedEdges, ProposedLake
 from harvester.questions.edges import Edge, edges_out_of
 from harvester.questions.places import reads_of, recent_periods, views_among
 from harvester.questions.records import Place
+from harvester.questions.routines import IdleRoutines
 from harvester.questions.walk import FieldLimit, Frontier, step_down
 
 
@@ -38,10 +39,14 @@ def _fate(proposed: ProposedLake, lost: Place) -> str:
 def _by_edges(
     reader: Reader, proposal: Proposal, written: WrittenNames, proposed: ProposedLake
 ) -> dict[Place, list[str]]:
+    idle = IdleRoutines(reader)
     current = [
         edge
         for edge in edges_out_of(reader, proposed.reshaped)
-        if edge.source_system == proposed.system and not edge.stale and _lost_source(proposed, edge)
+        if edge.source_system == proposed.system
+        and not edge.stale
+        and _lost_source(proposed, edge)
+        and not (idle.declared(edge) or edge.writer in proposed.preview.routines)  # see routines.py
     ]
     mending = _Mending(reader, proposal, written, proposed, current)
     # A statement of the change may read a column before a later one drops it: that is a migration.

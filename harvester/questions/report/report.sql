@@ -67,6 +67,10 @@ WITH uses AS MATERIALIZED (
     WHERE NOT stale AND source_table <> target_table
     UNION
     SELECT system, unnest(sources), NULL, true FROM internal.gaps WHERE NOT stale
+    UNION
+    SELECT system, readings.table_name, column_name, column_name IS NULL
+    FROM store.routines JOIN store.readings USING (reading_id)
+    WHERE alive(valid_from, valid_to)
 ), used_tables AS (
     SELECT system, table_name, bool_or(unsure) AS unsure FROM uses GROUP BY ALL
 )
@@ -116,7 +120,7 @@ WITH alters AS (
     FROM store.changes AS c
     LEFT JOIN store.systems USING (system)
     LEFT JOIN alters USING (system, query_id)
-    WHERE alive(changed_at, undone_at) AND change NOT IN ('column_added', 'view_redefined')
+    WHERE alive(changed_at, undone_at) AND change NOT IN ('column_added', 'view_redefined', 'routine_redefined')
         -- The log may end in mid-run: between a DROP and its CREATE, or before a rebuilt table's readers have
         -- been rebuilt too. No rebuild follows an ALTER.
         AND NOT coalesce(

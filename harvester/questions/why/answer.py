@@ -11,7 +11,7 @@ from harvester.questions.places import log_end
 from harvester.questions.records import Place, Record, TableKey
 from harvester.questions.walk import ANY_COLUMN
 from harvester.questions.why.history import LOOKBACK, TableHistory, end_abandoned_edges, load_histories
-from harvester.questions.why.logic import logic_changes, schema_changes
+from harvester.questions.why.logic import body_changes, logic_changes, schema_changes
 from harvester.questions.why.paths import Candidate, ValuePaths, trace
 from harvester.questions.why.runs import absences, new_writers, repeated_loads, unusual_loads
 
@@ -27,6 +27,7 @@ _WEIGHTS = {
     "join_changed": 0.9,
     "run_failed": 0.9,
     "unusual_rows": 0.85,
+    "routine_changed": 0.6,
     "run_missed": 0.85,
     "run_late": 0.85,
 }
@@ -77,7 +78,15 @@ def why(reader: Reader, place: Place, at: datetime | None = None) -> Why:
     paths = trace(histories, place, at)
     candidates: list[Candidate] = []
     for table, reaching in paths.items():
-        for find in (new_writers, logic_changes, schema_changes, unusual_loads, repeated_loads, absences):
+        for find in (
+            new_writers,
+            logic_changes,
+            body_changes,
+            schema_changes,
+            unusual_loads,
+            repeated_loads,
+            absences,
+        ):
             candidates.extend(find(histories[table], reaching))
     suspects = tuple(
         _suspect(candidate) for candidate in rank(candidates, paths, histories[place.table])[:_MOST]

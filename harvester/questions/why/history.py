@@ -15,6 +15,7 @@ from harvester.questions.edges import EdgeLifetime, lifetimes_into
 from harvester.questions.places import log_periods, views_among
 from harvester.questions.records import Place, TableKey, query_rows
 from harvester.questions.rhythm import HISTORY, DueTime, LoggedWrite, Volume, WriteLog
+from harvester.questions.routines import RoutineChange, routine_changes
 from harvester.questions.statements import WriteShape, write_shapes
 from harvester.questions.walk import Frontier
 
@@ -48,6 +49,7 @@ class TableHistory:
     due_times: list[DueTime] = field(default_factory=list)
     volumes: list[Volume] = field(default_factory=list)
     changes: list[SchemaChange] = field(default_factory=list)
+    routines: list[RoutineChange] = field(default_factory=list)  # of those that write it
     statements: dict[str, WriteShape] = field(default_factory=dict)  # by shape
     tables_read: dict[str | None, set[str]] = field(default_factory=dict)  # by reading
     newest_input: datetime | None = None  # the last write to a table that it reads
@@ -206,7 +208,10 @@ def _describe_tables(
             history.changes.append(SchemaChange(*change))
     views = views_among(reader, names, at)
     log_ends = {period.system: period.log_to for period in log_periods(reader)}
+    redefined = routine_changes(reader, since, at)
     for (system, table), history in histories.items():
+        writers = {(system, edge.writer) for edge in history.lifetimes}
+        history.routines = [one for one in redefined if (one.system, one.routine_name) in writers]
         history.is_view = (system, table) in views
         history.log_to = log_ends.get(system)
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 
+from harvester.phrases import minute
 from harvester.questions.edges import EdgeLifetime
 from harvester.questions.rhythm import LoggedWrite
 from harvester.questions.why.history import SchemaChange, TableHistory
@@ -164,6 +165,25 @@ def _keyword_changes(history: TableHistory, paths: list[ValuePath]) -> Iterator[
 
 def _takes_over_from(history: TableHistory, old: LoggedWrite, new: LoggedWrite) -> bool:
     return all(run.shape_id != old.shape_id for run in history.runs_between(new.ended_at, history.until))
+
+
+def body_changes(history: TableHistory, paths: list[ValuePath]) -> Iterator[Candidate]:
+    """A new body may change no edge, and yet which rows are written. It shows with the next run."""
+    for change in history.routines:
+        run = next(iter(history.runs_between(change.changed_at, history.until)), None)
+        if run and (reached := first_arrival(paths, run.ended_at)):
+            who = f" by {change.changed_by}" if change.changed_by else ""
+            yield Candidate(
+                reached.path,
+                "routine_changed",
+                run.ended_at,
+                reached.at,
+                [f"{change.routine_name} was given a new body on {minute(change.changed_at)}{who}."],
+                query_id=run.query_id,
+                user_name=run.user_name,
+                before=change.before,
+                after=change.after,
+            )
 
 
 def schema_changes(history: TableHistory, paths: list[ValuePath]) -> Iterator[Candidate]:
