@@ -4,6 +4,7 @@ import re
 
 from sqlglot import exp
 
+from harvester.lineage.data_types import field_types
 from harvester.lineage.parsing.tokens import parse_name
 from harvester.lineage.query.calls import function_value
 from harvester.lineage.query.expressions import (
@@ -146,7 +147,8 @@ def _bracket(node: exp.Bracket, scope: Scope) -> Value:
     inner, keys = evaluate(node.this, scope), node.expressions
     if len(keys) == 1 and keys[0].is_string and inner.fields is not None:
         return along(inner, [keys[0].name])
-    cells = inner.cells or (inner.fields.values if inner.fields and not inner.fields.rests else ())
+    row = fields_of(inner) if field_types(inner.data_type) and keys and keys[0].is_int else inner.fields
+    cells = inner.cells or (row.values if row and not row.rests else ())
     if cells and len(keys) == 1 and keys[0].name in _PLACES and not keys[0].is_string:
         place = int(keys[0].name) - (node.args.get("offset") or 0)
         if type(keys[0]) is exp.Literal and 0 <= place < len(cells):
@@ -312,9 +314,19 @@ def _excluding(columns: Columns, excluded: list[exp.Expr], scope: Scope) -> Colu
             found = relation.columns.get(path[1])
             kept = [(n, v) for n, v in columns if not (found and v is found[1] and n == found[0])]
             columns = Columns([n for n, _ in kept], [v for _, v in kept], columns.rests)
-        elif (found := columns.get(path[0])) and found[1].fields is not None and len(path) == 2:
-            columns = replaced(columns, path[0], None, struct(found[1].fields.without({path[1].lower()})))
+        elif found := columns.get(path[0]):
+            columns = replaced(columns, path[0], None, _without_field(found[1], path[1:]))
     return columns.without(names)
+
+
+def _without_field(value: Value, path: list[str]) -> Value:
+    fields = fields_of(value)
+    if path[1:]:
+        fields = replaced(fields, path[0], None, _without_field(field(value, path[0]), path[1:]))
+    result = struct(fields if path[1:] else fields.without({path[0].lower()}))
+    if fields.rests and value.fields is None:  # that they cannot be listed is no gap until they are spread
+        result.sources = value.sources
+    return result
 
 
 def replaced(columns: Columns, name: str, new_name: str | None, value: Value) -> Columns:

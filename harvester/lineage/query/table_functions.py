@@ -174,6 +174,7 @@ class _Input:
             values[0] = along(values[0], steps)
         self.is_single = len(inputs) == 1 + has_path + ("OUTER" in options)
         of_array = self.is_single and _gives_elements(name, node, values[0], names, holder)
+        of_array |= name.endswith(("JSON_TUPLE", "_TO_RECORD"))  # one row, whatever the keys hold
         # What is no array is opened in ways that a path does not follow.
         self.opened = [value if of_array or value.item else value.whole() for value in values]
         self.whole = Value(text, sources_of(values))
