@@ -63,6 +63,7 @@ def read_body(body: Body, dialect: str, restater: Restater | None = None) -> tup
         text, first = text[text.upper().index("ATOMIC") + len(second) : text.upper().rfind("END")], ""
     is_block = first in _STARTS_BLOCK or lexicon.scripting == "batches" or lexicon.versioned_comments
     is_block |= not lexicon.do_blocks and (returns.kind == "nothing" or second == ":" or body.is_procedure)
+    is_block &= not (lexicon.scripting == "batches" and (first, returns.kind) == ("RETURN", "rows"))
     found = list(tokens(text, lexicon))
     if found and found[-1].kind == "cut":
         return None
@@ -103,17 +104,12 @@ def _plain_body(text: str, lexicon: Lexicon, returns: Returns) -> list[Part]:
     if not statements:
         return []
     *others, last = statements
+    last = last[len("RETURN") :].strip() if first_keys(last, lexicon, 1) == ["RETURN"] else last
     last = enclosed(last, lexicon) or last if returns.kind == "rows" else last
     verb = first_keys(last, lexicon, 1)[0]
     if returns.kind == "nothing":
         return list(map(Part, statements))
-    last = (
-        last[len(verb) :].strip()
-        if verb == "RETURN"
-        else f"({last})"
-        if verb in ("VALUES", "TABLE", "FROM")
-        else last
-    )
+    last = f"({last})" if verb in ("VALUES", "TABLE", "FROM") else last
     return list(map(Part, [*others, *Restater(lexicon, returns).result(last)]))
 
 

@@ -70,6 +70,8 @@ _FINDS_ROWS = re.compile(
     r"(select\b.*)|set (?:rows )?\([^()]*\)(?: like [^=]+)? = \((select\b.*)\)", re.I | re.S
 )
 _COLUMN_IS_SET = re.compile(r"\bupdate\s*\([^()]*\)", re.I)  # by the statement that fired a trigger
+_CHANGING_CTE = re.compile(r"\bas\s*\(\s*(?:insert|update|delete|merge)\s", re.I)
+_SETS_ROW = re.compile(r"update\s+(\S+)((?:\s+\w+)?)\s+set\s+row\s*=\s*([\w$#]+)", re.I)
 _APPENDS = re.compile(r"(@\w+)\s*([-+*/])=")
 _ASSIGNS = re.compile(
     r"(?:set\s+(?:var(?:iable)?\s+)?|select\s+(?=@))(\([^()]*\)|[@\w]+)(?:\s+like\s[^=]+|\s*\S?)="
@@ -188,17 +190,22 @@ class Restater:
         names = _SUBSCRIPT.sub("", targets)
         shape = self.shapes.get(bare(names).upper())
         like = f" LIKE {shape}" if shape and is_query(value, self.lexicon) else ""
-        sql = f"SET ({names}){like} = {self._value(value)}"
+        sql = self._setting(f"SET ({names}){like}", value)
         others = ((name, self._aliases.get(bare(name).upper())) for name in items(names, self.lexicon))
         copies = [f"SET ({other}) = {name}" for name, other in others if other]
         return [sql if names == targets else Perhaps(sql), *copies]
 
-    def _value(self, value: str) -> str:
-        """PL/pgSQL's expression is a SELECT without the word, so it may have a FROM."""
-        if first_keys(value, self.lexicon, 1)[0] in QUERY_STARTS:
-            return f"({value})"
+    def _setting(self, setting: str, value: str) -> str:
+        first = first_keys(value, self.lexicon, 1)[0]
+        if first == "WITH" and _CHANGING_CTE.search(value):  # which only a statement may hold
+            ctes, _, query = cut(value, self.lexicon, ("SELECT",))
+            return f"{ctes} {setting} = (SELECT {query})"
+        if first in QUERY_STARTS:
+            return f"{setting} = ({value})"
+        # PL/pgSQL's expression is a SELECT without the word, so it may have a FROM.
         before, word, _ = cut(value, self.lexicon, ("FROM",)) if self.lexicon.do_blocks else ("", "", "")
-        return f"(SELECT {value})" if word and not before.upper().endswith("DISTINCT") else value
+        is_query = word and not before.upper().endswith("DISTINCT")
+        return f"{setting} = (SELECT {value})" if is_query else f"{setting} = {value}"
 
     def _returning(self, change: str, setting: str) -> list[str]:
         if not cut(change, self.lexicon, ("RETURNING",))[1]:
@@ -216,7 +223,7 @@ class Restater:
             for value in items(piece, self.lexicon)
         ]
         value = f"COALESCE({', '.join(values)})" if len(values) > 1 else "".join(values) or "NULL"
-        return [f"SET ({variable}) = {self._value(value)}"]
+        return [self._setting(f"SET ({variable})", value)]
 
     def loop(self, keyword: str, header: str, variable: str) -> list[str]:
         """What stands between WHILE or FOR and the loop's body. `variable` takes what decides the rounds."""
@@ -266,14 +273,39 @@ class Restater:
             return queries_in(sql, self.lexicon)
         if self.lexicon.bare_calls and head.key not in VERBS and (call := _CALL.fullmatch(sql)):
             return self._call(call[1], call[2] or "()")
-        if head.key in DML_VERBS:
-            sql = _VALUES_RECORD.sub(r"SELECT \1.*", sql) if self.lexicon.bare_calls else sql
-            sql = _CURRENT_OF.sub(r"WHERE :\1 IS NOT NULL", sql)
+        sql = self._with_records(sql) if head.key in DML_VERBS else sql
         if self.lexicon.scripting != "batches":
             return self._into_variables(sql) if "into" in sql.lower() else [sql]
+        if head.key == "UPDATE" and "@" in sql:
+            return self._updating_variables(sql)
         sql = _APPENDS.sub(r"\1 = \1 \2 ", sql) if head.key == "SELECT" else sql
         is_shown = self.returns and self.returns.kind == "result_sets" and self._shows_rows(sql)
         return self.result(sql) if is_shown else [sql]
+
+    def _with_records(self, change: str) -> str:
+        """A record may stand for a whole row, and a cursor for the row that it is at."""
+        if self.lexicon.bare_calls:
+            change = _VALUES_RECORD.sub(r"SELECT \1.*", change)
+            change = _SETS_ROW.sub(r"INSERT INTO \1 SELECT \3.* FROM \1\2", change, count=1)
+        sign = "@" if self.lexicon.scripting == "batches" else ":"
+        return _CURRENT_OF.sub(lambda found: f"WHERE {sign}{bare(found[1])} IS NOT NULL", change)
+
+    def _updating_variables(self, sql: str) -> list[str]:
+        """T-SQL's UPDATE t SET @a = b, and SET @a = b = c."""
+        head, _, rest = cut(sql, self.lexicon, ("SET",))
+        listed, word, tail = cut(rest, self.lexicon, ("FROM", "WHERE", "OUTPUT", "OPTION"))
+        taken, written = [], []
+        for item in items(_APPENDS.sub(r"\1 = \1 \2 ", listed), self.lexicon):
+            variable, _, value = cut(item, self.lexicon, ("=",)) if item[0] == "@" else ("", "", item)
+            written += [value] * bool(not variable or _ASSIGNMENT.match(value))
+            taken += [f"{variable} = {_ASSIGNMENT.sub('', value, 1) if value in written else value}"] * bool(
+                variable
+            )
+        if not taken or word == "OUTPUT":
+            return [sql]
+        tables = "" if word == "FROM" else f"FROM {head[len('UPDATE') :]}"
+        update = [f"{head} SET {', '.join(written)} {word} {tail}"] * bool(written)
+        return [f"SELECT {', '.join(taken)} {tables} {word} {tail}", *update]
 
     def _call(self, procedure: str, arguments: str) -> list[str]:
         if plsql.fills_first_argument(procedure):
@@ -305,7 +337,7 @@ class Restater:
             return ["SET (NEW) = DEFAULT"]
         if kind in ("nothing", "package"):
             return [value] if outer and outer[0] in QUERY_STARTS else queries_in(value, self.lexicon)
-        return [f"{setting} = {self._value(value)}"] if value else []
+        return [self._setting(setting, value)] if value else []
 
     def _return(self, value: str) -> list[str]:
         first = first_keys(value, self.lexicon, 1)[0]

@@ -298,6 +298,8 @@ def declare(tokens: Tokens, builder: EffectBuilder) -> None:
             query.until(("FOR",))
             query.end = tokens.end  # its commas are the query's
             if query.take("FOR"):
+                for lock in (query.find("FOR", "UPDATE"), query.find("FOR", "READ")):
+                    query.end = query.end if lock is None else lock.at - 2
                 assign(names[:1], builder.query(query), builder)
             return
         else:

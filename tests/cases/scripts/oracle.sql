@@ -99,3 +99,12 @@ CREATE FUNCTION amounts RETURN order_rows PIPELINED IS BEGIN
   RETURN;
 END;
 CREATE TABLE o AS SELECT amount FROM TABLE(amounts());
+
+-- case: SET ROW writes each field
+-- expect: totals.id <- orders.id
+-- expect: totals.total <- orders.amount
+-- expect: totals <- totals.note filter
+DECLARE r totals%ROWTYPE; BEGIN
+  SELECT id, amount, NULL INTO r FROM orders;
+  UPDATE totals SET ROW = r WHERE note IS NULL;
+END;

@@ -156,3 +156,10 @@ CREATE TRIGGER t AFTER INSERT ON late FOR EACH ROW EXECUTE FUNCTION small();
 -- expect: o.r <- orders.cur filter, rates.cur filter
 CREATE FUNCTION rate(c text) RETURNS int BEGIN ATOMIC SELECT rates.rate FROM public.rates WHERE (rates.cur = rate.c); END;
 CREATE TABLE o AS SELECT rate(cur) AS r FROM orders;
+
+-- case: a query that is selected into a variable may change rows
+-- expect: totals.total <- rates.rate aggregation
+DO $$ DECLARE n int; BEGIN
+  WITH gone AS (DELETE FROM rates RETURNING rate) SELECT sum(rate) INTO n FROM gone;
+  INSERT INTO totals (total) VALUES (n);
+END $$;

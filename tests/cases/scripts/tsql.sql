@@ -47,3 +47,19 @@ EXEC p @given
 ALTER TABLE totals ADD FOREIGN KEY (id) REFERENCES orders ON DELETE SET NULL ON UPDATE CASCADE
 ALTER TABLE totals ADD more int ALTER TABLE totals ALTER COLUMN more bigint
 INSERT totals (id) SELECT id FROM orders
+
+-- case: an UPDATE may set a variable, and change the row that a cursor is at
+-- expect: totals.total <- orders.amount
+-- expect: totals.note <- rates.cur
+-- expect: totals <- totals.id filter, totals filter
+CREATE PROCEDURE p AS DECLARE @a int, @c char(3)
+DECLARE k CURSOR LOCAL FOR SELECT id FROM totals FOR UPDATE OF total
+UPDATE orders SET @a = amount, status = 'x'
+SELECT @c = cur FROM rates
+OPEN k FETCH k UPDATE totals SET total = @a, @c = note = @c WHERE CURRENT OF k
+
+-- case: an inline function needs no parentheses
+-- expect: o.rate <- rates.rate
+CREATE FUNCTION f() RETURNS TABLE AS RETURN WITH x AS (SELECT rate FROM rates) SELECT rate FROM x
+GO
+SELECT rate INTO o FROM f()
