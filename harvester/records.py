@@ -10,6 +10,7 @@ from datetime import datetime, timedelta
 from typing import Any, Literal, Protocol
 
 import pyarrow as pa
+from msgspec import Struct
 
 from harvester.names import join
 
@@ -232,6 +233,132 @@ class Declarations:
     dialect: str | None = None
 
 
+# A BI project. Every tool is one chain: warehouse column → field → calculated field → chart → dashboard.
+# In the lake a node is the table `project.node` of the system `tool`, and its fields are its columns.
+# A reader hands over SQL and formulas as they are written. The harvest masks and resolves them.
+# Give no host, login or row of data in any name, title or detail: those are stored as they come.
+
+INPUT_WORD = "_input_"  # in SQL, the alias of a node's own rows: `_input_.amount`
+USE_WORD = "_use_{}"  # in SQL, the use at this place in `uses`: a value, or with no `field` a table
+CHART = "chart"
+
+
+class _Part(Struct, frozen=True, array_like=True, omit_defaults=True):
+    """Stored by position, so a new attribute goes last."""
+
+
+class Connection(_Part, frozen=True):
+    """What the files say of a warehouse. The source's settings and the command line fill in the rest."""
+
+    name: str = ""  # the key in a source's `connections`. It is never stored, so it may be a host.
+    dialect: str | None = None  # one of ours; or another product's name, which then matches no other's tables
+    database: str | None = None
+    schema: str | None = None
+    system: str | None = None
+    dialect_is_guess: bool = False  # from the look of its SQL, so the user's word and the lake's win
+
+
+class Use(_Part, frozen=True):
+    """A field of a node, in any letter case. One that does not exist becomes a gap."""
+
+    node: str
+    field: str | None = None  # None for its rows: with `aggregation` a count of them, else unknown columns
+    # The first three say how the value flows. With the others it only decides. SQL shows this for itself.
+    transform: Literal[
+        "identity",
+        "transformation",
+        "aggregation",
+        "filter",
+        "join",
+        "group_by",
+        "sort",
+        "window",
+        "conditional",
+    ] = "identity"
+    project: str | None = None  # another one of the same tool, such as a published source. It may come later.
+
+
+class Problem(_Part, frozen=True):
+    """What could not be followed. It becomes a gap, and what else is given of its field or node stays."""
+
+    detail: str  # names only: "the step Pivoted uses Table.Pivot"
+    reason: str = "not_understood"  # or another of lineage/reasons.py
+
+
+class Field(_Part, frozen=True):
+    """A field, a calculated field or a chart.
+
+    With no `uses`, `sql`, `formula`, `problem` or `column`, it is a constant.
+    """
+
+    name: str  # what people type, unique in its node: Tableau's caption, and not `Calculation_1`
+    # `chart`; `join` or `condition`, which decide rows and give no value; or the tool's own word: measure…
+    kind: str = "field"
+    title: str | None = None  # if it is shown under another name
+    column: str | None = None  # it is this column of its node's own rows, unchanged
+    uses: tuple[Use, ...] = ()
+    formula: str | None = None  # shown, once masked, as the expression of the edges of `uses`
+    language: Literal["tableau", "dax", "m"] | None = None  # of the formula
+    sql: tuple[str, ...] = ()  # in place of a formula: an expression, in each form that it may take
+    problem: Problem | None = None
+
+
+class Node(_Part, frozen=True):
+    """Rows with fields: a table, a query, a step, a view of a model, or a dashboard.
+
+    Its own rows are those of `table`, `sql` or `inputs`. With none of these and no `problem`, they enter
+    from outside, as a spreadsheet's do.
+
+    A node of the kind `step` is not in the lake: edges pass through it, as through a CTE. It has its
+    `fields`, and all the columns of its own rows but those in `without`, be they listed or not.
+    Any other node has only its `fields`. A dashboard's are its charts; a chart that is on two is given twice.
+
+        Node("o", "step", connection=c, table=("SALES", "ORDERS"))
+        Node("renamed", "step", inputs=("o",), fields=(Field("Net", column="NET"),), without=("NET",),
+             conditions=(Field("", uses=(Use("o", "PAID", "filter"),), formula="[PAID] = 1", language="m"),))
+        Node("Orders", "table", inputs=("renamed",), fields=(
+            Field("Net", column="Net"),
+            Field("Sales", "measure", uses=(Use("Orders", "Net", "aggregation"),), formula="SUM([Net])",
+                  language="dax")))
+        Node("Overview", "dashboard", fields=(Field("Sales by day", CHART, uses=(Use("Orders", "Sales"),)),))
+    """
+
+    name: str  # unique in its project
+    kind: str  # `step`, `dashboard`, or the tool's own word: view, explore, data_source, table
+    title: str | None = None
+    owner: str | None = None
+    url: str | None = None  # a path such as /dashboards/7, which follows the source's `url`
+    fields: tuple[Field, ...] = ()
+    connection: Connection = Connection()  # of `table` and of all SQL in it
+    table: tuple[str, ...] = ()  # the parts of a warehouse table's name, without quotes
+    sql: tuple[str, ...] = ()  # a query or what may follow FROM, in each form that it may take
+    uses: tuple[Use, ...] = ()  # of `sql`. A node that is used as a table there gives what it has, as above.
+    inputs: tuple[str, ...] = ()  # other nodes, whose rows are put one under another by their columns' names
+    without: tuple[str, ...] = ()  # `*` is all
+    # What decides its rows. Each is a filter, unless its `kind` or its uses say otherwise.
+    conditions: tuple[Field, ...] = ()
+    # Its own rows' columns are not known: each comes, with a gap, from the tables behind `table` or `inputs`.
+    problem: Problem | None = None
+    setup: tuple[str, ...] = ()  # SQL that runs first, and may make temporary tables
+
+
+class Project(_Part, frozen=True):
+    """It takes effect when harvested, and replaces the last one of its tool and name."""
+
+    tool: str  # looker, tableau or powerbi
+    name: str  # the same in any folder: a workbook's, say, without `.twb`
+    nodes: tuple[Node, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Projects:
+    """All that one path holds. If it is `complete`, a project that it held before and now lacks has ended."""
+
+    name: str
+    projects: Sequence[Project]
+    complete: bool = True
+
+
 @dataclass(frozen=True, slots=True)
 class Cursor:
     """All that came before may be committed, and the next pull starts from `value`, which is JSON."""
@@ -251,7 +378,7 @@ class Notice:
     failed: bool = False  # a part of the source failed: exit status 3
 
 
-Batch = Statements | Scripts | Catalog | Declarations | Tallies | Locations | Cursor | Notice
+Batch = Statements | Scripts | Catalog | Declarations | Projects | Tallies | Locations | Cursor | Notice
 
 
 @dataclass(frozen=True, slots=True)

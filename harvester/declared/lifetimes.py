@@ -1,6 +1,6 @@
 """Folding declarations into the lake's edges."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
@@ -8,6 +8,7 @@ from duckdb import DuckDBPyConnection
 from harvester.config import Config
 from harvester.declared.ends import End, Ends, Given
 from harvester.declared.known import Known, name_parts
+from harvester.declared.projects.lifetimes import fold_projects
 from harvester.declared.same import join_systems, shares_locations
 from harvester.lake.transaction import Transaction
 from harvester.names import join
@@ -27,13 +28,11 @@ _ENDS = pa.schema(
 )
 
 
-def publish(txn: Transaction, config: Config) -> list[Notice]:
+def publish(txn: Transaction, config: Config, engine: str) -> list[Notice]:
     """Make the declared edges anew from all declarations, `same_as`, and what the replay now shows."""
     db = txn.db
-    for table in ("systems", "listings", "lives", "locations", "changes", *_RESULTS):
-        rows = f"FROM {txn.scan(table)} WHERE system <> {literal(DECLARED)}"
-        db.execute(f"CREATE OR REPLACE TEMP VIEW lake_{table} AS {rows}")
-    stated = any(file.table == "declarations" for file in txn.files)
+    view_replayed(db, txn.scan)
+    stated = any(file.table in ("declarations", "projects") for file in txn.files)
     if not (stated or config.same_as or shares_locations(db) or _has_results(txn)):
         return []
     queries = load_queries(__file__, "lifetimes.sql")
@@ -41,6 +40,7 @@ def publish(txn: Transaction, config: Config) -> list[Notice]:
     db.execute(queries["accepted"], {"own": f"{OWN_NAMESPACE}/"})
     db.execute(queries["one_namespace"])
     known = Known(db)
+    fold_projects(txn, known, DECLARED, engine)
     given = [Given(*row) for row in db.execute(queries["given_ends"]).fetchall()]
     _register(db, Ends(known, config).resolve(given))
     for step in ("resolved", "edges_of_runs", "spans"):
@@ -50,6 +50,13 @@ def publish(txn: Transaction, config: Config) -> list[Notice]:
     for table in _RESULTS:
         txn.replace(table, queries[table], DECLARED)
     return notices
+
+
+def view_replayed(db: DuckDBPyConnection, scan: Callable[[str], str]) -> None:
+    """What the logs and catalogs show, under the names that `Known` reads."""
+    for table in ("systems", "listings", "lives", "locations", "changes", *_RESULTS):
+        rows = f"FROM {scan(table)} WHERE system <> {literal(DECLARED)}"
+        db.execute(f"CREATE OR REPLACE TEMP VIEW lake_{table} AS {rows}")
 
 
 def _has_results(txn: Transaction) -> bool:

@@ -274,10 +274,14 @@ lives AS (
 SELECT * EXCLUDE (edge, by_person) FROM identities JOIN lives USING (edge);
 
 -- name: edges
-SELECT *, 'declared' AS evidence FROM declared_lifetimes ORDER BY ALL;
+SELECT *, 'declared' AS evidence FROM declared_lifetimes
+UNION ALL BY NAME SELECT * EXCLUDE (system) FROM project_edges
+ORDER BY ALL;
 
 -- name: links
-SELECT DISTINCT source_system, source_table, target_system, target_table FROM declared_lifetimes ORDER BY ALL;
+SELECT DISTINCT source_system, source_table, target_system, target_table FROM declared_lifetimes
+UNION SELECT source_system, source_table, target_system, target_table FROM project_edges WHERE source_table IS NOT NULL
+ORDER BY ALL;
 
 -- name: doubts
 -- The gaps: names that match nothing in the lake, or too much.
@@ -294,4 +298,5 @@ SELECT
 FROM declared_resolved, unnest(problems) AS found(problem)
 WHERE superseded IS NULL
 GROUP BY ALL
+UNION ALL BY NAME SELECT * EXCLUDE (system) FROM project_doubts
 ORDER BY ALL;

@@ -6,7 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parent.parent
-_MAKERS = ("names.py", "dialects", "scripts", "masking", "lineage", "replay")
+_MAKERS = ("names.py", "dialects", "scripts", "masking", "lineage", "replay", "declared/projects")
 
 
 @cache

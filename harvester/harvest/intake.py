@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from harvester import declared
 from harvester.config import Config
+from harvester.declared.projects.facts import Masking, encoded, stage_projects, writer_of
 from harvester.harvest.deleted import drop_deleted
 from harvester.harvest.forgotten import Forgotten
 from harvester.harvest.listings import take_catalogs
@@ -19,7 +20,17 @@ from harvester.harvest.strays import without_stray_events
 from harvester.harvest.systems import System, Systems
 from harvester.harvest.tallies import take_counts, take_tallies
 from harvester.lake.transaction import Transaction
-from harvester.records import Catalog, Declarations, Locations, Notice, Scripts, Statements, Tallies
+from harvester.records import (
+    Catalog,
+    Connection,
+    Declarations,
+    Locations,
+    Notice,
+    Projects,
+    Scripts,
+    Statements,
+    Tallies,
+)
 
 _Waiting = TypeVar("_Waiting", Catalog, Scripts)
 
@@ -45,14 +56,16 @@ class Intake:
         self.catalog_file_gaps: dict[str, list[Notice]] = {}
         self.live_catalogs: list[tuple[System, Catalog]] = []
         # These wait for the end of their source: a file that shows no dialect goes where the others went.
-        self._waiting: list[Scripts | Catalog | Declarations | Tallies | Locations] = []
+        self._waiting: list[Scripts | Catalog | Declarations | Projects | Tallies | Locations] = []
         self._kept_up_to = self.statements.next_position
         self.last_system: System | None = None
 
     def add(
-        self, batch: Statements | Scripts | Catalog | Declarations | Tallies | Locations, source: Source
+        self,
+        batch: Statements | Scripts | Catalog | Declarations | Projects | Tallies | Locations,
+        source: Source,
     ) -> None:
-        batch = batch if isinstance(batch, Catalog) else self.forgotten.unmasked(batch)
+        batch = batch if isinstance(batch, Catalog | Projects) else self.forgotten.unmasked(batch)
         if not isinstance(batch, Statements):
             self._waiting.append(batch)
         elif len(batch.rows):
@@ -63,7 +76,7 @@ class Intake:
 
     def _first_dialect(self) -> str | None:
         """In a new lake, a plain log starts the system of the dbt project that came with it."""
-        shown = (batch.dialect for batch in self._waiting if batch.dialect)
+        shown = (b.dialect for b in self._waiting if not isinstance(b, Projects) and b.dialect)
         return None if self._systems.any_known else next(shown, None)
 
     def _system_for(self, source: Source, looks_like: str | None) -> System:
@@ -84,7 +97,7 @@ class Intake:
 
     def keep(self, source: Source, failed: bool = False) -> list[Notice]:
         """What the source has given so far is whole."""
-        waiting, self._waiting = sorted(self._waiting, key=lambda batch: not batch.dialect), []
+        waiting, self._waiting = sorted(self._waiting, key=_shows_no_dialect), []
         txn, defaults, notices = self._txn, self._defaults(source), list[Notice]()
         catalogs = self._grouped(
             [b for b in waiting if isinstance(b, Catalog)], source, lambda b: b.observed_at
@@ -124,7 +137,20 @@ class Intake:
             self.counts["declarations"] += declared.stage(
                 txn, batch, home, self._now, partial(self._expression, batch.dialect or "")
             )
+        for held in (batch for batch in waiting if isinstance(batch, Projects)):
+            notices += self._take_projects(held, source)
         self._kept_up_to = self.statements.next_position
+        return notices
+
+    def _take_projects(self, held: Projects, source: Source) -> list[Notice]:
+        given = Connection("", source.dialect, source.database, source.schema, source.system)
+        masking, clean = (
+            Masking(given, self._systems.dialects, self.statements.digests.shown),
+            self.forgotten.text,
+        )
+        bodies = {clean(writer_of(one)): clean(encoded(masking.project(one))) for one in held.projects}
+        count, notices = stage_projects(self._txn, clean(held.name), bodies, held.complete, self._now)
+        self.counts["projects"] += count
         return notices
 
     def _defaults(self, source: Source) -> Defaults:
@@ -162,3 +188,7 @@ class Intake:
             self.counts["statements_read"] += stored.read
             if stored.earliest_change:
                 self._note(self.statements.systems[name], stored.earliest_change)
+
+
+def _shows_no_dialect(batch: object) -> bool:
+    return not getattr(batch, "dialect", None)

@@ -148,7 +148,7 @@ class Rewriting:
         self._db.register("found_expressions", pa.table(columns, names=["expression", "masked"]))
         self._db.execute("CREATE OR REPLACE TABLE new_expressions AS FROM found_expressions")
         return lambda rows: (
-            "SELECT old.* REPLACE (nullif(masked, '') AS expression) "
+            "SELECT old.* REPLACE (nullif(coalesce(masked, old.expression), '') AS expression) "
             f"FROM ({rows}) AS old LEFT JOIN new_expressions USING (expression)"
         )
 

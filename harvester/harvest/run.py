@@ -10,6 +10,7 @@ from harvester import declared
 from harvester.config import Config
 from harvester.errors import HarvesterError, SourceError
 from harvester.harvest import bookkeeping
+from harvester.harvest.engine_key import engine_key
 from harvester.harvest.intake import Intake
 from harvester.harvest.pipes import repeatable
 from harvester.harvest.replaying import replay_system
@@ -172,7 +173,7 @@ class _Harvest:
             )
         for system, since in intake.drop_deleted():
             replay_system(txn, system, since, (), self._pool, self._progress)
-        notices = declared.publish(txn, self._config)
+        notices = declared.publish(txn, self._config, engine_key())
         spare(txn)
         if not self._request.system:
             notices = [*notices, *self._systems.possible_doubles()]

@@ -1,6 +1,6 @@
 """Which system an input belongs to."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from harvester.config import Config
@@ -30,6 +30,10 @@ class Systems:
     @property
     def any_known(self) -> bool:
         return bool(self._dialects)
+
+    @property
+    def dialects(self) -> Mapping[str, str]:
+        return self._dialects
 
     def named(self, name: str) -> System:
         dialect = self._dialects[name]

@@ -54,6 +54,8 @@ _LAYOUTS = {
     "table_stats": Layout(("table_name", "observed_at")),
     "listings": Layout(("table_name", "observed_at"), _WIDE),
     "shapes": Layout(("shape_id",), _WIDE),
+    "projects": Layout(("writer",), _WIDE),
+    "nodes": Layout(("table_name", "column_name"), anchored=True),
     "records": Layout(("record_id",), _WIDE),
     "skeletons": Layout(("skeleton_id",), _WIDE),
     "analyses": Layout(("shape_id",), _WIDE),

@@ -118,6 +118,15 @@ CREATE TABLE declarations (
     target_line INTEGER
 );
 
+-- The latest version of each BI project, masked. `writer` is its tool and name, as on its edges.
+CREATE TABLE projects (
+    writer VARCHAR,
+    input VARCHAR,             -- the path that held it
+    effective_at TIMESTAMPTZ,
+    body VARCHAR,              -- a records.Project as JSON; null once it has ended
+    stamp VARCHAR              -- a digest of all that it was last resolved against
+);
+
 -- How the digests of constants are shown: see harvest/digests.py. `mark` is the key's mark of a plain digest,
 -- or with no `key_id` that digest itself. A row with a `form` is for all the digests of one text.
 CREATE TABLE digests (key_id INTEGER, form VARCHAR, mark VARCHAR, shown VARCHAR);
@@ -194,6 +203,13 @@ CREATE TABLE doubts (
     query_id VARCHAR,
     user_name VARCHAR,
     writer VARCHAR
+);
+
+-- The lifetimes of the nodes of BI projects, and with a column_name of their fields and charts.
+CREATE TABLE nodes (
+    system VARCHAR, table_name VARCHAR, column_name VARCHAR, kind VARCHAR, title VARCHAR, owner VARCHAR, url VARCHAR,
+    state VARCHAR,             -- traced, partial, missing
+    writer VARCHAR, valid_from TIMESTAMPTZ, valid_to TIMESTAMPTZ
 );
 
 -- Schema changes of tables that are shown. A drop that is rebuilt within an hour leaves only the difference.

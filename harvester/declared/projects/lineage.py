@@ -1,0 +1,107 @@
+"""A project's edges, gaps and nodes, as rows of the lake."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from harvester.declared.known import Node as Table
+from harvester.declared.projects.facts import writer_of
+from harvester.declared.projects.resolving import STEP, Resolver
+from harvester.declared.projects.tables import Met, Warehouses
+from harvester.lineage.model import Edge, Gap, TableSchema
+from harvester.lineage.query.values import Value, gap_sources
+from harvester.lineage.statements.effects import Target
+from harvester.records import Field, Node, Project
+
+Row = dict[str, Any]
+_FRAMES = 6000  # as for a statement
+_MOST_ALIKE = 3  # a gap that more of a node's fields share is given once, for the node
+
+
+@dataclass(slots=True)
+class Lineage:
+    edges: list[Row] = field(default_factory=list)
+    doubts: list[Row] = field(default_factory=list)
+    nodes: list[Row] = field(default_factory=list)
+
+
+def add_lineage(rows: Lineage, project: Project, others: Mapping[str, Project], lake: Warehouses) -> None:
+    sys.setrecursionlimit(max(_FRAMES, sys.getrecursionlimit()))
+    resolver, writer = Resolver(project, others, lake), writer_of(project)
+    met, unbounded = resolver.met, set[str]()
+    for node in {node.name: node for node in project.nodes if node.kind != STEP}.values():
+        target = Target(TableSchema(resolver.table(node), ()))
+        fields = {one.name: one for one in node.fields if one.name}
+        for one in fields.values():
+            target.set(one.name, _value(resolver, node, one))
+        target.rows.update(resolver.rows(node))
+        found, gaps = target.edges()
+        edges = _with_removed(found, gaps, met, lake)
+        gaps |= set(_ambiguities(edges, met))
+        system, table = met.tables[target.schema.name]
+        for edge in edges:
+            if edge.source_table not in met.ambiguous:
+                source = _table(edge.source_table, met) if edge.source_table else (None, None)
+                ends = dict(zip(("source_system", "source_table"), source, strict=True))
+                ends |= {"target_system": system, "target_table": table, "target_column": edge.column}
+                parts = [part._asdict() for part in edge.fields] or None
+                rows.edges.append(edge._asdict() | ends | {"fields": parts, "writer": writer})
+        for gap in sorted(_fewer(gaps), key=str):
+            sources = gap.sources and sorted({_table(name, met).table for name in gap.sources if name})
+            # One that could come from anywhere trails every answer, so it is enough that one of a kind does.
+            if sources is None and gap.reason in unbounded:
+                sources = []
+            elif sources is None:
+                unbounded.add(gap.reason)
+            reason = "not_followed" if gap.reason == "not_understood" else gap.reason
+            own = {"table_name": table, "column_name": gap.column, "reason": reason, "sources": sources}
+            rows.doubts.append(own | {"detail": gap.detail, "writer": writer})
+        doubted = {gap.column for gap in gaps}
+        traced = {e.column for e in edges if e.source_column and e.source_table not in met.ambiguous}
+        place = {"system": system, "table_name": table, "writer": writer}
+        rows.nodes.append(place | {name: getattr(node, name) for name in ("kind", "title", "owner", "url")})
+        for name, one in fields.items():
+            state = "traced" if name not in doubted else "partial" if name in traced else "missing"
+            rows.nodes.append(
+                place | {"column_name": name, "kind": one.kind, "title": one.title, "state": state}
+            )
+
+
+def _value(resolver: Resolver, node: Node, one: Field) -> Value:
+    try:
+        return resolver.value(node, one)
+    except RecursionError:
+        return Value("?", gap_sources("too_complex", "its steps are nested too deep"))
+
+
+def _table(name: str, met: Met) -> Table:
+    return met.tables.get(name) or Table("external", name)  # a file, which was not looked up
+
+
+def _with_removed(edges: frozenset[Edge], gaps: frozenset[Gap], met: Met, lake: Warehouses) -> list[Edge]:
+    """A field that reads a column which has since been dropped keeps its edge: that is what broke."""
+    broken = {
+        (table, gap.column): Edge(table, name, gap.column, "direct", "transformation")
+        for gap in gaps
+        if gap.reason == "unknown_column"
+        for table in gap.sources or ()
+        for name in lake.removed.get(_table(table, met), ())
+        if name.lower() == gap.detail.lower()
+    }
+    kept = (e for e in edges if e.source_column or (e.source_table, e.column) not in broken)
+    return [*kept, *broken.values()]
+
+
+def _ambiguities(edges: list[Edge], met: Met) -> Iterator[Gap]:
+    for edge in edges:
+        if found := met.ambiguous.get(edge.source_table or ""):
+            detail = f"{edge.source_table} could be {', '.join(':'.join(table) for table in found[:5])}"
+            yield Gap("ambiguous_table", detail, edge.column, tuple(map(met.name, found)))
+
+
+def _fewer(gaps: frozenset[Gap]) -> set[Gap]:
+    whole = {gap: gap._replace(column=None) for gap in gaps}
+    counts = Counter(whole.values())
+    return {one if counts[one] > _MOST_ALIKE or one in gaps else gap for gap, one in whole.items()}
