@@ -22,6 +22,7 @@ PUBLIC_VIEWS = (
     "coverage",
     "gaps",
     "routines",
+    "bi_nodes",
     "snapshots",
 )
 # Each may use those before it.
@@ -34,6 +35,7 @@ _FILES = (
     "catalog.sql",
     "gaps.sql",
     "coverage.sql",
+    "dashboards.sql",
 )
 LAKE_SQL = "lake.sql"
 _SPLICE = "\x01"  # around an expression within the text of a query

@@ -59,6 +59,11 @@ def named(node: exp.Expr, scope: Scope) -> Named | None:
 def _resolved(path: list[str], scope: Scope) -> Named:
     """Oracle calls a function without parentheses, and a name that no table qualifies is a package's."""
     resolution = scope.resolution
+    # A statement that a routine ran is logged as written, with a label or the routine before a variable.
+    is_stray = len(path) == 2 and resolution.rules.lexicon.do_blocks and not scope.table(path[0])
+    is_stray = is_stray and not (scope.listed(path[0]) or resolution.variable(path[0]))
+    if is_stray and (variable := resolution.variable(path[1])):
+        return path[1], variable
     if not resolution.rules.lexicon.bare_calls or path[-1].lower() in ("nextval", "currval"):
         return scope.resolve(path)
     is_own = any(map(scope.table, path[:-1])) or (len(path) == 1 and any(s.parts for s in scope.levels()))

@@ -70,7 +70,7 @@ def _type_of(value: Value, depth: int, parts: Iterator[int]) -> str | None:
     if not depth or value.found is not None or next(parts) > _MOST_PARTS:
         return None
     if (fields := value.fields) is None:
-        inner = value.item and _type_of(value.item, depth - 1, parts)
+        inner = _type_of(value.item, depth - 1, parts) if value.item else None
         return f"ARRAY<{inner}>" if has_parts(inner) else None
     if (
         fields.rests

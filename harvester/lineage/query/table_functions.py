@@ -258,12 +258,11 @@ def _gives_elements(
         return bool(_OF_ARRAYS.search(name)) and not opens_map
     if is_array(given) or is_keyed(given.data_type) or given.fields is not None:
         return is_array(given)
-    query = node.find_ancestor(exp.Select)
-    if query is not None and query.is_star:
-        query = query.root()
+    select = node.parent_select
+    query = select.root() if select and select.is_star else select
     qualifiers, key = ("", holder.alias.lower() if holder else ""), names[1].lower() if names[1:] else "key"
     return not any(
-        column.name.lower() == key and (column.table.lower() in qualifiers or query is not node.parent_select)
+        column.name.lower() == key and (column.table.lower() in qualifiers or query is not select)
         for column in (query.find_all(exp.Column) if query else ())
     )
 

@@ -167,10 +167,10 @@ class Target:
                 for (table, source_column, kind), part in _parts(value):
                     parts.setdefault((table, source_column, column, kind), []).append(part)
         for edge in edges:
-            kind = edge.transform if edge.kind == "indirect" else edge.kind
-            yield with_parts(edge, parts.pop((edge.source_table, edge.source_column, edge.column, kind), ()))
-        for (_, _, column, kind), constants in parts.items():
-            if kind == "constant":
+            how = edge.transform if edge.kind == "indirect" else edge.kind
+            yield with_parts(edge, parts.pop((edge.source_table, edge.source_column, edge.column, how), ()))
+        for (_, _, column, how), constants in parts.items():
+            if how == "constant":
                 yield with_parts(Edge(None, None, column, "constant"), constants)
 
 
