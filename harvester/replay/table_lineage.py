@@ -298,8 +298,7 @@ def renamed_source_column(lineage: TableLineage, table: str, old: str, new: str)
     }
     # The other sources of an expression have it too.
     expressions = {edge.expression: now.expression for edge, now in renamed.items()}
-    edges = (
-        renamed.get(edge) or edge._replace(expression=expressions.get(edge.expression, edge.expression))
-        for edge in lineage.edges
-    )
+    for edge, now in renamed.items():
+        expressions |= {a.expression: b.expression for a, b in zip(edge.fields, now.fields, strict=False)}
+    edges = (renamed.get(e) or reworded(e, lambda text: expressions.get(text) or text) for e in lineage.edges)
     return lineage._replace(edges=merge_edges(edges))
