@@ -240,6 +240,7 @@ class Declarations:
 
 INPUT_WORD = "_input_"  # in SQL, the alias of a node's own rows: `_input_.amount`
 USE_WORD = "_use_{}"  # in SQL, the use at this place in `uses`: a value, or with no `field` a table
+UNKNOWN_WORD = "_unknown_"  # in SQL, a name or a part of one that is only known at run time. It makes a gap.
 CHART = "chart"
 
 
@@ -340,6 +341,7 @@ class Node(_Part, frozen=True):
     # Its own rows' columns are not known: each comes, with a gap, from the tables behind `table` or `inputs`.
     problem: Problem | None = None
     setup: tuple[str, ...] = ()  # SQL that runs first, and may make temporary tables
+    path: tuple[str, ...] = ()  # the parts of its name in the lake, after the project's, if not just `name`
 
 
 class Project(_Part, frozen=True):

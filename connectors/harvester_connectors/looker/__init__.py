@@ -1,7 +1,36 @@
-"""The reader of looker projects: see harvester_connectors.dashboards."""
+"""LookML projects, with their dashboards: see harvester_connectors.dashboards."""
 
+from collections.abc import Iterator
 from pathlib import Path
+
+from harvester.records import Project
+from harvester_connectors.looker.files import ENDINGS, MANIFEST
+
+_DEEPEST = 8  # folders between a file and its project
 
 
 def project_of(path: Path, given: Path | None) -> Path | None:
-    return None
+    """One file stands for its whole project, since a part would replace the whole."""
+    if not path.name.endswith(ENDINGS):
+        return None
+    folders = []
+    for folder in path.resolve().parents[:_DEEPEST]:
+        if (folder / MANIFEST).is_file():
+            return folder
+        folders.append(folder)
+        if (folder / ".git").exists():
+            break
+    for folder in folders:
+        if folder.name.lower() not in ("model", "models") and _has_models(folder):
+            return folder
+    return given if given and given.is_dir() else path.parent
+
+
+def _has_models(folder: Path) -> bool:
+    return any(any(folder.glob(f"{at}*.model.lkml")) for at in ("", "model/", "models/", "Models/"))
+
+
+def read(path: Path) -> Iterator[Project]:
+    from harvester_connectors.looker.project import read_project
+
+    yield read_project(path)

@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,7 +13,7 @@ from harvester.declared.projects.tables import Met, Warehouses
 from harvester.lineage.model import Edge, Gap, TableSchema
 from harvester.lineage.query.values import Value, gap_sources
 from harvester.lineage.statements.effects import Target
-from harvester.records import Field, Node, Project
+from harvester.records import UNKNOWN_WORD, Field, Node, Project
 
 Row = dict[str, Any]
 _FRAMES = 6000  # as for a statement
@@ -38,16 +38,15 @@ def add_lineage(rows: Lineage, project: Project, others: Mapping[str, Project], 
             target.set(one.name, _value(resolver, node, one))
         target.rows.update(resolver.rows(node))
         found, gaps = target.edges()
-        edges = _with_removed(found, gaps, met, lake)
-        gaps |= set(_ambiguities(edges, met))
+        edges, unsure = _certain(_with_removed(found, gaps, met, lake), met)
+        gaps |= unsure
         system, table = met.tables[target.schema.name]
         for edge in edges:
-            if edge.source_table not in met.ambiguous:
-                source = _table(edge.source_table, met) if edge.source_table else (None, None)
-                ends = dict(zip(("source_system", "source_table"), source, strict=True))
-                ends |= {"target_system": system, "target_table": table, "target_column": edge.column}
-                parts = [part._asdict() for part in edge.fields] or None
-                rows.edges.append(edge._asdict() | ends | {"fields": parts, "writer": writer})
+            source = _table(edge.source_table, met) if edge.source_table else (None, None)
+            ends = dict(zip(("source_system", "source_table"), source, strict=True))
+            ends |= {"target_system": system, "target_table": table, "target_column": edge.column}
+            parts = [part._asdict() for part in edge.fields] or None
+            rows.edges.append(edge._asdict() | ends | {"fields": parts, "writer": writer})
         for gap in sorted(_fewer(gaps), key=str):
             sources = gap.sources and sorted({_table(name, met).table for name in gap.sources if name})
             # One that could come from anywhere trails every answer, so it is enough that one of a kind does.
@@ -59,7 +58,7 @@ def add_lineage(rows: Lineage, project: Project, others: Mapping[str, Project], 
             own = {"table_name": table, "column_name": gap.column, "reason": reason, "sources": sources}
             rows.doubts.append(own | {"detail": gap.detail, "writer": writer})
         doubted = {gap.column for gap in gaps}
-        traced = {e.column for e in edges if e.source_column and e.source_table not in met.ambiguous}
+        traced = {e.column for e in edges if e.source_column}
         place = {"system": system, "table_name": table, "writer": writer}
         rows.nodes.append(place | {name: getattr(node, name) for name in ("kind", "title", "owner", "url")})
         for name, one in fields.items():
@@ -94,11 +93,24 @@ def _with_removed(edges: frozenset[Edge], gaps: frozenset[Gap], met: Met, lake: 
     return [*kept, *broken.values()]
 
 
-def _ambiguities(edges: list[Edge], met: Met) -> Iterator[Gap]:
+def _certain(edges: list[Edge], met: Met) -> tuple[set[Edge], set[Gap]]:
+    """Those whose source is known, and gaps for the others."""
+    certain, gaps = set(), set()
     for edge in edges:
-        if found := met.ambiguous.get(edge.source_table or ""):
-            detail = f"{edge.source_table} could be {', '.join(':'.join(table) for table in found[:5])}"
-            yield Gap("ambiguous_table", detail, edge.column, tuple(map(met.name, found)))
+        table = edge.source_table or ""
+        if found := met.ambiguous.get(table):
+            detail = f"{table} could be {', '.join(':'.join(one) for one in found[:5])}"
+            gaps.add(Gap("ambiguous_table", detail, edge.column, tuple(map(met.name, found))))
+        elif UNKNOWN_WORD in table.lower():
+            gaps.add(Gap("dynamic_sql", "a table's name is not in the files", edge.column))
+        elif UNKNOWN_WORD in (edge.source_column or "").lower():
+            gaps.add(Gap("dynamic_sql", "a column's name is not in the files", edge.column, (table,)))
+            certain.update(
+                [Edge(table, None, edge.column, edge.kind, edge.transform)] * (edge.kind == "direct")
+            )
+        else:
+            certain.add(edge)
+    return certain, gaps
 
 
 def _fewer(gaps: frozenset[Gap]) -> set[Gap]:

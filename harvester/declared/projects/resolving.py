@@ -75,7 +75,7 @@ class Resolver:
 
     def table(self, node: Node, project: Project | None = None) -> str:
         project = project or self._project
-        return self.met.apart(Table(project.tool, join([project.name, node.name])))
+        return self.met.apart(Table(project.tool, join([project.name, *(node.path or [node.name])])))
 
     def rows(self, node: Node) -> Sources:
         """What decides which rows it has."""
@@ -127,7 +127,7 @@ class Resolver:
             return Value("COUNT(*)" if use.transform == "aggregation" else "*", rows.grain, computed=False)
         node = self._find(use)
         if node and node.kind != STEP and rows.columns.place(use.field) is None:
-            detail = f"{node.name} has no field {use.field}"
+            detail = f"{join(node.path) or node.name} has no field {use.field}"
             return Value(use.field, only_gap("unknown_field", detail, [rows.table or ""]), computed=False)
         return self._column(rows, use.field)
 
@@ -237,7 +237,7 @@ class Resolver:
             tokens = tokens_over(sql, names.rules)
             scope = self._scope(node, tokens, field.uses)
             if node.inputs or node.sql or node.table or node.problem:
-                scope.add(own, [INPUT_WORD, node.name, *(qualifiers_of(own.table) if own.table else ())])
+                scope.add(own, [INPUT_WORD, *(qualifiers_of(own.table) if own.table else ())])
             scope.clause = "select"
             tree = scope.resolution.trees.expression(tokens)
             return Value("", condition(tree, scope, role), computed=False) if role else evaluate(tree, scope)
