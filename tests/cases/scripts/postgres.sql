@@ -10,12 +10,12 @@ BEGIN EXECUTE q; q := q || current_user; EXECUTE q; END $$;
 
 -- case: an argument that only chooses a result is conditional, and an unused one is no source
 -- expect: o.size <- orders.amount conditional, orders.status conditional
-CREATE FUNCTION size(numeric, text, int) RETURNS text AS $$
+CREATE FUNCTION band(numeric, text, int) RETURNS text AS $$
 BEGIN
   IF $1 > 100 THEN RETURN 'big'; ELSIF $2 = 'open' THEN RETURN 'soon'; END IF;
   RETURN 'small';
 END $$ LANGUAGE plpgsql;
-CREATE TABLE o AS SELECT size(amount, status, id) AS size FROM orders;
+CREATE TABLE o AS SELECT band(amount, status, id) AS size FROM orders;
 
 -- case: what ends a loop decides its result
 -- expect: o.n <- orders.amount conditional

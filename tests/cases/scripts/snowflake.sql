@@ -11,8 +11,8 @@ CREATE TABLE o AS SELECT usd(amount, cur) AS usd FROM orders;
 
 -- case: a function may be a bare expression
 -- expect: o.size <- orders.amount conditional
-CREATE FUNCTION size(a FLOAT, b INT) RETURNS TEXT AS $$ CASE WHEN a > 9 THEN 'big' ELSE 'small' END $$;
-CREATE TABLE o AS SELECT size(amount, id) AS size FROM orders;
+CREATE FUNCTION band(a FLOAT, b INT) RETURNS TEXT AS $$ CASE WHEN a > 9 THEN 'big' ELSE 'small' END $$;
+CREATE TABLE o AS SELECT band(amount, id) AS size FROM orders;
 
 -- case: a procedure that a block defines keeps its handler, and a loop reads a result set
 -- expect: totals.total <- orders.amount
