@@ -61,8 +61,7 @@ def _values(inside: list[Token]) -> list[list[Token]]:
             if (
                 word == "BY"
                 or following[:1] == ["NO"]
-                or (word in ("NAME", "STANDALONE")
-                and _is_label(inside, at))
+                or (word in ("NAME", "STANDALONE") and _is_label(inside, at))
             ):
                 start = at + 2 if word == "BY" else None
             elif word in _LEADING and _is_label(inside, at):
