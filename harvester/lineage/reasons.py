@@ -89,6 +89,18 @@ REASONS = {
         "Declared lineage gives a name that matches nothing in the lake, or more than one thing.",
         "Mend or lengthen the name, or list it under `nodes` in the file that declares it.",
     ),
+    "unknown_field": Reason(
+        "A BI project uses a field, a view or a data source that no harvested file defines.",
+        "Harvest the project that defines it too, or mend the name.",
+    ),
+    "ambiguous_table": Reason(
+        "A BI project names a table that could be more than one of the lake's.",
+        "Harvest it with --system, --database and --schema, or give them under its source's `connections`.",
+    ),
+    "not_followed": Reason(
+        "A formula, a step or some SQL of a BI project could not be followed.",
+        "Harvest it with its connection's --dialect, mend it, or move its logic into a view.",
+    ),
     "history_unreadable": Reason(
         "A part of the warehouse's history could not be read.",
         "Run `harvester doctor`, and give the grant that it names.",

@@ -65,6 +65,8 @@ def _lines(summary: Summary, lake: str) -> Iterator[str]:
         yield "  If it was cut short, harvest a whole one: what that lists again gets its edges back."
     if declarations := counts.get("declarations"):
         yield f"{counted(declarations, 'new declaration')}"
+    if projects := counts.get("projects"):
+        yield f"{counted(projects, 'BI project')} new or changed"
     if summary.found_news:
         totals = f"{counted(counts['edges'], 'edge')}, {counted(counts['gaps'], 'gap')}"
         yield f"Committed snapshot {summary.snapshot_id} to {lake}: {totals}."

@@ -14,8 +14,9 @@ from harvester.errors import HarvesterError
 from harvester.names import stable_name
 from harvester.phrases import counted
 from harvester.records import Batch, Catalog, Cursor, Finding, Notice, Pull, Script, Scripts, Statements
-from harvester.settings import Section, Texts, read_settings
+from harvester.settings import Texts, read_settings
 from harvester.times import AMBIGUOUS_ZONES, DateOrder, find_zone
+from harvester_connectors.dashboards.source import ProjectSettings, read_projects
 from harvester_connectors.files import scripts, workbooks
 from harvester_connectors.files.decoding import check_encoding
 from harvester_connectors.files.finding import Progress
@@ -38,7 +39,7 @@ def _check_zone(name: str) -> str:
     return name
 
 
-class FilesSettings(Section):
+class FilesSettings(ProjectSettings):
     paths: Annotated[Texts, AfterValidator(_no_urls)] = ()
     catalog: Annotated[Texts, AfterValidator(_no_urls)] = ()
     encoding: Annotated[str, AfterValidator(check_encoding)] | None = None
@@ -102,6 +103,7 @@ class FilesConnector:
         for kind, items in joined.items():
             yield from _in_period(_read_together(kind, items, reading, survey), request)
         yield from _scripts(inputs, reading)
+        yield from read_projects(survey, self._settings)
         yield from survey.notices
         yield from _assumptions(inputs)
         yield from _omissions([item.file for item in inputs])
@@ -113,6 +115,7 @@ class FilesConnector:
             self._given, Progress({} if _is_bounded(request) else request.cursor.get("files", {}))
         )
         yield from (f"-- read {item.file.name} as {item.kind}" for item in survey.inputs())
+        yield from (f"-- read {project.path} as {project.tool}" for project in survey.projects)
         yield from (f"-- {notice.message}" for notice in survey.notices)
 
     def diagnose(self) -> Iterator[Finding]:
@@ -125,12 +128,15 @@ class FilesConnector:
             yield from (
                 Finding(given[0], False, said.message, said.remedy) for said in survey.notices if said.failed
             )
+            yield from (
+                Finding(str(found.path), True, f"a {found.tool} project") for found in survey.projects
+            )
             if inputs := survey.inputs():
                 kinds = ", ".join(sorted({item.kind for item in inputs}))
                 changed = datetime.fromtimestamp(max(item.status.st_mtime for item in inputs), UTC)
                 count = "1 file" if len(inputs) == 1 else f"{len(inputs)} files"
                 yield Finding(given[0], True, f"{count} ({kinds}), last changed {changed:%Y-%m-%d %H:%M} UTC")
-            elif not survey.notices[0].failed:
+            elif not survey.projects and not survey.notices[0].failed:
                 yield Finding(given[0], False, survey.notices[0].message, survey.notices[0].remedy)
 
     def _survey(self, given: Iterable[tuple[str, bool]], progress: Progress) -> Survey:

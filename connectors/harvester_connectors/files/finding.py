@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from harvester_connectors.dashboards import find_project
 from harvester_connectors.files.decoding import reporting_damage
 from harvester_connectors.files.formats import claimed_files
 
@@ -47,6 +48,9 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
     if folder.resolve() in seen or _is_lake(folder):
         return
     seen.add(folder.resolve())
+    if find_project(folder):
+        yield folder
+        return
     if (claimed := claimed_files(folder)) is not None:
         yield from claimed
         return

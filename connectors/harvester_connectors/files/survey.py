@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from harvester.errors import HarvesterError
 from harvester.records import Notice
+from harvester_connectors.dashboards import FoundProject, find_project
 from harvester_connectors.files import catalogs, logs, scripts
 from harvester_connectors.files.decoding import UnknownKindError, reporting_damage
 from harvester_connectors.files.finding import Found, Progress, find_files
@@ -47,6 +48,7 @@ class Survey:
         self._configured = configured  # then a folder or a pattern may be waiting for its first file
         self._inputs: dict[tuple[str, bool], Input] = {}
         self._empty: list[_EmptyFileError] = []
+        self.projects: dict[FoundProject, Found] = {}
         self.notices: list[Notice] = []
 
     def add(self, given: str, as_catalog: bool) -> None:
@@ -83,7 +85,7 @@ class Survey:
 
     @property
     def found_nothing(self) -> bool:
-        return not (self._inputs or self._empty or self._progress.marks)
+        return not (self._inputs or self.projects or self._empty or self._progress.marks)
 
     def inputs(self) -> list[Input]:
         """Catalogs first, rotated logs oldest first, and last the plain logs, which show no dialect."""
@@ -102,6 +104,9 @@ class Survey:
     def _add_file(self, found: Found, as_catalog: bool, skipped: list[UnknownKindError]) -> bool:
         with reporting_damage(str(found.path)):
             status = found.path.stat()
+        if not as_catalog and (project := find_project(found.path, found.group)):
+            self.projects.setdefault(project, found)
+            return True
         if self._progress.keep_if_unchanged(found.path, status):
             return True
         try:

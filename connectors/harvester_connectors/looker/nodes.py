@@ -6,13 +6,14 @@ from functools import cache, partial
 
 from msgspec.structs import replace
 
-from harvester.records import INPUT_WORD, Connection, Field, Node, Problem, Use
+from harvester.records import INPUT_WORD, USE_WORD, Connection, Field, Node, Problem, Use
 from harvester_connectors.looker.fields import fields_of
 from harvester_connectors.looker.model import Model
 from harvester_connectors.looker.sql import MADE, Place, rows_of, string
 from harvester_connectors.looker.syntax import FIELDS, Block
 
 ALWAYS = "always_filter"  # an explore's field for what filters each of its queries
+_MOST_JOINS = 50
 _QUALIFIER = re.compile(r"(?<!\w)(\w++)\.")
 _MODEL_HEAD = re.compile(r"(?is)\s*CREATE\s[\w\s]{0,30}?\bMODEL\s.*?\bAS(?=\s*+\(?\s*+(?:SELECT|WITH)\b)")
 
@@ -108,15 +109,14 @@ class Nodes:
 
     def _raw_join(self, explore: str, alias: str) -> Block | None:
         join: Block | None = self.model.explores[explore].get(("join", alias))
-        return join if join and "sql" in join else None
+        return join if join and ("sql" in join or "sql_table_name" in join) else None
 
     def _unnested(self, step: Node, joins: list[tuple[str, Block]]) -> Iterator[Node]:
         """A view with no table is what the SQL of its join gives that name, such as an array's elements."""
         sides = {}
         for explore, join in joins:
-            text, count = re.subn(
-                rf"(?<![\w.{{]){re.escape(join.name)}\b(?!\}})", INPUT_WORD, join.text("sql")
-            )
+            given = join.text("sql") or f", {join.text('sql_table_name')}\n AS {join.name}"
+            text, count = re.subn(rf"(?<![\w.{{]){re.escape(join.name)}\b(?!\}})", INPUT_WORD, given)
             if count:
                 sides[self._place(explore).sql(f"SELECT * FROM (SELECT 1) AS _ {text}")] = None
         names = tuple(f"{step.name} {number}" for number in range(len(sides)))
@@ -176,16 +176,21 @@ class Nodes:
                 texts[join.name] += re.split(r"(?i)\sON\s", raw, maxsplit=1)[1:] or re.findall(
                     r"\$\{\w+\.\w+\}", raw
                 )
-        fields = {}
+        fields, views = {}, self._aliases(name).values()
+        # A bare column may be of any of them.
+        tables = [Use(rows_of(view)) for view in views] if len(views) <= _MOST_JOINS else []
         for alias, parts in texts.items():
             forms, uses, problem = place.sql(*filter(None, parts))
             block = explore.get(("join", alias), explore)
-            if "sql_table_name" in block:
+            view = self.model.views.get(self._aliases(name).get(alias, ""), Block())
+            if "sql_table_name" in block and ("sql_table_name" in view or "derived_table" in view):
                 problem = Problem("it gives its view another table")
             problem = Problem(block.fault) if block.fault else problem
             if forms or problem:
                 kind = "condition" if alias == ALWAYS else "join"
-                fields[alias] = Field(alias, kind, uses=uses, sql=forms, problem=problem)
+                fields[alias] = Field(
+                    alias, kind, uses=tuple(dict.fromkeys((*uses, *tables))), sql=forms, problem=problem
+                )
         return fields
 
     def problem(self, explore: str) -> Problem | None:
@@ -211,7 +216,7 @@ class Nodes:
             if waiting and (alias := waiting.pop()) not in needed:
                 needed[alias] = None
                 waiting += block.get(("join", alias), Block()).names("required_joins")
-                uses += conditions[alias].uses if alias in conditions else ()
+                uses += _named_by(conditions[alias]) if alias in conditions else ()
             elif not waiting and uses and (use := uses.pop()) not in seen:
                 seen.add(use)
                 view = use.node.partition(".")[0]
@@ -222,3 +227,8 @@ class Nodes:
                 uses += field.uses if (field := self._by_name(view).get(use.field or "")) else ()
         node = explore_node(explore)
         return [Use(node, a, "filter" if a == ALWAYS else "join") for a in sorted(needed) if a in conditions]
+
+
+def _named_by(field: Field) -> list[Use]:
+    words = set(re.findall(r"\w+", " ".join(field.sql)))
+    return [use for place, use in enumerate(field.uses) if USE_WORD.format(place) in words]

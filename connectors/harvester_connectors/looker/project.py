@@ -16,7 +16,15 @@ from harvester_connectors.looker.model import Merges, Model, declared
 from harvester_connectors.looker.nodes import Nodes, Shared
 
 _Key = tuple[int, str]  # a model's place, and a node's name in it
-_BACKTICKS = re.compile(r"(?i)(?:\b(?:sql_table_name:|from|join)\s++|\$\{TABLE\}\.)`|\bUNNEST\s*\(\s*\$\{")
+# A project does not name its dialect, but may show it.
+_SIGNS = {
+    "bigquery": re.compile(
+        r"(?i)(?:\b(?:sql_table_name:|from|join)\s++|\$\{TABLE\}\.)`|\bUNNEST\s*\(\s*\$\{"
+    ),
+    "snowflake": re.compile(r'\$\{TABLE\}\."[A-Z_]+"'),
+    "redshift": re.compile(r"(?m)^[ \t]*+(?:distribution_style|distribution|sortkeys):"),
+    "postgres": re.compile(r'\$\{TABLE\}\."'),
+}
 _MOST_ROUNDS = 20
 
 
@@ -25,7 +33,8 @@ def read_project(root: Path) -> Project:
     own = [(OWN, path) for path in files.paths(OWN)]
     texts = {file: files.text(file) for file in own}
     words = {word for text in texts.values() for word in re.findall(r"\w+", text.lower())}
-    shared = Shared(words, "bigquery" if any(map(_BACKTICKS.search, texts.values())) else None)
+    shown = (dialect for dialect, sign in _SIGNS.items() if any(map(sign.search, texts.values())))
+    shared = Shared(words, next(shown, None))
     models = [Nodes(model, shared) for model in _models(files, own)]
     names = _Names(models)
     included = {file: nodes.model.name for nodes in reversed(models) for file in nodes.model.order}

@@ -238,6 +238,8 @@ class Resolver:
             scope = self._scope(node, tokens, field.uses)
             if node.inputs or node.sql or node.table or node.problem:
                 scope.add(own, [INPUT_WORD, *(qualifiers_of(own.table) if own.table else ())])
+            elif role:  # a condition between tables, of any of which a bare column may be
+                scope.parts += (self._relation(use).columns for use in field.uses if use.field is None)
             scope.clause = "select"
             tree = scope.resolution.trees.expression(tokens)
             return Value("", condition(tree, scope, role), computed=False) if role else evaluate(tree, scope)
