@@ -30,6 +30,7 @@ def print_coverage(coverage: Coverage) -> None:
     _print_shares("Schema", coverage.by_schema, schemas)
     if any(share.name for share in coverage.by_owner):
         _print_shares("Owner", coverage.by_owner, [share.name or NO_OWNER for share in coverage.by_owner])
+    _print_bi(coverage)
     _print_remedies(coverage, several)
     _print_other_gaps(coverage, several)
 
@@ -44,6 +45,16 @@ def _print_shares(heading: str, shares: Sequence[GroupCoverage], names: list[str
         for name, s in zip(names, shares, strict=True)
     ]
     _print_some((heading, "Complete", "End to end", "Columns", "Partial", "Missing"), rows)
+
+
+def _print_bi(coverage: Coverage) -> None:
+    if coverage.bi_completeness is not None:
+        say(f"\nBI fields and charts, counted apart: {percent(coverage.bi_completeness)} are traced.")
+        rows = [
+            (f"{p.system}:{p.project}", f"{percent(p.completeness):>8}", p.total, p.partial, p.missing)
+            for p in coverage.bi_projects
+        ]
+        _print_some(("Project", "Complete", "Fields", "Partial", "Missing"), rows)
 
 
 def _print_remedies(coverage: Coverage, several: bool) -> None:

@@ -14,6 +14,7 @@ from harvester.errors import HarvesterError
 from harvester.lake.reader import Reader
 from harvester.lineage.fields import depth
 from harvester.names import is_location
+from harvester.questions.dashboards import Dashboard, Marks, dashboards_among
 from harvester.questions.edges import EdgeLifetime, lifetimes_out_of
 from harvester.questions.gaps import Gap, gaps_downstream, gaps_in_reads
 from harvester.questions.names import known_columns, tagged_places
@@ -74,6 +75,7 @@ class Audit(Record, frozen=True):
     copies: tuple[Copy, ...]
     readers: tuple[Reads, ...]
     routines: tuple[RoutineUse, ...]
+    dashboards: tuple[Dashboard, ...]  # their charts are among the copies, which say in what form and when
     logs: tuple[LogPeriod, ...]  # the periods for which reads are known
     gaps: tuple[Gap, ...]
 
@@ -127,7 +129,9 @@ def audit(
     ]
     audited = tuple(Audited(*place) for place in places)
     copies, routines = _listed_copies(reader, existing, start, end), routines_using(reader, reached)
-    return Audit(audited, since, until, copies, readers, routines, logs, gaps)
+    shown = {Place(c.system, c.table_name, c.column_name, c.field): Marks(c.any_column) for c in copies}
+    dashboards = dashboards_among(reader, shown | dict.fromkeys(places, Marks()))
+    return Audit(audited, since, until, copies, readers, routines, dashboards, logs, gaps)
 
 
 def tagged(reader: Reader, tag: str, system: str | None = None) -> list[Place]:

@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from functools import partial
+from math import floor
 
 from harvester.errors import HarvesterError
 from harvester.lake.reader import Reader
+from harvester.questions.dashboards import BiCoverage, bi_coverage
 from harvester.questions.records import Record, query_rows
 
 _rows = partial(query_rows, __file__, "coverage.sql")
@@ -83,6 +85,8 @@ class Coverage(Record, frozen=True):
     by_system: tuple[GroupCoverage, ...]
     by_schema: tuple[GroupCoverage, ...]  # the least complete first, as in `by_owner`
     by_owner: tuple[GroupCoverage, ...]
+    bi_completeness: float | None  # of the fields and charts of BI projects, which no other figure counts
+    bi_projects: tuple[BiCoverage, ...]
     remedies: tuple[Remedy, ...]  # the best first
     gaps: tuple[OtherGap, ...]
     columns: tuple[ColumnState, ...]
@@ -90,9 +94,12 @@ class Coverage(Record, frozen=True):
 
 def coverage(reader: Reader, *, columns: bool = True) -> Coverage:
     """Leaves the temporary tables `catalog`, `states` and `recent_reads` on the reader, for the report."""
+    projects = bi_coverage(reader)
+    bi = sum(one.traced for one in projects) / sum(one.total for one in projects) if projects else None
     if not has_catalog(reader):
         raise HarvesterError(
-            "The lake has no catalog, so there is nothing to measure completeness against.",
+            "The lake has no catalog, so there is nothing to measure completeness against."
+            + (f" Of the BI fields and charts, {floor(bi * 100)}% are traced." if bi is not None else ""),
             "Harvest one: `harvester harvest --catalog FILE` takes an export of "
             "INFORMATION_SCHEMA.COLUMNS, or CREATE TABLE statements.",
         )
@@ -112,6 +119,8 @@ def coverage(reader: Reader, *, columns: bool = True) -> Coverage:
         by_system=tuple(shares["system"]),
         by_schema=tuple(shares["schema"]),
         by_owner=tuple(shares["owner"]),
+        bi_completeness=bi,
+        bi_projects=projects,
         remedies=tuple(Remedy(*row) for row in _rows(reader, "remedies")),
         gaps=tuple(OtherGap(*row) for row in _rows(reader, "other_gaps")),
         columns=tuple(ColumnState(*row) for row in _rows(reader, "columns")) if columns else (),

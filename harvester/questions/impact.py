@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from harvester.lake.reader import Reader
+from harvester.questions.dashboards import Dashboard, dashboards_reached
 from harvester.questions.edges import Edge
 from harvester.questions.gaps import Gap, gaps_downstream, gaps_in_reads
 from harvester.questions.places import Reads, owners_of, reads_of, recent_periods
@@ -30,6 +31,7 @@ class Impact(Record, frozen=True):
     tables: tuple[AffectedTable, ...]
     readers: tuple[Reads, ...]  # in the log's last 30 days, apart from the writes that the edges stand for
     routines: tuple[RoutineUse, ...]
+    dashboards: tuple[Dashboard, ...]
     left_out: int
     cut_short: bool
     gaps: tuple[Gap, ...]
@@ -44,9 +46,8 @@ def impact(reader: Reader, place: Place, *, indirect: bool = True, depth: int | 
         *gaps_in_reads(reader, walk.places, min(period.since for period in periods), END),
     )
     tables, routines = affected_tables(reader, walk), routines_using(reader, walk.places)
-    return Impact(
-        *place, walk.hops, walk.edges, tables, readers, routines, walk.left_out, walk.cut_short, gaps
-    )
+    users = (readers, routines, dashboards_reached(reader, walk))
+    return Impact(*place, walk.hops, walk.edges, tables, *users, walk.left_out, walk.cut_short, gaps)
 
 
 def affected_tables(reader: Reader, walk: Walk) -> tuple[AffectedTable, ...]:

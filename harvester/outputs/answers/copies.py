@@ -12,7 +12,7 @@ from harvester.outputs.answers.printing import (
     show_json,
     some_rows,
 )
-from harvester.outputs.answers.walks import show_readers, show_routines
+from harvester.outputs.answers.walks import show_dashboards, show_readers, show_routines
 from harvester.outputs.tables import Format
 from harvester.phrases import counted, few, minute
 from harvester.questions.audit import Audit, Copy
@@ -39,6 +39,7 @@ def show_audit(answer: Audit, form: Format) -> None:
         else:
             line((f"There is no dated log of {log.system}, so its readers are not all known.", "yellow"))
     _show_copies(answer)
+    show_dashboards(answer.dashboards, "Shown in", _MOST_ROWS)
     users = {reads.user_name for reads in answer.readers}
     heading(counted(len(users), "reader") if users else "No read is logged")
     if users:

@@ -23,6 +23,7 @@ from harvester.outputs.answers.printing import (
 )
 from harvester.outputs.tables import Format
 from harvester.phrases import counted, few, minute
+from harvester.questions.dashboards import Chart, Dashboard
 from harvester.questions.edges import Edge
 from harvester.questions.impact import Impact
 from harvester.questions.places import Reads
@@ -121,6 +122,7 @@ def show_impact(answer: Impact, form: Format) -> None:
         line(("Nothing is known to be built from it, but the gaps below may hide something.", "yellow"))
     else:
         line("No value flows from it." if answer.left_out else "Nothing is built from it.")
+    show_dashboards(answer.dashboards, "It reaches")
     if answer.readers:
         heading("Read in the last 30 days of the log")
         show_readers(answer.readers)
@@ -144,18 +146,36 @@ def _affected(answer: Impact) -> Iterator[list[Any]]:
 
 
 def _show_affected(answer: Impact) -> None:
-    flowing = sum(not table.indirect for table in answer.tables)
-    others = len(answer.tables) - flowing
+    dashboards = {(one.system, one.table_name) for one in answer.dashboards}
+    affected = [table for table in answer.tables if (table.system, table.table_name) not in dashboards]
+    if not affected:
+        return
+    others = sum(table.indirect for table in affected)
     apart = f", {others:,} of them only through filters, joins or conditions" if others else ""
-    heading(f"It affects {counted(len(answer.tables), 'table')}{apart}")
+    heading(f"It affects {counted(len(affected), 'table')}{apart}")
     by_owner = defaultdict(list)
-    for table in answer.tables:
+    for table in affected:
         by_owner[table.owner or "no owner"].append(table.table_name)
         for owner in table.other_owners:
             by_owner[owner].append(f"part of {table.table_name}")
     for owner, tables in list(by_owner.items())[:MOST_ROWS]:
         line(f"  {owner}: {few(tables, 3)}")
     more(len(by_owner) - MOST_ROWS, "  ")
+
+
+def show_dashboards(dashboards: Sequence[Dashboard], lead: str, most: int = MOST_ROWS) -> None:
+    if dashboards:
+        heading(f"{lead} {counted(len(dashboards), 'dashboard')}")
+    for one in dashboards[:most]:
+        line(f"  {one.title}", (f"  {' · '.join(filter(None, (one.owner or 'no owner', one.url)))}", "dim"))
+        charts = sorted(one.charts, key=lambda chart: (chart.any_column, chart.indirect))
+        line(f"    {few(map(_chart_label, charts), 4)}")
+    more(len(dashboards) - most, "  ")
+
+
+def _chart_label(chart: Chart) -> str:
+    marks = ["indirect"] * chart.indirect + ["possibly"] * chart.any_column
+    return chart.title + f" [{', '.join(marks)}]" * bool(marks)
 
 
 def show_routines(uses: Sequence[RoutineUse]) -> None:
