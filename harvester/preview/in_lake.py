@@ -111,7 +111,7 @@ def _routines(replay: Replay, at: int) -> tuple[dict[str, Routine | None], dict[
 
 
 def _fields_written(tables: dict[str, Table], names: list[str]) -> dict[tuple[str, str], set[str | None]]:
-    written = defaultdict(set)
+    written: dict[tuple[str, str], set[str | None]] = defaultdict(set)
     for name in tables.keys() & names:
         for edge in (edge for found in tables[name].contributions.values() for edge in found.lineage.edges):
             if edge.column and edge.kind != "indirect":
