@@ -109,6 +109,18 @@ LOCATIONS = pa.schema(
     ]
 )
 
+# A row for each run of a data test and each table that it tests. A row may come twice.
+TEST_RESULTS = pa.schema(
+    [
+        ("test", _TEXT),
+        ("table_name", _TEXT),
+        ("column_name", _TEXT),  # null for a test of the whole table
+        ("status", _TEXT),  # pass, warn, fail, or error if it could not run
+        ("failures", pa.int64()),  # the rows that it found
+        ("ran_at", TIME),
+    ]
+)
+
 # An end's system is a system's name, an OpenLineage namespace, or null to find it by the table's name.
 # A row with one end is a run's input or output (inputs feed outputs), or in a named document a node.
 # A null column is the whole table. The kind `location` is no edge: the target keeps its files at the source.
@@ -176,6 +188,7 @@ class Scripts:
     scripts: Sequence[Script]
     dialect: str | None = None
     declared: bool = False  # the evidence of its edges is `declared`
+    written_at: datetime | None = None  # if it says so itself, it takes effect then
 
 
 @dataclass(frozen=True, slots=True)
@@ -195,6 +208,8 @@ class Catalog:
     # before `observed_at`, and that `rows` lack, is gone, though no catalog ever listed it.
     whole_schemas: Sequence[str] = ()
     lacks_routines: bool = False  # some or all could not be read, so one that it does not list is not dropped
+    # When a tool such as dbt described some tables. It drops none, and yields to a live or a later catalog.
+    written_at: datetime | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -214,10 +229,18 @@ class Locations:
 
 
 @dataclass(frozen=True, slots=True)
+class TestResults:
+    """Rows in `TEST_RESULTS`' columns."""
+
+    rows: pa.Table
+    dialect: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Label:
     """An owner, a tag or an origin for the tables or columns that match a pattern."""
 
-    kind: Literal["origin", "loader", "owner", "tag"]
+    kind: Literal["origin", "loader", "owner", "tag", "production"]
     pattern: str  # any letter case; `*` is a wildcard; a name, or a suffix of one from a dot on
     value: str | None = None
     system: str | None = None
@@ -380,7 +403,18 @@ class Notice:
     failed: bool = False  # a part of the source failed: exit status 3
 
 
-Batch = Statements | Scripts | Catalog | Declarations | Projects | Tallies | Locations | Cursor | Notice
+Batch = (
+    Statements
+    | Scripts
+    | Catalog
+    | Declarations
+    | Projects
+    | Tallies
+    | Locations
+    | TestResults
+    | Cursor
+    | Notice
+)
 
 
 @dataclass(frozen=True, slots=True)

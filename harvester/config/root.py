@@ -71,6 +71,7 @@ class Config(Section):
     sources: dict[Name, Annotated[dict[str, Any], AfterValidator(_is_source)]] = Field(default={}, repr=False)
     origins: Names = []
     loaders: Names = []
+    production: Names = []
     owners: dict[Name, Name] = {}
     tags: dict[Name, Names] = {}
     check: CheckRules = CheckRules()
@@ -107,6 +108,7 @@ class Config(Section):
         return [
             *(Label("origin", pattern) for pattern in self.origins),
             *(Label("loader", account) for account in self.loaders),
+            *(Label("production", pattern) for pattern in self.production),
             *(Label("owner", pattern, owner) for pattern, owner in self.owners.items()),
             *(Label("tag", pattern, tag) for tag, patterns in self.tags.items() for pattern in patterns),
         ]

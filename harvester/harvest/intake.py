@@ -10,6 +10,7 @@ from typing import TypeVar
 from harvester import declared
 from harvester.config import Config
 from harvester.declared.projects.facts import Masking, encoded, stage_projects, writer_of
+from harvester.harvest.artifacts import take_test_results, time_of
 from harvester.harvest.deleted import drop_deleted
 from harvester.harvest.forgotten import Forgotten
 from harvester.harvest.listings import take_catalogs
@@ -30,6 +31,7 @@ from harvester.records import (
     Scripts,
     Statements,
     Tallies,
+    TestResults,
 )
 
 _Waiting = TypeVar("_Waiting", Catalog, Scripts)
@@ -56,13 +58,15 @@ class Intake:
         self.catalog_file_gaps: dict[str, list[Notice]] = {}
         self.live_catalogs: list[tuple[System, Catalog]] = []
         # These wait for the end of their source: a file that shows no dialect goes where the others went.
-        self._waiting: list[Scripts | Catalog | Declarations | Projects | Tallies | Locations] = []
+        self._waiting: list[
+            Scripts | Catalog | Declarations | Projects | Tallies | Locations | TestResults
+        ] = []
         self._kept_up_to = self.statements.next_position
         self.last_system: System | None = None
 
     def add(
         self,
-        batch: Statements | Scripts | Catalog | Declarations | Projects | Tallies | Locations,
+        batch: Statements | Scripts | Catalog | Declarations | Projects | Tallies | Locations | TestResults,
         source: Source,
     ) -> None:
         batch = batch if isinstance(batch, Catalog | Projects) else self.forgotten.unmasked(batch)
@@ -100,23 +104,10 @@ class Intake:
         waiting, self._waiting = sorted(self._waiting, key=_shows_no_dialect), []
         txn, defaults, notices = self._txn, self._defaults(source), list[Notice]()
         catalogs = self._grouped(
-            [b for b in waiting if isinstance(b, Catalog)], source, lambda b: b.observed_at
+            [b for b in waiting if isinstance(b, Catalog)], source, lambda b: (b.observed_at, b.written_at)
         )
         for system, given in catalogs:
-            listed = take_catalogs(txn, self.statements, given, system, defaults, self._now)
-            self.counts["catalog_tables"] += listed.tables
-            if given[0].whole_schemas:
-                self.live_catalogs.append((system, replace(given[0], rows=None)))
-            if given[0].complete:
-                notices += listed.notices
-            else:
-                self.catalog_file_gaps[system.name] = listed.notices
-            if listed.earliest_change:
-                self._note(system, listed.earliest_change, listed.first_listed)
-                self.changed[system.name].catalog_times += filter(None, [listed.read_at])
-            exact = all(catalog.exact_counts for catalog in given)
-            if exact and (first := take_counts(txn, given[0], system.name, None if failed else self._now)):
-                self._note(system, first)
+            notices += self._take_catalogs(given, system, defaults, failed)
         for given_rows in (b for b in waiting if isinstance(b, Tallies | Locations) and len(b.rows)):
             system = self._system_for(source, given_rows.dialect)
             if isinstance(given_rows, Locations):
@@ -126,10 +117,13 @@ class Intake:
         for system, inputs in self._grouped(
             [b for b in waiting if isinstance(b, Scripts)], source, lambda _: None
         ):
-            seen_before, is_new = take_scripts(txn, self.statements, inputs, system, defaults, self._now)
+            at = time_of(txn, inputs, [given[0] for _, given in catalogs], system, self._now)
+            seen_before, is_new = take_scripts(txn, self.statements, inputs, system, defaults, at)
             self.counts["statements_read"] += seen_before
             if is_new:
-                self._note(system, self._now)
+                self._note(system, at)
+        for results in (b for b in waiting if isinstance(b, TestResults)):
+            take_test_results(txn, results.rows, self._system_for(source, results.dialect).name)
         for batch in (batch for batch in waiting if isinstance(batch, Declarations)):
             batch, strays = without_stray_events(txn, batch, self._now)
             notices += strays
@@ -141,6 +135,23 @@ class Intake:
             notices += self._take_projects(held, source)
         self._kept_up_to = self.statements.next_position
         return notices
+
+    def _take_catalogs(
+        self, given: list[Catalog], system: System, defaults: Defaults, failed: bool
+    ) -> list[Notice]:
+        listed = take_catalogs(self._txn, self.statements, given, system, defaults, self._now)
+        self.counts["catalog_tables"] += listed.tables
+        if given[0].whole_schemas:
+            self.live_catalogs.append((system, replace(given[0], rows=None)))
+        if not (given[0].complete or given[0].written_at):
+            self.catalog_file_gaps[system.name] = listed.notices
+        if listed.earliest_change:
+            self._note(system, listed.earliest_change, listed.first_listed)
+            self.changed[system.name].catalog_times += filter(None, [listed.read_at])
+        exact = all(catalog.exact_counts for catalog in given)
+        if exact and (first := take_counts(self._txn, given[0], system.name, None if failed else self._now)):
+            self._note(system, first)
+        return listed.notices if given[0].complete else []
 
     def _take_projects(self, held: Projects, source: Source) -> list[Notice]:
         given = Connection("", source.dialect, source.database, source.schema, source.system)

@@ -54,22 +54,26 @@ def take_catalogs(
     db.execute(sql["listed"].format(parts=_PARTS), names | {"location": LOCATION})
     if system.shards:
         db.execute(sql["fold_shards"], {"shard": SHARD, "backup": BACKUP})
+    listings, given = txn.scan("listings", system.name), catalogs[0]
+    db.execute(sql["last_listed"].format(listings=listings))
     defined = db.sql(sql["definitions"]).to_arrow_table()
     defined = defined.append_column("text", rows["definition"].take(defined["defined_in"]))
     db.register("defined", intake.shape(defined, system, defaults))
-    listings = txn.scan("listings", system.name)
-    db.execute(sql["last_listed"].format(listings=listings))
 
-    given = catalogs[0]
     [(last, tables)] = db.execute(
         "SELECT max(observed_at), (SELECT count(*) FROM listed WHERE kind <> 'routine') FROM last_listed"
     ).fetchall()
     at = max(given.observed_at or now, last + timedelta(microseconds=1)) if last else given.observed_at or now
-    dated = given.observed_at is not None
+    dated, described = given.observed_at is not None, given.written_at is not None
+    if given.written_at:
+        at = min(given.written_at, now)
+        db.execute(sql["outranked"], {"at": at})
     db.execute(sql["relisted"], {"complete": given.complete})
     changes = txn.scan("changes", system.name)
     seen = {"whole_schemas": list(given.whole_schemas), "lacks_routines": given.lacks_routines}
     db.execute(sql["unlisted"].format(changes=changes), seen | {"complete": given.complete, "dated": dated})
+    if described:
+        db.execute("DELETE FROM unlisted")
     vanished = db.execute(sql["vanished_schemas"].format(listings=listings), {"complete": given.complete})
     notices = [_vanished(schema, count) for schema, count in vanished.fetchall()]
 
@@ -79,7 +83,7 @@ def take_catalogs(
         txn.append("table_stats", f"SELECT *, {times} FROM ({stats})", system.name)
     if not db.execute(f"FROM ({sql['new_listings']}) LIMIT 1").fetchall():
         return Listed(tables, None, notices=notices)
-    times += f", {literal(at + given.lag)} AS read_at, {dated} AS dated"
+    times += f", {literal(at + given.lag)} AS read_at, {dated} AS dated, {described} AS described"
     txn.append("listings", f"SELECT *, {times} FROM ({sql['new_listings']})", system.name)
     definitions = db.sql(sql["definition_runs"], params={"at": at}).to_arrow_table()
     if definitions.num_rows:

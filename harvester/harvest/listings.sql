@@ -50,6 +50,17 @@ FROM listed WHERE defined_in IS NOT NULL;
 CREATE OR REPLACE TABLE last_listed AS
 FROM {listings} QUALIFY row_number() OVER (PARTITION BY table_name ORDER BY observed_at DESC) = 1;
 
+-- name: outranked
+-- A description of the time $at says nothing where a live catalog lists the table, or a later catalog does.
+-- It spells types in its own way, so only other columns are news against an export.
+DELETE FROM listed WHERE table_name IN (
+    SELECT table_name FROM listed AS new JOIN last_listed AS old USING (table_name)
+    WHERE old.observed_at >= $at OR old.dated OR old.described IS NOT TRUE
+        AND list_transform(old.columns, lambda c: lower(c.name)) = list_transform(new.columns, lambda c: lower(c.name))
+) OR table_name NOT IN (SELECT table_name FROM last_listed) AND concat_ws('.', database, schema) IN (
+    SELECT regexp_replace(table_name, '\.[^.]*$', '') FROM last_listed WHERE dated AND observed_at >= $at
+);
+
 -- name: relisted
 -- What a catalog could not show (columns, a definition) stays as it was last known.
 CREATE OR REPLACE TABLE relisted AS
@@ -129,7 +140,8 @@ SELECT
     query_id AS session_id, definition_id AS shape_id, names,
     row_number() OVER (ORDER BY table_name) - 1 AS place, true AS has_text, '' AS record_id, NULL::BIGINT AS text_mark,
     NULL::VARCHAR AS user_name, NULL::VARCHAR AS transaction_id, NULL::VARCHAR AS parent_id,
-    NULL::VARCHAR AS status, NULL::VARCHAR AS error, NULL::BIGINT AS rows_written, query_id AS run_id
+    NULL::VARCHAR AS status, NULL::VARCHAR AS error, NULL::BIGINT AS rows_written, query_id AS run_id,
+    NULL::VARCHAR AS dbt_target
 FROM relisted WHERE is_redefined;
 
 -- name: new_stats

@@ -206,7 +206,8 @@ class _Harvest:
             )
             for state in self._states.values():
                 newest = ends.get(state.get("system"))
-                state["newest"] = newest.isoformat() if newest else None
+                written_at = (state.get("cursor") or {}).get("written_at")  # of dbt's artifacts
+                state["newest"] = written_at or (newest.isoformat() if newest else None)
 
     def _sources_moved(self, states: dict[str, dict[str, Any]]) -> bool:
         """A cursor or a failure is worth a snapshot, but the mere time of a pull is not."""

@@ -76,7 +76,7 @@ def take_scripts(
     changed = {writer for document in new for writer in document["writers"]}
     for origin, writers in (("declared", changed & declared), ("script", changed - declared)):
         if writers:
-            intake.add(shaped.filter(pc.is_in(shaped["writer"], pa.array(writers))), system, origin)
+            intake.add(shaped.filter(pc.is_in(shaped["writer"], pa.array(writers))), system, origin, now)
     return sum(len(lineage) for writer, lineage in contents.items() if writer not in changed), True
 
 

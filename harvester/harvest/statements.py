@@ -81,13 +81,16 @@ class StatementIntake:
         self._db.execute("INSERT INTO incoming_shapes BY NAME FROM found_shapes")
         return shaped
 
-    def add(self, shaped: pa.Table, system: System, origin: str | None = None) -> None:
+    def add(
+        self, shaped: pa.Table, system: System, origin: str | None = None, at: datetime | None = None
+    ) -> None:
+        """Rows with no time of their own take effect `at`, or now."""
         self.systems[system.name] = system
         # Masking has drawn some values from the text, such as a dbt node's name.
         self._db.register("shaped", self.forgotten.rows(shaped))
         self._db.execute(
             self._sql["add"],
-            {"system": system.name, "now": self._now, "offset": self.next_position, "origin": origin},
+            {"system": system.name, "now": at or self._now, "offset": self.next_position, "origin": origin},
         )
         self._db.unregister("shaped")
         self.next_position += (pc.max(shaped["place"]).as_py() or 0) + 1

@@ -26,7 +26,7 @@ SELECT
     coalesce(started_at, ended_at) AS started_at,
     coalesce($origin, CASE WHEN coalesce(ended_at, started_at) IS NULL THEN 'untimed' ELSE 'log' END) AS origin,
     user_name, session_id, transaction_id, parent_id, coalesce(status, 'success') AS status, error,
-    rows_written, writer, run_id, shape_id, record_id, names, text_mark, has_text, $offset AS batch
+    rows_written, writer, run_id, dbt_target, shape_id, record_id, names, text_mark, has_text, $offset AS batch
 FROM shaped;
 
 -- name: extent
@@ -82,6 +82,7 @@ SELECT
     arg_min(rows_written, rank) AS rows_written,
     arg_min(writer, rank) AS writer,
     arg_min(run_id, rank) AS run_id,
+    arg_min(dbt_target, rank) AS dbt_target,
     arg_min(shape_id, rank) AS shape_id,
     coalesce(arg_min(nullif(record_id, ''), rank), '') AS record_id,
     arg_min_null(names, rank) AS names,

@@ -21,6 +21,7 @@ CREATE TABLE runs (
     rows_written BIGINT,
     writer VARCHAR,
     run_id VARCHAR,
+    dbt_target VARCHAR,        -- the `target_name` in dbt's query comment
     shape_id VARCHAR,
     record_id VARCHAR,         -- empty where there is none
     names VARCHAR[],           -- the generated parts of names, for the template's markers; null if none
@@ -50,6 +51,7 @@ CREATE TABLE listings (
     observed_at TIMESTAMPTZ,
     read_at TIMESTAMPTZ,       -- later than observed_at where the catalog lags
     dated BOOLEAN,             -- false for a file: observed_at is only when it was harvested
+    described BOOLEAN,         -- from dbt's catalog: observed_at is when that was written
     appeared BOOLEAN,
     dropped BOOLEAN,
     kind VARCHAR,
@@ -80,6 +82,12 @@ CREATE TABLE tallies (
 -- Where a source says that a table or a stage keeps its files. The log's own DDL is in `lives`.
 CREATE TABLE locations (
     system VARCHAR, table_name VARCHAR, location VARCHAR, first_seen TIMESTAMPTZ, last_seen TIMESTAMPTZ
+);
+
+-- As in records.TEST_RESULTS.
+CREATE TABLE test_results (
+    system VARCHAR, test VARCHAR, table_name VARCHAR, column_name VARCHAR, status VARCHAR, failures BIGINT,
+    ran_at TIMESTAMPTZ
 );
 
 -- A row for each version of an input with no times.

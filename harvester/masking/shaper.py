@@ -183,6 +183,7 @@ class Shaper:
         for column in ("writer", "run_id"):
             found = _by_row(comments, column, rows.num_rows).cast(_TEXT)
             rows = _replaced(rows, column, pc.coalesce(rows[column].cast(_TEXT), found))
+        rows = rows.append_column("dbt_target", _by_row(comments, "dbt_target", rows.num_rows).cast(_TEXT))
         if rows["error"].null_count < rows.num_rows:
             rows = _replaced(rows, "error", self._errors(rows["error"], variants))
         for column in ("problem", "destination", "hints"):

@@ -122,5 +122,6 @@ WITH comments AS MATERIALIZED (
 SELECT
     [place] AS places,
     nullif(split_part(regexp_extract(comment, '"node_id"\s*:\s*"[^"\\]+"'), '"', 4), '') AS writer,
-    nullif(split_part(regexp_extract(comment, '"invocation_id"\s*:\s*"[\w-]+"'), '"', 4), '') AS run_id
+    nullif(split_part(regexp_extract(comment, '"invocation_id"\s*:\s*"[\w-]+"'), '"', 4), '') AS run_id,
+    nullif(split_part(regexp_extract(comment, '"target_name"\s*:\s*"[\w.-]+"'), '"', 4), '') AS dbt_target
 FROM comments;

@@ -42,6 +42,7 @@ ORDER BY won DESC, read DESC, system, table_name, reason, owner;
 -- A write to a listed table is in `remedies`, unless the table is an origin, and then it does not matter.
 SELECT system, table_name, affects, reason, remedy, count(*) AS times, min(detail), max(query_id)
 FROM gaps
+ANTI JOIN internal.development_copies USING (system, table_name)
 WHERE NOT stale AND (affects <> 'lineage' OR NOT EXISTS (
     FROM catalog WHERE catalog.system = gaps.system AND catalog.table_name = gaps.table_name
 ))
@@ -58,7 +59,7 @@ ORDER BY system, table_name, position;
 -- Makes `states`: each catalog column with its state, its owner, and whether it is traced end to end.
 
 CREATE OR REPLACE TEMP TABLE catalog AS
-SELECT system, table_name, column_name, owner, tags, position, table_kind FROM catalog_columns;
+SELECT system, table_name, column_name, owner, tags, position, table_kind FROM catalog_columns WHERE copy_of IS NULL;
 
 -- A path is made of the edges into a column. A filter or a join on the whole table is not part of one.
 CREATE OR REPLACE TEMP VIEW path_edges AS

@@ -16,6 +16,7 @@ from harvester.lineage import fields as paths
 from harvester.lineage.data_types import listed_fields, missing
 from harvester.names import is_location, join, last_part, plain, split, split_typed
 from harvester.questions.edges import targets_of
+from harvester.questions.environments import development_copies
 from harvester.questions.places import tags
 from harvester.questions.records import Place, TableKey, query_rows
 from harvester.sql_files import load_queries
@@ -51,6 +52,9 @@ def find(reader: Reader, name: str, system: str | None = None) -> Place:
     for preferred in preferences:
         matches = [match for match in matches if preferred(match)] or matches
     places = [match.place for match in matches]
+    if len(places) > 1:
+        copies = development_copies(reader)
+        places = [place for place in places if place.table not in copies] or places
     if len({(place.system, plain(place.name)) for place in places}) == 1:
         # They differ in letter case alone, so the case that was typed decides.
         for end in (last_part(name), join(split(name))):

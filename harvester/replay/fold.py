@@ -39,6 +39,7 @@ from harvester.replay.table_lineage import (
     Sources,
     TableLineage,
     as_declared,
+    as_filled,
     as_values,
     columns_through,
     is_unresolved,
@@ -225,8 +226,10 @@ def _lineage(action: BoundWrite, write: Write, sources: Sources, run: LoggedQuer
         lineage = with_spellings(lineage, action.respelling)
     if action.is_scalar:
         lineage = as_values(lineage)
-    if is_dbt_model(run.writer) and not (action.replaces or write.derives):
-        lineage = without_self(lineage, action.table)
+    if is_dbt_model(run.writer):
+        lineage = as_filled(lineage)
+        if not (action.replaces or write.derives):
+            lineage = without_self(lineage, action.table)
     if run.origin == "declared":
         lineage = lineage._replace(edges=as_declared(lineage.edges))
     return lineage

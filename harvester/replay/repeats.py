@@ -14,9 +14,7 @@ class Repeats:
 
     def __init__(self) -> None:
         self.shared: list[str] = []  # how the names of packages' variables start
-        self._origins: dict[
-            str, frozenset[int]
-        ] = {}  # of each variable: a hash for each source
+        self._origins: dict[str, frozenset[int]] = {}  # of each variable: a hash for each source
         self._written: set[str] = set()
         self._era = 0  # it ends when a body might find something changed
 

@@ -81,6 +81,12 @@ def _qualifier(source: str | TableLineage) -> str | None:
 
 
 @lru_cache(maxsize=_REMEMBERED)
+def as_filled(lineage: TableLineage) -> TableLineage:
+    """A dbt model fills its scratch table as it makes it, so an empty one is meant: `WHERE 1 = 0`."""
+    return lineage._replace(gaps=frozenset(gap for gap in lineage.gaps if gap.detail != _NEVER_FILLED.detail))
+
+
+@lru_cache(maxsize=_REMEMBERED)
 def without_self(lineage: TableLineage, name: str) -> TableLineage:
     """A dbt model reads itself to find what is new. What it finds there came from its own sources."""
     rest = TableLineage(frozenset(edge for edge in lineage.edges if edge.source_table != name), lineage.gaps)

@@ -1,1 +1,1 @@
-"""dbt's manifest.json and catalog.json."""
+"""dbt's manifest.json, catalog.json and run_results.json."""

@@ -3,26 +3,33 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from harvester.errors import HarvesterError
-from harvester.records import CATALOG, Batch, Catalog, Notice
+from harvester.phrases import counted
+from harvester.records import CATALOG, Batch, Catalog, Notice, TestResults
 from harvester_connectors.dbt.manifest import Manifest, declarations_of, dialect_of
 from harvester_connectors.dbt.models import scripts_of
+from harvester_connectors.dbt.results import test_results, time_of
 from harvester_connectors.files.formats import Reading
 from harvester_connectors.files.input_file import InputFile, open_files
 
-_SCHEMA = re.compile(r'"dbt_schema_version"\s*:\s*"[^"]*dbt\\?/(manifest|catalog)\\?/v\d+')
-_NAMED = re.compile(r"(manifest|catalog)[^/]*\.json")
+_SCHEMA = re.compile(r'"dbt_schema_version"\s*:\s*"[^"]*dbt\\?/(manifest|catalog|run-results)\\?/v\d+')
+_NAMED = re.compile(r"(manifest|catalog|run_results)[^/]*\.json")
+_VERSION = re.compile(r"/v(\d+)")
+# Previews of dbt v2 wrote the manifest's version 12 as 20.
+_VERSIONS = {"manifest": (*range(1, 13), 20), "catalog": (1,), "run-results": range(1, 7)}
 _FIRST_NODE = re.compile(r'"(?:nodes|sources)"\s*:\s*\{\s*"(?:model|seed|snapshot|source|test)\.')
 _MANIFEST_KEY = re.compile(r'"(?:resource_type|relation_name|depends_on|compiled_code)"')
 _ADAPTER = re.compile(r'"adapter_type"\s*:\s*"([^"]*)"')
 # What else dbt leaves in target/. The SQL in its subfolders repeats the manifest's.
 _BYPRODUCTS = re.compile(
-    r"(run_results|sources|semantic_manifest|graph_summary|perf_info|osi_document)\.json"
+    r"(sources|semantic_manifest|graph_summary|perf_info|osi_document)\.json"
     r"|.*\.(gpickle|msgpack|html)|\..*"
 )
 
@@ -45,16 +52,54 @@ def files_in(folder: Path) -> list[Path] | None:
 
 
 def read(file: InputFile, reading: Reading) -> Iterator[Batch]:
-    if _kind(file) == "catalog":
-        with _as_dbt_writes_it(file):
-            rows = _read_catalog(file.document)
-        yield Catalog(rows, dialect=_dialect_beside(file.path))
-        return
+    read_kind = {"manifest": _manifest, "catalog": _catalog, "run-results": _results}[_kind(file) or ""]
     with _as_dbt_writes_it(file):
-        manifest = Manifest.of(file.document)
-        scripts, declarations = scripts_of(manifest), declarations_of(manifest)
+        batches = list(read_kind(file, _written_at(file)))
+    yield from batches
+
+
+def _written_at(file: InputFile) -> datetime:
+    about, kind = file.document.get("metadata") or {}, _kind(file) or ""
+    version = _VERSION.search(about.get("dbt_schema_version") or "")
+    if version and int(version[1]) not in _VERSIONS[kind]:
+        raise HarvesterError(
+            f"{file.name} is a dbt {kind} file of version {version[1]}, which this release does not know.",
+            "Upgrade the harvester.",
+        )
+    given = about.get("generated_at")
+    return time_of(given) if given else datetime.fromtimestamp(file.path.stat().st_mtime, UTC)
+
+
+def _catalog(file: InputFile, written_at: datetime) -> Iterator[Batch]:
+    yield Catalog(_read_catalog(file.document), dialect=_dialect_beside(file.path), written_at=written_at)
+    if errors := file.document.get("errors"):
+        yield Notice(
+            f"{file.name} may lack tables: dbt met {counted(len(errors), 'error')} in making it.",
+            "See its `errors`, and run `dbt docs generate` again.",
+        )
+
+
+def _results(file: InputFile, written_at: datetime) -> Iterator[Batch]:
+    beside = _open_manifest(file.path.parent)
+    if beside is None:
+        raise HarvesterError(
+            f"{file.name} does not say which columns were tested, and no manifest.json is beside it.",
+            "Keep the two in one folder.",
+        )
+    with _as_dbt_writes_it(beside):
+        _written_at(beside)
+        manifest = Manifest.of(beside.document)
+    if rows := test_results(file.document, manifest, written_at):
+        yield TestResults(rows, manifest.dialect)
+
+
+def _manifest(file: InputFile, written_at: datetime) -> Iterator[Batch]:
+    if not isinstance(file.document["nodes"], dict):  # read as empty, it would end the project's lineage
+        raise TypeError
+    manifest = Manifest.of(file.document)
+    scripts = replace(scripts_of(manifest), written_at=written_at)
     yield scripts
-    yield declarations
+    yield declarations_of(manifest)
     if uncompiled := sum(script.problem == "not_compiled" for script in scripts.scripts):
         yield Notice(
             f"{file.name} has no compiled SQL for {uncompiled} of its {len(scripts.scripts)} models.",
@@ -69,7 +114,7 @@ def _as_dbt_writes_it(file: InputFile) -> Iterator[None]:
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise HarvesterError(
             f"{file.name} does not have the shape of a dbt artifact.",
-            "Write it again with `dbt docs generate`.",
+            "Let dbt write it again.",
         ) from error
 
 

@@ -1,4 +1,4 @@
-"""The parts of manifest.json that bear on lineage. Schema versions 2 to 12 differ little in them."""
+"""The parts of manifest.json that bear on lineage. Schema versions up to 12 differ little in them."""
 
 import re
 from collections import Counter
@@ -15,6 +15,7 @@ Node = Mapping[str, Any]
 
 _SECTIONS = ("nodes", "sources", "exposures", "metrics", "semantic_models", "saved_queries", "functions")
 _NAME_PART = re.compile(r'"((?:[^"]|"")*)"|`([^`]*)`|\[([^\]]*)\]|([^.\s]+)')
+_COLUMN = re.compile(r'["`]([^"`]+)["`]|(\w+)(?:\.[\w.]+)?')  # and not an expression
 _DIALECTS = {
     **{
         name: name for name in ("athena", "bigquery", "clickhouse", "databricks", "doris", "dremio", "duckdb")
@@ -55,8 +56,9 @@ class Manifest:
         return ((key, node) for key, node in sorted(self.nodes.items()) if type_of(key) in types)
 
     def tables(self, *types: str) -> Iterator[tuple[str, Node]]:
-        """The nodes of these types that are in the warehouse."""
-        return ((key, node) for key, node in self.of_type(*types) if _is_table(key, node))
+        """The project's nodes of these types that are in the warehouse."""
+        nodes = self.of_type(*types)
+        return ((key, node) for key, node in nodes if _is_table(key, node) and not is_foreign(key, node))
 
     def relation(self, node: Node) -> str:
         """Its name as SQL. A function has none, nor in old manifests a seed or an uncompiled model."""
@@ -91,6 +93,17 @@ class Manifest:
     def parents(self, node: Node) -> list[str]:
         return sorted({self.table(self.nodes[key]) for key in self.reads(node)})
 
+    def tested(self, test: Node) -> list[tuple[str, str | None]]:
+        """The nodes that a data test is about, each with its column if it names one."""
+        read, arguments = self.reads(test), (test.get("test_metadata") or {}).get("kwargs") or {}
+        column = test.get("column_name") or arguments.get("column_name")
+        # A `relationships` test has two parents. Only a model is `attached`; a source is known by its name.
+        named = str(arguments.get("model") or "")
+        own = [key for key in read if key == test.get("attached_node")]
+        own = own or [key for key in read if f"'{self.nodes[key].get('name')}'" in named] or read
+        found = _COLUMN.fullmatch(column) if isinstance(column, str) and len(own) == 1 else None
+        return [(key, found and (found[1] or self._fold(found[2]))) for key in own]
+
     def _fold(self, bare: str) -> str:
         if self.dialect in _UPPER_CASE:
             return bare.upper()
@@ -119,6 +132,12 @@ def _main_package(nodes: Mapping[str, Node]) -> str:
     """Stands in for a project's name, so that one nameless project does not replace another."""
     packages = Counter(key.split(".")[1] for key in sorted(nodes) if "." in key)
     return packages.most_common(1)[0][0] if packages else "project"
+
+
+def is_foreign(key: str, node: Node) -> bool:
+    """A cross-project `ref` leaves a stub of the other project's model, with no file and no code."""
+    has_code = any(node.get(name) for name in ("raw_code", "compiled_code", "compiled_sql"))
+    return type_of(key) == "model" and node.get("original_file_path") == "" and not has_code
 
 
 def _is_table(key: str, node: Node) -> bool:

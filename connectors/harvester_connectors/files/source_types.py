@@ -1,15 +1,24 @@
 """Sources that are files of one kind. Their settings are those of `type: files`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pkgutil import resolve_name
 from typing import Any
 
 from harvester.errors import HarvesterError
+from harvester.records import Batch, Catalog, Cursor, Pull, Scripts
 from harvester_connectors.files.connector import FilesConnector
 
 
 class DbtConnector(FilesConnector):
     joins_system = True  # it describes a warehouse, and is not one
+
+    def pull(self, request: Pull) -> Iterator[Batch]:
+        """The cursor has the time of the newest artifact, by which the source goes quiet."""
+        times = [request.cursor.get("written_at", "")]
+        for batch in super().pull(request):
+            if isinstance(batch, Catalog | Scripts) and batch.written_at:
+                times.append(min(batch.written_at, request.now).isoformat())
+            yield Cursor({**batch.value, "written_at": max(times)}) if isinstance(batch, Cursor) else batch
 
 
 class OpenLineageConnector(FilesConnector):

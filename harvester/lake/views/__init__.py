@@ -32,6 +32,7 @@ _FILES = (
     "edges.sql",
     "queries.sql",
     "labels.sql",
+    "dbt.sql",
     "catalog.sql",
     "gaps.sql",
     "coverage.sql",

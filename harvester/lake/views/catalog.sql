@@ -71,7 +71,8 @@ SELECT
     c.system, c.table_name, c.column_name, c.data_type,
     coalesce(greatest(own.owner, inherited.owner).name, c.owner) AS owner,
     list_sort(list_distinct(list_concat([]::VARCHAR[], c.tags, own.tags, inherited.tags))) AS tags,
-    c.position, c.table_kind
+    c.position, c.table_kind, copies.copy_of
 FROM internal.listed_columns AS c
+LEFT JOIN internal.development_copies AS copies USING (system, table_name)
 LEFT JOIN labels AS own USING (system, table_name, column_name)
 LEFT JOIN (FROM labels WHERE column_name IS NULL) AS inherited USING (system, table_name);

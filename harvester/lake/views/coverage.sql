@@ -92,4 +92,5 @@ FROM weighed;
 CREATE VIEW coverage AS
 SELECT system, table_name, column_name, state, reason, remedy, detail, query_id
 FROM internal.states_of('internal.listed_columns')
+ANTI JOIN internal.development_copies USING (system, table_name)
 LEFT JOIN internal.reasons USING (reason);

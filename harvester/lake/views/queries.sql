@@ -1,10 +1,11 @@
 -- A statement with no time of its own has only the time of its harvest, which is not shown as its own.
+-- A definition in a catalog or in dbt's manifest describes a table, and is no run.
 CREATE VIEW internal.runs AS
 SELECT
     * REPLACE (coalesce(started_at, if(origin = 'log', effective_at, NULL)) AS started_at),
     if(origin = 'log', effective_at, NULL) AS ended_at
 FROM store.runs
-WHERE origin <> 'catalog' AND effective_at <= as_of();
+WHERE origin NOT IN ('catalog', 'declared') AND effective_at <= as_of();
 
 CREATE VIEW queries AS
 SELECT
