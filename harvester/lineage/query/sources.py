@@ -205,11 +205,13 @@ def _starts_in_scope(name: Name, scope: Scope) -> bool:
 
 def _navigated(node: exp.Expr, scope: Scope) -> tuple[Relation, list[str]]:
     """`t.items AS item AT position` and `UNPIVOT t.object AS value AT name`."""
-    if type(node) is exp.Pivot:
+    if of_object := type(node) is exp.Pivot:
         node = node.this
     position = node.expression if type(node) is exp.AtIndex else None
     aliased = node.this if position else node
     value = evaluate(aliased.this if aliased.alias else aliased, scope)
+    if of_object:  # the paths of its values would lack their keys
+        value = value.whole()
     relation = unnested(value, aliased.alias_or_name, scope, position.name if position else None)
     return relation, [aliased.alias_or_name]
 
