@@ -139,6 +139,7 @@ SELECT
     CASE WHEN kind IN ('pipe', 'routine') THEN table_name END AS writer,
     query_id AS session_id, definition_id AS shape_id, names,
     row_number() OVER (ORDER BY table_name) - 1 AS place, true AS has_text, '' AS record_id, NULL::BIGINT AS text_mark,
+    NULL::BIGINT AS filter_mark, NULL::BIGINT AS value_rows,
     NULL::VARCHAR AS user_name, NULL::VARCHAR AS transaction_id, NULL::VARCHAR AS parent_id,
     NULL::VARCHAR AS status, NULL::VARCHAR AS error, NULL::BIGINT AS rows_written, query_id AS run_id,
     NULL::VARCHAR AS dbt_target

@@ -9,6 +9,7 @@ import pyarrow as pa
 from harvester.dialects import rules
 from harvester.harvest.analysing import Prefetch, guarded
 from harvester.harvest.facts import ALWAYS, NEVER, Facts, as_time, in_order, microseconds
+from harvester.harvest.fills import store_fills
 from harvester.harvest.request import Progress
 from harvester.harvest.results import Results
 from harvester.harvest.systems import System
@@ -69,6 +70,7 @@ def replay_system(
     _resolve_reads(facts, replay, analyses, pool, results, lambda text: progress(f"{system.name}: {text}"))
     results.store_routines(replay.binder.routines)
     results.store(replay.rows())
+    store_fills(txn, system.name, as_time(since))
     _store_checkpoints(txn, system, facts.cache_key, start, checkpoints, replay.catalog.missed)
 
 

@@ -38,7 +38,7 @@ from harvester.sql_files import literal, load_queries
 _PAGE = 20_000
 _PATH_IN_JSON = re.compile(r'(?<=")[^"\\]*/[^"\\]*(?=")')
 # The replay makes these again. Any other table is kept, and searched for the forgotten words.
-_REPLAYED = ("activity", "changes", "lives", "outcomes", "read_spans", "readings", "routines")
+_REPLAYED = ("activity", "changes", "fills", "lives", "outcomes", "read_spans", "readings", "routines")
 _CACHES = ("skeletons", "analyses", "checkpoints")
 # Their declared rows depend on the configuration of the last harvest, so they are kept and not made again.
 _PARTLY_DECLARED = ("edges", "links", "doubts")

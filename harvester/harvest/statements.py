@@ -55,7 +55,8 @@ class StatementIntake:
         self.first_position = self.next_position = (txn.base.snapshot_id if txn.base else 0) << 36
         self.systems: dict[str, System] = {}
         skeletons = f"(FROM {txn.scan('skeletons')} WHERE engine = {literal(engine_key())})"
-        self._shaper = Shaper(self._db, skeletons, keep_literals, self.digests.for_batch)
+        self._keying = {"key": self._key.secret, "key_id": self._key.id}
+        self._shaper = Shaper(self._db, skeletons, keep_literals, self.digests.for_batch, self._keying)
         self._db.execute(self._sql["begin"].format(runs=txn.scan("runs", since=now, until=now)))
         self._db.execute(f"CREATE OR REPLACE TABLE incoming_shapes AS FROM {txn.scan('shapes')} LIMIT 0")
 
@@ -69,9 +70,8 @@ class StatementIntake:
             self._db.register("batch", rows.select(["record"]))
             self._db.execute(self._sql["add_records"])
             self._db.unregister("batch")
-        key = {"key": self._key.secret, "key_id": self._key.id}
         # Not in the transaction's DuckDB, which may spill the text to disk.
-        added = self._shaper.query(self._sql["prepare"], key, batch=rows)
+        added = self._shaper.query(self._sql["prepare"], self._keying, batch=rows)
         prepared = rows.drop_columns("record").append_column("place", _places(rows))
         for name in added.column_names:
             prepared = prepared.append_column(name, added[name])

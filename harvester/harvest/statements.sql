@@ -26,7 +26,8 @@ SELECT
     coalesce(started_at, ended_at) AS started_at,
     coalesce($origin, CASE WHEN coalesce(ended_at, started_at) IS NULL THEN 'untimed' ELSE 'log' END) AS origin,
     user_name, session_id, transaction_id, parent_id, coalesce(status, 'success') AS status, error,
-    rows_written, writer, run_id, dbt_target, shape_id, record_id, names, text_mark, has_text, $offset AS batch
+    rows_written, writer, run_id, dbt_target, shape_id, record_id, names, text_mark, filter_mark, value_rows, has_text,
+    $offset AS batch
 FROM shaped;
 
 -- name: extent
@@ -87,6 +88,8 @@ SELECT
     coalesce(arg_min(nullif(record_id, ''), rank), '') AS record_id,
     arg_min_null(names, rank) AS names,
     arg_min_null(text_mark, rank) AS text_mark,
+    arg_min_null(filter_mark, rank) AS filter_mark,
+    arg_min_null(value_rows, rank) AS value_rows,
     bool_or(is_stored) AS is_stored,
     NOT bool_or(has_text AND NOT is_stored) AS came_without_text
 FROM ranked GROUP BY query_id HAVING NOT bool_and(is_stored);

@@ -25,7 +25,9 @@ CREATE TABLE runs (
     shape_id VARCHAR,
     record_id VARCHAR,         -- empty where there is none
     names VARCHAR[],           -- the generated parts of names, for the template's markers; null if none
-    text_mark BIGINT           -- where the log gave no id: the key's id, then 16 keyed bits of the text
+    text_mark BIGINT,          -- where the log gave no id: the key's id, then 16 keyed bits of the text
+    filter_mark BIGINT,        -- of a write: a digest of the constants in its filters. See masking/shaping.sql.
+    value_rows BIGINT          -- in its VALUES, if there are several
 );
 
 CREATE TABLE shapes (
@@ -284,6 +286,11 @@ CREATE TABLE read_spans (
 CREATE TABLE readings (
     reading_id VARCHAR, table_name VARCHAR, column_name VARCHAR, reason VARCHAR, detail VARCHAR,
     fields VARCHAR[]           -- null where the whole column was read
+);
+
+-- Each bulk load from values whose job had just read other tables.
+CREATE TABLE fills (
+    system VARCHAR, effective_at TIMESTAMPTZ, query_id VARCHAR, user_name VARCHAR, table_name VARCHAR, sources VARCHAR[]
 );
 
 -- Where retention has removed a system's older reads.

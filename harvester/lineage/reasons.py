@@ -85,6 +85,10 @@ REASONS = {
         "The warehouse says that the table changed, and no harvested statement of that time wrote it.",
         "Harvest the log that has the write, declare the table's lineage, or list it under `origins`.",
     ),
+    "read_then_written": Reason(
+        "A program read other tables and then filled this one from values, which may have come from them.",
+        "Declare the table's lineage, or list the account under `loaders` if its values come from outside.",
+    ),
     "unknown_name": Reason(
         "Declared lineage gives a name that matches nothing in the lake, or more than one thing.",
         "Mend or lengthen the name, or list it under `nodes` in the file that declares it.",

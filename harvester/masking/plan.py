@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from harvester.dialects.base import words
 from harvester.dialects.lexicon import Lexicon
+from harvester.masking.filters import filter_slots
 from harvester.masking.literals import (
     MASKED_BITS,
     MASKED_NAME,
@@ -96,6 +97,7 @@ class Plan(Struct, frozen=True, array_like=True, gc=False):
     generated: str = ""
     private: bool = False  # the skeleton itself held a secret, so not even its hash may be stored
     failed: bool = False  # which goes for the SQL in its strings too
+    filters: tuple[int, ...] = ()  # of a write: the slots of the constants in its filters and joins
 
 
 def plan_of(
@@ -163,6 +165,7 @@ class _Planner:
             generated,
             self._private,
             self._failed,
+            filter_slots(scan, counted) if (written or role == "write") and not self._private else (),
         )
 
     def _text(self) -> str:

@@ -57,6 +57,7 @@ class Scan:
         self.statements: list[Statement] = []
         self.uses: dict[int, Use | None] = {}  # by the place of each literal
         self.in_views: set[int] = set()
+        self.in_filters: list[int] = []  # and joins
         self.in_queries: dict[int, str] = {}  # with the call that holds each
         self.quoted: dict[int, Quoted] = {}  # with `notes_quotes`
         self._keys = stream.keys
@@ -112,6 +113,8 @@ class Scan:
         self.in_queries[index] = frame.opener
         if frame.opener in _DATE_MAKERS:
             return
+        if frame.filtering or frame.clause == "filter":
+            self.in_filters.append(index)
         if statement.defines_view:
             self.in_views.add(index)
         elif (owner := frame.owner) and self._keys[index - 1] != "TOP":

@@ -3,6 +3,7 @@
 Text is only ever in memory: the DuckDB that reads it has nowhere to spill, and gets a slice at a time.
 """
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from hashlib import blake2b
 from itertools import accumulate, pairwise
@@ -16,6 +17,7 @@ from duckdb import DuckDBPyConnection
 
 from harvester.dialects import rules
 from harvester.dialects.lexicon import Lexicon
+from harvester.masking.filters import MOMENT
 from harvester.masking.literals import Use
 from harvester.masking.mask import MAX_TEXT_BYTES, mask_message, render
 from harvester.masking.plan import Plan, plan_of, role_with_literals
@@ -38,7 +40,11 @@ _SHAPES = pa.schema(
     (name, _TEXTS if name == "hints" else _TEXT)
     for name in ["shape_id", "role", "dialect", *_CONTEXT, "template"]
 )
-_PLANS = pa.schema([("skeleton_id", _TEXT), ("slots", pa.list_(pa.int32())), ("generated", _TEXT)])
+_SLOTS = pa.list_(pa.int32())
+_PLANS = pa.schema(
+    {"skeleton_id": _TEXT, "slots": _SLOTS, "generated": _TEXT, "filters": _SLOTS, "value_rows": pa.int64()}
+)
+_VALUES, _NEXT_ROW = re.compile(r"\bvalues\s*\(", re.I), re.compile(r"\)\s*,\s*\(")
 _HEAD_OF_TOO_LARGE = 10_000  # characters: enough to find its target
 _MOST_GENERATED_PARTS = 200  # comparing them takes quadratic time
 _MOST_BYTES = 32 << 20  # of templates in memory, and as much again of plans
@@ -56,6 +62,7 @@ class Plans(NamedTuple):
     masked: Plan
     kept: Plan | None  # with keep_literals
     slots: tuple[int, ...]  # those whose values either plan reads
+    value_rows: int | None = None  # in its VALUES, if there are several
 
 
 _DECODER = msgspec.msgpack.Decoder(Plans)
@@ -113,7 +120,9 @@ class PlanCache:
             masked, kept = _NO_PLAN, None
         holes = masked.holes + kept.holes if kept else masked.holes
         slots = tuple(sorted({hole.slot for hole in holes if hole.use is not Use.GENERATED})) if holes else ()
-        plans = self._plans[skeleton_id] = Plans(masked, kept, slots)
+        values = masked.role == "write" and _VALUES.search(skeleton)
+        further = len(_NEXT_ROW.findall(skeleton, values.end())) if values else 0
+        plans = self._plans[skeleton_id] = Plans(masked, kept, slots, further + 1 if further else None)
         body = msgspec.msgpack.encode(plans)
         self._bytes += len(body)
         if not masked.private:
@@ -132,12 +141,14 @@ class Shaper:
         known_skeletons_sql: str,
         keep_literals: bool = False,
         for_lake: Callable[[str], str] = str,
+        key: Mapping[str, object] | None = None,
     ) -> None:
         """`known_skeletons_sql` is a relation in `lake`, of what earlier calls of `new_skeletons` gave.
 
         Masking knows no lake. `for_lake` gives a template as one lake stores it, with its digests keyed.
+        With no `key` and `key_id` in `key`, no run gets a `filter_mark`.
         """
-        self._for_lake = for_lake
+        self._for_lake, self._key = for_lake, key or {"key": None, "key_id": None}
         self._db = _without_disk(lake)
         self._keep_literals = keep_literals
         self._plans = PlanCache(self._db, lake, known_skeletons_sql, keep_literals)
@@ -153,6 +164,8 @@ class Shaper:
         """The same rows in the same order, with `shape_id` and `names` in place of `text`."""
         if not rows.num_rows:
             rows = rows.drop_columns("text").append_column("shape_id", pa.array([], _TEXT))
+            for column in ("filter_mark", "value_rows"):
+                rows = rows.append_column(column, pa.array([], pa.int64()))
             return rows.append_column("names", pa.array([], _TEXTS))
         failed = self._failed(rows)
         slices = _slices(rows["text"].cast(_TEXT))
@@ -172,13 +185,10 @@ class Shaper:
         if self._bytes > _MOST_BYTES:
             self._variants, self._bytes = {}, 0
         batch = _batch(rows).append_column("failed", failed)
-        variants, names, hard = self._group(batch, dialect, lexed=False)
+        variants, names, marks, hard = self._group(batch, dialect, lexed=False)
         if len(hard):
-            more_variants, more_names, _ = self._group(_lexed(batch.take(hard), dialect), dialect, lexed=True)
-            variants, names = (
-                pa.concat_tables([variants, more_variants]),
-                pa.concat_tables([names, more_names]),
-            )
+            *more, _ = self._group(_lexed(batch.take(hard), dialect), dialect, lexed=True)
+            variants, names, marks = map(pa.concat_tables, zip((variants, names, marks), more, strict=True))
         comments = _query(self._db, _QUERIES["dbt_comments"], shaping_rows=batch)
         for column in ("writer", "run_id"):
             found = _by_row(comments, column, rows.num_rows).cast(_TEXT)
@@ -190,6 +200,8 @@ class Shaper:
             rows = _replaced(rows, column, batch[column])
         rows = rows.drop_columns("text")
         rows = rows.append_column("shape_id", _by_row(variants, "shape_id", rows.num_rows))
+        for column in ("filter_mark", "value_rows"):
+            rows = rows.append_column(column, _by_row(marks, column, rows.num_rows))
         return rows.append_column("names", _by_row(names, "names", rows.num_rows).cast(_TEXTS))
 
     def new_shapes(self) -> pa.Table:
@@ -203,8 +215,8 @@ class Shaper:
 
     def _group(
         self, batch: pa.Table, dialect: str, lexed: bool
-    ) -> tuple[pa.Table, pa.Table, pa.ChunkedArray]:
-        """The rows of each shape, the rows of each set of names, and the rows that need the lexer."""
+    ) -> tuple[pa.Table, pa.Table, pa.Table, pa.ChunkedArray]:
+        """The rows of each shape, of each set of names and of each mark, and those that need the lexer."""
         db, lexicon = self._db, rules(dialect).lexicon
         pattern = {"pattern": skeleton_pattern(lexicon)}
         salt = f"{dialect} {self._keep_literals:d}{lexed:d}"
@@ -212,13 +224,16 @@ class Shaper:
         _query(db, _QUERIES["forms"], values, shaping_rows=batch)
         plans = self._plans.for_batch(lexicon, lexed)
         slots = [[slot + 1 for slot in plan.slots] if plan.slots else None for plan in plans.values()]
-        planned = pa.table(
-            [list(plans), slots, [plan.masked.generated for plan in plans.values()]], schema=_PLANS
-        )
+        filters = [[slot + 1 for slot in plan.masked.filters] or None for plan in plans.values()]
+        generated = [plan.masked.generated for plan in plans.values()]
+        value_rows = [plan.value_rows for plan in plans.values()]
+        planned = pa.table([list(plans), slots, generated, filters, value_rows], schema=_PLANS)
         hard = _query(db, _QUERIES["unplanned_places"], shaping_plans=planned)["place"]
         _query(db, _QUERIES["planned_forms"], {"most_parts": _MOST_GENERATED_PARTS}, shaping_plans=planned)
         names = _query(db, _QUERIES["names"])
         variants = _query(db, _QUERIES["variants"], pattern, shaping_rows=batch)
+        values = {**pattern, **self._key, "moment": MOMENT}
+        marks = _query(db, _QUERIES["marks"], values, shaping_rows=batch, shaping_plans=planned)
         db.execute("DROP TABLE shaping_forms; DROP TABLE shaping_planned")
         ids = variants["variant_id"].to_pylist()
         unseen = pa.array([variant_id not in self._variants for variant_id in ids], pa.bool_())
@@ -226,7 +241,8 @@ class Shaper:
         for variant in zip(*columns.values(), strict=True):
             self._learn(variant, plans, dialect)
         shape_ids = pa.array([self._variants[variant_id].shape_id for variant_id in ids], _TEXT)
-        return variants.select(["variant_id", "places"]).append_column("shape_id", shape_ids), names, hard
+        variants = variants.select(["variant_id", "places"]).append_column("shape_id", shape_ids)
+        return variants, names, marks, hard
 
     def _learn(self, variant: tuple[Any, ...], known: dict[str, Plans], dialect: str) -> None:
         variant_id, skeleton_id, slot_values, spelling, *context = variant

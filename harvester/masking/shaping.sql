@@ -109,6 +109,30 @@ SELECT
 FROM variants
 ORDER BY list_min(places);
 
+-- name: marks
+-- A mark is the key's id, 16 keyed bits of the strings in a write's filters and joins, and 16 of the numbers.
+-- They are apart so that a batch's number hides no change of a string.
+WITH wanted AS (
+    SELECT unnest(places) AS place, filters, value_rows
+    FROM shaping_forms JOIN shaping_plans USING (skeleton_id)
+    WHERE filters IS NOT NULL OR value_rows IS NOT NULL
+), texts AS (
+    SELECT if(filters IS NULL, NULL, text) AS text, literals, filters, value_rows, list(place) AS places
+    FROM wanted JOIN shaping_rows USING (place)
+    GROUP BY ALL
+), found AS MATERIALIZED (
+    SELECT places, value_rows, list_sort(list_filter(
+        list_select(coalesce(literals, regexp_extract_all(text, $pattern)), filters),
+        lambda value: NOT regexp_matches(value, $moment)
+    )) AS constants
+    FROM texts
+)
+SELECT places, value_rows, CASE WHEN len(constants) > 0 THEN ($key_id::BIGINT << 32) + ('0x'
+    || md5(concat($key::VARCHAR, [value FOR value IN constants IF value[-1] IN ('''', '"', '$')]::VARCHAR))[:4]
+    || md5(concat([value FOR value IN constants IF value[-1] NOT IN ('''', '"', '$')]::VARCHAR, $key::VARCHAR))[:4]
+)::BIGINT END AS filter_mark
+FROM found;
+
 -- name: dbt_comments
 -- dbt puts its comment first or last. The same words elsewhere may be inside a string.
 WITH comments AS MATERIALIZED (

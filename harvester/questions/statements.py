@@ -52,21 +52,6 @@ def is_statistic(expression: str, dialect: str) -> bool:
     return not keeps_values and any(name.startswith(_STATISTICS) for name in functions)
 
 
-def outer_cast(expression: str, dialect: str) -> str | None:
-    """The type, if the whole expression is one cast: `CAST(a AS INT) + CAST(b AS INT)` is not."""
-    found = list(tokens(expression, rules(dialect).lexicon))
-    if len(found) < 2 or found[0].key not in ("CAST", "TRY_CAST", "SAFE_CAST"):
-        return None
-    depth, type_from = 0, None
-    for token in found[1:]:
-        depth += (token.key == "(") - (token.key == ")")
-        if depth == 0:
-            return expression[type_from : token.start].strip() if type_from and token is found[-1] else None
-        if depth == 1 and token.key == "AS":
-            type_from = token.end
-    return None
-
-
 class NoSchemas:
     def find(self, name: str) -> None:
         return None

@@ -4,10 +4,11 @@ import re
 
 from msgspec import Struct, field
 
-from harvester.lineage.model import AlterColumn, Column, TableSchema
+from harvester.lineage.model import AlterColumn, Column, Edge, TableSchema
 from harvester.names import kind_of
 from harvester.replay.columns import altered
 from harvester.replay.events import HOUR, Listing
+from harvester.replay.expressions import outer_cast
 from harvester.replay.history import Moment
 
 REBUILT_WITHIN = HOUR
@@ -134,6 +135,14 @@ class Changes(Struct):
             if pending.column and pending.column.lower() == returning.lower():
                 pending.undone_at = moment.at
         self._add(Change(table, alter.column, change, before, after, moment))
+
+    def recast(self, table: str, old: Edge, new: Edge, moment: Moment) -> None:
+        """CREATE … AS declares no types, and there a cast is the only sign."""
+        before, after = outer_cast(old.expression), outer_cast(new.expression)
+        if before and after and before != after and new.column and new.kind == "direct":
+            known = ((c.column, c.change, c.moment) for c in self.by_table.get(table, ()))
+            if (new.column, "type_changed", moment) not in known:
+                self._add(Change(table, new.column, "type_changed", before, after, moment))
 
     def relist(self, listing: Listing, old: TableSchema | None, moment: Moment) -> None:
         """What one catalog shows against the last, less what the log has shown already."""

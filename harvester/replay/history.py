@@ -92,7 +92,8 @@ class TableHistory(Struct):
             self.edges.settle()
             self.gaps.settle()
 
-    def update(self, was: Contributions, now: Contributions, moment: Moment) -> None:
+    def update(self, was: Contributions, now: Contributions, moment: Moment) -> list[tuple[Edge, Edge]]:
+        """Gives the edges whose expression changed, before and after."""
         self.gaps.update(gap_holders(was), gap_holders(now), moment)
         started = self.edges.update(edge_holders(was), edge_holders(now), moment)
         lifetimes = {edge.key: lifetime for edge, lifetime in self.edges.open.items()}
@@ -101,17 +102,20 @@ class TableHistory(Struct):
                 lifetime = lifetimes[edge.key]
                 lifetime.evidence = max(lifetime.evidence, edge.evidence, key=_STRENGTH.__getitem__)
         changed = {edge.key: edge for edge in started}
+        pairs = []
         for edge, rested in reversed(list(self.edges.resting.items())):
             successor = lifetimes.get(edge.key)
             if successor and edge.key in changed:
                 new = changed.pop(
                     edge.key
                 )  # the old expression lasts until the new one, also over a TRUNCATE
+                pairs.append((edge, new))
                 successor.first_seen = min(successor.first_seen, rested.first_seen)
                 rested.valid_to, rested.closed_by = moment.at, moment.query_id
                 successor.later_fields = _later_fields(new, edge, rested, moment.at)
             elif successor and successor.valid_from < rested.valid_from:
                 del self.edges.resting[edge]  # only the first statements of a rebuild had this expression
+        return pairs
 
     def take_settled(self, before: int) -> tuple[list[tuple[Edge, Lifetime]], list[tuple[Gap, Lifetime]]]:
         return _take_settled(self.edges, before), _take_settled(self.gaps, before)

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from harvester.lineage.compose import merge_edges
 from harvester.lineage.model import Edge
 from harvester.names import is_dbt_model
-from harvester.replay.events import HOUR, SECOND
+from harvester.replay.events import DAY, HOUR, SECOND
 from harvester.replay.table_lineage import (
     TableLineage,
     is_copy,
@@ -47,6 +47,9 @@ class Contribution(NamedTuple):
     overwrites: tuple[str, ...] = ()
     started_at: int | None = None
     caller: str | None = None  # where the writer is a routine: the writer of the query that called it
+    # Of a logged statement with no writer: its first run, and its last on each of its latest three days.
+    first_at: int = 0
+    days: tuple[int, ...] = ()
 
 
 Contributions = dict[str, Contribution]  # by writer and shape, the latest last
@@ -96,10 +99,19 @@ def _flattened(name: str, writes: tuple[tuple[TableLineage, tuple[str, ...]], ..
     return total
 
 
+def with_past(new: Contribution, old: Contribution | None) -> Contribution:
+    """`old` is of the same statement's last run."""
+    if new.last_run.writer or new.lasting:
+        return new
+    at = new.last_run.at
+    earlier = [day for day in old.days if day // DAY < at // DAY] if old else []
+    return new._replace(first_at=old.first_at if old else at, days=(*earlier[-2:], at))
+
+
 def earlier_runs(contributions: Contributions, new: Contribution) -> list[str]:
     """The contributions of a writer that its new statement supersedes."""
     if not new.last_run.writer:
-        return _with_other_constants(contributions, new)
+        return [*_with_other_constants(contributions, new), *_edited(contributions, new)]
     own = {
         key: contribution
         for key, contribution in contributions.items()
@@ -134,6 +146,30 @@ def _with_other_constants(contributions: Contributions, new: Contribution) -> li
         and old.lineage.edges != edges
         and without_constants(old.lineage.edges) == without_constants(edges)
     ]
+
+
+def _edited(contributions: Contributions, new: Contribution) -> list[str]:
+    """Routine statements that have missed two runs, in which a new one of their user did their work."""
+    if len(new.days) < 2 or is_unresolved(new.lineage):
+        return []
+
+    def has_given_way(old: Contribution) -> bool:
+        first, second, last = (at // DAY for at in old.days)
+        return (
+            new.days[-2] > old.last_run.at
+            and new.days[-1] // DAY - last >= 2 * min(second - first, last - second)
+            # The new text may have been tried once. Two that ran side by side are two writers.
+            and new.first_at // DAY > second
+            and new.last_run.user_name == old.last_run.user_name
+            and (new.verb == old.verb or {new.verb, old.verb} == {"insert", "merge"})
+            and _columns(old) <= _columns(new)
+        )
+
+    return [key for key, old in contributions.items() if len(old.days) == 3 and has_given_way(old)]
+
+
+def _columns(contribution: Contribution) -> set[str]:
+    return {found.column.lower() for some in contribution.lineage for found in some if found.column}
 
 
 def _is_same_run(old: Contribution, new: Contribution) -> bool:

@@ -6,7 +6,16 @@ from harvester.replay.events import HOUR, UNDROP_WITHIN, ScriptReplaced
 from harvester.replay.graph import Graph
 from harvester.replay.history import Moment
 from harvester.replay.table_lineage import is_unresolved, renamed_column
-from harvester.replay.tables import GENERATED, PIPE, Contribution, Contributions, Table, earlier_runs, inherit
+from harvester.replay.tables import (
+    GENERATED,
+    PIPE,
+    Contribution,
+    Contributions,
+    Table,
+    earlier_runs,
+    inherit,
+    with_past,
+)
 
 # Ends the key of an unresolved contribution, so that it stands beside the statement's last good run.
 _UNRESOLVED = "?"
@@ -87,7 +96,9 @@ def _add(graph: Graph, name: str, key: str, contribution: Contribution, moment: 
         written = {key: old for key, old in table.contributions.items() if key not in generated}
         table = Table(written, hidden=table.hidden)
     unresolved_key = key + _UNRESOLVED
-    new = {unresolved_key if is_unresolved(contribution.lineage) else key: contribution}
+    key = unresolved_key if is_unresolved(contribution.lineage) else key
+    contribution = with_past(contribution, table.contributions.get(key))
+    new = {key: contribution}
     if (
         not table.contributions
         and not table.hidden

@@ -6,7 +6,8 @@ from datetime import timedelta
 
 import pytest
 
-from harvester.questions.statements import WriteShape, is_statistic, outer_cast, verb_of
+from harvester.questions.statements import WriteShape, is_statistic, verb_of
+from harvester.replay.expressions import outer_cast
 
 
 @pytest.mark.parametrize(
@@ -101,7 +102,7 @@ def test_the_verb(sql, expected):
     ],
 )
 def test_the_cast_around_an_expression(expression, expected):
-    assert outer_cast(expression, "snowflake") == expected
+    assert outer_cast(expression) == expected
 
 
 @pytest.mark.parametrize(

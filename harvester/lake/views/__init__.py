@@ -56,7 +56,8 @@ def definitions() -> str:
             "CREATE SCHEMA internal;\n",
             f"CREATE MACRO internal.is_location(name) AS regexp_matches(name, {literal(LOCATION)});\n",
             f"CREATE VIEW internal.reasons AS FROM (VALUES\n{reasons}\n) AS _(reason, meaning, remedy);\n",
-            f"CREATE VIEW internal.doubts AS\n{undeclared_gaps('store.doubts', 'store.edges')};\n",
+            f"CREATE VIEW internal.doubts AS\n{undeclared_gaps('store.doubts', 'store.edges')}",
+            f"UNION ALL BY NAME\n{load_sql(__file__, 'fills.sql')};\n",
             *(load_sql(__file__, name) for name in _FILES),
         ]
     )

@@ -10,8 +10,8 @@ from harvester.questions.check.proposed import ProposedEdges, ProposedLake
 from harvester.questions.edges import Edge, edges_out_of
 from harvester.questions.names import known_columns, tagged_places
 from harvester.questions.records import Place
-from harvester.questions.statements import outer_cast
 from harvester.questions.walk import Frontier, Walk, walk_downstream
+from harvester.replay.expressions import outer_cast
 
 
 def forbidden_tags(
@@ -93,17 +93,15 @@ def new_types(proposed: ProposedLake) -> Iterator[Finding]:
             was = f" from {change.before}" if change.before else ""
             yield Finding(*place, "type_changed", f"Its type would change{was} to {change.after}.")
     # CREATE TABLE AS declares no types, and there a cast is the only sign.
-    before, after = (
-        _casts(edges, proposed.dialect) for edges in (proposed.edges_before, proposed.edges_after)
-    )
+    before, after = (_casts(edges) for edges in (proposed.edges_before, proposed.edges_after))
     for place, data_type in after.items():
         if data_type and before.get(place, data_type) != data_type and place not in declared:
             yield Finding(*place, "type_changed", f"It would now be cast to {data_type}.")
 
 
-def _casts(edges: Iterable[Edge], dialect: str) -> dict[Place, str | None]:
+def _casts(edges: Iterable[Edge]) -> dict[Place, str | None]:
     direct = (edge for edge in edges if edge.kind == "direct" and edge.target_column)
-    return {edge.target: outer_cast(edge.expression or "", dialect) for edge in direct}
+    return {edge.target: outer_cast(edge.expression) for edge in direct}
 
 
 def left_unwritten(reader: Reader, proposed: ProposedLake) -> Iterator[Finding]:

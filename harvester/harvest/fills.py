@@ -1,0 +1,16 @@
+"""Programs that read tables and then fill another from values. The replay sees few reads one by one."""
+
+from datetime import datetime, timedelta
+
+from harvester.lake.transaction import Transaction
+from harvester.sql_files import literal, load_queries
+
+
+def store_fills(txn: Transaction, system: str, since: datetime | None) -> None:
+    """After a replay from `since`, which is a midnight."""
+    sql, eve = load_queries(__file__, "fills.sql"), since and since - timedelta(days=1)
+    names = {name: txn.scan(name, system, eve) for name in ("runs", "outcomes", "read_spans")}
+    names |= {name: txn.scan(name) for name in ("shapes", "readings")} | {"since": literal(since)}
+    [(count,)] = txn.db.execute(sql["loads"].format(**names)).fetchall()
+    if count or any(file.table == "fills" for file in txn.files):
+        txn.replace("fills", sql["fills"].format(**names), system, since)
