@@ -325,6 +325,7 @@ class Field(_Part, frozen=True):
     language: Literal["tableau", "dax", "m"] | None = None  # of the formula
     sql: tuple[str, ...] = ()  # in place of a formula: an expression, in each form that it may take
     problem: Problem | None = None
+    key: str | None = None  # the name by which other projects ask for it, if that is not `name`
 
 
 class Node(_Part, frozen=True):

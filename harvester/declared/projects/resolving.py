@@ -66,7 +66,7 @@ class Resolver:
         self._project, self._others, self._warehouses = project, others, warehouses
         self.met = Met()
         self._nodes = cache(lambda name: by_name((n.name, n) for n in self._of(name).nodes))
-        self._names = cache(self._names_of)
+        self._names, self._keys = cache(self._names_of), cache(self._keys_of)
         self._own: dict[int, Relation | None] = {}  # None while it is being worked out
         self._given: dict[int, Relation] = {}
 
@@ -126,6 +126,8 @@ class Resolver:
         if use.field is None:
             return Value("COUNT(*)" if use.transform == "aggregation" else "*", rows.grain, computed=False)
         node = self._find(use)
+        if node and use.project and (name := self._keys(use.project, use.node).get(use.field)):
+            return self._column(rows, name)
         if node and node.kind != STEP and rows.columns.place(use.field) is None:
             detail = f"{join(node.path) or node.name} has no field {use.field}"
             return Value(use.field, only_gap("unknown_field", detail, [rows.table or ""]), computed=False)
@@ -134,6 +136,10 @@ class Resolver:
     def _find(self, use: Use) -> Node | None:
         project = (use.project or "").lower()
         return self._nodes(project)(use.node) if not project or project in self._others else None
+
+    def _keys_of(self, project: str, name: str) -> dict[str | None, str]:
+        node = self._find(Use(name, project=project))
+        return {field.key: field.name for field in node.fields} if node else {}
 
     def _relation(self, use: Use) -> Relation:
         """What a node gives to those that use it."""
