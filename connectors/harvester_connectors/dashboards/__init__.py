@@ -13,7 +13,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
-TOOLS = ("looker",)
+TOOLS = ("looker", "tableau", "powerbi")
 
 
 class FoundProject(NamedTuple):
