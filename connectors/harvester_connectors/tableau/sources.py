@@ -78,7 +78,12 @@ class Source:
                 *(inner_name(c, "column") for c in element.iterfind("connection/calculations/*")),
             )
             return {name: Use(PUBLISHED, name, project=self.published) for name in names}
-        return {name: Use(step(alias), column) for name, (alias, column) in found.items()}
+        steps, tops = self._relations.steps, self._relations.tops
+        only = tops[0] if len(tops) == 1 else ""
+        return {
+            name: Use(step(alias) if step(alias) in steps else only, column)
+            for name, (alias, column) in found.items()
+        }
 
     def _captions(self) -> dict[str, str]:
         """By inner name, of each field that exists."""
@@ -171,8 +176,9 @@ class Source:
     def _field(self, name: str) -> Field:
         caption, one = self._names[name], self._defined.get(name, Element("column"))
         calculation, tops = one.find("calculation"), self._relations.tops
-        if name in self._stored and (self.published or calculation is None):
-            return Field(caption, uses=(self._stored[name],))
+        stored = self._stored.get(name)
+        if stored and stored.node and (self.published or calculation is None):
+            return Field(caption, uses=(stored,))
         if one.tag == "group":
             return Field(caption, "set", uses=tuple(dict.fromkeys(self.filter_uses(one, "transformation"))))
         if one.get("datatype") == "table" or one.get("user:auto-column") == "numrec":
