@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from datetime import datetime
 from functools import partial
 from typing import NamedTuple
 
@@ -78,6 +79,11 @@ def dashboards_among(reader: Reader, reached: Mapping[Place, Marks]) -> tuple[Da
 def titled(reader: Reader, title: str) -> list[Place]:
     """The nodes, fields and charts that people know by a title, alone or after their node's."""
     return [Place(*row) for row in _rows(reader, "titled", title=title.lower())]
+
+
+def last_edit(reader: Reader, system: str) -> datetime | None:
+    """Of a BI tool's projects. They change when they are harvested, which is after the end of any log."""
+    return _rows(reader, "last_edit", system=system)[0][0] if system in bi_systems(reader) else None
 
 
 def bi_coverage(reader: Reader) -> tuple[BiCoverage, ...]:

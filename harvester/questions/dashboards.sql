@@ -8,13 +8,13 @@ WITH last AS (
 ),
 charts AS (
     SELECT system, table_name, list((column_name, coalesce(title, column_name), alive(valid_from, valid_to)) ORDER BY column_name) AS every
-    FROM last WHERE column_name IS NOT NULL GROUP BY ALL
+    FROM last WHERE column_name IS NOT NULL AND kind = 'chart' GROUP BY ALL
 )
 SELECT system, table_name, coalesce(now.title, last.title, table_name) AS shown, coalesce(now.owner, last.owner), last.url, every
 FROM last
 LEFT JOIN (FROM bi_nodes WHERE column_name IS NULL) AS now USING (system, table_name)
 LEFT JOIN charts USING (system, table_name)
-WHERE last.column_name IS NULL AND last.kind = 'dashboard'
+WHERE last.column_name IS NULL AND (last.kind = 'dashboard' OR every IS NOT NULL)
 ORDER BY shown, system, table_name;
 
 -- name: titled
@@ -36,3 +36,12 @@ SELECT
 FROM internal.current_nodes WHERE column_name IS NOT NULL
 GROUP BY system, writer
 ORDER BY completeness, system, project;
+
+-- name: last_edit
+-- When a project that was already known last changed.
+SELECT max(moment)
+FROM (
+    SELECT unnest([valid_to, nullif(valid_from, min(valid_from) OVER (PARTITION BY writer))]) AS moment
+    FROM store.edges WHERE target_system = $system
+)
+WHERE moment <= as_of();

@@ -235,13 +235,15 @@ class _Node:
 
 
 def show_tree(start: Place, hops: Sequence[Hop], edges: Sequence[Edge], upward: bool) -> None:
-    several = any(hop.system != start.system for hop in hops)
-    root = _Node([(_label(start, several), "bold")], [], field=start.field)
+    systems = {start.system, *(hop.system for hop in hops)}
+    tools = {edge.target_system for edge in edges if _is_of_project(edge)}
+    prefixed = systems if len(systems - tools) > 1 else tools
+    root = _Node([(_label(start, prefixed), "bold")], [], field=start.field)
     hidden = 0
     if start.column_name is not None and len(hops) <= _MOST_NODES:
-        _grow_columns(root, start, hops, edges, upward, several)
+        _grow_columns(root, start, hops, edges, upward, prefixed)
     else:
-        hidden = _grow_tables(root, hops, edges, several)
+        hidden = _grow_tables(root, hops, edges, prefixed)
     _draw(root, "", "")
     if hidden > 0:
         line((f"… and {counted(hidden, 'more table')}, in --format json", "dim"))
@@ -250,7 +252,7 @@ def show_tree(start: Place, hops: Sequence[Hop], edges: Sequence[Edge], upward: 
 
 
 def _grow_columns(
-    root: _Node, start: Place, hops: Sequence[Hop], edges: Sequence[Edge], upward: bool, several: bool
+    root: _Node, start: Place, hops: Sequence[Hop], edges: Sequence[Edge], upward: bool, prefixed: set[str]
 ) -> None:
     """How a column is made stands under its own name, whichever way the tree grows."""
     nodes = {start: root}
@@ -262,7 +264,7 @@ def _grow_columns(
         made.notes += [note for note in _notes(edge, field) if note not in made.notes]
 
     for hop in hops:
-        node = nodes[hop.place] = _Node(_column_label(hop, edges[hop.edge], several), [], field=hop.field)
+        node = nodes[hop.place] = _Node(_column_label(hop, edges[hop.edge], prefixed), [], field=hop.field)
         attach(root if hop.via is None else nodes[hops[hop.via].place], node, edges[hop.edge])
     # Where paths meet, a column is named again but not unfolded again.
     drawn = {(start if hop.via is None else hops[hop.via].place, hop.place) for hop in hops}
@@ -270,10 +272,10 @@ def _grow_columns(
         is_exact = near.column == (edge.target if upward else edge.source).column
         if edge.kind == "direct" and is_exact and far in nodes and (near, far) not in drawn:
             drawn.add((near, far))
-            attach(nodes[near], _Node([_label(far, several), ("  (again)", "dim")], []), edge)
+            attach(nodes[near], _Node([_label(far, prefixed), ("  (again)", "dim")], []), edge)
 
 
-def _grow_tables(root: _Node, hops: Sequence[Hop], edges: Sequence[Edge], several: bool) -> int:
+def _grow_tables(root: _Node, hops: Sequence[Hop], edges: Sequence[Edge], prefixed: set[str]) -> int:
     """Gives the number of tables for which there was no room."""
     members: dict[TableKey, list[Hop]] = defaultdict(list)
     for hop in hops:
@@ -282,17 +284,17 @@ def _grow_tables(root: _Node, hops: Sequence[Hop], edges: Sequence[Edge], severa
     for table, reached in list(members.items())[:_MOST_NODES]:
         first = reached[0]
         parent = root if first.via is None else nodes.get(hops[first.via].place.table, root)
-        nodes[table] = _table_node(reached, edges[first.edge], several)
+        nodes[table] = _table_node(reached, edges[first.edge], prefixed)
         parent.children.append(nodes[table])
     return len(members) - len(nodes)
 
 
-def _label(place: Place, several_systems: bool) -> str:
+def _label(place: Place, prefixed: set[str]) -> str:
     is_own_system = place.name.startswith(f"{place.system}/")  # a bucket, or a broker's topic
-    return f"{place.system}:{place.name}" if several_systems and not is_own_system else place.name
+    return f"{place.system}:{place.name}" if place.system in prefixed and not is_own_system else place.name
 
 
-def _column_label(hop: Hop, edge: Edge, several_systems: bool) -> list[Piece]:
+def _column_label(hop: Hop, edge: Edge, prefixed: set[str]) -> list[Piece]:
     marks = []
     if hop.indirect:
         marks.append(
@@ -302,7 +304,7 @@ def _column_label(hop: Hop, edge: Edge, several_systems: bool) -> list[Piece]:
         marks.append("possibly")
     if edge.stale:
         marks.append("stale")
-    return [_label(hop.place, several_systems), (f"  [{', '.join(marks)}]" if marks else "", "yellow")]
+    return [_label(hop.place, prefixed), (f"  [{', '.join(marks)}]" if marks else "", "yellow")]
 
 
 def _notes(edge: Edge, field: str | None) -> list[str]:
@@ -315,7 +317,13 @@ def _notes(edge: Edge, field: str | None) -> list[str]:
     return [f"{lead}{how} · {_last_run(edge)}"]
 
 
+def _is_of_project(edge: Edge) -> bool:
+    return edge.evidence == "declared" and (edge.writer or "").startswith(f"{edge.target_system}:")
+
+
 def _last_run(edge: Edge) -> str:
+    if _is_of_project(edge):
+        return f"declared in {edge.writer}"
     parts = (
         edge.evidence,
         f"last run {minute(edge.last_seen)}" if edge.last_seen else None,
@@ -324,11 +332,11 @@ def _last_run(edge: Edge) -> str:
     return " · ".join(filter(None, parts))
 
 
-def _table_node(hops: list[Hop], edge: Edge, several_systems: bool) -> _Node:
+def _table_node(hops: list[Hop], edge: Edge, prefixed: set[str]) -> _Node:
     flowing = [hop for hop in hops if not hop.indirect]
     columns = few(name_of(None, hop.column_name, hop.field) for hop in flowing or hops if hop.column_name)
     table = Place(*hops[0].place.table)
-    label: list[Piece] = [_label(table, several_systems), f"  ({columns})" if columns else ""]
+    label: list[Piece] = [_label(table, prefixed), f"  ({columns})" if columns else ""]
     return _Node([*label, ("" if flowing else "  [indirect]", "yellow")], [_last_run(edge)])
 
 

@@ -6,9 +6,10 @@ Recent ranks before old, direct before indirect, and a cause before its effects.
 from datetime import datetime, timedelta
 
 from harvester.lake.reader import Reader
+from harvester.questions.dashboards import bi_systems, last_edit
 from harvester.questions.gaps import Gap, gaps_in_logs, gaps_upstream
 from harvester.questions.places import log_end
-from harvester.questions.records import Place, Record, TableKey
+from harvester.questions.records import BEGINNING, Place, Record, TableKey
 from harvester.questions.walk import ANY_COLUMN
 from harvester.questions.why.history import LOOKBACK, TableHistory, end_abandoned_edges, load_histories
 from harvester.questions.why.logic import body_changes, logic_changes, schema_changes
@@ -69,8 +70,8 @@ class Why(Record, frozen=True):
 
 
 def why(reader: Reader, place: Place, at: datetime | None = None) -> Why:
-    """`at` is when the value was seen; by default, the end of the log."""
-    at = at or log_end(reader)
+    """`at` is when the value was seen; by default, the end of the log, or a later edit of a BI project."""
+    at = at or max(log_end(reader), last_edit(reader, place.system) or BEGINNING)
     at = min(at, reader.as_of or at)
     histories = load_histories(reader, place, at)
     for history in histories.values():
@@ -93,6 +94,8 @@ def why(reader: Reader, place: Place, at: datetime | None = None) -> Why:
     )
     places = [path.place for reaching in paths.values() for path in reaching]
     gaps = (*gaps_upstream(reader, places, at), *gaps_in_logs(reader, places, at))
+    if place.system in (tools := bi_systems(reader)):  # a project's gaps were there before it was harvested
+        gaps = tuple(dict.fromkeys((*gaps, *gaps_upstream(reader, [p for p in places if p.system in tools]))))
     return Why(*place, at, len(paths), suspects, gaps)
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from harvester.lake.reader import Reader
+from harvester.questions.dashboards import bi_systems
 from harvester.questions.edges import EdgeLifetime, lifetimes_into
 from harvester.questions.places import log_periods, views_among
 from harvester.questions.records import Place, TableKey, query_rows
@@ -206,13 +207,13 @@ def _describe_tables(
     for system, table, *change in _rows(reader, "changes", tables=names, since=since, until=at):
         if history := histories.get((system, table)):
             history.changes.append(SchemaChange(*change))
-    views = views_among(reader, names, at)
+    views, tools = views_among(reader, names, at), bi_systems(reader)
     log_ends = {period.system: period.log_to for period in log_periods(reader)}
     redefined = routine_changes(reader, since, at)
     for (system, table), history in histories.items():
         writers = {(system, edge.writer) for edge in history.lifetimes}
         history.routines = [one for one in redefined if (one.system, one.routine_name) in writers]
-        history.is_view = (system, table) in views
+        history.is_view = (system, table) in views or system in tools
         history.log_to = log_ends.get(system)
 
 
