@@ -58,7 +58,7 @@ class Catalog:
             }
 
     def use(self, table: str, name: str | None) -> Use:
-        """A measure keeps working under the name of a table that it has left."""
+        """A measure's name is unique in its model, so it is found though it has moved to another table."""
         if name is not None and name.lower() not in self.columns.get(table.lower(), ()):
             return self.measures.get(name.lower()) or Use(table, name, project=self.project)
         return Use(table, name, project=self.project)
@@ -189,7 +189,8 @@ class Formula:
         if uses is None:
             use = catalog.use(table, name) if table else catalog.measures.get(name.lower())
             uses = self._use(use or self._bare(name))
-        return _Value(columns=(_Column(table.lower(), name.lower(), uses),))
+        uses = as_role(uses, "transformation") if reference.level else uses
+        return _Value(columns=(_Column(table.lower(), (reference.level or name).lower(), uses),))
 
     def _bare(self, name: str) -> Use:
         """A column of its own table, or else of the one table that it has named and that has one."""

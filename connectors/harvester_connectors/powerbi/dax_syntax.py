@@ -1,7 +1,7 @@
 """DAX, parsed as far as lineage needs: calls, variables and references. Operators are not ranked."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from harvester_connectors.powerbi.m_syntax import MOST_TOKENS, Unreadable
@@ -22,6 +22,7 @@ class Reference:
     table: str
     field: str | None = None
     is_quoted: bool = False
+    level: str = ""  # `Year` in `Sales[Date].[Year]`
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,7 +94,9 @@ def _expression(tokens: list[str], depth: int) -> Expression:
             if separator != end:
                 raise Unreadable
             found.append(Call(word, arguments))
-        elif token[0] == "[" and found[-1:] != ["."]:  # `[Date].[Year]` is a part of the date
+        elif token == "." and tokens[-1][:1] == "[" and found and isinstance(found[-1], Reference):
+            found[-1] = replace(found[-1], level=_name(tokens.pop()))
+        elif token[0] == "[":
             found.append(Reference("", _name(token)))
         elif _is_name(token):
             field = _name(tokens.pop()) if tokens[-1][:1] == "[" else None

@@ -55,3 +55,7 @@ def as_role(uses: Iterable[Use], role: Any) -> tuple[Use, ...]:
     weaker = ("identity",) if role == "transformation" else ("identity", "transformation", "aggregation")
     changed = (Use(u.node, u.field, role, u.project) if u.transform in weaker else u for u in uses)
     return tuple(dict.fromkeys(changed))
+
+
+def written(value: Any) -> str:
+    return value if isinstance(value, str) else value.text if isinstance(value, Computed) else HOLE

@@ -9,7 +9,7 @@ from harvester_connectors.powerbi.dax import Catalog, Formula
 from harvester_connectors.powerbi.documents import Json, part, parts, text
 from harvester_connectors.powerbi.m_values import Place
 from harvester_connectors.powerbi.queries import Queries
-from harvester_connectors.powerbi.sources import data_source, query_step, setting
+from harvester_connectors.powerbi.sources import data_source, query_step
 
 _CALENDARS = ("LocalDateTable_", "DateTableTemplate_")  # Power BI hides one behind each date
 _EXTERNAL = re.compile(r'\s*EXTERNALMEASURE\s*\(\s*"((?:[^"]|"")*+)"[^"]*+"((?:[^"]|"")*+)"', re.IGNORECASE)
@@ -20,9 +20,11 @@ class Model:
         self._model, self.catalog = model, Catalog(model)
         self._tables = {text(table, "name"): table for table in parts(model, "tables") if text(table, "name")}
         self._sources = {text(source, "name"): source for source in parts(model, "dataSources")}
-        shared = parts(model, "shared") + parts(model, "expressions")
+        self._shared = {text(one, "name"): text(one, "expression") for one in parts(model, "shared")}
         texts = {name: query for name, table in self._tables.items() if (query := _query(table))}
-        texts |= {text(one, "name"): text(one, "expression") for one in shared}
+        texts |= {
+            text(one, "name"): text(one, "expression") for one in parts(model, "expressions")
+        } | self._shared
         self._queries = Queries(texts, {name: data_source(one) for name, one in self._sources.items()})
 
     def nodes(self) -> list[Node]:
@@ -113,10 +115,12 @@ class Model:
             table = (text(source, "schemaName") or "dbo", text(source, "entityName"))
             node = Node("", "step", connection=connection, table=table)
         elif kind == "query":
-            given = self._sources.get(text(source, "dataSource"), {})
-            if query := setting(text(given, "connectionString"), "location"):  # Power Query, in an older file
-                return self._queries.step(("name", query))
-            node = query_step(data_source(given), text(source, "query"))
+            query = text(source, "query")
+            if (
+                name := query.removeprefix("SELECT * FROM [")[:-1]
+            ) in self._shared:  # as older files name one
+                return self._queries.step(("name", name))
+            node = query_step(data_source(self._sources.get(text(source, "dataSource"), {})), query)
         else:
             node = Node(
                 "", "step", problem=Problem("its partition is of a kind that is not read", "sources_unknown")

@@ -46,7 +46,9 @@ def stored_model(path: Path) -> Json | None:
             remedy = f"Run: pip install 'lineage-harvester[powerbi]'. Or: {_AS_TEMPLATE}"
             raise HarvesterError(f"The model in {path} needs the extra `powerbi`.", remedy) from error
         except (ValueError, KeyError, struct.error, sqlite3.Error) as error:
-            raise HarvesterError(f"The model in {path} is damaged or too large.", _AS_TEMPLATE) from error
+            raise HarvesterError(
+                f"The model in {path} is damaged, too large or from before 2018.", _AS_TEMPLATE
+            ) from error
 
 
 def _blocks(stream: IO[bytes]) -> Iterator[bytes]:

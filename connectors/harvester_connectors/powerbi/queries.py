@@ -7,8 +7,9 @@ from functools import partial
 from typing import Any
 
 from harvester.records import Problem
+from harvester_connectors.powerbi.kql import kql_rows
 from harvester_connectors.powerbi.m_syntax import Tree, Unreadable, parse
-from harvester_connectors.powerbi.m_values import HOLE, Computed, Function, Place, Row, Rows, as_role
+from harvester_connectors.powerbi.m_values import HOLE, Computed, Function, Place, Row, Rows, as_role, written
 from harvester_connectors.powerbi.sources import connect, navigate, query_step
 from harvester_connectors.powerbi.steps import Steps
 
@@ -155,7 +156,7 @@ class Queries:
         if isinstance(function, Function):
             return function.call(*arguments)
         if isinstance(function, Place) and function.function.endswith(".Query") and arguments:
-            return Rows(self.steps.add(query_step(function, arguments[0])))
+            return self._native(function, arguments[0])
         if isinstance(function, Place):
             return self.steps.unknown("it calls a function of the database", function)
         return self._mixed(function, arguments)
@@ -165,7 +166,7 @@ class Queries:
         if name.startswith("Table."):
             return self.steps.apply(name, arguments)
         if name == "Value.NativeQuery" and isinstance(first, Place):
-            return Rows(self.steps.add(query_step(first, second)))
+            return self._native(first, second)
         if name in _UNCHANGED:
             return first
         if name in ("Record.Field", "Record.FieldOrDefault") and isinstance(second, str):
@@ -180,7 +181,12 @@ class Queries:
         if any(use.field is None for use in found.uses):
             return self.steps.unknown(f"a step uses {name}", found)
         place, query = connect(name, arguments)
-        return place if query is None else Rows(self.steps.add(query_step(place, query)))
+        return place if query is None else self._native(place, query)
+
+    def _native(self, place: Place, query: Any) -> Rows:
+        if place.connection.dialect == "kusto":
+            return kql_rows(written(query), place, self.steps)
+        return Rows(self.steps.add(query_step(place, query)))
 
     def _text_function(self, name: str, arguments: list[Any]) -> Any:
         """Names and SQL are often put together from parameters."""
@@ -194,7 +200,7 @@ class Queries:
                 return (
                     found
                     if isinstance(arguments[0], str)
-                    else replace(self._mixed(arguments), text=_written(found))
+                    else replace(self._mixed(arguments), text=written(found))
                 )
         try:
             return _ON_TEXT[name](*arguments)
@@ -202,8 +208,8 @@ class Queries:
             return None
 
     def _joined(self, pieces: list[Any]) -> Any:
-        self.steps.spend(sum(len(_written(piece)) for piece in pieces) // 200)
-        text = "".join(map(_written, pieces))
+        self.steps.spend(sum(len(written(piece)) for piece in pieces) // 200)
+        text = "".join(map(written, pieces))
         return (
             text if all(isinstance(one, str) for one in pieces) else replace(self._mixed(pieces), text=text)
         )
@@ -256,7 +262,3 @@ class Queries:
         if operator in ("=", "<>", "is"):  # whether a table is null says nothing of its columns
             left, right = (None if isinstance(value, Rows | Place) else value for value in (left, right))
         return self._mixed(left, right)
-
-
-def _written(value: Any) -> str:
-    return value if isinstance(value, str) else value.text if isinstance(value, Computed) else HOLE

@@ -8,7 +8,7 @@ from msgspec.structs import replace as changed
 
 from harvester.records import Connection, Field, Node, Problem
 from harvester_connectors.powerbi.documents import Json, part, text
-from harvester_connectors.powerbi.m_values import HOLE, Computed, Place
+from harvester_connectors.powerbi.m_values import HOLE, Place, written
 
 # Each connector's dialect, and how many names lead to a table. Another is read by its navigation's kinds.
 _CONNECTORS = {
@@ -41,7 +41,6 @@ _DRIVERS = {"sqlncli|msoledbsql|sqloledb|sqlclient|sql server|^tds$": "tsql", "p
 }
 _SETTING = re.compile(r'([^=;]*+)=?\s*+("[^"]*+"|\{[^}]*+\}|[^;]*+)')  # a password may hold a semicolon
 _ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
-_KUSTO_TABLE = re.compile(r"(?:\s|//[^\n]*)*+(\w++)(?:\s|//[^\n]*)*+(\||\Z)")
 _CALL = re.compile(r"\s*(?:exec|execute|call)\s", re.IGNORECASE)
 # A part that is built at a refresh changes no lineage inside a string or a comment, or where a value goes.
 _SQL_PARTS = re.compile(
@@ -58,10 +57,10 @@ def setting(connection_string: str, *keys: str) -> str | None:
 
 def data_source(given: Json) -> Place:
     """One that a model of Analysis Services declares apart from its queries."""
-    written, details = text(given, "connectionString"), part(given, "connectionDetails")
-    host = text(details, "address", "server") or setting(written, "data source", "server", "dsn")
-    driver = text(details, "protocol") or setting(written, "provider", "driver") or text(given, "provider")
-    database = text(details, "address", "database") or setting(written, "initial catalog", "database")
+    string, details = text(given, "connectionString"), part(given, "connectionDetails")
+    host = text(details, "address", "server") or setting(string, "data source", "server", "dsn")
+    driver = text(details, "protocol") or setting(string, "provider", "driver") or text(given, "provider")
+    database = text(details, "address", "database") or setting(string, "initial catalog", "database")
     return Place(
         "a data source", by_driver(host or text(given, "name"), driver, database), 1 if database else 99
     )
@@ -81,12 +80,12 @@ def connect(function: str, arguments: list[Any]) -> tuple[Place, Any]:
     options = next((one for one in arguments if isinstance(one, dict)), {})
     name, query = _name(host) or product, options.get("Query")
     if product in _ANY_PRODUCT:
-        written = (
+        string = (
             name if isinstance(host, str) else ";".join(f"{k}={_name(v) or ''}" for k, v in options.items())
         )
-        database = setting(written, "database", "initial catalog")
-        key = setting(written, "dsn", "server", "data source") or name
-        connection = by_driver(key, setting(written, "driver", "provider") or "", database)
+        database = setting(string, "database", "initial catalog")
+        key = setting(string, "dsn", "server", "data source") or name
+        connection = by_driver(key, setting(string, "driver", "provider") or "", database)
         return Place(function, connection, depth), second if verb == "Query" else query
     database = _name(second) if verb == "Database" or dialect == "kusto" else None
     if dialect == "kusto":
@@ -136,11 +135,7 @@ def query_step(place: Place, query: Any) -> Node:
         None,
     )
     connection = changed(own, database=database or own.database, schema=schema or own.schema)
-    sql = query if isinstance(query, str) else query.text if isinstance(query, Computed) else HOLE
-    if own.dialect == "kusto":
-        found = _KUSTO_TABLE.match(sql)
-        problem = None if found and not found[2] else Problem("its query is in KQL")
-        return Node("", "step", connection=connection, table=(found[1],) if found else (), problem=problem)
+    sql = written(query)
     if own.dialect == "analysisservices":
         return Node("", "step", problem=Problem("it queries another model", "sources_unknown"))
     if _CALL.match(sql):
