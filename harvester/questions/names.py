@@ -24,6 +24,10 @@ from harvester.sql_files import load_queries
 _LISTED = 12
 _NEAREST = 5
 _SEARCHED_TABLES = 2_000  # for a column like a bare name
+_SQL_STEP = re.compile(
+    r"""("[^"]*")|\['([^']+)'\]|:|(?<=[^.])\[(?:-?\d+|\*?|(?:safe_)?(?:offset|ordinal)\(\d+\))\]""",
+    re.IGNORECASE,
+)
 
 _rows = partial(query_rows, __file__, "names.sql")
 
@@ -109,9 +113,18 @@ def _columns(reader: Reader, name: str, system: str | None) -> list[_Match]:
     ]
 
 
+def _as_dotted(name: str) -> str:
+    """A path as SQL writes it, such as `raw:lines[0]['sku']`."""
+
+    def step(found: re.Match[str]) -> str:
+        return found[1] or (f".{paths.path([found[2]]) or ''}" if found[2] else ".")
+
+    return _SQL_STEP.sub(step, name)
+
+
 def _fields(reader: Reader, name: str, system: str | None) -> list[_Match]:
     """A field that nothing names is taken on trust, if its table is given and its column may hold it."""
-    keys = [] if is_location(name) else split_typed(name.replace(":", "."))
+    keys = [] if is_location(name) else split_typed(_as_dotted(name))
     guesses = []
     for cut in range(len(keys) - 1, 0, -1):
         field = paths.path(keys[cut:])

@@ -217,7 +217,16 @@ class _Header:
             package=made.package,
             is_procedure=made.kind == "procedure",
         )
-        return made._replace(body=read_body(body, self._dialect, package and package.inner(returns)))
+        parts = read_body(body, self._dialect, package and package.inner(returns))
+        return made._replace(body=parts and (*self._typed_result(first, end), *parts))
+
+    def _typed_result(self, start: int, end: int) -> list[Part]:
+        """A struct that is returned takes the names of the declared type."""
+        for at in range(start, end):
+            if self._keys[at] == "RETURNS" and self._keys[at + 2] == "<" and self._keys[at + 1] != "TABLE":
+                declared = self._sql[self._tokens[at + 1].start : self._tokens[at + 3].end]
+                return [Part(f"DECLARE {RESULT} {declared}")]
+        return []
 
     def _parameter(self, item: str, number: int) -> Parameter:
         declared, sign, _ = cut(item, self._lexicon, ("DEFAULT", "=", ":="))

@@ -239,3 +239,27 @@ CREATE TABLE z AS SELECT * EXCEPT (s.b) FROM (SELECT s FROM t);
 -- table: t r:ROW<a INT, b INT>
 -- expect: v <- t.r.b =
 CREATE TABLE z AS SELECT r[2] AS v FROM t;
+
+-- snowflake: a KEY that is stored may be used later
+-- expect: v <- t.raw.o; <~ t.raw.o
+CREATE TEMP TABLE w AS SELECT f.* FROM t, LATERAL FLATTEN(t.raw:o) f;
+CREATE TABLE z AS SELECT value:x AS v FROM w;
+
+-- spark: from_json leaves behind the keys that its schema does not list
+-- expect: s.a <- t.txt.a =; s.b.c <- t.txt.b.c =
+CREATE TABLE z AS SELECT from_json(txt, 'a INT, b STRUCT<c: INT>') AS s FROM t;
+
+-- bigquery: fields of unknown order meet in a union, and their column stays known
+-- expect: k <- t.l.k =; k <- u.l; <~ t.l !*; <~ u.l !*
+CREATE TABLE z AS
+SELECT k FROM (SELECT e.* FROM t, UNNEST(t.l) e UNION ALL SELECT e.* FROM u, UNNEST(u.l) e);
+
+-- postgres: JSON_VALUE follows its path
+-- expect: a <- t.j.p.q
+CREATE TABLE z AS SELECT JSON_VALUE(j, '$.p.q') AS a FROM t;
+
+-- bigquery: a function's parameters and its array of structs go by their declared types
+-- expect: a <- t.x =; l.m <- t.x =; l.n <- t.y =
+CREATE TEMP FUNCTION f(p STRUCT<a INT64, b INT64>) AS (p.a);
+CREATE TEMP FUNCTION g(p INT64, q INT64) RETURNS ARRAY<STRUCT<m INT64, n INT64>> AS ([(p, q)]);
+CREATE TABLE z AS SELECT f(STRUCT(x AS b, y AS a)) AS a, g(x, y) AS l FROM t;

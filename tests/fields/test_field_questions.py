@@ -87,6 +87,13 @@ def test_opening_an_array_uses_no_field_of_it(lake):
     assert names(lake.impact("events.items.price").columns) == {"staged.items.price"}
 
 
+@pytest.mark.parametrize(
+    "name", ["items[0].sku", "items[SAFE_OFFSET(1)].sku", "items[*]['sku']", "items:sku"]
+)
+def test_a_field_can_be_named_as_sql_writes_it(lake, name):
+    assert names(lake.impact(f"events.{name}").columns) == {"staged.items.sku", "skus.sku"}
+
+
 def test_audit_leaves_out_those_who_read_only_siblings(lake):
     answer = lake.audit(tag="pii")
     assert names(answer.audited) == {"events.device.advertising_id", "landed.raw.profile.email"}

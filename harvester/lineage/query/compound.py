@@ -12,6 +12,7 @@ from harvester.lineage.query.nested import either
 from harvester.lineage.query.scope import Scope
 from harvester.lineage.query.sources import column_aliases
 from harvester.lineage.query.values import (
+    DIRECT,
     NO_SOURCES,
     NULL,
     Columns,
@@ -21,9 +22,10 @@ from harvester.lineage.query.values import (
     Value,
     ambiguous,
     concatenate,
-    gap_sources,
+    only_gap,
     sources_of,
     tables_of,
+    whole_tables,
 )
 from harvester.lineage.query.windows import keys
 
@@ -100,9 +102,7 @@ def _by_position(sides: list[Columns]) -> Columns:
     alike = [side for side in sides if _same_star(side, first)]
     others = [side for side in sides if not _same_star(side, first)]
     tables = tables_of(sources_of([value for side in others for value in side.everything()]))
-    unplaced = [Value("*", gap_sources("schema_unknown", ", ".join(tables), tables), computed=False)] * bool(
-        tables
-    )
+    unplaced = [_unplaced(others, tables)] if tables else []
     values = []
     for place in range(len(first.names)):
         from_end = len(first.names) - place
@@ -116,6 +116,19 @@ def _by_position(sides: list[Columns]) -> Columns:
         values.append(either(aligned))
     rests = [_aligned([side.rests[place] for side in alike], unplaced) for place in range(len(first.rests))]
     return Columns(first.names, values, rests, first.head, first.tail)
+
+
+def _unplaced(sides: list[Columns], tables: list[str]) -> Value:
+    """Any of their columns. Where all are parts of one stored column, that column is certain."""
+    sources = only_gap("schema_unknown", ", ".join(tables), tables)
+    for side in sides:
+        direct = {s for s in sources_of(side.everything()) if s.role in DIRECT and s.table}
+        is_one = len({(s.table, s.column) for s in direct}) == 1
+        if is_one and all(s.column and (s.field or side.rests) for s in direct):
+            sources |= {source.as_role("transformation", "*") for source in direct}
+        else:
+            sources |= whole_tables(tables_of(direct))
+    return Value("*", sources, computed=False)
 
 
 def _same_star(side: Columns, other: Columns) -> bool:

@@ -3,7 +3,7 @@
 from sqlglot import exp
 
 from harvester.dialects.base import words
-from harvester.lineage.data_types import UNKNOWN
+from harvester.lineage.data_types import UNKNOWN, field_types
 from harvester.lineage.query.expressions import (
     call,
     evaluate,
@@ -254,7 +254,16 @@ def parsed_json(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
     if (schema := (naming_string(name, arguments, 1) or "").strip()) and not is_masked(schema):
         nested = schema.upper().startswith(("STRUCT<", "ARRAY<", "MAP<"))
         result.data_type = schema if nested else f"STRUCT<{schema}>"
+        result = _declared_parts(result)
     return result
+
+
+def _declared_parts(value: Value) -> Value:
+    """Only the fields that its type lists, since a document's other keys stay behind."""
+    if not (value.kept and field_types(value.data_type)):
+        return value
+    packed = struct(fields_of(value).map(_declared_parts))
+    return Value(value.text, packed.sources).shaped_like(packed)
 
 
 def get_part(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:

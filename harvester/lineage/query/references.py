@@ -8,11 +8,13 @@ from harvester.lineage.data_types import field_types
 from harvester.lineage.parsing.tokens import parse_name
 from harvester.lineage.query.calls import function_value
 from harvester.lineage.query.expressions import (
+    call,
     evaluate,
     evaluate_all,
     handles,
     listed,
     naming_string,
+    operands,
     unwrapped,
 )
 from harvester.lineage.query.json_paths import Step, steps_in
@@ -215,6 +217,16 @@ def _json_path(node: exp.Expr, scope: Scope) -> Value:
         text = f"{value.operand()}{'->>' if scalar else '->'}'${text}'"
     part = along(value, [None] if node.expressions else map(_step, steps))
     return Value(text, sources_of([part, *others])) if others else json_result(part, text, scalar)
+
+
+@handles(exp.JSONValue)
+def _json_value(node: exp.Expr, scope: Scope) -> Value:
+    values, path = operands(node, scope), node.args["path"]
+    result = call("JSON_VALUE", values)
+    if type(path) is not exp.JSONPath:
+        return result
+    steps = [_step(step) for step in path.expressions if type(step) is not exp.JSONPathRoot]
+    return Value(result.text, sources_of([along(values[0], steps), *values[1:]]))
 
 
 def json_result(part: Value, text: str, as_text: bool) -> Value:

@@ -22,6 +22,7 @@ from harvester.lineage.query.functions import function_name
 from harvester.lineage.query.json_paths import Step, steps_in
 from harvester.lineage.query.nested import along, either, element, fields_of, is_array, length, struct
 from harvester.lineage.query.packing import json_steps
+from harvester.lineage.query.references import is_star
 from harvester.lineage.query.scope import Scope, files, opaque, stored
 from harvester.lineage.query.values import (
     NO_COLUMNS,
@@ -259,8 +260,11 @@ def _gives_elements(
     if is_array(given) or is_keyed(given.data_type) or given.fields is not None:
         return is_array(given)
     select = node.parent_select
-    query = select.root() if select and select.is_star else select
     qualifiers, key = ("", holder.alias.lower() if holder else ""), names[1].lower() if names[1:] else "key"
+    passes_key = select and any(is_star(e) and e.text("table").lower() in qualifiers for e in select.selects)
+    if select and passes_key and select.parent_select is None:  # any later statement may use it
+        return False
+    query = select.root() if select and select.is_star else select
     return not any(
         column.name.lower() == key and (column.table.lower() in qualifiers or query is not select)
         for column in (query.find_all(exp.Column) if query else ())

@@ -2,6 +2,7 @@
 
 import re
 
+from harvester.lineage.data_types import has_parts
 from harvester.lineage.model import AlterRoutine, Call, Create, Define, Effect, Write
 from harvester.lineage.names import Names
 from harvester.lineage.parsing.tokens import Name, Tokens, parse_name
@@ -202,6 +203,8 @@ def _call_effect(invocation: Invocation, is_stored: bool, builder: EffectBuilder
         value = values[0] if len(values) == 1 else Value("?", sources_of(values))
         if not value.sources and signature.kind == "procedure" and parameter.mode != "out":
             value = PARAMETER  # it enters from outside, as a bound value does
+        if has_parts(parameter.data_type):
+            setter.declared[parameter.name] = parameter.data_type
         assign([parameter.name], Relation(Columns(["value"], [value])), setter)
     return Call(
         signature.name,
