@@ -223,9 +223,10 @@ def _json_path(node: exp.Expr, scope: Scope) -> Value:
 def _json_value(node: exp.Expr, scope: Scope) -> Value:
     values, path = operands(node, scope), node.args["path"]
     result = call("JSON_VALUE", values)
-    if type(path) is not exp.JSONPath:
-        return result
-    steps = [_step(step) for step in path.expressions if type(step) is not exp.JSONPathRoot]
+    if type(path) is exp.JSONPath:
+        steps = [_step(step) for step in path.expressions if type(step) is not exp.JSONPathRoot]
+    else:
+        steps = steps_in(path.name) if path.is_string else [None]
     return Value(result.text, sources_of([along(values[0], steps), *values[1:]]))
 
 
