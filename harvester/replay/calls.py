@@ -1,8 +1,7 @@
 """Runs the bodies of the routines that one statement calls or fires, each in its place."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from functools import lru_cache
 
 from msgspec.structs import replace
@@ -26,9 +25,9 @@ from harvester.replay.actions import Action, BoundDrop, BoundRename, BoundStatem
 from harvester.replay.analyses import Analyses
 from harvester.replay.effects import effects_of
 from harvester.replay.events import Caller, Shape, Statement
+from harvester.replay.repeats import Repeats
 from harvester.replay.routines import Routine, defined_by, made_by, writes_itself
 from harvester.replay.sessions import Frame, NameResolver, Rows, Session
-from harvester.replay.table_lineage import tables_read
 from harvester.scripts.routines import RESULT
 from harvester.scripts.script import Part
 from harvester.scripts.verbs import CONTROL_VERBS, verb_of
@@ -36,7 +35,6 @@ from harvester.scripts.verbs import CONTROL_VERBS, verb_of
 MOST_STATEMENTS = 20_000  # that one logged statement may run, in all its calls
 DEEPEST = 32
 _ROUNDS = 3  # of a recursion: enough for a value to pass from one parameter to another
-_REPEATS = 4  # of a call that hands over no column, as those that only write to a job's log
 _RESULT = variable_table(RESULT)
 _GUARD = "if__called"
 _NEW, _OLD = ("$new", "inserted"), ("$old", "deleted")
@@ -56,7 +54,8 @@ class Calls:
         self.has_children = False  # so what a call hides is in the log
         self.hidden: set[Gap] = set()  # the gaps that its children make up for
         self._stack: list[Routine] = []
-        self._times: Counter[tuple[str, int]] = Counter()
+        self._repeats = Repeats()
+        self._made: dict[Hashable, tuple[NameResolver, bool]] = {}  # each call's frame, and if it was whole
         self._packages: dict[str, Frame | None] = {}
         self._left = MOST_STATEMENTS
         self.is_definition = False  # of a view, whose functions give it values but do not run
@@ -103,6 +102,7 @@ class Calls:
                 names.routines.alter(effect)
         actions += actions_of(tuple(own), statement, names)
         fired = list(self._fired(actions, statement, names)) if names.routines.triggers else []
+        self._repeats.note(actions)
         dropped = [BoundDrop(table, names.put(table, None, statement.at)) for table in results]
         made = (
             defined_by(statement.part, statement.run.shape)
@@ -173,20 +173,24 @@ class Calls:
         """Gives the stored name of its result."""
         routine = next(r for r in names.named(routines_named(call.name)) if r.key == call.key)
         # A trigger's function sees the trigger's rows.
-        callee = self.frame(
-            names, names.frame.rows if names.frame and self._stack[-1:] and self._stack[-1].table else None
-        )
+        rows = names.frame.rows if names.frame and self._stack[-1:] and self._stack[-1].table else {}
         writes = {effect.table: effect for effect in call.inputs if isinstance(effect, Write)}
         creates = [effect for effect in call.inputs if isinstance(effect, Create)]
-        for create in creates:
-            self.fill(create, writes[create.table], statement, names, callee)
-        is_bare = routine.signature.kind == "procedure" and not call.outputs
-        if is_bare and not any(tables_read(write.edges, write.gaps) for write in writes.values()):
-            self._times[routine.key, statement.is_unsure] += 1
-            if self._times[routine.key, statement.is_unsure] > _REPEATS and call.inputs and not call.result:
-                return []
-        self._pass_guards(statement, names, callee)
-        is_whole = self.enter(routine, callee, statement, f"{_site(statement)}:{number}", names)
+        inputs = [*((create, writes[create.table]) for create in creates), *_guards(statement, names)]
+        key = self._repeats.key(
+            (bound_write(write, statement, names) for _, write in inputs),
+            *(routine.key, routine.version, statement.is_unsure, *rows.items()),
+            *(create.columns for create in creates),
+            names.session.context(statement.run.shape.context).search_path,
+        )
+        if (made := self._made.get(key)) is None:
+            callee = self.frame(names, rows)
+            for create, write in inputs:
+                self.fill(create, write, statement, names, callee)
+            made = callee, self.enter(routine, callee, statement, f"{_site(statement)}:{number}", names)
+        callee, is_whole = made
+        if all(other is not routine for other in self._stack):  # else its recursion may have been cut short
+            self._made[key] = made
         for parameter, variable in call.outputs:
             found = callee.find(parameter) or TableSchema(parameter, ())
             create = Create(variable, found.columns, found.complete, temporary=True)
@@ -204,17 +208,6 @@ class Calls:
             result = Write(result.table, frozenset({*edges, *passed}), frozenset({self._gap(routine)}))
         return [self.fill(call.result, result, statement, callee, names, call.is_scalar)]
 
-    def _pass_guards(self, statement: Statement, names: NameResolver, callee: NameResolver) -> None:
-        """What decides whether a call is made decides whether its writes are."""
-        guards = [variable_table(name) for name in (statement.part.guard, _GUARD) if name]
-        if edges := {
-            Edge(guard, "value", "value", "direct", "identity")
-            for guard in guards
-            if names.has_variable(guard)
-        }:
-            own = Create(variable_table(_GUARD), (Column("value"),), temporary=True)
-            self.fill(own, Write(own.table, frozenset(edges)), statement, names, callee)
-
     def fill(
         self,
         create: Create,
@@ -229,6 +222,7 @@ class Calls:
         bound.is_scalar = is_scalar
         own = _as_called(statement)
         self.bound.append(BoundStatement(statement.at, own, ddl.create(create, bound, own, target)))
+        self._repeats.note(self.bound[-1].actions)
         return bound.table
 
     def _gap(self, routine: Routine) -> Gap:
@@ -271,6 +265,7 @@ class Calls:
         if name not in self._packages:
             shared = self.frame(names)
             self._packages[name] = shared.frame
+            self._repeats.shared += [temporary_table(shared.frame.key, "")] if shared.frame else []
             parts = [r for r in names.named(routines_named(name)) if r.name == name and r.is_package]
             for part in sorted(parts, key=lambda part: part.definition.kind):
                 self.enter(part, shared, statement, name, names)
@@ -327,6 +322,14 @@ def _site(statement: Statement) -> str:
     run, caller = statement.run, statement.caller
     start = f"{caller.site}>{run.writer}" if caller else f"{run.writer or ''}:{run.shape.shape_id}"
     return f"{start}:{statement.index}"
+
+
+def _guards(statement: Statement, names: NameResolver) -> Iterator[tuple[Create, Write]]:
+    """What decides whether a call is made decides whether its writes are."""
+    guards = [variable_table(name) for name in (statement.part.guard, _GUARD) if name]
+    if edges := {Edge(g, "value", "value", "direct", "identity") for g in guards if names.has_variable(g)}:
+        own = Create(variable_table(_GUARD), (Column("value"),), temporary=True)
+        yield own, Write(own.table, frozenset(edges))
 
 
 def _as_called(statement: Statement) -> Statement:

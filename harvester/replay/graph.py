@@ -44,6 +44,8 @@ class GraphState(Struct):
 
 
 class Graph:
+    keeps_history = True  # a trial wants only what is left at its end
+
     def __init__(self, rules: Rules, state: GraphState) -> None:
         self._rules = rules
         self.state = state
@@ -119,7 +121,7 @@ class Graph:
     def _show(self, name: str, was: Contributions, now: Contributions, moment: Moment, rebuilt: bool) -> None:
         if rebuilt and (history := self.state.histories.get(name)):
             history.begin_rebuild()
-        if _essence(was) != _essence(now):
+        if self.keeps_history and _essence(was) != _essence(now):
             self._update(
                 name, self.state.with_declared(name, was), self.state.with_declared(name, now), moment
             )

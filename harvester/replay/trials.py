@@ -74,6 +74,7 @@ def _tried(routine: Routine, catalog: Catalog, routines: Routines, analyses: Ana
     asked.update(filter(None, [routine.table]))
     _spare_tables(calls.bound)
     fold = Fold(rules(routine.context.dialect), {})
+    fold.graph.keeps_history = False
     outcomes = list(fold.outcomes(ScratchTables().judged(calls.bound)))
     tables, result = fold.graph.tables, callee.find(variable_table(RESULT))
     writes = {
