@@ -18,10 +18,13 @@ from harvester.masking.literals import MASKED_PROSE
 from harvester.masking.mask import MAX_TEXT_BYTES
 from harvester.masking.outline import outline
 from harvester.names import variable_table
+from harvester.scripts.clauses import replaced
+from harvester.scripts.lexer import opaque_tokens
 from harvester.scripts.verbs import DDL_VERBS, IDLE_VERBS, QUERY_VERBS, TABLELESS_VERBS
 
 _FRAMES = 6000  # enough for the deepest nesting that we accept
 _FIRST_WORD = re.compile(r"\s*(\w*)")
+_VARIABLE_IN_NAME = re.compile(r"(?i)(?:[\w.]|\b(?:from|join|using)\s+)\$\{|\$\{[\w.:]*\}[\w.]")
 _TEMPLATE = re.compile(r"\{\{|\{%|\$\{\w")
 
 _TEMPORARY = re.compile(r"\s*CREATE\s+(?:\w+\s+){0,3}?(?:TEMP|TEMPORARY|VOLATILE)\s", re.IGNORECASE)
@@ -36,6 +39,8 @@ _HEAD = 2_000_000  # of a longer text we look no further
 def resolve(sql: str, context: Context, schemas: Schemas) -> tuple[Effect, ...]:
     """Whatever goes wrong becomes a gap on the statement's target."""
     dialect = rules(context.dialect)
+    if dialect.quoted_tables_differ and (context.destination or context.hints):
+        context = _as_stored(context, dialect, schemas)
     names = Names(dialect, context, schemas)
     try:
         return _effects(sql, context, dialect, names)
@@ -50,11 +55,24 @@ def resolve(sql: str, context: Context, schemas: Schemas) -> tuple[Effect, ...]:
     return _fallback(sql, gap, context, dialect, names)
 
 
+def _as_stored(context: Context, dialect: Rules, schemas: Schemas) -> Context:
+    """A tool may give a table's name as it was typed, with nothing to say whether that was in quotes."""
+
+    def stored(name: str) -> str:
+        found = schemas.find(name) or schemas.find(dialect.fold(name))
+        return found.name if found else name
+
+    destination = context.destination and stored(context.destination)
+    return context._replace(destination=destination, hints=tuple(map(stored, context.hints)))
+
+
 def _effects(sql: str, context: Context, dialect: Rules, names: Names) -> tuple[Effect, ...]:
     if context.problem:
         raise Unresolved(context.problem)
     if len(sql) > MAX_TEXT_BYTES:
         raise Unresolved("too_complex", "its text is too long")
+    if "${" in sql and _names_by_variable(sql, dialect):
+        raise Unresolved("not_compiled")
     if sql.endswith(_CUT_PROSE):
         raise Unresolved("not_understood", "its end did not read as SQL, and was masked")
     first = _FIRST_WORD.match(sql)
@@ -75,9 +93,16 @@ def _effects(sql: str, context: Context, dialect: Rules, names: Names) -> tuple[
     return effects + _fallback(joined.text(), _JOINED, context, dialect, names) if joined else effects
 
 
+def _names_by_variable(sql: str, dialect: Rules) -> bool:
+    """An unfilled ${variable} may be a value, but the parser takes it for a name too."""
+    quoted = ((token.start, token.end, "") for token in opaque_tokens(sql, dialect.lexicon))
+    return _VARIABLE_IN_NAME.search(replaced(sql, quoted)) is not None
+
+
 def _is_written_out(name: tuple[tuple[str, bool], ...]) -> bool:
-    """What is left of IDENTIFIER(variable) names no table."""
-    return [(part.upper(), quoted) for part, quoted in name] != [("IDENTIFIER", False)]
+    """What is left of IDENTIFIER(variable) or of ${variable} names no table."""
+    last, quoted = name[-1]
+    return quoted or not (last.endswith("$") or (len(name) == 1 and last.upper() == "IDENTIFIER"))
 
 
 def _may_write(verb: str, sql: str) -> bool:

@@ -248,3 +248,8 @@ measures:
   - name: twice
     expr: measure(total) * 2
 $$;
+
+-- case: CREATE TABLE needs no AS before a WITH
+-- table: src a
+-- expect: z.a <- src.a
+CREATE TABLE z WITH one AS (SELECT a FROM src) SELECT a FROM one;

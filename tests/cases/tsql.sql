@@ -172,3 +172,8 @@ ALTER TABLE src SET (SYSTEM_VERSIONING = ON (HISTORY_TABLE = dst));
 SELECT id, NULL AS a INTO #w FROM dst;
 UPDATE #w SET a = (SELECT b FROM src WHERE id = #w.id);
 SELECT a INTO z FROM #w;
+
+-- case: a view's option is no CTE
+-- table: src a
+-- expect: z.a <- src.a
+CREATE VIEW z WITH SCHEMABINDING AS (SELECT a FROM src);

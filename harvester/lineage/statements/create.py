@@ -258,8 +258,14 @@ def _query_after_as(tokens: Tokens) -> Tokens | None:
     if rest.sees("(") and rest.sees_query():
         return rest
     while rest:
-        rest.until(("AS", "SELECT"))
-        if rest.sees("SELECT") or (rest.take("AS") and (rest.sees_query() or rest.sees("EXECUTE"))):
+        rest.until(("AS", "SELECT", "WITH"))
+        if rest.sees("WITH"):
+            # Spark needs no AS before its CTEs. `WITH SCHEMABINDING AS (…)` has nothing after the bracket.
+            body = Tokens(rest.statement, rest.at + 3, rest.end)
+            if rest.word(2) == "AS" and body.sees("(") and body.group() and body.word() in ("SELECT", ","):
+                return rest
+            rest.skip()
+        elif rest.sees("SELECT") or (rest.take("AS") and (rest.sees_query() or rest.sees("EXECUTE"))):
             return rest
     return None
 
