@@ -17,14 +17,14 @@ from statistics import median
 
 import sqlglot
 
-from benchmarks import logs, routines, walks
+from benchmarks import logs, looker, routines, walks
 from benchmarks.processes import HARVESTER, Cost, harvest, measure
 from harvester.config import Config
 from harvester.harvest import run
 
 Row = tuple[str, str]  # the work, and what was measured
 _ENGINES = {"duckdb", "pyarrow", "sqlglot", "snowflake", "google", "psycopg", "distributed", "pydantic"}
-_PARTS = ("real", "small", "large", "snapshots", "walks", "routines", "help", "against")
+_PARTS = ("real", "small", "large", "snapshots", "walks", "routines", "dashboards", "help", "against")
 
 
 class Bench:
@@ -136,6 +136,17 @@ class Bench:
         )
         again = measure(HARVESTER, "harvest", self._as_file([call]), *into).cpu - self.start_up.cpu
         yield "One more call on that lake", f"{again / large:.0%} of the first harvest"
+
+    def dashboards(self) -> Iterator[Row]:
+        costs = []
+        for count in (3_000, 30_000):
+            lake = self.work / f"lake of {count} fields"
+            shutil.rmtree(lake, ignore_errors=True)
+            project = looker.write(self.work / f"{count} fields", count)
+            costs.append(measure(HARVESTER, "harvest", project, "--lake", lake))
+        small, large = (cost.cpu - self.start_up.cpu for cost in costs)
+        measured = f"{large / small:.1f} times the CPU ({large:.0f} CPU-s, {costs[1].megabytes:.0f} MB)"
+        yield "30,000 LookML fields, against 3,000", measured
 
     def against(self) -> Iterator[Row]:
         """This checkout beside another installation. They take turns, since the machine's speed drifts."""

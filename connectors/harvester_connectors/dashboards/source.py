@@ -49,12 +49,12 @@ def read_projects(survey: Survey, settings: ProjectSettings) -> Iterator[Project
     for group, path, project in read:
         is_alone = places[project.tool, project.name.lower()] == 1
         name = project.name if is_alone else f"{path.parent.name}/{path.name}/{project.name}"
-        nodes = tuple(_with_settings(node, settings) for node in project.nodes)
+        nodes = tuple(with_settings(node, settings) for node in project.nodes)
         groups[group].append(Project(project.tool, name, nodes))
     yield from (Projects(group, projects, group not in incomplete) for group, projects in groups.items())
 
 
-def _with_settings(node: Node, settings: ProjectSettings) -> Node:
+def with_settings(node: Node, settings: ProjectSettings) -> Node:
     own = node.connection
     mapped = next((to for name, to in settings.connections.items() if name.lower() == own.name.lower()), None)
     if mapped:

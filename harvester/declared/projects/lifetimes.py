@@ -48,7 +48,7 @@ def fold_projects(txn: Transaction, known: Known, partition: str, engine: str) -
         by_tool = projects_by_tool(latest.values())
         rows, stale = Lineage(), []
         for (writer, at, body, old), project in turn:
-            others = _used_by(project, by_tool) if project else {}
+            others = used_by(project, by_tool) if project else {}
             lookups = (lake.bearing_on(project), others) if project else None
             stamp = blake2b(
                 repr((engine, body, lookups)).encode(errors="replace"), digest_size=12
@@ -78,7 +78,7 @@ def projects_by_tool(projects: Iterable[Project | None]) -> dict[str, dict[str, 
     return by_tool
 
 
-def _used_by(project: Project, by_tool: Mapping[str, Mapping[str, Project]]) -> dict[str, Project]:
+def used_by(project: Project, by_tool: Mapping[str, Mapping[str, Project]]) -> dict[str, Project]:
     parts = (part for node in project.nodes for part in (node, *node.fields, *node.conditions))
     names = {use.project.lower() for part in parts for use in part.uses if use.project}
     known = by_tool.get(project.tool, {})

@@ -25,6 +25,11 @@ class Lineage:
     edges: list[Row] = field(default_factory=list)
     doubts: list[Row] = field(default_factory=list)
     nodes: list[Row] = field(default_factory=list)
+    # The rest is for `check`.
+    gaps: set[tuple[Table, Gap]] = field(default_factory=set)  # each at its own field, without its sources
+    needs: list[tuple[tuple[str, str, str], Table]] | None = (
+        None  # a column, and a node that fails without it
+    )
 
 
 def add_lineage(rows: Lineage, project: Project, others: Mapping[str, Project], lake: Warehouses) -> None:
@@ -41,6 +46,9 @@ def add_lineage(rows: Lineage, project: Project, others: Mapping[str, Project], 
         edges, unsure = _certain(_with_removed(found, gaps, met, lake), met)
         gaps |= unsure
         system, table = met.tables[target.schema.name]
+        rows.gaps.update((Table(system, table), gap._replace(sources=None)) for gap in gaps)
+        if rows.needs is not None:
+            rows.needs += (((*_table(t, met), c), Table(system, table)) for t, c in resolver.needs(node))
         for edge in edges:
             source = _table(edge.source_table, met) if edge.source_table else (None, None)
             ends = dict(zip(("source_system", "source_table"), source, strict=True))

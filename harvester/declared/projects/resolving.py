@@ -48,6 +48,7 @@ from harvester.scripts.split import split_statements
 STEP = "step"
 _OWN_COLUMN = re.compile(rf'{INPUT_WORD}\.(?:"([^"?]+)"|`([^`]+)`|([^\W\d]\w*))')
 _USE = re.compile(USE_WORD.format(r"(\d+)"))
+_STAR = re.compile(r"^SELECT \* FROM \S+$")
 _PLAIN = {"expressions", "from_", "joins", "laterals"}
 _ROLES = {"join": "join", "condition": "filter"}  # the kinds of field that give no value
 _Found = TypeVar("_Found")
@@ -81,6 +82,22 @@ class Resolver:
         """What decides which rows it has."""
         deciding = (self.value(node, one, _ROLES.get(one.kind, "filter")) for one in node.conditions)
         return self._own_rows(node).rows.union(*(value.sources for value in deciding))
+
+    def needs(self, node: Node) -> set[tuple[str, str]]:
+        """The columns that the queries behind its rows give by name, whether or not a field takes them."""
+        found, seen, waiting = set[tuple[str, str]](), set[int](), [node]
+        while waiting:
+            if id(step := waiting.pop()) in seen:
+                continue
+            seen.add(id(step))
+            inner = (self._find(use) for use in (*map(Use, step.inputs), *step.uses) if not use.project)
+            waiting += (other for other in inner if other and other.kind == STEP)
+            if words := set(re.findall(r"\w+", " ".join(_STAR.sub("", sql) for sql in step.sql).lower())):
+                sources = sources_of(self._own_rows(step).columns.everything())
+                found |= {
+                    (s.table, s.column) for s in sources if s.table and s.column and s.column.lower() in words
+                }
+        return found
 
     def value(self, node: Node, field: Field, role: str | None = None) -> Value:
         """With a `role` the field is a condition, and gives no value."""

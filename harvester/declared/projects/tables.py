@@ -57,6 +57,14 @@ class Warehouses:
         words = {"", *_STEM.findall(" ".join(texts).lower())}
         return sorted(t for word in words for t, stems in self._by_stem.get(word, ()) if stems <= words)
 
+    def named_by(self, project: Project) -> list[Table]:
+        return self._named[id(project)]
+
+    def widen(self, table: Table, proposed: TableSchema) -> None:
+        old = self.schemas[table]
+        columns = {column.name: column for column in (*proposed.columns, *old.columns)}
+        self.schemas[table] = proposed._replace(columns=tuple(columns.values()))
+
     def bearing_on(self, project: Project) -> object:
         """All that the lake has a say in, when the project is resolved."""
         named = self._named[id(project)]
