@@ -15,6 +15,7 @@ from harvester.lake.reader import Reader
 from harvester.lineage import fields as paths
 from harvester.lineage.data_types import listed_fields, missing
 from harvester.names import is_location, join, last_part, plain, split, split_typed
+from harvester.questions.dashboards import bi_systems, titled
 from harvester.questions.edges import targets_of
 from harvester.questions.environments import development_copies
 from harvester.questions.places import tags
@@ -42,16 +43,19 @@ def find(reader: Reader, name: str, system: str | None = None) -> Place:
     name, system = _split_system(reader, name.strip(), system)
     if not plain(name):
         raise _unknown(reader, name, system)
-    matches = _matches(reader, name, system)
+    matches, tools, typed = _matches(reader, name, system), bi_systems(reader), name
     if not matches and not is_location(name) and (unquoted := join(split_typed(name))) not in ("", name):
         # Such as [dbo].[orders]. It is tried second, since a declared node's name may hold brackets.
         name, matches = unquoted, _matches(reader, unquoted, system)
+    if tools and not any(match.current for match in matches):
+        matches += (_Match(place, True) for place in titled(reader, typed) if system in (None, place.system))
     matches = matches or _fields(reader, name, system)
     if not matches:
         raise _unknown(reader, name, system)
     preferences = (
         lambda match: plain(match.place.name) == plain(name),
         lambda match: match.current,
+        lambda match: match.place.system not in tools,  # a BI tool's view is often named as its table is
     )
     for preferred in preferences:
         matches = [match for match in matches if preferred(match)] or matches

@@ -1,6 +1,7 @@
 """LookML projects, with their dashboards: see harvester_connectors.dashboards."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 
 from harvester.records import Project
@@ -27,7 +28,14 @@ def project_of(path: Path, given: Path | None) -> Path | None:
 
 
 def _has_models(folder: Path) -> bool:
-    return any(any(folder.glob(f"{at}*.model.lkml")) for at in ("", "model/", "models/", "Models/"))
+    places = (folder / name for name in ("", "model", "models", "Models"))
+    return any(_lists_model(place, place.stat().st_mtime_ns) for place in places if place.is_dir())
+
+
+@lru_cache(maxsize=64)
+def _lists_model(folder: Path, changed_at: int) -> bool:
+    """Each of a folder's files asks."""
+    return any(folder.glob("*.model.lkml"))
 
 
 def read(path: Path) -> Iterator[Project]:
