@@ -1,34 +1,66 @@
 -- name: models
--- The table of each node of $packages, if it still exists. A hook may write others, so the model's own name goes first.
-WITH writes AS (
-    SELECT system, writer, unnest(targets) AS table_name, effective_at
-    FROM store.outcomes
-    WHERE list_contains($packages, split_part(writer, '.', 2))
-        AND outcome IN ('lineage', 'not_understood') AND effective_at <= as_of()
-        AND lower(system) = lower(coalesce($system, system))
-),
-latest_manifest AS (
+-- The tables that may be production's for each node of $packages, the likeliest first.
+WITH latest_manifest AS (
     SELECT system, arg_max(writers, effective_at) AS writers, max(effective_at) AS harvested_at
     FROM store.documents WHERE name = $project AND effective_at <= as_of()
     GROUP BY system
-),
-made AS (
+), made AS (
     SELECT system, table_name, arg_max(kind, valid_from) AS kind, bool_or(alive(valid_from, valid_to)) AS exists
     FROM store.lives WHERE scratch IS NOT TRUE
     GROUP BY ALL
+), copies AS MATERIALIZED (
+    FROM internal.development_copies
+), sandboxes AS (
+    -- A model that is not merged yet has no original, and lies among copies.
+    SELECT system, regexp_replace(table_name, '\.[^.]*$', '') AS home FROM copies
+    EXCEPT
+    SELECT system, regexp_replace(copy_of, '\.[^.]*$', '') FROM copies
+), builds AS MATERIALIZED (
+    SELECT *, regexp_replace(table_name, '\.[^.]*$', '') AS home,
+        internal.last_part(internal.dotted(table_name)) AS name,
+        in_manifest OR says_production OR builder_days >= 3 AS is_established
+    FROM internal.dbt_builds
+    ANTI JOIN copies USING (system, table_name)
+    LEFT JOIN made USING (system, table_name)
+    LEFT JOIN latest_manifest USING (system)
+    WHERE list_contains($packages, split_part(writer, '.', 2)) AND lower(system) = lower(coalesce($system, system))
+        AND made.exists IS NOT FALSE
+        AND (in_manifest OR builder IS NOT NULL AND (
+            writers IS NULL OR list_contains(writers, writer) OR last_at > harvested_at
+        ))
+), ranked AS (
+    SELECT *, first(name) OVER likeliest AS own_name, row_number() OVER likeliest AS rank
+    FROM (
+        SELECT *, count(*) OVER (PARTITION BY system, builder) AS builder_tables,
+            bool_or(is_established) OVER (PARTITION BY system, builder) AS by_established,
+            bool_or(is_established) OVER (PARTITION BY system) AS any_established
+        FROM builds
+        WHERE in_manifest OR says_production OR (system, home) NOT IN (SELECT (system, home) FROM sandboxes)
+    ) AS build
+    -- A model that moved leaves its old table behind.
+    WHERE in_manifest OR NOT EXISTS (
+        FROM builds AS new
+        WHERE (new.system, new.writer, new.builder) = (build.system, build.writer, build.builder)
+            AND new.first_at > build.last_at AND new.days >= 3
+    )
+    -- A hook may write other tables, so the model's own name goes first.
+    WINDOW likeliest AS (
+        PARTITION BY system, writer
+        ORDER BY in_manifest DESC, by_established DESC, builder_tables DESC, date_trunc('day', last_at) DESC,
+            name = lower(split_part(writer, '.', 3)) DESC, kind IS NULL, last_at DESC, table_name
+    )
 )
-SELECT DISTINCT ON (system, writer) system, writer, table_name, coalesce(kind, 'table')
-FROM writes LEFT JOIN made USING (system, table_name) LEFT JOIN latest_manifest USING (system)
-WHERE made.exists IS NOT FALSE
-    AND (writers IS NULL OR list_contains(writers, writer) OR effective_at > harvested_at)
-ORDER BY system, writer,
-    date_trunc('day', effective_at) DESC,
-    lower(string_split(table_name, '.')[-1]) = lower(split_part(writer, '.', 3)) DESC,
-    kind IS NULL,
-    effective_at DESC;
+SELECT system, writer, table_name, coalesce(kind, 'table'), builder, by_established OR NOT any_established
+FROM ranked
+WHERE rank = 1 OR name IN (own_name, lower(split_part(writer, '.', 3)))
+ORDER BY system, writer, rank;
 
 -- name: origins
 SELECT value, pattern FROM store.labels WHERE origin = $project AND kind = 'origin' AND value IS NOT NULL;
 
 -- name: exposures
 SELECT DISTINCT writer FROM store.declarations WHERE document = $project AND writer IS NOT NULL;
+
+-- name: tests
+SELECT DISTINCT writer FROM store.runs
+WHERE starts_with(writer, 'test.') AND list_contains($packages, split_part(writer, '.', 2));

@@ -50,6 +50,7 @@ class Preview:
     lineage: Lineage  # what the proposal's own statements leave behind
     gap_writers: dict[Gap, list[str]]  # the scripts that each gap comes from
     written: frozenset[str]  # the tables that they write or redefine
+    writers: dict[str, set[str]]  # by table: the scripts that fill it
     edges_before: list[FieldEdge]  # into each table whose edges they change
     edges_after: list[FieldEdge]
     schemas: dict[str, tuple[TableSchema | None, TableSchema | None]]  # before and after, where they differ
@@ -69,20 +70,32 @@ def system_of(reader: Reader | None, proposal: Proposal, config: Config) -> Syst
     return Systems(dict(known), config).choose(proposal.system, named, proposal.looks_like)
 
 
-def preview(reader: Reader | None, proposal: Proposal, config: Config) -> Preview:
+def preview(reader: Reader | None, proposal: Proposal, config: Config, in_full: bool = False) -> Preview:
+    """`in_full` keeps the proposal's constants. Its edges then cannot be compared with the lake's."""
     chosen = system_of(reader, proposal, config)
     tables = {
         t.name: t for catalog in proposal.catalogs for t in schemas_in(catalog, chosen, proposal.defaults)
     }
     digests = _digests(reader) if reader else None
     as_stored = partial(_as_stored, digests, config.keep_literals and reader is not None, chosen.dialect)
+
+    def as_written(text: str, written: bool) -> str:
+        return mask(text, chosen.dialect, keep_literals=True, written=written)
+
     with WorkerPool(1, config.analysis.time_limit, None) as pool:
         analyses = Analyses(guarded(pool))
         replay, now = _replayed(reader, chosen, analyses, tables)
         before = {name: Table(dict(table.contributions)) for name, table in shown_tables(replay).items()}
         at = now + 2 * HOUR  # so that the proposal is no part of the log's last rebuild
         writers = frozenset({*proposal.retired, *(script.writer for script in proposal.scripts)})
-        outcomes = list(replay.run([*_queries(proposal, chosen, at, as_stored), ScriptReplaced(at, writers)]))
+        outcomes = list(
+            replay.run(
+                [
+                    *_queries(proposal, chosen, at, as_written if in_full else as_stored),
+                    ScriptReplaced(at, writers),
+                ]
+            )
+        )
     after = shown_tables(replay)
     own = {name: part for name, table in after.items() if (part := _written_at(table, at)).contributions}
     touched = [name for name in before | after if _lineages(before.get(name)) != _lineages(after.get(name))]
@@ -91,6 +104,10 @@ def preview(reader: Reader | None, proposal: Proposal, config: Config) -> Previe
         lineage_of(own, outcomes),
         _gap_writers(own, outcomes),
         frozenset(target for outcome in outcomes for target in outcome.targets),
+        {
+            name: {part.last_run.writer or "" for part in table.contributions.values()}
+            for name, table in own.items()
+        },
         field_edges_of({name: before[name] for name in touched if name in before}),
         field_edges_of({name: after[name] for name in touched if name in after}),
         replay.catalog.changed_at(at),

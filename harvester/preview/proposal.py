@@ -1,5 +1,6 @@
 """SQL that has not run: what `explain` and `check` are given."""
 
+import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,6 +17,18 @@ from harvester_connectors.files.input_file import piped_text
 _STANDARD_INPUT = "-"
 
 
+def words_of(sql: str) -> frozenset[str]:
+    return frozenset(re.findall(r"\w+|[<>]=?", sql.lower()))
+
+
+@dataclass(frozen=True, slots=True)
+class DataTest:
+    """A dbt test as the change leaves it. One that is removed has no words."""
+
+    words: frozenset[str] | None  # of its SQL, if that was compiled
+    columns: tuple[tuple[str, str], ...]  # those that it is about, with their tables
+
+
 @dataclass(slots=True)
 class Proposal:
     scripts: list[Script] = field(default_factory=list)  # each replaces the lake's writer of its name
@@ -26,6 +39,8 @@ class Proposal:
     looks_like: str | None = None  # the dialect that the files show
     defaults: Defaults = field(default_factory=Defaults)
     with_results: bool = False  # also trace the columns of plain queries
+    tests: dict[str, DataTest] = field(default_factory=dict)  # by writer
+    left_out: dict[str, str] = field(default_factory=dict)  # by table: its source that was not compiled
 
 
 def read_proposal(

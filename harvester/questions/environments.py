@@ -8,3 +8,7 @@ def development_copies(reader: Reader) -> dict[TableKey, str]:
     """Each with the production table that it is a copy of."""
     rows = reader.db.execute("SELECT system, table_name, copy_of FROM internal.development_copies").fetchall()
     return {(system, table): original for system, table, original in rows}
+
+
+def built_by_dbt(reader: Reader) -> set[TableKey]:
+    return set(reader.db.execute("SELECT system, table_name FROM internal.dbt_builds").fetchall())

@@ -116,14 +116,19 @@ class Reads(Record, frozen=True):
         return Place(self.system, self.table_name, self.column_name, self.field)
 
 
-def reads_of(reader: Reader, periods: Iterable[PlacePeriod], *, by_writes: bool = True) -> list[Reads]:
-    """`by_writes` counts the statements that read a column to write another table."""
+def reads_of(
+    reader: Reader, periods: Iterable[PlacePeriod], *, by_writes: bool = True, but_for: Iterable[str] = ()
+) -> list[Reads]:
+    """`by_writes` counts the statements that read a column to write another table. `but_for` are writers."""
     periods = list(periods)
     if not periods:
         return []
     ask_about(reader, periods)
     since = min(period.since for period in periods)
-    return [Reads(*row) for row in _rows(reader, "readers", since=since, by_writes=by_writes)]
+    return [
+        Reads(*row)
+        for row in _rows(reader, "readers", since=since, by_writes=by_writes, but_for=sorted(but_for))
+    ]
 
 
 def recent_periods(reader: Reader, places: Iterable[Place]) -> list[PlacePeriod]:

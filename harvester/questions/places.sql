@@ -72,6 +72,8 @@ WITH wanted AS (
 writes AS (
     SELECT system, query_id FROM store.outcomes
     WHERE NOT $by_writes AND effective_at >= $since AND outcome <> 'read'
+    UNION ALL
+    SELECT system, query_id FROM store.runs WHERE writer IN (SELECT unnest($but_for::VARCHAR[])) AND effective_at >= $since
 )
 SELECT
     system, user_name, table_name, column_name, field, count(DISTINCT query_id) AS queries,

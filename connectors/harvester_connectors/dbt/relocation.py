@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import pyarrow as pa
@@ -55,17 +55,24 @@ def relocated_catalog(catalog: Catalog, manifest: Manifest, moved: Manifest) -> 
 def _tables(manifest: Manifest, deployed: Mapping[str, str]) -> dict[str, str]:
     built = dict(manifest.tables("model", "snapshot", "seed")) | dict(manifest.of_type("function"))
     homes: dict[object, Counter[tuple[str, ...]]] = defaultdict(Counter)
-    for key in sorted(built.keys() & deployed.keys()):
+    known = sorted(built.keys() & deployed.keys())
+    prefix = _schema_prefix([(built[key], deployed[key]) for key in known])
+    for key in known:
+        if _has_moved(built[key], deployed[key], prefix):
+            continue
         for kin in _kinship(manifest, built[key]):
             homes[kin][tuple(split(deployed[key])[:-1])] += 1
     tables = {key: deployed.get(key) or manifest.table(node) for key, node in manifest.tables("source")}
     for key, node in built.items():
         *home, last = split(manifest.table(node))
-        if key in deployed:
+        own = _kinship(manifest, node)[0]
+        if key in deployed and not _has_moved(node, deployed[key], prefix):
             *home, old_last = split(deployed[key])
             last = last if _is_renamed(node, old_last, last) else old_last
         elif siblings := next((homes[kin] for kin in _kinship(manifest, node) if kin in homes), None):
             home = list(siblings.most_common(1)[0][0])
+            if own not in homes:
+                home = _configured(node, home, split(manifest.table(node))[:-1], prefix)
         tables[key] = table_name(*home, last)
     return tables
 
@@ -73,7 +80,38 @@ def _tables(manifest: Manifest, deployed: Mapping[str, str]) -> dict[str, str]:
 def _kinship(manifest: Manifest, node: Node) -> list[object]:
     """A new model goes where its closest kin went. CI may put in one schema what production keeps apart."""
     compiled_into = tuple(split(manifest.table(node))[:-1])
-    return [(compiled_into, config_of(node).get("schema")), compiled_into]
+    database, schema = (config_of(node).get(part) for part in ("database", "schema"))
+    return [(compiled_into, database, schema), (database, None), None]
+
+
+def _schema_prefix(models: list[tuple[Node, str]]) -> str | None:
+    """What production puts before a configured schema: its target's by dbt's default, or often nothing."""
+    found: Counter[str | None] = Counter()
+    for node, table in models:
+        if asked := str(config_of(node).get("schema") or "").lower():
+            schema = ["", *split(table)][-2]
+            found[schema[: -len(asked)] if schema.lower().endswith(asked) else None] += 1
+    return found.most_common(1)[0][0] if found else None
+
+
+def _has_moved(node: Node, table: str, prefix: str | None) -> bool:
+    asked = str(config_of(node).get("schema") or "").lower()
+    return prefix is not None and asked not in ["", *split(table)][-2].lower()
+
+
+def _configured(node: Node, kin: list[str], compiled: Sequence[str], prefix: str | None) -> list[str]:
+    """The first model of a schema, named by the rule that the others show, or else by CI's."""
+    if not kin:
+        return kin
+    *database, schema = kin
+    config, spelled = config_of(node), str.upper if schema.isupper() else str
+    if asked := config.get("schema"):
+        if prefix is None:
+            prefix = f"{schema}_" if compiled[-1].lower().endswith(f"_{asked}".lower()) else ""
+        schema = prefix + spelled(asked)
+    elif prefix:
+        schema = prefix.removesuffix("_")
+    return [*([spelled(config["database"])] if database and config.get("database") else database), schema]
 
 
 def _is_renamed(node: Node, old: str, new: str) -> bool:

@@ -87,16 +87,19 @@ def dot(graph: Graph) -> Iterator[str]:
     yield "}"
 
 
-def mermaid(graph: Graph) -> Iterator[str]:
-    def text(name: str) -> str:
-        return _MERMAID_ACTIVE.sub(lambda found: f"#{ord(found[0])};", safe_line(name))
+def mermaid_text(name: str) -> str:
+    return _MERMAID_ACTIVE.sub(lambda found: f"#{ord(found[0])};", safe_line(name))
 
+
+def mermaid(graph: Graph) -> Iterator[str]:
     numbers, titles = _numbered(graph), _titles(graph)
     yield "flowchart LR"
     for index, table in enumerate(graph.tables):
-        node = f't{index}["{text(titles[table.system, table.name])}"]'
+        node = f't{index}["{mermaid_text(titles[table.system, table.name])}"]'
         yield f"  subgraph {node}" if table.columns else f"  {node}"
-        yield from (f'    t{index}c{n}["{text(column.name)}"]' for n, column in enumerate(table.columns))
+        yield from (
+            f'    t{index}c{n}["{mermaid_text(column.name)}"]' for n, column in enumerate(table.columns)
+        )
         if table.columns:
             yield "  end"
     for source, target, is_direct in _lines_between(graph):

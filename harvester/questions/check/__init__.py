@@ -2,5 +2,6 @@
 
 from harvester.questions.check.answer import Check, check
 from harvester.questions.check.findings import Finding, read_waivers
+from harvester.questions.check.review import Review
 
-__all__ = ["Check", "Finding", "check", "read_waivers"]
+__all__ = ["Check", "Finding", "Review", "check", "read_waivers"]

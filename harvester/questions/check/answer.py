@@ -17,6 +17,7 @@ from harvester.preview.proposal import Proposal
 from harvester.questions.check.findings import Finding, Waiver
 from harvester.questions.check.naming import KnownNames, WrittenNames
 from harvester.questions.check.proposed import ProposedLake
+from harvester.questions.check.review import Review, changed_edges, review
 from harvester.questions.check.routines import broken_routines
 from harvester.questions.check.rules import (
     broken_contracts,
@@ -26,7 +27,7 @@ from harvester.questions.check.rules import (
     new_types,
 )
 from harvester.questions.check.uses import broken_uses
-from harvester.questions.diff import EdgeChange, compare, edge_change
+from harvester.questions.diff import EdgeChange, edge_change
 from harvester.questions.edges import Edge
 from harvester.questions.gaps import Gap, gaps_downstream, gaps_in_reads
 from harvester.questions.names import known_tables
@@ -48,6 +49,7 @@ class Check(Record, frozen=True):
     added: tuple[EdgeChange, ...]
     removed: tuple[EdgeChange, ...]
     changed: tuple[EdgeChange, ...]
+    reviews: tuple[Review, ...]  # of the columns and filters whose logic would change
     gaps: tuple[Gap, ...]  # in the proposal, and those in the lake that may hide a user of what vanishes
 
 
@@ -71,10 +73,11 @@ def check(reader: Reader, proposal: Proposal, config: Config, waivers: Sequence[
     warnings = [*new_types(proposed), *left_unwritten(reader, proposed), *maybe_used(reader, proposed), *idle]
     judged = [_with_waiver(finding, waivers) for finding in findings if finding.reason not in _WARNINGS]
     breaks = tuple(finding for finding in judged if not finding.waiver)
-    added, removed, changed = compare(proposed.edges_before, proposed.edges_after)
+    added, removed, changed = changed_edges(proposal, proposed)
     if not proposed.preview.compares_constants:
         warnings.append(Finding(proposed.system, None, None, None, "constants_not_compared", _NOT_COMPARED))
         changed = [(old, new) for old, new in changed if _but_for_digests(old) != _but_for_digests(new)]
+    reviews = review(reader, proposal, config, proposed, (added, removed, changed))
     return Check(
         not breaks,
         breaks,
@@ -83,6 +86,7 @@ def check(reader: Reader, proposal: Proposal, config: Config, waivers: Sequence[
         tuple(edge_change(edge, None, edge) for edge in added),
         tuple(edge_change(edge, edge, None) for edge in removed),
         tuple(edge_change(new, old, new) for old, new in changed),
+        reviews,
         _gaps(reader, proposed),
     )
 

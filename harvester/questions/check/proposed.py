@@ -11,6 +11,7 @@ from harvester.lineage.model import TableSchema
 from harvester.preview import analyze
 from harvester.preview.in_lake import Preview
 from harvester.questions.edges import CurrentEdges, Edge, EdgeKey
+from harvester.questions.environments import development_copies
 from harvester.questions.records import Place
 
 _REMOVALS = ("table_dropped", "table_renamed", "column_dropped", "column_renamed")
@@ -24,16 +25,19 @@ class ProposedLake:
         self.system = preview.system
         dialects = dict(reader.db.execute("SELECT system, dialect FROM store.systems").fetchall())
         self.dialect: str = dialects.get(self.system) or ""
-        self.edges_before = [self._edge(edge) for edge in preview.edges_before]
-        self.edges_after = [self._edge(edge) for edge in preview.edges_after]
-        self.own_edges = [self._edge(edge) for edge in preview.lineage.field_edges]
+        self.copies = development_copies(reader).keys()
+        self.edges_before, self.edges_after = (
+            [self.edge(edge) for edge in edges if (self.system, edge.target_table) not in self.copies]
+            for edges in (preview.edges_before, preview.edges_after)
+        )
+        self.own_edges = [self.edge(edge) for edge in preview.lineage.field_edges]
         self._removals = {
             (change.table, change.column and change.column.lower()): change
             for change in preview.changes
             if change.change in _REMOVALS and change.undone_at is None
         }
 
-    def _edge(self, edge: analyze.FieldEdge) -> Edge:
+    def edge(self, edge: analyze.FieldEdge) -> Edge:
         return Edge(
             **asdict(edge),
             source_system=self.system,
@@ -50,7 +54,9 @@ class ProposedLake:
         """The tables whose columns may be others afterwards."""
         tables = {*self.preview.schemas, *(table for table, _ in self._removals)}
         tables.update(place.table_name for place in self.lost_fields)
-        return [Place(self.system, table) for table in sorted(tables)]
+        return [
+            Place(self.system, table) for table in sorted(tables) if (self.system, table) not in self.copies
+        ]
 
     def lost(self, table: str, column: str | None, field: str | None = None) -> Place | None:
         """What would vanish from under whoever uses a field: it, its column, its whole table, or nothing."""
@@ -90,6 +96,16 @@ class ProposedLake:
                 known.update((table, column, path(keys)) for keys in listed_fields(data_type))
         return sorted({lost for name in known if name[2] and (lost := self.lost(*name)) and lost.field})
 
+    @cached_property
+    def lost_places(self) -> set[Place]:
+        """The tables, columns and fields that are known to vanish."""
+        schemas = self.preview.schemas.items()
+        known = [
+            (table, column.name) for table, (before, _) in schemas if before for column in before.columns
+        ]
+        names = (*known, *self._removals, *((table, None) for table, _ in schemas))
+        return {lost for table, column in names if (lost := self.lost(table, column))} | {*self.lost_fields}
+
     def had(self, table: Place, column: str) -> bool:
         before, _ = self.preview.schemas.get(table.table_name, (None, None))
         return before is not None and any(known.name.lower() == column.lower() for known in before.columns)
@@ -108,6 +124,7 @@ class ProposedEdges(CurrentEdges):
         super().__init__(reader)
         self._proposed = proposed.edges_after
         self._rewired = {edge.target.table for edge in (*proposed.edges_before, *proposed.edges_after)}
+        self._rewired.update(proposed.copies)
 
     def out_of(self, places: Collection[Place]) -> list[EdgeKey]:
         kept = [edge for edge in super().out_of(places) if edge.target.table not in self._rewired]

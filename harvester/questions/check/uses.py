@@ -5,12 +5,14 @@ from collections.abc import Iterator
 
 from harvester.dialects import rules
 from harvester.lake.reader import Reader
+from harvester.names import last_part
 from harvester.phrases import few
-from harvester.preview.proposal import Proposal
+from harvester.preview.proposal import Proposal, words_of
 from harvester.questions.check.findings import Finding
 from harvester.questions.check.naming import WrittenNames
 from harvester.questions.check.proposed import ProposedEdges, ProposedLake
 from harvester.questions.edges import Edge, edges_out_of
+from harvester.questions.environments import built_by_dbt
 from harvester.questions.places import reads_of, recent_periods, views_among
 from harvester.questions.records import Place
 from harvester.questions.routines import IdleRoutines
@@ -20,7 +22,7 @@ from harvester.questions.walk import FieldLimit, Frontier, step_down
 def broken_uses(
     reader: Reader, proposal: Proposal, written: WrittenNames, proposed: ProposedLake
 ) -> Iterator[Finding]:
-    built, read = _by_edges(reader, proposal, written, proposed), _by_queries(reader, proposed)
+    built, read = _by_edges(reader, proposal, written, proposed), _by_queries(reader, proposal, proposed)
     _add_behind_copies(reader, proposed, built, read)
     for lost, users in built.items():
         verb = "is" if len(users) == 1 else "are"
@@ -29,6 +31,10 @@ def broken_uses(
     for lost, users in read.items():
         detail = f"{_fate(proposed, lost)}, and {few(users, 3)} read it in the log's last 30 days."
         yield Finding(*lost, "still_read", detail, tuple(users))
+    for lost, users in _by_tests(proposal, proposed).items():
+        if lost not in read:
+            detail = f"{_fate(proposed, lost)}, and is still tested by {few(users, 3)}."
+            yield Finding(*lost, "still_used", detail, tuple(users))
 
 
 def _fate(proposed: ProposedLake, lost: Place) -> str:
@@ -39,12 +45,12 @@ def _fate(proposed: ProposedLake, lost: Place) -> str:
 def _by_edges(
     reader: Reader, proposal: Proposal, written: WrittenNames, proposed: ProposedLake
 ) -> dict[Place, list[str]]:
-    idle = IdleRoutines(reader)
+    idle, mended = IdleRoutines(reader), _mended_tests(proposal, proposed)
     current = [
         edge
         for edge in edges_out_of(reader, proposed.reshaped)
         if edge.source_system == proposed.system
-        and not edge.stale
+        and not (edge.stale or edge.target.table in proposed.copies or edge.writer in mended)
         and _lost_source(proposed, edge)
         and not (idle.declared(edge) or edge.writer in proposed.preview.routines)  # see routines.py
     ]
@@ -81,14 +87,16 @@ class _Mending:
         self._after = {(edge.source, edge.target) for edge in proposed.edges_after}
         self._views = views_among(reader, {edge.target_table for edge in (*edges, *proposed.own_edges)})
         self._known = {(edge.source, edge.target) for edge in edges}
-        self._views_follow = rules(proposed.dialect).views_follow_renames
+        # dbt builds a view anew from its own text, which has the old name.
+        follow = rules(proposed.dialect).views_follow_renames and self._views
+        self._following = self._views - built_by_dbt(reader) if follow else set()
 
     def mends(self, edge: Edge) -> bool:
         proposed = self._proposed
         if edge.target_system != proposed.system:
             return edge.writer in self._retired
         lost = _lost_source(proposed, edge)
-        if lost and proposed.new_name(lost) and self._views_follow and edge.target.table in self._views:
+        if lost and proposed.new_name(lost) and edge.target.table in self._following:
             return True
         if gone := proposed.lost(edge.target_table, edge.target_column, edge.target_field):
             # Being swept away by CASCADE is not being mended.
@@ -116,10 +124,30 @@ class _Mending:
                 yield edge
 
 
-def _by_queries(reader: Reader, proposed: ProposedLake) -> dict[Place, list[str]]:
+def _mended_tests(proposal: Proposal, proposed: ProposedLake) -> set[str]:
+    """The dbt tests that the change removes, or whose SQL names nothing that would vanish."""
+    lost = {(place.column_name or last_part(place.table_name)).lower() for place in proposed.lost_places}
+    names = [words_of(name) for name in lost]
+    return {
+        key
+        for key, test in proposal.tests.items()
+        if test.words is not None and not any(name <= test.words for name in names)
+    }
+
+
+def _by_tests(proposal: Proposal, proposed: ProposedLake) -> dict[Place, list[str]]:
+    users = defaultdict(list)
+    for key, test in proposal.tests.items():
+        for lost in filter(None, (proposed.lost(*column) for column in test.columns)):
+            users[lost].append(key)
+    return users
+
+
+def _by_queries(reader: Reader, proposal: Proposal, proposed: ProposedLake) -> dict[Place, list[str]]:
     # The reads of statements that write are left to their edges, which know whether they were mended.
     users: dict[Place, dict[str, None]] = defaultdict(dict)
-    for reads in reads_of(reader, recent_periods(reader, proposed.reshaped), by_writes=False):
+    periods, mended = recent_periods(reader, proposed.reshaped), _mended_tests(proposal, proposed)
+    for reads in reads_of(reader, periods, by_writes=False, but_for=mended):
         if lost := proposed.lost(reads.table_name, reads.column_name, reads.field):
             users[lost][reads.user_name or "an unnamed user"] = None
     return {lost: list(names) for lost, names in users.items()}

@@ -1,0 +1,144 @@
+"""`check` of a dbt pull request: which tables it is about, and what a reviewer is shown."""
+
+from contextlib import chdir
+
+import pytest
+
+from tests.integrations.workspace import harvest, write, write_csv
+from tests.support.artifacts import at, catalog, data_test, logged, manifest, model
+from tests.support.cli import cli
+
+NEWER = " and day > (select max(day) from {})"
+SQL = {
+    "people": "select id, email, phone from dw.raw.people",
+    "sales": "select id, day, price - discount as net from dw.raw.orders where status = 'paid'",
+    "totals": 'select day, sum(net) as revenue from "dw"."{}"."sales" group by day',
+    "facts": "select id, day from dw.raw.orders where price > 0",
+}
+BOARD = {"exposure.shop.board": {"owner": {"name": "cfo"}, "depends_on": {"nodes": ["model.shop.totals"]}}}
+
+
+def project(into, *more, newer=NEWER, **edits):
+    sql = {name: text.replace(*edits.get(name, ("", ""))).format(into) for name, text in SQL.items()}
+    raw = f"{sql['facts']} {{% if is_incremental() %}}{newer.format('{{ this }}')}{{% endif %}}"
+    compiled = sql["facts"] + newer.format('"dw"."marts"."facts"') * (into == "marts")
+    nodes = (
+        model("people", sql["people"], into=into, materialized="view", schema="marts"),
+        model("sales", sql["sales"], into=into, schema="marts"),
+        model("totals", sql["totals"], "sales", into=into, schema="marts", meta={"owner": "finance"}),
+        model("facts", compiled, into=into, raw=raw, materialized="incremental", schema="marts"),
+    )
+    return manifest(into, *nodes, *more, written_at=at(3), exposures=BOARD)
+
+
+def build(name, schema, user, target, sql=None):
+    text = f"create table dw.{schema}.{name} as {sql or SQL[name].format(schema)}"
+    return logged(text, 2, user, f"model.shop.{name}", target)
+
+
+@pytest.fixture(scope="module")
+def lake(tmp_path_factory):
+    with chdir(folder := tmp_path_factory.mktemp("gate")):
+        log = [
+            build("sales", "marts", "dbt", "prod"),
+            build("sales", "ann", "ann", "dev"),
+            build("feed", "ann", "ann", "dev", "select status, email from dw.raw.people, dw.raw.orders")
+            | {"timestamp": at(4)},
+            logged("select net from dw.ann.sales, dw.ann.feed", 4, "ann"),
+            logged("select revenue from dw.marts.totals", 4, "bi"),
+            logged("select 1 from dw.marts.people where email is null", 4, node="test.shop.filled"),
+        ]
+        harvest(write_csv("log.csv", log), "--dialect", "postgres")
+        inputs = {"raw.people": "id email phone", "raw.orders": "id day price discount status"}
+        catalog("marts", inputs, at(1))
+        harvest(project("marts"))
+    return folder / "lake"
+
+
+def check(lake, path, expect=0):
+    return cli("check", path, "--lake", lake, "--format", "json", expect=expect).json
+
+
+def breaks(lake, path):
+    found = check(lake, path, expect=1)["breaks"]
+    return {(one["table_name"], one["column_name"], one["reason"]) for one in found}
+
+
+def test_an_unchanged_project_shows_nothing(lake):
+    assert {key for key, value in check(lake, project("ci")).items() if value} == {"passed"}
+
+
+def test_an_edit_to_what_ci_does_not_compile_still_shows(lake):
+    [review] = check(lake, project("ci", newer=NEWER.replace(">", ">=")))["reviews"]
+    assert review["table_name"] == "dw.marts.facts"
+
+
+def test_changed_logic_is_shown_with_its_constants_and_whom_it_reaches(lake):
+    change = project("ci", sales=("- discount", "+ discount * 1.23456"))
+    [review] = check(lake, change)["reviews"]
+    assert review == {
+        **{"system": "postgres", "table_name": "dw.marts.sales", "column_name": "net", "field": None},
+        **{"before": ["price - discount"], "after": ["price + discount * 1.23456"]},
+        **{"columns": ["dw.marts.totals.revenue"], "tables": ["dw.marts.totals"]},
+        **{"exposures": ["exposure.shop.board"], "owners": ["cfo", "finance"], "readers": ["bi"]},
+        "links": [["dw.marts.sales", "dw.marts.totals"], ["dw.marts.totals", "exposure.shop.board"]],
+    }
+    comment = cli("check", change, "--lake", lake, "--format", "markdown").stdout
+    assert comment.startswith("### The lineage check passed.\n\n```mermaid\nflowchart LR\n")
+    assert "  n1 --> n2\n" in comment
+    assert "  - owners: `cfo and finance`" in comment
+
+
+def test_a_filters_new_constant_is_shown_and_not_stored(lake):
+    [review] = check(lake, project("ci", sales=("paid", "refunded")))["reviews"]
+    assert (review["before"], review["after"]) == (["status = ?"], ["status = 'refunded'"])
+    assert review["readers"] == ["bi"]
+    assert not any(b"refunded" in file.read_bytes() for file in lake.rglob("*") if file.is_file())
+
+
+def test_a_test_is_a_reader_only_while_it_names_the_column(lake):
+    def change(*test):
+        return project("ci", *test, people=("email, ", ""))
+
+    check(lake, change())
+    check(lake, change(data_test("filled", "people", None, "select 1 from people where id is null")))
+    kept = data_test("filled", "people", None, "select 1 from people where email is null")
+    assert breaks(lake, change(kept)) == {("dw.marts.people", "email", "still_read")}
+    never_run = data_test("other", "people", "email")
+    assert breaks(lake, change(never_run)) == {("dw.marts.people", "email", "still_used")}
+
+
+def test_a_model_is_judged_where_production_will_put_it(lake):
+    write("harvester.yaml", "tags: {pii: [raw.people.email]}\ncheck: {forbidden: {pii: ['dw.share.*']}}")
+    feed = model("feed", "select email from dw.raw.people", into="ci", schema="share")
+    assert breaks(lake, project("ci", feed)) == {("dw.share.feed", "email", "forbidden_tag")}
+    moved = model("people", SQL["people"], into="ci", schema="share")
+    assert breaks(lake, project("ci", moved)) == {("dw.share.people", "email", "forbidden_tag")}
+
+
+def test_a_rename_breaks_a_dbt_view_and_a_copy_is_no_user(lake):
+    write("a.sql", "alter table dw.raw.people rename column phone to mobile")
+    assert breaks(lake, "a.sql") == {("dw.raw.people", "phone", "still_used")}
+    write("a.sql", "alter table dw.raw.orders drop column discount")
+    assert [one["related"] for one in check(lake, "a.sql", 1)["breaks"]] == [["dw.marts.sales.net"]]
+
+
+def test_where_production_cannot_be_told_every_candidate_is_judged():
+    log = [build("people", name, name, "dev") for name in ("a", "b")]
+    log += [logged(f"select email from dw.{name}.people", 3, "bi") for name in ("a", "b")]
+    harvest(write_csv("log.csv", log), "--dialect", "postgres")
+    change = manifest("ci", model("people", "select id from dw.raw.people", into="ci"))
+    assert breaks("lake", change) == {(f"dw.{name}.people", "email", "still_read") for name in ("a", "b")}
+
+
+def test_a_comment_fits_on_github():
+    def wide(sign):
+        name = "é" * 60
+        columns = (f"{f' {sign} '.join([name] * 4)} as {name}{n}" for n in range(130))
+        return manifest("target", model("wide", f"select {', '.join(columns)} from dw.raw.t"))
+
+    harvest(wide("+"))
+    comment = cli("check", wide("-"), "--lake", "lake", "--format", "markdown").stdout
+    assert len(comment.encode()) < 65_536
+    assert comment.endswith("`--format json` has it all.\n")
+    assert comment.count("```") % 2 == 0
