@@ -52,7 +52,7 @@ FROM {listings} AS listing LEFT JOIN (
 -- name: versions
 -- The statements of a version of a file took effect when it did.
 SELECT document.system, name, document.effective_at::TIMESTAMP, writers,
-    list((writer, shape_id, names) ORDER BY position) FILTER (writer IS NOT NULL)
+    list((writer, shape_id, names, filter_mark) ORDER BY position) FILTER (writer IS NOT NULL)
 FROM {documents} AS document
 LEFT JOIN (FROM {runs} WHERE origin IN ('script', 'declared')) AS run
     ON run.system = document.system AND run.effective_at = document.effective_at AND writer IN writers

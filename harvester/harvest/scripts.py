@@ -62,7 +62,7 @@ def take_scripts(
     shaped = intake.shape(statement_rows(scripts, system.dialect, version), system, defaults)
     contents: dict[str, list[object]] = {}
     for writer, *lineage in zip(
-        *shaped.select(["writer", "shape_id", "names"]).to_pydict().values(), strict=True
+        *shaped.select(["writer", "shape_id", "names", "filter_mark"]).to_pydict().values(), strict=True
     ):
         contents.setdefault(writer, []).append(lineage)
     latest = txn.db.execute(_LATEST.format(documents=txn.scan("documents", system.name))).fetchall()
@@ -87,7 +87,7 @@ def _document(given: Scripts, contents: dict[str, list[object]], now: datetime) 
 
 
 def version_digest(writers: list[str], contents: dict[str, list[object]]) -> str:
-    """`contents` has the shape's id and the generated names of each statement, by writer.
+    """`contents` has each statement's shape id, generated names and keyed filter digest, by writer.
 
     So a new comment is no new version, and no literal can be guessed from it.
     """

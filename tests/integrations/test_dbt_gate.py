@@ -77,16 +77,24 @@ def test_changed_logic_is_shown_with_its_constants_and_whom_it_reaches(lake):
     change = project("ci", sales=("- discount", "+ discount * 1.23456"))
     [review] = check(lake, change)["reviews"]
     assert review == {
-        **{"system": "postgres", "table_name": "dw.marts.sales", "column_name": "net", "field": None},
-        **{"before": ["price - discount"], "after": ["price + discount * 1.23456"]},
-        **{"columns": ["dw.marts.totals.revenue"], "tables": ["dw.marts.totals"]},
-        **{"exposures": ["exposure.shop.board"], "owners": ["cfo", "finance"], "readers": ["bi"]},
+        "system": "postgres",
+        "table_name": "dw.marts.sales",
+        "column_name": "net",
+        "field": None,
+        "before": ["price - discount"],
+        "after": ["price + discount * 1.23456"],
+        "columns": ["dw.marts.totals.revenue"],
+        "tables": ["dw.marts.totals"],
+        "exposures": ["exposure.shop.board"],
+        "owners": ["cfo", "finance"],
+        "readers": ["bi"],
         "links": [["dw.marts.sales", "dw.marts.totals"], ["dw.marts.totals", "exposure.shop.board"]],
     }
     comment = cli("check", change, "--lake", lake, "--format", "markdown").stdout
     assert comment.startswith("### The lineage check passed.\n\n```mermaid\nflowchart LR\n")
     assert "  n1 --> n2\n" in comment
-    assert "  - owners: `cfo and finance`" in comment
+    assert "  - owners: `cfo, finance`" in comment
+    assert comment.count("price + discount * 1.23456") == 2
 
 
 def test_a_filters_new_constant_is_shown_and_not_stored(lake):

@@ -152,7 +152,12 @@ def test_markdown_has_the_verdict_and_the_diff_and_names_stay_text(shop, propose
     text = shop.cli("check", *change, "--format", "markdown", expect=1).stdout
     assert text.startswith("### The lineage check failed: 1 break.")
     assert "- AMOUNT ← DB.RAW.ORDERS.AMOUNT" in text
-    assert [line for line in text.splitlines() if line.startswith("```")] == ["```diff", "```"]
+    assert [line for line in text.splitlines() if line.startswith("```")] == [
+        "```mermaid",
+        "```",
+        "```diff",
+        "```",
+    ]
 
 
 def test_old_uses_do_not_count(warehouse, propose):

@@ -69,7 +69,7 @@ def test_the_workflow_gates_a_change_under_the_example_rules_and_waivers(demo, t
     commit = "git -c user.name=test -c user.email=test@example.invalid commit -q --allow-empty -m change"
     change = "mkdir sql; echo 'alter table raw.orders drop column amount' > 'sql/a b.sql'; git add sql"
     assert bash(f"git init -q; {commit}; {change}; {commit}") == 0
-    step = workflow["jobs"]["check"]["steps"][-1]["run"]
+    step = workflow["jobs"]["check"]["steps"][-2]["run"]
     assert bash(step) == 1
     (tmp_path / "waivers.yaml").write_text(re.sub(r"expires: \d+", "expires: 2999", waivers))
     assert bash(step) == 0

@@ -77,7 +77,7 @@ def check(reader: Reader, proposal: Proposal, config: Config, waivers: Sequence[
     if not proposed.preview.compares_constants:
         warnings.append(Finding(proposed.system, None, None, None, "constants_not_compared", _NOT_COMPARED))
         changed = [(old, new) for old, new in changed if _but_for_digests(old) != _but_for_digests(new)]
-    reviews = review(reader, proposal, config, proposed, (added, removed, changed))
+    (added, removed, changed), reviews = review(reader, proposal, config, proposed, (added, removed, changed))
     return Check(
         not breaks,
         breaks,

@@ -1,10 +1,12 @@
 """The logic that a proposal changes, and whom each change reaches. It fails nothing."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from harvester.config import Config
+from harvester.harvest.digests import DIGEST
 from harvester.lake.reader import Reader
 from harvester.names import is_dbt_model
 from harvester.preview.constants import with_new_constants
@@ -13,7 +15,7 @@ from harvester.preview.proposal import Proposal, words_of
 from harvester.questions.check.proposed import ProposedEdges, ProposedLake
 from harvester.questions.dashboards import bi_systems
 from harvester.questions.diff import compare
-from harvester.questions.edges import Edge
+from harvester.questions.edges import Edge, EdgeKey
 from harvester.questions.places import owners_of, reads_of, recent_periods
 from harvester.questions.records import Place, Record, TableKey
 from harvester.questions.walk import steps_among, walk_downstream
@@ -21,6 +23,7 @@ from harvester.questions.walk import steps_among, walk_downstream
 Changes = tuple[list[Edge], list[Edge], list[tuple[Edge, Edge]]]  # added, removed and changed
 
 _COMPARISONS = frozenset({"<", "<=", ">", ">="})
+_MASKED = re.compile(rf"\?|\b0\b|{DIGEST.pattern}")
 _WITH_CONSTANTS = ("filter", "join")
 
 
@@ -81,8 +84,45 @@ def _texts(edges: Iterable[Edge]) -> dict[str, None]:
 
 def review(
     reader: Reader, proposal: Proposal, config: Config, proposed: ProposedLake, changes: Changes
+) -> tuple[Changes, tuple[Review, ...]]:
+    """Also gives the changes again, with the proposal's constants in full."""
+    added, removed, changed = changes
+    logic = _logic(reader, proposal, proposed, changes)
+    new = [*added, *(edge for _, edge in changed), *(edge for _, now in logic.values() for edge in now)]
+    spelled = _in_full(reader, proposal, config, proposed, [edge for edge in new if _is_masked(edge)])
+
+    def shown(edge: Edge) -> Edge:
+        return spelled.get(edge.key, edge) if _is_masked(edge) else edge
+
+    texts = {}
+    for place, (was, now) in logic.items():
+        # One column may be in several filters, of which one changed.
+        before, after = _texts(was), _texts(map(shown, now))
+        same = () if place.column_name else before.keys() & after.keys()
+        texts[place] = tuple(tuple(text for text in side if text not in same) for side in (before, after))
+    in_full = [*map(shown, added)], removed, [(old, shown(edge)) for old, edge in changed]
+    return in_full, _reviews(reader, proposal, proposed, texts)
+
+
+def _in_full(
+    reader: Reader, proposal: Proposal, config: Config, proposed: ProposedLake, edges: list[Edge]
+) -> dict[EdgeKey, Edge]:
+    """Reads the SQL again unmasked. Of dbt's models, only those that write these edges or get new columns."""
+    if not edges:
+        return {}
+    tables = {*(edge.target_table for edge in edges), *proposed.preview.schemas}
+    wanted = {writer for table in tables for writer in proposed.preview.writers.get(table, ())}
+    scripts = [one for one in proposal.scripts if one.writer in wanted or not is_dbt_model(one.writer)]
+    unmasked = preview(reader, replace(proposal, scripts=scripts), config, in_full=True)
+    return {edge.key: edge for edge in map(proposed.edge, unmasked.lineage.field_edges)}
+
+
+def _reviews(
+    reader: Reader,
+    proposal: Proposal,
+    proposed: ProposedLake,
+    logic: dict[Place, tuple[tuple[str, ...], ...]],
 ) -> tuple[Review, ...]:
-    logic = _logic(reader, proposal, config, proposed, changes)
     if not logic:
         return ()
     walk = walk_downstream(reader, logic, edges=ProposedEdges(reader, proposed))
@@ -116,7 +156,8 @@ def review(
         }
         return Review(
             *start,
-            *logic[start],
+            logic[start][0],
+            logic[start][1],
             tuple(place.name for place in came_from if place.column_name),
             tuple(name for system, name in tables if system not in shown_to_people),
             tuple(name for system, name in tables if system in shown_to_people),
@@ -139,8 +180,8 @@ def _reached(start: Place, steps: dict[Place, dict[Place, None]]) -> dict[Place,
 
 
 def _logic(
-    reader: Reader, proposal: Proposal, config: Config, proposed: ProposedLake, changes: Changes
-) -> dict[Place, tuple[tuple[str, ...], tuple[str, ...]]]:
+    reader: Reader, proposal: Proposal, proposed: ProposedLake, changes: Changes
+) -> dict[Place, tuple[list[Edge], list[Edge]]]:
     """Before and after, for each place that is there on both sides."""
     added, removed, changed = changes
     old, new = (
@@ -163,23 +204,10 @@ def _logic(
             old[place] += filters
             new[place] += filters
             places.add(place)
-    if not places:
-        return {}
-    wanted = {writer for place in places for writer in proposed.preview.writers.get(place.table_name, ())}
-    wanted.update(w for edge in added for w in proposed.preview.writers.get(edge.target_table, ()))
-    scripts = [
-        script for script in proposal.scripts if script.writer in wanted or not is_dbt_model(script.writer)
-    ]
-    in_full = preview(reader, replace(proposal, scripts=scripts), config, in_full=True)
-    spelled = {edge.key: edge for edge in map(proposed.edge, in_full.lineage.field_edges)}
-
-    def sides(place: Place) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        was, now = (
-            (before.get(place, []), after.get(place, [])) if place.column_name else (old[place], new[place])
-        )
-        return tuple(_texts(was)), tuple(_texts(spelled.get(edge.key, edge) for edge in now))
-
-    return {place: sides(place) for place in sorted(places, key=str)}
+    return {
+        place: (before[place], after[place]) if place.column_name else (old[place], new[place])
+        for place in sorted(places, key=str)
+    }
 
 
 def _retuned(reader: Reader, proposal: Proposal, proposed: ProposedLake) -> Iterator[Place]:
@@ -192,7 +220,7 @@ def _retuned(reader: Reader, proposal: Proposal, proposed: ProposedLake) -> Iter
 
 
 def _is_masked(edge: Edge) -> bool:
-    return "?" in (edge.expression or "")
+    return _MASKED.search(edge.expression or "") is not None
 
 
 def _by_target(edges: Iterable[Edge]) -> dict[Place, list[Edge]]:
