@@ -175,6 +175,7 @@ class Lake:
     ) -> "Audit":
         """The copies of a column, a table or all columns with a tag, and who read any of them."""
         from harvester.questions.audit import audit, tagged
+        from harvester.questions.places import is_personal
 
         with self._open(as_of, snapshot) as reader:
             if name is not None and tag is None:
@@ -183,7 +184,7 @@ class Lake:
                 places = tagged(reader, tag, system and find_system(reader, system))
             else:
                 raise HarvesterError("Give a name or a tag to audit, and not both.", "For example: --tag pii")
-            return audit(reader, places, _time(since), _time(until))
+            return audit(reader, places, _time(since), _time(until), personal=is_personal(tag or ""))
 
     def check(
         self,
@@ -201,8 +202,9 @@ class Lake:
         from harvester.harvest.statements import Defaults
         from harvester.preview.proposal import read_proposal
         from harvester.questions.check import check, read_waivers
+        from harvester.questions.check.findings import configured_waivers
 
-        waived = [] if waivers is None else read_waivers(Path(waivers))
+        waived = configured_waivers(self._config) if waivers is None else read_waivers(Path(waivers))
         proposal = read_proposal([Path(path) for path in paths], encoding=encoding)
         proposal.system, proposal.dialect, proposal.defaults = system, dialect, Defaults(database, schema)
         with self._open(as_of, snapshot) as reader:

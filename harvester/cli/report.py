@@ -16,6 +16,12 @@ def report(
         Path | None,
         typer.Option("--out", metavar="DIR", help="By default the configured `report_dir`, or ./report."),
     ] = None,
+    waivers: Annotated[
+        Path | None,
+        typer.Option(
+            "--waivers", metavar="FILE", help="What to accept. By default the configured `waivers`."
+        ),
+    ] = None,
     lake: LakeOption = None,
     config: ConfigOption = None,
     as_of: AsOfOption = None,
@@ -24,14 +30,16 @@ def report(
 ) -> None:
     """Write the morning report: report.html, with report.md and report.json beside it.
 
-    It has completeness and its trend, what got worse, the sources' freshness, breaks, anomalies, drift, \
-untagged personal data, orphans and gaps. It also sends the configured alerts that are due.
+    It has completeness and its trend, what got worse, the sources' freshness, breaks, failures, \
+anomalies, drift, untagged personal data, orphans and gaps. It also sends the configured alerts that are due.
     """
     from harvester.operation.jobs import report_job
     from harvester.outputs.coverage import percent
     from harvester.outputs.report.sections import Sections
 
     settings = load_config(config, needs=())
+    if waivers:
+        settings = settings.model_copy(update={"waivers": str(waivers.absolute())})
     folder = out or settings.path(settings.report_dir)
     written = report_job(settings, settings.lake if lake is None else lake, folder, snapshot, as_of)
     for notice in written.notices:

@@ -20,8 +20,10 @@ from harvester.lake.reader import Reader
 from harvester.lake.store import Store
 from harvester.operation.incidents import Incident, Message, incidents
 from harvester.phrases import counted
+from harvester.questions.check.findings import Waiver
 from harvester.questions.coverage import Tally
 from harvester.questions.places import log_end
+from harvester.questions.report.accepting import Acceptance
 from harvester.questions.report.answer import SourceStatus
 from harvester.records import Notice
 
@@ -60,13 +62,19 @@ class _State(msgspec.Struct):
 
 
 def send_alerts(
-    reader: Reader, config: Config, sources: Sequence[SourceStatus], columns: Tally, now: datetime
+    reader: Reader,
+    config: Config,
+    sources: Sequence[SourceStatus],
+    columns: Tally,
+    now: datetime,
+    waivers: Sequence[Waiver],
 ) -> list[Notice]:
     """A notice for each destination that did not take all of its alerts."""
     state = msgspec.convert(reader.store.read_state(_STATE) or {}, _State)
     end = log_end(reader)
     period = min(max(end - (state.judged_to or end), _LEAST_PERIOD), _LONGEST_PERIOD)
-    open_now = list(incidents(reader, period, sources, columns, config.completeness_target))
+    accept = Acceptance(waivers, now.date())
+    open_now = list(incidents(reader, period, sources, columns, config.completeness_target, accept))
     destinations = _by_digest(config.alerts, state.salt)
     state.judged_to = end
     state.mailboxes = {digest: state.mailboxes.get(digest, _Mailbox()) for digest in destinations}
@@ -102,11 +110,16 @@ def _queue(mailbox: _Mailbox, open_now: list[Incident], entries: list[Destinatio
     keys = {incident.key for incident in open_now}
     mailbox.due = [due for due in mailbox.due if due.key in keys or now - due.since < _RETRY_FOR]
     settled = mailbox.known | {due.key for due in mailbox.due}
+    known = set()
     for incident in open_now:
+        if incident.attempt in settled:
+            known.add(incident.attempt)  # its cause was told and is mended, and it has not been tried since
+            continue
+        known |= {incident.key, *incident.parts}
         if incident.key not in settled and any(_concerns(entry, incident) for entry in entries):
             flooded = len(mailbox.due) >= _MOST_MESSAGES
             mailbox.due.append(_Due(incident.key, incident.headline if flooded else incident.message, now))
-    mailbox.known = keys
+    mailbox.known = known
 
 
 def _concerns(destination: Destination, incident: Incident) -> bool:
@@ -160,7 +173,9 @@ def _deliver(url: str, message: Message) -> bool:
 
 
 def _client(url: str) -> apprise.Apprise:
-    client = apprise.Apprise(asset=apprise.AppriseAsset(app_id="harvester", app_desc="Lineage harvester"))
+    # A redirect turns the POST into a GET, and a login page answers that with success.
+    asset = apprise.AppriseAsset(app_id="harvester", app_desc="Lineage harvester", http_redirects=False)
+    client = apprise.Apprise(asset=asset)
     try:
         if not client.add([url]) and url.lower().startswith(("http://", "https://")):
             client.add([_as_json_webhook(url)])

@@ -90,6 +90,7 @@ def _report_and_follow_up(
     from harvester.lake.reader import open_reader
     from harvester.outputs.files import write_file
     from harvester.outputs.report.render import render
+    from harvester.questions.check.findings import configured_waivers
     from harvester.questions.report.build import build_report
     from harvester.questions.report.memory import recall, remember
 
@@ -105,6 +106,7 @@ def _report_and_follow_up(
             configured_sources=config.sources,
             last=last,
             known_trend=points,
+            waivers=configured_waivers(config),
         )
     for name, text in render(report).items():
         write_file(folder / name, text)

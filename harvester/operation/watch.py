@@ -35,8 +35,12 @@ def watch(config: Config, lake: str, attempt: HarvestAttempt | None = None) -> l
                 _write_metrics(config.path(config.metrics_file), reader.manifest, freshness, columns)
         if config.alerts:
             from harvester.operation.alerts import send_alerts
+            from harvester.questions.check.findings import configured_waivers
 
-            notices += send_alerts(reader, config, freshness, columns, now)
+            waivers = []
+            with _noting(notices, "Alerts were judged without the waivers"):
+                waivers = configured_waivers(config)
+            notices += send_alerts(reader, config, freshness, columns, now, waivers)
     return notices
 
 

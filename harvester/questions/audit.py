@@ -23,6 +23,7 @@ from harvester.questions.places import (
     PlacePeriod,
     Reads,
     ask_about,
+    is_personal,
     log_periods,
     owners_of,
     reads_of,
@@ -30,7 +31,7 @@ from harvester.questions.places import (
 from harvester.questions.records import BEGINNING, END, Place, Record, TableKey, query_rows
 from harvester.questions.rhythm import WriteLog
 from harvester.questions.routines import IdleRoutines, RoutineUse, routines_using
-from harvester.questions.statements import write_shapes
+from harvester.questions.statements import statistics, write_shapes
 from harvester.questions.walk import ANY_COLUMN, FieldLimit, Frontier, step_down
 from harvester.scripts.verbs import ADDING_VERBS
 
@@ -104,13 +105,17 @@ class HeldPeriod(NamedTuple):
 
 
 def audit(
-    reader: Reader, places: Collection[Place], since: datetime | None = None, until: datetime | None = None
+    reader: Reader,
+    places: Collection[Place],
+    since: datetime | None = None,
+    until: datetime | None = None,
+    personal: bool = False,
 ) -> Audit:
-    """The period is [since, until), and all of history by default."""
+    """The period is [since, until), and all of history by default. Statistics are not `personal`."""
     if since and until and since >= until:
         raise HarvesterError("The period is empty: --since is not before --until.", "Swap or widen them.")
     start, end = since or BEGINNING, until or END
-    every = _follow(reader, places)
+    every = _follow(reader, places, statistics(reader) if personal else ())
     holdings = [holding for holding in every if holding.since < end and holding.until > start]
     periods = [PlacePeriod(held.place, max(held.since, start), min(held.until, end)) for held in holdings]
     readers = tuple(reads_of(reader, periods))
@@ -135,11 +140,12 @@ def audit(
 
 
 def tagged(reader: Reader, tag: str, system: str | None = None) -> list[Place]:
-    """The columns and fields that have a tag, in any letter case."""
+    """The columns and fields with a tag, in any letter case. `pii` is any tag of personal data."""
     found = tagged_places(
         reader, [place for place in known_columns(reader) if system in (None, place.system)]
     )
-    places = [place for place, names in found.items() if tag.lower() in map(str.lower, names)]
+    is_meant = is_personal if tag.lower() == "pii" else lambda name: name.lower() == tag.lower()
+    places = [place for place, names in found.items() if any(map(is_meant, names))]
     if not places:
         known = sorted({name for names in found.values() for name in names})
         remedy = (
@@ -241,7 +247,7 @@ def _outside_logs(logs: tuple[LogPeriod, ...], since: datetime | None, until: da
     ]
 
 
-def _follow(reader: Reader, starts: Collection[Place]) -> list[HeldPeriod]:
+def _follow(reader: Reader, starts: Collection[Place], harmless: Collection[str]) -> list[HeldPeriod]:
     past = _Past(reader)
     level = _under_all_names(reader, starts)
     held: dict[Place, list[HeldPeriod]] = defaultdict(list)
@@ -250,6 +256,12 @@ def _follow(reader: Reader, starts: Collection[Place]) -> list[HeldPeriod]:
     while level:
         following = []
         for holding in _copies(reader, level, past):
+            if (
+                holding.edge
+                and holding.edge.transform == "aggregation"
+                and holding.edge.expression in harmless
+            ):
+                continue
             if not any(known.covers(holding) for known in held[holding.place]):
                 held[holding.place].append(holding)
                 following.append(holding)

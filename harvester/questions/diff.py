@@ -8,10 +8,12 @@ from functools import partial
 from typing import Any, TypeVar
 
 from harvester.lake.reader import Reader
+from harvester.questions.constants import constant_changes
 from harvester.questions.edges import Edge, EdgeLifetime, lifetimes_into
 from harvester.questions.gaps import Gap, gaps_between
 from harvester.questions.records import BEGINNING, END, Place, Record, TableKey, query_rows
 from harvester.questions.routines import RoutineChange, routine_changes
+from harvester.replay.expressions import normal_form
 
 E = TypeVar("E", bound=Edge)
 
@@ -27,6 +29,7 @@ class EdgeChange(Edge, frozen=True):
     changed_at: datetime | None = None
     changed_by: str | None = None  # a user
     changed_in: str | None = None  # a query id
+    constant_changed: bool = False  # in this filter or join, or in another of its statement
 
 
 class Diff(Record, frozen=True):
@@ -81,14 +84,34 @@ def _diff(before: _Side, after: _Side, since: datetime, most_tables: int | None)
     earlier = later if before.reader is after.reader else history(before)
     added, removed, changed = compare(filter(before.holds, earlier), filter(after.holds, later))
     blame = _Blame(after, later)
+    refiltered = _with_new_constants(after, since, {*added, *(new for _, new in changed)})
     return Diff(
         tuple(blame.opened(edge, None) for edge in added),
         tuple(blame.closed(edge) for edge in removed),
-        tuple(blame.opened(new, old) for old, new in changed),
+        (*(blame.opened(new, old) for old, new in changed), *refiltered),
         routine_changes(after.reader, since, after.at),
         len(every) - len(places),
         tuple(gaps_between(after.reader, since, after.at)),
     )
+
+
+def _with_new_constants(side: _Side, since: datetime, listed: set[EdgeLifetime]) -> list[EdgeChange]:
+    latest = {(one.system, one.table_name): one for one in constant_changes(side.reader, since, side.at)}
+    edges = lifetimes_into(side.reader, [Place(*table) for table in latest]) if latest else []
+    return [
+        edge_change(
+            edge,
+            edge,
+            edge,
+            changed_at=one.at,
+            changed_by=one.user_name,
+            changed_in=one.query_id,
+            constant_changed=True,
+        )
+        for edge in edges
+        if (one := latest.get(edge.target.table)) and one.may_be_in(edge)
+        if side.holds(edge) and edge not in listed
+    ]
 
 
 def _digests(side: _Side) -> dict[TableKey, int]:
@@ -137,7 +160,7 @@ def _distinct(edges: Iterable[E]) -> dict[object, E]:
     )
     spelled = {_ends(edge) for edge in ordered if _is_spelled_out(edge)}
     return {
-        (_identity(edge), edge.expression, edge.except_fields): edge
+        (_identity(edge), normal_form(edge.expression), edge.except_fields): edge
         for edge in ordered
         if _is_spelled_out(edge) or _ends(edge) not in spelled
     }

@@ -86,6 +86,15 @@ class Volume(Record, frozen=True):
         return distance > max(math.log(factor), _SPREADS * self.spread) and abs(self.rows - nearest) > chance
 
 
+class SlowRun(Record, frozen=True):
+    system: str
+    table_name: str
+    query_id: str
+    at: datetime
+    seconds: float
+    usual_seconds: float
+
+
 class WriteLog:
     """The logged writes in (since, until] of some tables, or of all. A reader holds one such set at a time.
 
@@ -110,6 +119,10 @@ class WriteLog:
     def due_times(self, since: datetime) -> list[DueTime]:
         """For each write that was its table's latest at some time after `since`, where there is a rhythm."""
         return [DueTime(*row) for row in _rows(self._reader, "due_times", judge_from=since)]
+
+    def slow_runs(self, since: datetime) -> list[SlowRun]:
+        """Each table's latest run after `since` that took several times its statement's usual time."""
+        return [SlowRun(*row) for row in _rows(self._reader, "slow_runs", judge_from=since)]
 
     def volumes(self, since: datetime) -> list[Volume]:
         """Each load after `since` that has a row count and two earlier ones, by table and query id."""

@@ -138,6 +138,22 @@ SELECT
 FROM judged LEFT JOIN expected USING (system, table_name, moment)
 ORDER BY ALL;
 
+-- name: slow_runs
+WITH timed AS (
+    SELECT
+        system, table_name, query_id, effective_at, epoch(effective_at - started_at) AS seconds,
+        median(seconds) OVER earlier AS usual, quantile_disc(seconds, 0.9) OVER earlier AS long,
+        count(*) OVER earlier AS runs, min(effective_at) OVER earlier AS first_at
+    FROM writes
+    WHERE succeeded AND effective_at > started_at
+    WINDOW earlier AS (PARTITION BY system, table_name, shape_id ORDER BY effective_at ROWS BETWEEN 30 PRECEDING AND 1 PRECEDING)
+)
+SELECT system, table_name, query_id, effective_at, seconds, usual
+FROM timed
+WHERE effective_at > $judge_from AND runs >= 5 AND first_at < effective_at - INTERVAL 1 DAY
+    AND seconds >= greatest(3 * usual, 1.5 * long, usual + 2)
+QUALIFY row_number() OVER (PARTITION BY system, table_name ORDER BY effective_at DESC, query_id) = 1;
+
 -- name: volumes
 -- Each load after $judge_from beside its table's earlier loads.
 -- Sizes are compared as logarithms, so that a half is as far from usual as a double.
@@ -150,14 +166,54 @@ WITH logged AS (
     -- Some logs say 0 for every statement of a kind.
     QUALIFY max(rows_written) OVER (PARTITION BY system, table_name, verb) > 0
 ),
+stats AS MATERIALIZED (
+    FROM store.table_stats ANTI JOIN logged USING (system, table_name)
+    WHERE row_count IS NOT NULL AND observed_at <= as_of()
+        AND ($tables::VARCHAR[] IS NULL OR table_name IN (SELECT unnest($tables::VARCHAR[])))
+),
+-- Where neither the log nor the catalog says what a load wrote, the counts before and after it do.
+-- A count is stored only when it changes, so any table's count shows that the catalog was read.
+uncounted AS MATERIALIZED (
+    SELECT
+        w.*, before.row_count AS had, after.row_count AS has, count(*) OVER between_looks AS loads,
+        w.effective_at = max(w.effective_at) OVER between_looks AS is_last,
+        -- A table that only gets more rows is judged by its growth, and any other by its size.
+        sum(w.rebuilds) OVER of_table < count(*) OVER of_table / 2 AND (
+            sum(w.edits) OVER of_table < count(*) OVER of_table / 2 OR avg((has > had)::INT) OVER of_table >= 0.8
+        ) AS appends,
+        bool_or(3 * has < had) OVER of_table AS collapsed
+    FROM (
+        SELECT
+            system, table_name, max(effective_at) AS effective_at,
+            max((verb IN ('create', 'alter', 'refresh') OR verb_before IS NOT DISTINCT FROM 'truncate')::INT) AS rebuilds,
+            max((verb IN ('delete', 'merge', 'update'))::INT) AS edits
+        FROM (
+            SELECT *, lag(verb) OVER (PARTITION BY system, table_name ORDER BY effective_at) AS verb_before
+            FROM writes SEMI JOIN (FROM stats WHERE last_altered IS NULL) USING (system, table_name)
+            WHERE succeeded AND NOT only_defines
+        )
+        WHERE verb NOT IN ('drop', 'truncate')
+        GROUP BY system, table_name, date_trunc('hour', effective_at)
+    ) AS w
+    ASOF JOIN (SELECT DISTINCT system, observed_at FROM store.table_stats WHERE observed_at <= as_of()) AS look
+        ON look.system = w.system AND look.observed_at >= w.effective_at
+    ASOF JOIN stats AS after ON after.system = w.system AND after.table_name = w.table_name AND after.observed_at <= look.observed_at
+    ASOF LEFT JOIN stats AS before ON before.system = w.system AND before.table_name = w.table_name AND before.observed_at < w.effective_at
+    WINDOW between_looks AS (PARTITION BY w.system, w.table_name, look.observed_at),
+        of_table AS (PARTITION BY w.system, w.table_name)
+),
 counted AS (
     SELECT
         system, table_name, NULL AS query_id, coalesce(last_altered, observed_at) AS altered_at,
         'catalog' AS verb, NULL AS writer, row_count
-    FROM store.table_stats
-    ANTI JOIN logged USING (system, table_name)
-    WHERE row_count IS NOT NULL AND altered_at > $since AND altered_at <= $until
-        AND ($tables::VARCHAR[] IS NULL OR table_name IN (SELECT unnest($tables::VARCHAR[])))
+    FROM stats ANTI JOIN uncounted USING (system, table_name)
+    WHERE altered_at > $since AND altered_at <= $until
+    UNION ALL
+    SELECT system, table_name, NULL, effective_at, 'catalog', NULL, if(is_last, has, had)
+    FROM uncounted WHERE (appends IS NOT TRUE OR collapsed) AND (is_last OR had IS NOT NULL)
+    UNION ALL
+    SELECT system, table_name, NULL, effective_at, 'growth', NULL, (has - had) // loads
+    FROM uncounted WHERE appends AND has >= had
 ),
 loads AS (
     SELECT *, date_trunc('hour', effective_at) AS hour FROM (FROM logged UNION ALL FROM counted)

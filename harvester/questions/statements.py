@@ -52,6 +52,12 @@ def is_statistic(expression: str, dialect: str) -> bool:
     return not keeps_values and any(name.startswith(_STATISTICS) for name in functions)
 
 
+def statistics(reader: Reader) -> set[str]:
+    """The lake's expressions that are statistics, which carry no personal data on."""
+    found = reader.db.execute(load_queries(__file__, "statements.sql")["aggregations"]).fetchall()
+    return {expression for expression, dialect in found if is_statistic(expression, dialect)}
+
+
 class NoSchemas:
     def find(self, name: str) -> None:
         return None

@@ -5,3 +5,8 @@ WHERE shape_id IN $shapes;
 
 -- name: analyses
 SELECT shape_id, body FROM store.analyses WHERE engine = $engine AND shape_id IN $shapes;
+
+-- name: aggregations
+SELECT DISTINCT expression, coalesce(dialect, '')
+FROM internal.parts LEFT JOIN store.systems USING (system)
+WHERE kind = 'direct' AND transform = 'aggregation' AND expression IS NOT NULL;

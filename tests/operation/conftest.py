@@ -1,5 +1,6 @@
 import json
 import threading
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -40,13 +41,17 @@ class ConfiguredWarehouse:
         self.settings["sources"]["dw"]["catalog"] = "columns.csv"
         self.configure()
 
-    def log(self, hour, *statements, user="etl", rows=None, status="success"):
+    def log(
+        self, hour, *statements, user="etl", rows=None, status="success", error=None, session=None, seconds=0
+    ):
         lines = []
         for second, text in enumerate(statements):
             self._logged += 1
             at = self.start + timedelta(hours=hour, seconds=second)
             row = {"query_id": f"q{self._logged}", "query_text": text, "start_time": at.isoformat()}
             row |= {"user_name": user, "rows_inserted": rows, "execution_status": status}
+            row |= {"error_message": error, "session_id": session and f"{session} {int(hour // 24)}"}
+            row |= {"end_time": (at + timedelta(seconds=seconds)).isoformat()}
             lines.append(json.dumps(row) + "\n")
         with self.log_file.open("a") as file:
             file.write("".join(lines))
@@ -84,19 +89,34 @@ class Webhook(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if self.path == "/moved":
+            self.send_response(302)
+            self.send_header("Location", "/login")
+            self.end_headers()
+            return
         refused = self.path[1:] in self.server.refusing
         if not refused:
             self.server.received.append((self.path, body))
         self.send_response(500 if refused else 200)
         self.end_headers()
 
+    def do_GET(self):
+        self.send_response(200)
+        self.end_headers()
+
     def log_message(self, *_):
         pass
 
 
-@pytest.fixture
-def webhook():
+@contextmanager
+def serving():
     with Webhook() as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         yield server
         server.shutdown()
+
+
+@pytest.fixture
+def webhook():
+    with serving() as server:
+        yield server

@@ -95,3 +95,11 @@ def test_by_tag_through_views_and_stars(shop):
 )
 def test_wrong_usage(shop, arguments, cause):
     assert cause in shop.cli("audit", *arguments, "--config", shop.config, expect=2).stderr
+
+
+def test_pii_means_what_the_report_calls_personal_data(leaky):
+    config = leaky.folder / "tags.yaml"
+    config.write_text("tags: {gdpr_contact: [people.mail], gold: [people.id]}\n")
+    copies = by_name(ask(leaky, "audit", "--tag", "pii", "--config", config))
+    assert {"kept.email", "hashed.digest"} <= copies.keys()
+    assert not {"counted.n", "kept.id"} & copies.keys()

@@ -113,6 +113,8 @@ def entries_by_table(changes: EdgeChanges) -> dict[str, list[DiffLine]]:
 
 def _expressions(change: str, edge: EdgeChange) -> tuple[str | None, str | None]:
     before, after = edge.expression_before, edge.expression_after
+    if edge.constant_changed:
+        return None, f"{shorten(after or '', 140)}  (a constant changed, here or in another condition)"
     if change == "changed":
         before, after = before or edge.source.name, after or edge.source.name
     return around_difference(before, after)

@@ -104,6 +104,10 @@ def what_got_worse(report: Report) -> Iterator[Headline]:
     for cause in worse.breaks:
         place = name(cause.system, cause.table_name, cause.column_name)
         yield Headline("bad", "breaks", place, wording.what_broke(cause))
+    for failure in worse.failures:
+        yield Headline(
+            "bad", "failures", name(failure.system, failure.table_name), wording.what_failed(failure)
+        )
     for anomaly in worse.anomalies:
         says = "is late" if anomaly.kind == "late" else wording.what_is_unusual(anomaly)
         yield Headline("warn", "anomalies", name(anomaly.system, anomaly.table_name), says)

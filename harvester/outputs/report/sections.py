@@ -12,7 +12,7 @@ from harvester.outputs.report.wording import some, who_and_when
 from harvester.phrases import counted, minute
 from harvester.questions.coverage import Remedy
 from harvester.questions.records import Place
-from harvester.questions.report.answer import Anomaly, Break, Downstream, Drift, Orphan, Report
+from harvester.questions.report.answer import Anomaly, Break, Downstream, Drift, Failure, Orphan, Report
 
 MOST_ROWS = 100
 _MOST_OWNERS = 25
@@ -69,11 +69,13 @@ class Sections:
     def all(self) -> list[Section]:
         return [
             self._breaks(),
+            self._failures(),
             self._anomalies(),
             self._drift(),
             self._personal(),
             self._orphans(),
             self._gaps(),
+            *([self._accepted()] if self._report.accepted else []),
         ]
 
     def name(
@@ -86,21 +88,50 @@ class Sections:
         found = self._report.breaks
         about = "Dropped, renamed or retyped, while something downstream still depends on it."
         blocks = [_cards(found, self._break_card)]
-        return Section("breaks", "Breaks", about, len(found), "bad", "Nothing is broken.", blocks)
+        none = "Nothing that is in use was dropped, renamed or retyped."
+        return Section("breaks", "Breaks", about, len(found), "bad", none, blocks)
 
     def _break_card(self, cause: Break) -> Card:
         dependants = [self.name(end.system, end.table_name, end.column_name) for end in cause.dependants]
         details = [
             Detail("When", who_and_when(cause.changed_at, cause.user_name, cause.query_id)),
-            Detail("Still used by", some(dependants), code=True),
+            Detail("Statement", cause.cascade or "", code=True),
+            Detail("Still used by", some([*dependants, *cause.routines]), code=True),
+            Detail("Read by", wording.who_read(cause)),
             *_downstream_details(cause.downstream),
         ]
         name = self.name(cause.system, cause.table_name, cause.column_name)
         return Card(name, wording.what_broke(cause), details, cause.key in self._new)
 
+    def _failures(self) -> Section:
+        found = self._report.failures
+        about = "Regular writers, dbt models and regular readers whose last attempt failed."
+        blocks = [_cards(found, self._failure_card)]
+        return Section("failures", "Failures", about, len(found), "bad", "No regular job is failing.", blocks)
+
+    def _failure_card(self, failure: Failure) -> Card:
+        details = [
+            Detail("Error", failure.error or "", code=True),
+            Detail("When", wording.how_often(failure)),
+            Detail("Likely cause", failure.follows or "", code=True),
+            *_downstream_details(failure.downstream),
+        ]
+        name = self.name(failure.system, failure.table_name)
+        return Card(name, wording.what_failed(failure), details, failure.key in self._new)
+
+    def _accepted(self) -> Section:
+        block = _table(
+            "",
+            ("Name", "What", "Reason", "Until"),
+            self._report.accepted,
+            lambda a: (self.name(a.system, a.table_name, a.column_name), a.kind, a.reason, str(a.expires)),
+        )
+        about = "Known, and left out of the other sections and the alerts until its waiver expires."
+        return Section("accepted", "Accepted", about, block.total, "plain", "", [block])
+
     def _anomalies(self) -> Section:
         found = self._report.anomalies
-        about = "Loads far from their table's own 7-day baseline, and tables late by their own rhythm."
+        about = "Loads far from their table's own 7-day baseline, late tables, and slow runs."
         unmeasured = _table(
             "Not measured: under a week of history, or no recent row counts",
             ("Table", "Rows", "Timing"),
@@ -114,7 +145,7 @@ class Sections:
     def _anomaly_card(self, anomaly: Anomaly) -> Card:
         details = [
             Detail(
-                "When", who_and_when(anomaly.at, None, anomaly.query_id) if anomaly.kind == "rows" else ""
+                "When", who_and_when(anomaly.at, None, anomaly.query_id) if anomaly.kind != "late" else ""
             ),
             Detail("Likely cause", anomaly.follows or "", code=True),
             *_downstream_details(anomaly.downstream),
@@ -124,7 +155,7 @@ class Sections:
 
     def _drift(self) -> Section:
         report = self._report
-        about = f"Edges and view definitions that changed since {minute(report.period_from)} UTC."
+        about = f"Edges, views and routines that changed since {minute(report.period_from)} UTC."
         if report.drift_tables_left_out:
             about += f" The diff command has {counted(report.drift_tables_left_out, 'more table')}."
         blocks = [_cards(report.drift, self._drift_card)]
@@ -136,6 +167,8 @@ class Sections:
             "removed": "lost sources",
             "changed": "is computed differently" if line.column_name else "filters or joins differently",
             "view_redefined": "has a new definition",
+            "routine_redefined": "has a new body",
+            "constant_changed": "has another constant in a filter or join",
         }
         details = [
             Detail("When", who_and_when(line.at, line.user_name, line.query_id)),

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from harvester.phrases import counted, few, minute
 from harvester.questions.records import Place
-from harvester.questions.report.answer import Anomaly, Break, Downstream, SourceStatus, UntaggedCopy
+from harvester.questions.report.answer import Anomaly, Break, Downstream, Failure, SourceStatus, UntaggedCopy
 
 ARROW = " → "
 _MOST_NAMES = 5
@@ -31,7 +31,27 @@ def what_broke(cause: Break) -> str:
     """It follows the name."""
     if cause.change == "type_changed":
         return f"changed its type from {cause.before or 'another'} to {cause.after}"
+    if cause.cascade:
+        return "was dropped by a CASCADE"
     return f"was renamed to {cause.after}" if cause.change.endswith("renamed") else "was dropped"
+
+
+def who_read(cause: Break) -> str:
+    """Those that fail come first."""
+    readers = sorted(cause.readers, key=lambda reader: not reader.failing)
+    return some(f"{r.user_name or 'an unnamed user'}{' (failing)' * r.failing}" for r in readers)
+
+
+def what_failed(failure: Failure) -> str:
+    """It follows the table's name."""
+    who = failure.writer or failure.user_name or "a regular job"
+    return f"could not be {'written' if failure.kind == 'write' else 'read'} by {who}"
+
+
+def how_often(failure: Failure) -> str:
+    again = f"; {failure.times:,} failures since {minute(failure.at)}" * (failure.times > 1)
+    worked = f"; it last worked on {minute(failure.last_worked)}" if failure.last_worked else ""
+    return who_and_when(failure.last_failed, failure.user_name, failure.query_id) + again + worked
 
 
 def who_and_when(at: datetime | None, user_name: str | None, query_id: str | None) -> str:
@@ -43,7 +63,10 @@ def who_and_when(at: datetime | None, user_name: str | None, query_id: str | Non
 def what_is_unusual(anomaly: Anomaly) -> str:
     if anomaly.kind == "late":
         return f"is late: due {minute(anomaly.at)} UTC, last written {minute(anomaly.last_written)}"
-    return f"got {counted(anomaly.rows or 0, 'row')}, where {anomaly.usual_rows:,} is usual"
+    if anomaly.kind == "slow":
+        return f"took {anomaly.seconds:,.0f} s to write, where {anomaly.usual_seconds:,.1f} s is usual"
+    after = ", after a constant in its filters or joins changed" * anomaly.constant_changed
+    return f"got {counted(anomaly.rows or 0, 'row')}, where {anomaly.usual_rows:,} is usual{after}"
 
 
 def what_may_be_hidden(reach: Downstream) -> str:

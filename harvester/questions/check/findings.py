@@ -10,6 +10,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
+from harvester.config import Config
 from harvester.errors import HarvesterError
 from harvester.names import plain, split
 from harvester.questions.records import Place, Record
@@ -17,6 +18,7 @@ from harvester.settings import load_yaml
 from harvester.times import parse_time
 
 RULES = ("still_used", "still_read", "forbidden_tag", "contract", "not_understood")
+_REPORT_RULES = ("break", "failure", "gap", "orphan")
 _REQUIRED = ("name", "reason", "expires")
 _FORM = "A waiver is `- {name: TABLE.COLUMN, reason: WHY, expires: 2027-01-31}`, and may name one `rule`."
 
@@ -75,6 +77,10 @@ class Waiver:
         return any(fnmatchcase(path, pattern) for path in (f"/{file}", Path(file).absolute().as_posix()))
 
 
+def configured_waivers(config: Config | None) -> list[Waiver]:
+    return read_waivers(config.path(config.waivers)) if config and getattr(config, "waivers", None) else []
+
+
 def read_waivers(path: Path) -> list[Waiver]:
     entries = load_yaml(path)
     if entries is None:
@@ -93,8 +99,10 @@ def _waiver(entry: Any, where: str) -> Waiver:
     for key in _REQUIRED:
         if not isinstance(entry.get(key), str | int) or not str(entry[key]).strip():
             raise HarvesterError(f"{where}: the waiver has no `{key}`.", _FORM)
-    if entry.get("rule") not in (None, *RULES):
-        raise HarvesterError(f"{where}: there is no such rule.", f"The rules are {', '.join(RULES)}.")
+    if entry.get("rule") not in (None, *RULES, *_REPORT_RULES):
+        raise HarvesterError(
+            f"{where}: there is no such rule.", f"The rules are {', '.join(RULES + _REPORT_RULES)}."
+        )
     try:
         expires = parse_time(str(entry["expires"])).date()
     except HarvesterError as error:

@@ -1,6 +1,6 @@
 """What the report says. These are the keys of report.json."""
 
-from datetime import datetime
+from datetime import date, datetime
 
 from harvester.lineage.fields import extended
 from harvester.questions.coverage import Coverage
@@ -21,6 +21,14 @@ class Dependant(Record, frozen=True):
     column_name: str | None  # None if it filters or joins on what changed
 
 
+class LostReader(Record, frozen=True):
+    """A user whose queries read what is gone."""
+
+    user_name: str | None
+    last_read: datetime
+    failing: bool
+
+
 class Break(Record, frozen=True):
     system: str
     table_name: str
@@ -32,6 +40,9 @@ class Break(Record, frozen=True):
     query_id: str | None  # None if only a catalog showed it
     user_name: str | None
     dependants: tuple[Dependant, ...] = ()
+    readers: tuple[LostReader, ...] = ()
+    routines: tuple[str, ...] = ()  # whose bodies read it
+    cascade: str | None = None  # the statement that swept it away without naming it
     downstream: Downstream | None = None
 
     @property
@@ -40,10 +51,33 @@ class Break(Record, frozen=True):
         return repr(("break", self.system, self.table_name, self.column_name, self.change))
 
 
+class Failure(Record, frozen=True):
+    """A regular job whose last attempt failed."""
+
+    system: str
+    table_name: str
+    kind: str  # write or read
+    user_name: str | None
+    writer: str | None  # a dbt node or a scheduled query
+    at: datetime  # of the first failure since it last worked
+    last_failed: datetime
+    times: int
+    query_id: str  # of the last failure, as is the error
+    error: str | None  # masked
+    last_worked: datetime | None
+    also_stopped: tuple[str, ...] = ()  # the other tables that its job used to write
+    follows: str | None = None  # the table whose break or failure explains it
+    downstream: Downstream | None = None
+
+    @property
+    def key(self) -> str:
+        return repr(("failure", self.kind, self.system, self.table_name, self.user_name))
+
+
 class Anomaly(Record, frozen=True):
     system: str
     table_name: str
-    kind: str  # rows or late
+    kind: str  # rows, late or slow
     at: datetime  # of the load; for a late table, when it was due
     rows: int | None = None
     usual_rows: int | None = None
@@ -51,6 +85,9 @@ class Anomaly(Record, frozen=True):
     last_written: datetime | None = None
     follows: str | None = None  # the table upstream whose trouble it probably inherited
     downstream: Downstream | None = None
+    seconds: float | None = None  # of a slow run
+    usual_seconds: float | None = None
+    constant_changed: bool = False  # in the filters or joins of that very load
 
     @property
     def key(self) -> str:
@@ -85,13 +122,13 @@ class SourceStatus(Record, frozen=True):
 
 
 class Drift(Record, frozen=True):
-    """How one column's logic changed, or one table's filters and joins, or a view's definition."""
+    """How one column's logic changed, or one table's filters and joins, or a view's or routine's text."""
 
     system: str
     table_name: str
     column_name: str | None
     field: str | None
-    change: str  # added, removed, changed or view_redefined
+    change: str  # added, removed, changed, constant_changed, view_redefined or routine_redefined
     at: datetime | None
     query_id: str | None
     user_name: str | None
@@ -130,7 +167,18 @@ class UntaggedCopy(Record, frozen=True):
         return repr(("copy", self.system, self.table_name, extended(self.column_name, self.field), self.tag))
 
 
-ReportFinding = SourceStatus | Break | Anomaly | UntaggedCopy
+class Accepted(Record, frozen=True):
+    """What a waiver keeps out of the other sections, and out of the alerts."""
+
+    kind: str  # break, failure, gap or orphan
+    system: str | None
+    table_name: str
+    column_name: str | None
+    reason: str
+    expires: date
+
+
+ReportFinding = SourceStatus | Break | Failure | Anomaly | UntaggedCopy
 
 
 class TrendPoint(Record, frozen=True):
@@ -156,13 +204,20 @@ class Worse(Record, frozen=True):
     tables: tuple[Shortfall, ...] = ()
     sources: tuple[SourceStatus, ...] = ()
     breaks: tuple[Break, ...] = ()
+    failures: tuple[Failure, ...] = ()
     anomalies: tuple[Anomaly, ...] = ()
     personal_data: tuple[UntaggedCopy, ...] = ()
 
     @property
     def keys(self) -> set[str]:
         """A finding's key stays the same from night to night."""
-        findings: list[ReportFinding] = [*self.sources, *self.breaks, *self.anomalies, *self.personal_data]
+        findings: list[ReportFinding] = [
+            *self.sources,
+            *self.breaks,
+            *self.failures,
+            *self.anomalies,
+            *self.personal_data,
+        ]
         return {finding.key for finding in findings}
 
 
@@ -178,6 +233,7 @@ class Report(Record, frozen=True):
     worse: Worse
     sources: tuple[SourceStatus, ...]
     breaks: tuple[Break, ...]
+    failures: tuple[Failure, ...]
     drift: tuple[Drift, ...]
     drift_tables_left_out: int
     anomalies: tuple[Anomaly, ...]
@@ -185,3 +241,4 @@ class Report(Record, frozen=True):
     orphans: Orphans
     personal_tags: tuple[str, ...]
     personal_data: tuple[UntaggedCopy, ...]
+    accepted: tuple[Accepted, ...]

@@ -13,15 +13,18 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from harvester.lake.reader import Reader
+from harvester.questions.check.findings import Waiver
 from harvester.questions.coverage import coverage, has_catalog
 from harvester.questions.diff import EdgeChange, diff_times
 from harvester.questions.names import tagged_places
 from harvester.questions.places import is_personal, log_end, log_periods
 from harvester.questions.records import BEGINNING, Place, TableKey, query_rows
+from harvester.questions.report.accepting import Acceptance
 from harvester.questions.report.answer import (
     Anomaly,
     Break,
     Drift,
+    Failure,
     Orphan,
     Orphans,
     Report,
@@ -29,18 +32,18 @@ from harvester.questions.report.answer import (
     UntaggedCopy,
     Worse,
 )
-from harvester.questions.report.causes import anomalies, breaks, downstream
+from harvester.questions.report.causes import causes, downstream
 from harvester.questions.report.memory import LastReport, trend, worse
 from harvester.questions.report.sources import sources
-from harvester.questions.statements import is_statistic
+from harvester.questions.statements import statistics
 
 _PERIOD, _LONGEST_PERIOD = timedelta(days=7), timedelta(days=31)
 _MOST_WALKS = 10
 
-Cause = TypeVar("Cause", bound=Break | Anomaly)
+Cause = TypeVar("Cause", bound=Break | Failure | Anomaly)
 _MOST_TABLES = 1_000
 _KINDS = ("added", "removed", "changed")
-_ORDER = ("changed", "view_redefined", "removed", "added")
+_ORDER = ("changed", "constant_changed", "view_redefined", "routine_redefined", "removed", "added")
 
 _Edges = dict[str, list[EdgeChange]]  # by kind
 
@@ -55,14 +58,15 @@ def build_report(
     configured_sources: Collection[str],
     last: LastReport | None,
     known_trend: list[TrendPoint],
+    waivers: Sequence[Waiver] = (),
 ) -> Report:
     end = log_end(reader)
     period = min(max(_PERIOD, end - last.period_to), _LONGEST_PERIOD) if last else _PERIOD
     measured = coverage(reader, columns=False) if has_catalog(reader) else None
     fields = tagged_fields(reader) if measured else []
     tags = personal_tags(reader, fields) if measured else []
-    broken = breaks(reader)
-    unusual, unmeasured = anomalies(reader, period, broken)
+    broken, failed, unusual, unmeasured = causes(reader, period)
+    accept = Acceptance(waivers, now.date())
     changes, left_out = drift(reader, _drift_start(reader, end - period, last))
     report = Report(
         generated_at=now,
@@ -71,18 +75,20 @@ def build_report(
         period_from=end - period,
         period_to=end,
         target=target,
-        coverage=measured,
+        coverage=accept.gaps(measured) if measured else None,
         trend=tuple(trend(reader, measured, known_trend)) if measured else (),
         worse=Worse(),
         sources=tuple(sources(reader, configured_sources, now)),
-        breaks=_traced(reader, broken),
+        breaks=_traced(reader, accept.left("break", broken)),
+        failures=_traced(reader, accept.left("failure", failed)),
         drift=tuple(changes),
         drift_tables_left_out=left_out,
         anomalies=_traced(reader, unusual),
         not_measured=tuple(unmeasured),
-        orphans=orphans(reader) if measured else Orphans(),
+        orphans=accept.orphans(orphans(reader)) if measured else Orphans(),
         personal_tags=tuple(tags),
         personal_data=tuple(untagged_copies(reader, tags, fields)),
+        accepted=tuple(dict.fromkeys(accept.accepted)),
     )
     return replace(report, worse=worse(report, last))
 
@@ -94,9 +100,9 @@ def _drift_start(reader: Reader, period_from: datetime, last: LastReport | None)
     return min(start, last.period_to) if last else start
 
 
-def _traced(reader: Reader, causes: Sequence[Cause]) -> tuple[Cause, ...]:
-    walked = (replace(cause, downstream=downstream(reader, cause)) for cause in causes[:_MOST_WALKS])
-    return (*walked, *causes[_MOST_WALKS:])
+def _traced(reader: Reader, found: Sequence[Cause]) -> tuple[Cause, ...]:
+    walked = (replace(cause, downstream=downstream(reader, cause)) for cause in found[:_MOST_WALKS])
+    return (*walked, *found[_MOST_WALKS:])
 
 
 def drift(reader: Reader, since: datetime) -> tuple[list[Drift], int]:
@@ -113,6 +119,21 @@ def drift(reader: Reader, since: datetime) -> tuple[list[Drift], int]:
     found += [
         Drift(system, view, None, None, "view_redefined", *blame)
         for system, view, *blame in _rows(reader, "views_redefined", since=since)
+    ]
+    found += [
+        Drift(
+            c.system,
+            c.routine_name,
+            None,
+            None,
+            "routine_redefined",
+            c.changed_at,
+            c.changed_in,
+            c.changed_by,
+            c.before,
+            c.after,
+        )
+        for c in diff.routines
     ]
     found.sort(key=lambda line: line.at or BEGINNING, reverse=True)
     return sorted(found, key=lambda line: _ORDER.index(line.change)), diff.tables_left_out
@@ -134,9 +155,10 @@ def _line(target: Place, edges: _Edges) -> Drift:
     added, removed, changed = (
         tuple(sorted({edge.source.name for edge in edges.get(kind, ())})) for kind in _KINDS
     )
+    kind = next(iter(edges)) if len(edges) == 1 else "changed"
     return Drift(
         *target,
-        change=next(iter(edges)) if len(edges) == 1 else "changed",
+        change="constant_changed" if all(edge.constant_changed for edge in every) else kind,
         at=last.changed_at,
         query_id=last.changed_in,
         user_name=last.changed_by,
@@ -178,7 +200,6 @@ def personal_tags(reader: Reader, fields: list[tuple[Place, str]]) -> list[str]:
 def untagged_copies(reader: Reader, tags: list[str], fields: list[tuple[Place, str]]) -> list[UntaggedCopy]:
     if not tags:
         return []
-    statistics = [sql for sql, dialect in _rows(reader, "aggregations") if is_statistic(sql, dialect)]
     listed = json.dumps([(*place, tag) for place, tag in fields])
-    found = _rows(reader, "untagged_copies", tags=tags, statistics=statistics, fields=listed)
+    found = _rows(reader, "untagged_copies", tags=tags, statistics=sorted(statistics(reader)), fields=listed)
     return [UntaggedCopy(*[*copy, Place(*source).name]) for *copy, source in found]

@@ -1,61 +1,169 @@
-"""Breaks, loads of an unusual size and late tables, and what lies downstream of each."""
+"""Breaks, failures and anomalies: which explains which, and what lies downstream of each."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from functools import partial
 from itertools import starmap
+from typing import NamedTuple
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from harvester.dialects import rules
 from harvester.lake.reader import Reader
+from harvester.names import last_part, plain
+from harvester.questions.constants import constant_changes
 from harvester.questions.gaps import gaps_downstream
-from harvester.questions.places import log_periods, owners
+from harvester.questions.places import log_periods, owners, views_among
 from harvester.questions.records import Place, TableKey, query_rows
-from harvester.questions.report.answer import Anomaly, Break, Dependant, Downstream, NotMeasured
+from harvester.questions.report.answer import Anomaly, Break, Dependant, Downstream, Failure, NotMeasured
+from harvester.questions.report.jobs import FailedJob, Jobs
 from harvester.questions.rhythm import HISTORY, DueTime, Volume, WriteLog
+from harvester.questions.routines import routines_using
 from harvester.questions.statements import verb_of
 from harvester.questions.walk import Hop, Walk, walk_downstream
 
 _rows = partial(query_rows, __file__, "report.sql")
 _MOST_PATHS = 3
 _MOST_SHARED = 4  # tables; a path that repeats more of the others says little
+_SAME_NIGHT = timedelta(hours=20)
+_LONGEST_STATEMENT = 200
 
 
-def breaks(reader: Reader) -> list[Break]:
+class Causes(NamedTuple):
+    breaks: list[Break]
+    failures: list[Failure]
+    anomalies: list[Anomaly]
+    not_measured: list[NotMeasured]
+
+
+def causes(reader: Reader, period: timedelta) -> Causes:
+    """Of production. Anomalies are of the last `period` of each system's log."""
+    jobs = Jobs(reader)
+    broken = list(_breaks(reader, jobs))
+    failed = _failures(reader, jobs.failed, broken)
+    return Causes(broken, failed, *_anomalies(reader, period, broken, failed, jobs.development))
+
+
+def _breaks(reader: Reader, jobs: Jobs) -> Iterator[Break]:
+    changes = [row for row in _rows(reader, "changes") if row[:2] not in jobs.development]
+    if not changes:
+        return
     following = [name for name, dialect in _rows(reader, "dialects") if rules(dialect).views_follow_renames]
-    drops = _rows(reader, "column_drops")
-    alters = [shape for shape, template, dialect in drops if verb_of(template, dialect) == "alter"]
-    found = _rows(reader, "breaks", following=following, alters=alters)
-    return [replace(Break(*row), dependants=tuple(starmap(Dependant, ends))) for *row, ends in found]
+    built = {(Place(*row[:3]), row[3]): row[4] for row in _rows(reader, "dependants", following=following)}
+    routines: dict[Place, set[str]] = defaultdict(set)
+    for use in routines_using(reader, {Place(*row[:3]) for row in changes}):
+        for column in () if use.idle else (None, use.column_name):
+            routines[Place(use.system, use.table_name, column)].add(use.routine_name)
+    for *row, is_fresh, statement, dialect in changes:
+        cause, place = Break(*row), Place(*row[:3])
+        ends = (end for end in built.get((place, cause.change), ()) if end[:2] not in jobs.development)
+        cause = replace(
+            cause,
+            dependants=tuple(starmap(Dependant, ends)),
+            readers=tuple(jobs.readers[place, cause.change]),
+            routines=() if cause.change == "type_changed" else tuple(sorted(routines[place])),
+            cascade=_cascade(cause, statement or ""),
+        )
+        # No rebuild follows an ALTER, and a job that has failed on it waits for none.
+        may_return = (
+            is_fresh
+            and cause.change.endswith("dropped")
+            and not (
+                (cause.column_name and verb_of(statement or "", dialect) == "alter")
+                or any(place.holds(read) for job in jobs.failed for read in job.reads)
+            )
+        )
+        if (cause.dependants or cause.readers or cause.routines) and not may_return:
+            yield cause
 
 
-def anomalies(
-    reader: Reader, period: timedelta, broken: Sequence[Break]
+def _cascade(cause: Break, statement: str) -> str | None:
+    words = re.findall(r"[\w$]+", statement.lower())
+    swept = cause.change == "table_dropped" and "cascade" in words
+    if not swept or plain(last_part(cause.table_name)) in words:
+        return None
+    return " ".join(statement.split())[:_LONGEST_STATEMENT]
+
+
+def _parents(reader: Reader, tables: Iterable[str]) -> dict[TableKey, list[TableKey]]:
+    parents: dict[TableKey, list[TableKey]] = defaultdict(list)
+    if names := sorted(set(tables)):
+        for system, table, parent_system, parent in _rows(reader, "parents", tables=names):
+            parents[system, table].append((parent_system, parent))
+    return parents
+
+
+def _failures(reader: Reader, jobs: list[FailedJob], broken: Sequence[Break]) -> list[Failure]:
+    """One for each table and user. First causes come first."""
+    parents = _parents(reader, (place.table_name for job in jobs for place in job.reads))
+    live = views_among(reader, {table for _, table in parents}) if parents else set()
+    found: dict[str, Failure] = {}
+    for failure, reads in jobs:
+        tables = {place.table for place in reads}
+        tables |= {parent for table in tables & live for parent in parents[table]}
+        own = failure.system, failure.table_name
+        by_break = (
+            cause.table_name
+            for cause in broken
+            if any(map(Place(cause.system, cause.table_name, cause.column_name).holds, reads))
+            or any((end.system, end.table_name) in {own, *(tables & live)} for end in cause.dependants)
+        )
+        by_failure = (
+            other.table_name
+            for other in found.values()
+            if (other.system, other.table_name) in tables and failure.at - other.at < _SAME_NIGHT
+            if other.kind == "write" or other.error == failure.error
+        )
+        follows = next(by_break, None) or next(by_failure, None)
+        found.setdefault(failure.key, replace(failure, follows=follows))
+    return sorted(found.values(), key=lambda failure: (not failure.follows, failure.at), reverse=True)
+
+
+def _anomalies(
+    reader: Reader,
+    period: timedelta,
+    broken: Sequence[Break],
+    failed: Sequence[Failure],
+    development: set[TableKey],
 ) -> tuple[list[Anomaly], list[NotMeasured]]:
-    """Over the last `period` of each system's log. First causes come first, the newest on top."""
+    """First causes come first, the newest on top."""
     found: list[Anomaly] = []
     unmeasured: list[NotMeasured] = []
-    for log in log_periods(reader):
-        if log.log_to is not None:
-            of_system, unmeasured_of_system = _judge(reader, log.system, log.log_to - period, log.log_to)
+    for system, _, end in map(astuple, log_periods(reader)):
+        if end is not None:
+            of_system, unmeasured_of_system = _judge(reader, system, end - period, end, development)
             found += of_system
             unmeasured += unmeasured_of_system
-    found = _with_causes(reader, found, broken)
+    found = _with_causes(reader, found, broken, failed)
     found.sort(key=lambda anomaly: (anomaly.at, anomaly.key))
     first_causes = [anomaly for anomaly in reversed(found) if not anomaly.follows]
     return first_causes + [anomaly for anomaly in found if anomaly.follows], unmeasured
 
 
 def _judge(
-    reader: Reader, system: str, since: datetime, until: datetime
+    reader: Reader, system: str, since: datetime, until: datetime, development: set[TableKey]
 ) -> tuple[list[Anomaly], list[NotMeasured]]:
     written = _rows(reader, "written_tables", system=system, since=until - HISTORY, until=until)
-    names = {name for (name,) in written}
+    names = {name for (name,) in written if (system, name) not in development}
     if not names:
         return [], []
-    volumes = WriteLog(reader, since - HISTORY, until, names).volumes(since)
+    writes = WriteLog(reader, since - HISTORY, until, names)
+    volumes = writes.volumes(since)
+    slow = [
+        Anomaly(
+            system,
+            run.table_name,
+            "slow",
+            run.at,
+            query_id=run.query_id,
+            seconds=run.seconds,
+            usual_seconds=run.usual_seconds,
+        )
+        for run in writes.slow_runs(since)
+        if run.system == system
+    ]
     due_times = WriteLog(reader, until - HISTORY, until, names).due_times(until)
     loads = [load for load in volumes if load.system == system and load.measured]
     waits = [due for due in due_times if due.system == system and due.measured]
@@ -64,7 +172,7 @@ def _judge(
         NotMeasured(system, name, name not in weighed, name not in timed)
         for name in sorted(names - (weighed & timed))
     ]
-    return [*_unusual(loads), *_late(waits, until)], unmeasured
+    return [*_unusual(loads), *_late(waits, until), *slow], unmeasured
 
 
 def _unusual(loads: list[Volume]) -> list[Anomaly]:
@@ -82,36 +190,54 @@ def _late(waits: list[DueTime], now: datetime) -> Iterator[Anomaly]:
             yield Anomaly(due.system, due.table_name, "late", due.due_at, last_written=due.written_at)
 
 
-def _with_causes(reader: Reader, found: list[Anomaly], broken: Sequence[Break]) -> list[Anomaly]:
-    if not found:
-        return found
-    parents: dict[TableKey, list[TableKey]] = defaultdict(list)
-    names = [anomaly.table_name for anomaly in found]
-    for system, table, parent_system, parent in _rows(reader, "parents", tables=names):
-        parents[system, table].append((parent_system, parent))
+def _with_causes(
+    reader: Reader, found: list[Anomaly], broken: Sequence[Break], failed: Sequence[Failure]
+) -> list[Anomaly]:
+    parents = _parents(reader, (anomaly.table_name for anomaly in found))
     began = {(anomaly.kind, anomaly.system, anomaly.table_name): anomaly.at for anomaly in found}
-    broken_by = {(end.system, end.table_name): cause for cause in broken for end in cause.dependants}
+    stopped_by = {
+        (failure.system, table): failure.table_name
+        for failure in failed
+        if failure.kind == "write"
+        for table in (failure.table_name, *failure.also_stopped)
+    }
+    stopped_by |= {(end.system, end.table_name): b.table_name for b in broken for end in b.dependants}
+    loads = [anomaly.at for anomaly in found if anomaly.kind == "rows"]
+    refiltered = constant_changes(reader, min(loads) - _SAME_NIGHT, max(loads)) if loads else []
 
     def cause_of(anomaly: Anomaly) -> str | None:
         table = anomaly.system, anomaly.table_name
-        if anomaly.kind == "late" and table in broken_by:
-            return broken_by[table].table_name
+        for stopped in (table, *parents[table]):
+            if (
+                anomaly.kind != "slow"
+                and stopped in stopped_by
+                and (anomaly.kind == "late" or stopped != table)
+            ):
+                return stopped_by[stopped]
         # Only what came strictly earlier, so that a cycle keeps a first cause.
         earlier = (p for p in parents[table] if began.get((anomaly.kind, *p), anomaly.at) < anomaly.at)
         return next((name for _, name in earlier), None)
 
-    return [replace(anomaly, follows=cause_of(anomaly)) for anomaly in found]
+    def is_refiltered(load: Anomaly) -> bool:
+        own = (c for c in refiltered if (c.system, c.table_name) == (load.system, load.table_name))
+        return load.kind == "rows" and any(abs(load.at - change.at) < _SAME_NIGHT for change in own)
+
+    return [replace(one, follows=cause_of(one), constant_changed=is_refiltered(one)) for one in found]
 
 
-def downstream(reader: Reader, cause: Break | Anomaly) -> Downstream:
+def downstream(reader: Reader, cause: Break | Failure | Anomaly) -> Downstream:
+    if isinstance(cause, Failure) and cause.kind == "read":
+        owned = owners(reader, [(cause.system, cause.table_name)])
+        return Downstream((), (), tuple(owned.values()), ())
     if isinstance(cause, Break):
         start = Place(cause.system, cause.table_name, cause.column_name)
         first = [Place(end.system, end.table_name, end.column_name) for end in cause.dependants]
         # From the dependants on, since other readers may have been mended.
         walk, lead = walk_downstream(reader, first), [start.name]
     else:
-        start, first = Place(cause.system, cause.table_name), []
-        walk, lead = walk_downstream(reader, [start]), []
+        start, lead = Place(cause.system, cause.table_name), []
+        first = [Place(cause.system, name) for name in getattr(cause, "also_stopped", ())]
+        walk = walk_downstream(reader, [start, *first])
     tables = dict.fromkeys(place.table for place in (*first, *(hop.place for hop in walk.hops)))
     tables.pop(start.table, None)
     chains = [_chain(walk, hop) for hop in _last_hops(walk)] + [[place] for place in first]

@@ -84,6 +84,7 @@ def worse(report: Report, last: LastReport | None) -> Worse:
         tables=_grown(report.coverage, last) if last else (),
         sources=new(source for source in report.sources if source.in_trouble),
         breaks=new(report.breaks),
+        failures=new(report.failures),
         anomalies=new(report.anomalies),
         personal_data=new(report.personal_data),
     )

@@ -47,8 +47,17 @@ ANTI JOIN (FROM store.lives WHERE kind LIKE '%view' AND alive(valid_from, valid_
 WHERE NOT internal.is_location(table_name);
 
 -- name: parents
-SELECT target_system, target_table, source_system, source_table FROM table_edges WHERE target_table IN $tables
-ORDER BY ALL;
+-- Through views, which have no runs of their own.
+WITH RECURSIVE links AS MATERIALIZED (
+    SELECT target_system, target_table, source_system, source_table, bool_or(lasting) AS is_view
+    FROM internal.current_edges WHERE source_table <> target_table GROUP BY ALL
+), above AS (
+    SELECT target_system, target_table, source_system, source_table FROM links WHERE target_table IN $tables
+    UNION
+    SELECT above.target_system, above.target_table, links.source_system, links.source_table
+    FROM above JOIN links ON is_view AND (links.target_system, links.target_table) = (above.source_system, above.source_table)
+)
+FROM above ORDER BY ALL;
 
 -- name: unwritten
 SELECT system, table_name, any_value(owner ORDER BY position), count(*) AS columns
@@ -94,41 +103,35 @@ ORDER BY changed_at DESC, system, table_name;
 -- name: snapshots
 SELECT snapshot_id FROM snapshots ORDER BY ALL;
 
--- name: column_drops
-SELECT DISTINCT shape_id, coalesce(template, ''), coalesce(dialect, '')
-FROM store.shapes
-SEMI JOIN (
-    FROM store.runs
-    SEMI JOIN (FROM store.changes WHERE change = 'column_dropped' AND undone_at IS NULL) USING (system, query_id)
-) USING (shape_id);
+-- name: changes
+-- The schema changes that still stand, newest first, each with its statement. The log may end in mid-run:
+-- between a DROP and its CREATE, or before a rebuilt table's readers have been rebuilt too.
+CREATE OR REPLACE TEMP TABLE standing_changes AS
+FROM store.changes
+WHERE alive(changed_at, undone_at) AND change NOT IN ('column_added', 'view_redefined', 'routine_redefined')
+QUALIFY changed_at = max(changed_at) OVER (PARTITION BY system, table_name, column_name, change);
 
--- name: breaks
--- Each schema change that something downstream has not caught up with. Newest first.
--- $following are the systems whose views follow a rename, and $alters the shapes that are ALTER statements.
-WITH alters AS (
-    SELECT system, query_id, true AS by_alter
-    FROM store.runs
-    SEMI JOIN (FROM store.changes WHERE change = 'column_dropped' AND undone_at IS NULL) USING (system, query_id)
-    WHERE list_contains($alters::VARCHAR[], shape_id)
-), changes AS (
+SELECT
+    system, table_name, column_name, change, before, after, changed_at, query_id, c.user_name,
+    query_id IS NOT NULL AND changed_at <= log_to AND changed_at + INTERVAL 1 HOUR > least(log_to, as_of()) AS is_fresh,
+    if(is_fresh OR template ILIKE '%cascade%', template, ''), coalesce(systems.dialect, '')
+FROM standing_changes AS c
+LEFT JOIN store.systems USING (system)
+LEFT JOIN (SELECT system, query_id, shape_id FROM store.runs) USING (system, query_id)
+LEFT JOIN store.shapes USING (shape_id)
+ORDER BY changed_at DESC, system, table_name, column_name;
+
+-- name: dependants
+-- What is built from each of `standing_changes`, and has not caught up with it.
+-- $following are the systems whose views follow a rename.
+WITH changes AS (
     SELECT
         c.*,
         -- A renamed table or column takes its outgoing edges with it.
         if(change = 'table_renamed', after, table_name) AS edge_table,
         if(change = 'column_renamed', after, column_name) AS edge_column,
         change LIKE '%dropped' AS dropped
-    FROM store.changes AS c
-    LEFT JOIN store.systems USING (system)
-    LEFT JOIN alters USING (system, query_id)
-    WHERE alive(changed_at, undone_at) AND change NOT IN ('column_added', 'view_redefined', 'routine_redefined')
-        -- The log may end in mid-run: between a DROP and its CREATE, or before a rebuilt table's readers have
-        -- been rebuilt too. No rebuild follows an ALTER.
-        AND NOT coalesce(
-            dropped AND by_alter IS NULL AND c.query_id IS NOT NULL
-            AND changed_at <= log_to AND changed_at + INTERVAL 1 HOUR > least(log_to, as_of()),
-            false
-        )
-    QUALIFY changed_at = max(changed_at) OVER (PARTITION BY system, table_name, column_name, change)
+    FROM standing_changes AS c
 ), waiting AS MATERIALIZED (
     SELECT c.*, e.target_system, e.target_table, e.target_column, e.lasting, e.user_name AS runner, e.writer
     FROM changes AS c
@@ -164,7 +167,7 @@ WITH alters AS (
     GROUP BY ALL
 )
 SELECT
-    system, table_name, column_name, change, before, after, changed_at, query_id, user_name,
+    system, table_name, column_name, change,
     list_sort(list(DISTINCT (target_system, target_table, target_column)))
 FROM waiting AS w
 LEFT JOIN view_reads USING (target_system, target_table)
@@ -174,13 +177,7 @@ ANTI JOIN successors AS s
     AND s.runner IS NOT DISTINCT FROM w.runner AND s.first_run > w.changed_at
     AND w.writer IS NULL AND NOT w.lasting
 WHERE NOT coalesce(change = 'type_changed' AND lasting AND last_read > changed_at, false)
-GROUP BY ALL
-ORDER BY changed_at DESC, system, table_name, column_name;
-
--- name: aggregations
-SELECT DISTINCT expression, coalesce(dialect, '')
-FROM internal.parts LEFT JOIN store.systems USING (system)
-WHERE kind = 'direct' AND transform = 'aggregation' AND expression IS NOT NULL AND alive(valid_from, valid_to);
+GROUP BY ALL;
 
 -- name: untagged_copies
 -- Untagged columns that hold values of a tagged one. $tags are the tags that mark personal data,

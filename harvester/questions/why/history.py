@@ -11,6 +11,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from harvester.lake.reader import Reader
+from harvester.questions.constants import ConstantChange, constant_changes
 from harvester.questions.dashboards import bi_systems
 from harvester.questions.edges import EdgeLifetime, lifetimes_into
 from harvester.questions.places import log_periods, views_among
@@ -50,6 +51,7 @@ class TableHistory:
     due_times: list[DueTime] = field(default_factory=list)
     volumes: list[Volume] = field(default_factory=list)
     changes: list[SchemaChange] = field(default_factory=list)
+    constants: list[ConstantChange] = field(default_factory=list)
     routines: list[RoutineChange] = field(default_factory=list)  # of those that write it
     statements: dict[str, WriteShape] = field(default_factory=dict)  # by shape
     tables_read: dict[str | None, set[str]] = field(default_factory=dict)  # by reading
@@ -209,6 +211,9 @@ def _describe_tables(
             history.changes.append(SchemaChange(*change))
     views, tools = views_among(reader, names, at), bi_systems(reader)
     log_ends = {period.system: period.log_to for period in log_periods(reader)}
+    for one in constant_changes(reader, since, at):
+        if history := histories.get((one.system, one.table_name)):
+            history.constants.append(one)
     redefined = routine_changes(reader, since, at)
     for (system, table), history in histories.items():
         writers = {(system, edge.writer) for edge in history.lifetimes}

@@ -10,6 +10,7 @@ from harvester.questions.rhythm import LoggedWrite
 from harvester.questions.why.history import SchemaChange, TableHistory
 from harvester.questions.why.paths import Candidate, ValuePath, first_arrival
 from harvester.questions.why.runs import is_routine, newcomers
+from harvester.replay.expressions import normal_form
 
 _Logic = frozenset[tuple[object, ...]]
 
@@ -22,6 +23,7 @@ def logic_changes(history: TableHistory, paths: list[ValuePath]) -> Iterator[Can
     for same_place in by_place.values():
         yield from _edge_changes(history, same_place, strangers)
     yield from _keyword_changes(history, paths)
+    yield from _constant_changes(history, paths)
 
 
 def _edge_changes(history: TableHistory, paths: list[ValuePath], strangers: set[str]) -> Iterator[Candidate]:
@@ -62,7 +64,7 @@ def _logic_at(edges: list[EdgeLifetime], time: datetime) -> _Logic:
 
 
 def _logic(edge: EdgeLifetime) -> tuple[object, ...]:
-    return edge.source, edge.target, edge.transform, edge.expression, edge.except_fields
+    return edge.source, edge.target, edge.transform, normal_form(edge.expression), edge.except_fields
 
 
 def _is_first_build(history: TableHistory, time: datetime, run: LoggedWrite | None) -> bool:
@@ -160,6 +162,22 @@ def _keyword_changes(history: TableHistory, paths: list[ValuePath]) -> Iterator[
                 before=before,
                 after=after,
                 strength=0.85,
+            )
+
+
+def _constant_changes(history: TableHistory, paths: list[ValuePath]) -> Iterator[Candidate]:
+    for change in history.constants:
+        if reached := first_arrival(paths, change.at):
+            edges = list(filter(change.may_be_in, history.edges_at(reached.path.place, change.at)))
+            yield Candidate(
+                reached.path,
+                "join_changed" if {edge.transform for edge in edges} == {"join"} else "filter_changed",
+                change.at,
+                reached.at,
+                ["A constant in its filters or joins changed. The lake does not keep the value."],
+                query_id=change.query_id,
+                user_name=change.user_name,
+                after=_wording(edges),
             )
 
 

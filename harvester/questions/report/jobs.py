@@ -1,0 +1,45 @@
+"""What users run again and again: the jobs that have started to fail, and the readers of what is gone."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+from harvester.lake.reader import Reader
+from harvester.names import last_part, plain
+from harvester.questions.records import Place, TableKey, query_rows
+from harvester.questions.report.answer import Failure, LostReader
+
+_rows = partial(query_rows, __file__, "jobs.sql")
+
+
+class FailedJob(NamedTuple):
+    failure: Failure
+    reads: list[Place]  # in its last good run
+
+
+class Jobs:
+    """A reader holds one such set at a time."""
+
+    def __init__(self, reader: Reader) -> None:
+        self.development: set[TableKey] = set(_rows(reader, "development"))
+        self.readers: dict[tuple[Place, str], list[LostReader]] = defaultdict(list)  # by place and change
+        self.failed: list[FailedJob] = []  # oldest first
+        if _rows(reader, "any_trouble")[0][0]:
+            _rows(reader, "jobs")
+            for system, table, column, change, *who in _rows(reader, "readers"):
+                self.readers[Place(system, table, column), change].append(LostReader(*who))
+            self.failed = list(self._failed(reader))
+
+    def _failed(self, reader: Reader) -> Iterator[FailedJob]:
+        rows = _rows(reader, "failures", development=["".join(table) for table in self.development])
+        for system, user, writer, writes, reads, places, stopped, *run, error, last_worked in rows:
+            tables = [name for name in writes or reads if (system, name) not in self.development]
+            if not tables:
+                continue
+            # Of a query's tables, the one that its error names.
+            table = max(tables, key=lambda name: plain(last_part(name)) in (error or "").lower())
+            also = tuple(name for name in (*writes, *stopped) if name != table)
+            kind = "write" if writes else "read"
+            failure = Failure(system, table, kind, user, writer, *run, error, last_worked, also)
+            yield FailedJob(failure, [Place(system, *place) for place in places])
