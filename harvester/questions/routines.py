@@ -1,6 +1,7 @@
 """Routines as users of what they read, and changes to their bodies."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 from datetime import datetime
 from functools import partial
 
@@ -39,6 +40,20 @@ def routines_using(reader: Reader, places: Iterable[Place]) -> tuple[RoutineUse,
         return ()
     ask_about(reader, map(PlacePeriod, places))
     return tuple(RoutineUse(*row) for row in _rows(reader, "using"))
+
+
+def routines_needing(reader: Reader, gone: Collection[Place]) -> dict[Place, set[str]]:
+    """For each table or column that is gone, the routines that still read it and are not idle."""
+    found: dict[Place, set[str]] = defaultdict(set)
+    uses = routines_using(reader, {Place(*place.table) for place in gone})
+    for use in uses:
+        for column in () if use.idle else (None, use.column_name):
+            found[Place(use.system, use.table_name, column)].add(use.routine_name)
+    if uses:
+        ask_about(reader, map(PlacePeriod, gone))
+        for system, table, column, name in _rows(reader, "naming"):
+            found[Place(system, table, column)].add(name)
+    return found
 
 
 def routine_changes(reader: Reader, since: datetime, until: datetime) -> tuple[RoutineChange, ...]:

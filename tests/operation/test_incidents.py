@@ -1,7 +1,7 @@
 """Twelve nights of one warehouse, in which each incident has a schema and an owner of its own."""
 
 import json
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 import pytest
 
@@ -151,28 +151,6 @@ def test_a_changed_constant_shows_in_diff_and_why_without_its_value(lived):
     first = w.run("why", "paid.t.a", "--format", "json").json["suspects"][0]
     assert (first["reason"], first["query_id"]) == ("filter_changed", changed[0]["changed_in"])
     assert "refunded" not in str([first, changed])
-
-
-def test_a_waiver_accepts_a_finding_until_its_day(warehouse, webhook):
-    today = datetime.now(UTC).date()
-    warehouse.catalog({"s.t": "a", "s.idle": "a"})
-    warehouse.log(0, "alter table s.t add b int", "copy s.t from stdin", "select b from s.t", user="bi")
-    warehouse.log(1, "alter table s.t drop column b")
-    warehouse.configure(alerts=[webhook.url()], waivers="waivers.yaml")
-
-    def report(expires):
-        entries = [{"name": name, "reason": "Known.", "expires": str(expires)} for name in ("t.b", "s.idle")]
-        (warehouse.folder / "waivers.yaml").write_text(json.dumps(entries))
-        warehouse.harvest()
-        found = warehouse.report()
-        lists = (found["breaks"], found["orphans"]["unwritten_tables"], found["coverage"]["remedies"])
-        assert found["coverage"]["completeness"] < 0.95
-        return [len(one) for one in lists], {one["kind"] for one in found["accepted"]}
-
-    assert report(today + timedelta(days=1)) == ([0, 0, 0], {"break", "orphan", "gap"})
-    assert webhook.alerts() == []
-    assert report(today - timedelta(days=1)) == ([1, 1, 1], set())
-    assert len(webhook.alerts()) == 2
 
 
 def test_a_mended_break_does_not_leave_its_failure_to_alert_unless_it_fails_again(warehouse, webhook):

@@ -20,7 +20,7 @@ from harvester.questions.records import Place, TableKey, query_rows
 from harvester.questions.report.answer import Anomaly, Break, Dependant, Downstream, Failure, NotMeasured
 from harvester.questions.report.jobs import FailedJob, Jobs
 from harvester.questions.rhythm import HISTORY, DueTime, Volume, WriteLog
-from harvester.questions.routines import routines_using
+from harvester.questions.routines import routines_needing
 from harvester.questions.statements import verb_of
 from harvester.questions.walk import Hop, Walk, walk_downstream
 
@@ -52,10 +52,7 @@ def _breaks(reader: Reader, jobs: Jobs) -> Iterator[Break]:
         return
     following = [name for name, dialect in _rows(reader, "dialects") if rules(dialect).views_follow_renames]
     built = {(Place(*row[:3]), row[3]): row[4] for row in _rows(reader, "dependants", following=following)}
-    routines: dict[Place, set[str]] = defaultdict(set)
-    for use in routines_using(reader, {Place(*row[:3]) for row in changes}):
-        for column in () if use.idle else (None, use.column_name):
-            routines[Place(use.system, use.table_name, column)].add(use.routine_name)
+    routines = routines_needing(reader, {Place(*row[:3]) for row in changes})
     for *row, is_fresh, statement, dialect in changes:
         cause, place = Break(*row), Place(*row[:3])
         ends = (end for end in built.get((place, cause.change), ()) if end[:2] not in jobs.development)
