@@ -10,6 +10,7 @@ from harvester.replay.actions import NOWHERE, Life
 from harvester.replay.analyses import digest
 from harvester.replay.changes import Changes
 from harvester.replay.events import UNDROP_WITHIN
+from harvester.replay.expressions import normal_form
 from harvester.replay.history import GRACE, Moment, TableHistory, identity
 from harvester.replay.table_lineage import Sources, TableLineage, tables_read
 from harvester.replay.tables import Contributions, Table
@@ -128,7 +129,10 @@ class Graph:
 
     def _update(self, name: str, was: Contributions, now: Contributions, moment: Moment) -> None:
         if now or name in self.state.histories:
-            self.state.histories.setdefault(name, TableHistory()).update(was, now, moment)
+            changed = self.state.histories.setdefault(name, TableHistory()).update(was, now, moment)
+            if changed and all(contribution.verb in ("create", "select") for contribution in now.values()):
+                for old, new in sorted(changed, key=str):
+                    self.changes.recast(name, old, new, moment)
 
     def earlier_contributions(self, name: str, at: int) -> Contributions:
         """What the name held before it was lately emptied, dropped or renamed away."""
@@ -173,7 +177,7 @@ class Graph:
     def note_definition(self, name: str, moment: Moment) -> None:
         table = self.tables[name]
         edges = {
-            identity(edge)
+            identity(edge)._replace(expression=normal_form(edge.expression))
             for contribution in table.contributions.values()
             for edge in contribution.lineage.edges
         }
