@@ -21,6 +21,7 @@ from harvester.sql_files import literal, load_queries
 
 _ARROW = {"TIMESTAMPTZ": TIME, "BOOLEAN": pa.bool_(), "VARCHAR[]": pa.list_(pa.string()), "BLOB": pa.binary()}
 _TEXTS = _ARROW["VARCHAR[]"]
+_ARROW["VARCHAR[][]"] = pa.list_(_TEXTS)
 _FIELD_EDGE = dict.fromkeys([*FieldEdge._fields, "activity_id"], pa.string())
 _ARROW[tables()["edges"].columns["fields"]] = pa.list_(
     pa.struct(_FIELD_EDGE | {"keeps_fields": pa.bool_(), "except_fields": _TEXTS, "first_seen": TIME})
@@ -65,7 +66,7 @@ class Results:
             "outcomes", ["query_id", "effective_at", "outcome", "targets", "writer", "reading_id"]
         )
         self._readings = self._buffer(
-            "readings", ["reading_id", "table_name", "column_name", "reason", "detail", "fields"]
+            "readings", ["reading_id", "table_name", "column_name", "reason", "detail", "fields", "joined"]
         )
         self._analyses = self._buffer("analyses", ["engine", "shape_id", "body"])
         text, time = pa.string(), pa.int64()
@@ -82,11 +83,15 @@ class Results:
         if not (reading.columns or reading.gaps):
             return None
         if reading not in self._reading_ids:
+            joined: dict[object, list[tuple[str, str]]] = {}
+            for left, right in sorted(reading.joins):
+                joined.setdefault(left, []).append(right)
             rows: list[Row] = [
-                (*read, None, None, fields) for read, fields in fields_read(reading.columns).items()
+                (*read, None, None, fields, joined.get(read))
+                for read, fields in fields_read(reading.columns).items()
             ]
             rows += [
-                (table, None, gap.reason, gap.detail, None)
+                (table, None, gap.reason, gap.detail, None, None)
                 for gap in reading.gaps
                 for table in gap.sources or (None,)
             ]

@@ -139,6 +139,10 @@ class Write(_Effect, frozen=True):
     derives: bool = False  # it defines generated columns, which follow every other write to the table
 
 
+# Pairs of columns that a statement holds equal, each as a table and a column. The lesser is first.
+Joins = frozenset[tuple[tuple[str, str], tuple[str, str]]]
+
+
 class Read(_Effect, frozen=True):
     """The columns that a statement read, also where it writes. A column is None where unknown.
 
@@ -147,6 +151,7 @@ class Read(_Effect, frozen=True):
 
     columns: frozenset[tuple[str, str | None]]
     gaps: frozenset[Gap] = frozenset()
+    joins: Joins = frozenset()
 
 
 class Drop(_Effect, frozen=True):

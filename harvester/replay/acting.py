@@ -89,7 +89,8 @@ def _without_gaps(read: model.Read) -> model.Read:
     """The write has the same gaps, and there they end when it is mended."""
     if not read.gaps:
         return read
-    return model.Read(read.columns | {(table, None) for gap in read.gaps for table in gap.sources or ()})
+    unknown = {(table, None) for gap in read.gaps for table in gap.sources or ()}
+    return model.Read(read.columns | unknown, joins=read.joins)
 
 
 def _bound_read(read: model.Read, names: NameResolver) -> BoundRead:

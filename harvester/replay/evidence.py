@@ -314,6 +314,5 @@ def _add_reads(effects: list[Effect], reads: _Reads, stored: Callable[[str], str
         if not any(read.gaps for read in parsed):
             columns.pop((table, column or ""), None)
     named = {table for table, column in columns if column}
-    effects.append(
-        Read(frozenset(read for (table, column), read in columns.items() if column or table not in named))
-    )
+    kept = frozenset(read for (table, column), read in columns.items() if column or table not in named)
+    effects.append(Read(kept, joins=frozenset(pair for read in parsed for pair in read.joins)))

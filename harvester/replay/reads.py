@@ -13,7 +13,7 @@ from harvester.replay.evidence import recorded_effects
 from harvester.replay.fold import Reading
 from harvester.replay.graph import Graph
 from harvester.replay.routines import Routine, signatures
-from harvester.replay.table_lineage import TableLineage, columns_through, tables_looked_at
+from harvester.replay.table_lineage import TableLineage, tables_looked_at
 
 
 class CatalogAt:
@@ -68,10 +68,10 @@ def readings(
             for call in (effect for effect in effects if isinstance(effect, Call)):
                 routine = next(r for r in then.routines(routines_named(call.name)) if r.key == call.key)
                 body = routine.read or binder.declaring.trial(routine).read
-                read = Read(without_results(read).columns | body.columns, read.gaps | body.gaps)
+                read = Read(without_results(read).columns | body.columns, read.gaps | body.gaps, read.joins)
                 routine.last_read = max(routine.last_read or at, min(then.until or last, last))
             sources = tuple(_stand_ins(tables_looked_at(read.columns), at, catalog, graph))
-            reading = Reading(columns_through(read.columns, sources) if sources else read.columns, read.gaps)
+            reading = Reading.of(read, sources)
         except Exception:  # a fault of ours. A read changes nothing, so it costs no other query.
             reading = Reading(gaps=frozenset({Gap("not_understood")}))
         until = then.until or last + 1

@@ -33,6 +33,7 @@ from harvester.masking.literals import STRING_ARGUMENTS, is_masked_key
 Handler = Callable[[Any, Scope], Value]
 
 _HANDLERS: dict[type, Handler] = {}
+_KEY_WRAPPERS = (exp.Paren, exp.Cast, exp.TryCast, exp.Lower, exp.Upper, exp.Trim, exp.Date, exp.Collate)
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 # What sqlglot notes on a node about the dialect, rather than about the SQL.
 _NOISE = frozenset({"big_int", "requires_json", "only_json_types", "variant_extract", "typed", "safe"})
@@ -117,8 +118,19 @@ def conjuncts(node: exp.Expr) -> list[exp.Expr]:
 
 def condition(node: exp.Expr, scope: Scope, role: str, lead: str = "") -> Sources:
     """The sources of a predicate. Each has as its expression the conjunct that holds its column."""
-    values = evaluate_all(conjuncts(node), scope)
+    tests = conjuncts(node)
+    values = evaluate_all(tests, scope)
+    for test in tests:
+        if type(test) in (exp.EQ, exp.NullSafeEQ) and _is_key(test.this) and _is_key(test.expression):
+            left, right = evaluate_all((test.this, test.expression), scope)
+            scope.resolution.join(left, right, within_table=role == "join")
     return NO_SOURCES.union(*[influence(value, role, lead + value.text) for value in values])
+
+
+def _is_key(node: exp.Expr) -> bool:
+    while type(node) in _KEY_WRAPPERS:
+        node = node.this
+    return type(node) is exp.Column
 
 
 def node_name(kind: type[exp.Expr]) -> str:

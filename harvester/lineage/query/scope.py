@@ -15,6 +15,7 @@ from harvester.lineage.parsing.tokens import Grammar
 from harvester.lineage.parsing.trees import Trees
 from harvester.lineage.query.nested import field, struct
 from harvester.lineage.query.values import (
+    DIRECT,
     GAP,
     INPUT,
     NO_SOURCES,
@@ -36,7 +37,7 @@ from harvester.lineage.query.values import (
 from harvester.lineage.reasons import Unresolved
 from harvester.lineage.wording import quote, table_tag
 from harvester.masking.literals import is_masked
-from harvester.names import variable_table
+from harvester.names import is_variable, variable_table
 from harvester.scripts.routines import Parameter
 
 _STAGE = re.compile(r'(?:"[^"]*"|[^/"])*')
@@ -107,6 +108,15 @@ def stage_or_location(text: str, names: Names) -> str:
     return names.stage(parts)
 
 
+def _key_columns(key: Value) -> list[tuple[str, str]]:
+    """The one column that it is made from, or those of a union that it is unchanged."""
+    direct = [source for source in key.sources if source.role in DIRECT]
+    roles = {source.role for source in direct}
+    if "aggregation" in roles or (len(direct) > 1 and (key.computed or roles != {"identity"})):
+        return []
+    return [(s.table, s.column) for s in direct if s.table and s.column and not is_variable(s.table)]
+
+
 class Invocation(NamedTuple):
     """A call of a known routine. Each argument has its parameter, and the variable that it is, if any."""
 
@@ -128,7 +138,15 @@ class Resolution:
         self.query = query  # handed in, since queries hold expressions and expressions hold queries
         self.trees = Trees()
         self.calls: dict[tuple[object, ...], Invocation] = {}  # inner ones first, and equal ones once
+        self.joins: set[tuple[tuple[str, str], tuple[str, str]]] = set()
         self._cells = 0
+
+    def join(self, one: Value, other: Value, within_table: bool = True) -> None:
+        """Note that rows are matched on two values."""
+        for left in _key_columns(one):
+            for right in _key_columns(other):
+                if within_table or left[0] != right[0]:
+                    self.joins.add((min(left, right), max(left, right)))
 
     def spend(self, cells: int) -> None:
         """Stars over self-joins can double a query's width at every step."""

@@ -81,7 +81,7 @@ class EffectBuilder:
         unlisted = (s for s in self._read if s.role == GAP and not _is_catalog(s.table))
         gaps = _gaps((s, None) for s in unlisted if not is_variable(s.table or ""))
         if named or unnamed or gaps:
-            self.effects.append(Read(frozenset(named | unnamed), gaps))
+            self.effects.append(Read(frozenset(named | unnamed), gaps, frozenset(self.resolution.joins)))
         return tuple(self.effects)
 
 

@@ -70,6 +70,7 @@ def _join(predicate: Tokens, target: Target, source: Scope, both: Scope) -> None
     for key in predicate.group().split():
         name = both.resolution.rules.spell(*key.name()[-1])
         old, new = both.parts[0].get(name) or both.unknown(name), source.resolve([name])
+        both.resolution.join(old[1], new[1])
         target.rows |= influence(
             Value(f"{old[1].text} = {new[1].text}", old[1].sources | new[1].sources), "join"
         )
