@@ -37,6 +37,10 @@ STATEMENTS = pa.schema(
         ("status", _TEXT),  # success (or null), failed, rolled_back
         ("error", _TEXT),  # as logged; the harvest masks it
         ("rows_written", pa.int64()),
+        # What it cost. Of two figures for one query the higher counts, since a late one is more complete.
+        ("bytes_scanned", pa.int64()),
+        ("bytes_billed", pa.int64()),
+        ("credits", pa.float64()),
         ("writer", _TEXT),  # a scheduled query, file or dbt node; dbt's query comment is read for you
         ("run_id", _TEXT),  # shared by the queries of one run of `writer`
         ("destination", _TEXT),  # the table that a plain SELECT, or a job with no text, writes
@@ -53,6 +57,8 @@ STATEMENTS = pa.schema(
         ("record", _TEXT),
     ]
 )
+
+SHARED = "shared"  # the tag of a table that is read from outside, in no log of ours
 
 # A row a column. What describes the table is repeated on each of its rows. A batch may leave out all but
 # `table` and `column`; `column` is null for a pipe, or a table whose columns are not known.
@@ -78,6 +84,19 @@ CATALOG = pa.schema(
         ("hints", _TEXTS),
         ("row_count", pa.int64()),
         ("last_altered", TIME),
+        ("size_bytes", pa.int64()),
+        ("description", _TEXT),
+        ("table_description", _TEXT),
+    ]
+)
+
+# Credits that a warehouse works out apart from its log. A row may come twice, and before or after its query.
+COSTS = pa.schema(
+    [
+        ("query_id", _TEXT),
+        ("started_at", TIME),  # of the query, or of its hour
+        ("hour", TIME),  # where a query has a row for each hour that it ran
+        ("credits", pa.float64()),
     ]
 )
 
@@ -91,6 +110,7 @@ TALLIES = pa.schema(
         # changed (or null): rows were added, changed or removed. With no write to explain it, it is a gap.
         # loaded: a load that ran no statement, which makes the table an origin.
         # unseen: a write whose sources cannot be seen, such as an outside engine's. It is a gap.
+        # read: it was read in a way that the log leaves out, as by an excluded user.
         # excused: the log leaves out writes of this period, such as an excluded user's, so a change proves
         #   nothing. A null `table` excuses all tables, and a null time leaves that end open.
         ("kind", _TEXT),
@@ -221,6 +241,14 @@ class Tallies:
 
 
 @dataclass(frozen=True, slots=True)
+class Costs:
+    """Rows in `COSTS`' columns."""
+
+    rows: pa.Table
+    dialect: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Locations:
     """Rows in `LOCATIONS`' columns."""
 
@@ -240,7 +268,8 @@ class TestResults:
 class Label:
     """An owner, a tag or an origin for the tables or columns that match a pattern."""
 
-    kind: Literal["origin", "loader", "owner", "tag", "production"]
+    # A description's pattern is a whole name. A price's is a key of `prices`.
+    kind: Literal["description", "price", "origin", "loader", "owner", "tag", "production"]
     pattern: str  # any letter case; `*` is a wildcard; a name, or a suffix of one from a dot on
     value: str | None = None
     system: str | None = None
@@ -411,6 +440,7 @@ Batch = (
     | Declarations
     | Projects
     | Tallies
+    | Costs
     | Locations
     | TestResults
     | Cursor

@@ -38,6 +38,7 @@ _APIS = (
             "schema": "QueryExecutionContext.Database Database",
             "status": "Status.State State Status",
             "error": "Status.StateChangeReason StateChangeReason",
+            "bytes_scanned": "Statistics.DataScannedInBytes DataScannedInBytes",
             "preview": "",
         },
         catalog="awsdatacatalog",
@@ -63,6 +64,7 @@ _APIS = (
             "schema": "session.schema context.schema",
             "status": "state metadata.queryState",
             "error": "failureInfo.failureMessage failureInfo.message errorCode.name",
+            "bytes_scanned": "statistics.physicalInputBytes",
             "preview": "queryTextPreview",
         },
     ),
@@ -77,6 +79,7 @@ _APIS = (
             "end_time": "execution_end_time_ms query_end_time_ms",
             "executed_by": "user_name",
             "execution_status": "status",
+            "read_bytes": "metrics.read_bytes",
         }
         | {name: name for name in ("statement_type", "session_id", "error_message")},
     ),

@@ -5,6 +5,7 @@ SELECT
     * EXCLUDE (_unreadable, preview, outcome) REPLACE (
         coalesce(text, preview) AS text,
         lower(coalesce(database, $catalog::VARCHAR)) AS database,
+        byte_count(bytes_scanned) AS bytes_scanned,
         nullif(outcome, 'unknown') AS status,
         if(outcome = 'failed', error, NULL) AS error
     ),

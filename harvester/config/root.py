@@ -13,7 +13,7 @@ from harvester.config import DEFAULT_LAKE
 from harvester.config.integrations import OpenLineage, SameAs
 from harvester.config.operation import DEFAULT_TARGET, Destinations, Schedule
 from harvester.errors import HarvesterError
-from harvester.settings import Name, Names, Section, load_yaml, read_settings
+from harvester.settings import Name, Names, PositiveNumber, Section, load_yaml, read_settings
 
 if TYPE_CHECKING:
     from harvester.records import Label
@@ -66,6 +66,15 @@ class Retention(Section):
     snapshots_days: int | None = Field(default=None, ge=1, le=100_000)
 
 
+class Prices(Section):
+    """What the warehouse charges. Money is shown only for what has a price."""
+
+    currency: Name = "USD"
+    credit: PositiveNumber | None = None
+    tib_billed: PositiveNumber | None = None
+    tib_stored: PositiveNumber | None = None  # for a month
+
+
 class Config(Section):
     lake: Name = DEFAULT_LAKE
     sources: dict[Name, Annotated[dict[str, Any], AfterValidator(_is_source)]] = Field(default={}, repr=False)
@@ -74,7 +83,9 @@ class Config(Section):
     production: Names = []
     owners: dict[Name, Name] = {}
     tags: dict[Name, Names] = {}
+    prices: Prices = Prices()
     check: CheckRules = CheckRules()
+    waivers: Name | None = None
     keep_literals: bool = False
     memory_limit: Annotated[str, AfterValidator(_is_size)] | None = None
     analysis: Analysis = Analysis()
@@ -105,8 +116,10 @@ class Config(Section):
     def labels(self) -> "list[Label]":
         from harvester.records import Label
 
+        prices = self.prices.model_dump(exclude_none=True) if self.prices.model_fields_set else {}
         return [
             *(Label("origin", pattern) for pattern in self.origins),
+            *(Label("price", key, str(price)) for key, price in prices.items()),
             *(Label("loader", account) for account in self.loaders),
             *(Label("production", pattern) for pattern in self.production),
             *(Label("owner", pattern, owner) for pattern, owner in self.owners.items()),

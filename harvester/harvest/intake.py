@@ -24,6 +24,7 @@ from harvester.lake.transaction import Transaction
 from harvester.records import (
     Catalog,
     Connection,
+    Costs,
     Declarations,
     Locations,
     Notice,
@@ -59,14 +60,22 @@ class Intake:
         self.live_catalogs: list[tuple[System, Catalog]] = []
         # These wait for the end of their source: a file that shows no dialect goes where the others went.
         self._waiting: list[
-            Scripts | Catalog | Declarations | Projects | Tallies | Locations | TestResults
+            Scripts | Catalog | Declarations | Projects | Tallies | Costs | Locations | TestResults
         ] = []
         self._kept_up_to = self.statements.next_position
         self.last_system: System | None = None
 
     def add(
         self,
-        batch: Statements | Scripts | Catalog | Declarations | Projects | Tallies | Locations | TestResults,
+        batch: Statements
+        | Scripts
+        | Catalog
+        | Declarations
+        | Projects
+        | Tallies
+        | Costs
+        | Locations
+        | TestResults,
         source: Source,
     ) -> None:
         batch = batch if isinstance(batch, Catalog | Projects) else self.forgotten.unmasked(batch)
@@ -108,10 +117,12 @@ class Intake:
         )
         for system, given in catalogs:
             notices += self._take_catalogs(given, system, defaults, failed)
-        for given_rows in (b for b in waiting if isinstance(b, Tallies | Locations) and len(b.rows)):
+        for given_rows in (b for b in waiting if isinstance(b, Tallies | Costs | Locations) and len(b.rows)):
             system = self._system_for(source, given_rows.dialect)
             if isinstance(given_rows, Locations):
                 declared.store_locations(txn, given_rows, system.name, self._now)
+            elif isinstance(given_rows, Costs):
+                self.statements.add_costs(given_rows.rows, system)
             elif first := take_tallies(txn, given_rows.rows, system.name, self._now):
                 self._note(system, first)
         for system, inputs in self._grouped(

@@ -21,7 +21,15 @@ WITH named AS (
         table_name, max(database) AS database, max(schema) AS schema, coalesce(max(kind), 'table') AS kind,
         max(owner) AS owner, nullif(list_sort(max(table_tags)), []) AS tags, max(place) FILTER (is_defined) AS defined_in,
         max(problem) AS problem, max(hints) AS hints,
-        max(defined_at) AS defined_at, max(row_count) AS row_count, max(last_altered) AS last_altered
+        max(defined_at) AS defined_at, max(row_count) AS row_count, max(last_altered) AS last_altered,
+        max(size_bytes) AS size_bytes,
+        nullif(list_sort(list_filter(
+            list_append(
+                list(DISTINCT {{'column_name': "column", 'description': description}}) FILTER (description <> ''),
+                {{'column_name': NULL::VARCHAR, 'description': max(table_description)}}
+            ),
+            lambda given: given.description <> ''
+        )), []) AS descriptions
     FROM named GROUP BY table_name
 )
 FROM tables LEFT JOIN columns USING (table_name);
@@ -38,7 +46,7 @@ WITH stems AS (
     ) AS family
     FROM stems
 )
-SELECT * EXCLUDE (stem, family) REPLACE (family AS table_name)
+SELECT * EXCLUDE (stem, family) REPLACE (family AS table_name, (sum(size_bytes) OVER (PARTITION BY family))::BIGINT AS size_bytes)
 FROM families
 QUALIFY row_number() OVER (PARTITION BY family ORDER BY families.table_name DESC) = 1;
 
@@ -71,6 +79,8 @@ WITH compared AS (
         CASE WHEN new.columns IS NOT NULL THEN new.field_tags WHEN NOT old.dropped THEN old.field_tags END AS field_tags,
         coalesce(defined.shape_id, CASE WHEN NOT old.dropped AND old.kind = new.kind THEN old.definition_id END)
             AS definition_id,
+        -- A file may simply lack the comments.
+        if($complete, new.descriptions, coalesce(new.descriptions, old.descriptions)) AS descriptions,
         defined.names
     FROM listed AS new
     LEFT JOIN last_listed AS old USING (table_name)
@@ -86,6 +96,7 @@ FROM compared
 WHERE is_first OR old.dropped
     OR to_json([kind, owner, definition_id]) <> to_json([old.kind, old.owner, old.definition_id])
     OR to_json([tags]) <> to_json([old.tags]) OR to_json([columns]) <> to_json([old.columns])
+    OR to_json([descriptions]) <> to_json([old.descriptions])
     OR to_json([field_tags]) <> to_json([old.field_tags]);
 
 -- name: unlisted
@@ -113,7 +124,7 @@ WHERE (kind <> 'routine' OR $complete OR 'routine' IN (SELECT kind FROM listed))
     AND NOT stays AND ($complete AND dated OR NOT $dated AND NOT dated);
 
 -- name: new_listings
-SELECT table_name, appeared, dropped, kind, owner, tags, columns, definition_id, field_tags FROM relisted
+SELECT table_name, appeared, dropped, kind, owner, tags, columns, definition_id, descriptions, field_tags FROM relisted
 UNION ALL BY NAME
 SELECT table_name, kind, false AS appeared, true AS dropped FROM unlisted WHERE is_dropped;
 
@@ -141,14 +152,16 @@ SELECT
     row_number() OVER (ORDER BY table_name) - 1 AS place, true AS has_text, '' AS record_id, NULL::BIGINT AS text_mark,
     NULL::BIGINT AS filter_mark, NULL::BIGINT AS value_rows,
     NULL::VARCHAR AS user_name, NULL::VARCHAR AS transaction_id, NULL::VARCHAR AS parent_id,
+    NULL::BIGINT AS bytes_scanned, NULL::BIGINT AS bytes_billed, NULL::DOUBLE AS credits,
     NULL::VARCHAR AS status, NULL::VARCHAR AS error, NULL::BIGINT AS rows_written, query_id AS run_id,
     NULL::VARCHAR AS dbt_target
 FROM relisted WHERE is_redefined;
 
 -- name: new_stats
-SELECT table_name, row_count, last_altered FROM listed WHERE row_count IS NOT NULL OR last_altered IS NOT NULL
+SELECT table_name, row_count, last_altered, size_bytes FROM listed
+WHERE coalesce(row_count, size_bytes) IS NOT NULL OR last_altered IS NOT NULL
 EXCEPT
-SELECT table_name, row_count, last_altered FROM {table_stats}
+SELECT table_name, row_count, last_altered, size_bytes FROM {table_stats}
 QUALIFY row_number() OVER (PARTITION BY table_name ORDER BY observed_at DESC) = 1;
 
 -- name: first_missed

@@ -20,7 +20,7 @@ from harvester.harvest.systems import System
 from harvester.lake.key import Key, find_key
 from harvester.lake.transaction import Transaction
 from harvester.masking.shaper import Shaper, readable
-from harvester.records import STATEMENTS, with_all_columns
+from harvester.records import COSTS, STATEMENTS, with_all_columns
 from harvester.replay.standalone import context_of
 from harvester.sql_files import literal, load_queries
 
@@ -94,6 +94,14 @@ class StatementIntake:
         )
         self._db.unregister("shaped")
         self.next_position += (pc.max(shaped["place"]).as_py() or 0) + 1
+
+    def add_costs(self, rows: pa.Table, system: System) -> None:
+        """They change no lineage, so late ones need no replay."""
+        rows = with_all_columns(rows, COSTS)
+        since = None if rows["started_at"].null_count else pc.min(rows["started_at"]).as_py()
+        self._db.register("given_costs", rows)
+        new = self._sql["new_costs"].format(costs=self._txn.scan("costs", system.name, since))
+        self._txn.append("costs", f"FROM ({new.strip().rstrip(';')})", system.name)
 
     def only_database(self, system: System) -> str | None:
         """The log's, if it has just one: a catalog such as pg_dump's names none."""

@@ -26,6 +26,7 @@ SELECT
     coalesce(started_at, ended_at) AS started_at,
     coalesce($origin, CASE WHEN coalesce(ended_at, started_at) IS NULL THEN 'untimed' ELSE 'log' END) AS origin,
     user_name, session_id, transaction_id, parent_id, coalesce(status, 'success') AS status, error,
+    bytes_scanned, bytes_billed, credits,
     rows_written, writer, run_id, dbt_target, shape_id, record_id, names, text_mark, filter_mark, value_rows, has_text,
     $offset AS batch
 FROM shaped;
@@ -81,6 +82,9 @@ SELECT
     min(status) AS status,  -- failed, rolled_back, success: the alphabet has them in the right order
     arg_min(error, rank) AS error,
     arg_min(rows_written, rank) AS rows_written,
+    max(bytes_scanned) AS bytes_scanned,
+    max(bytes_billed) AS bytes_billed,
+    max(credits) AS credits,
     arg_min(writer, rank) AS writer,
     arg_min(run_id, rank) AS run_id,
     arg_min(dbt_target, rank) AS dbt_target,
@@ -131,6 +135,12 @@ SELECT DISTINCT ON (shape_id) * FROM incoming_shapes WHERE shape_id NOT IN (SELE
 
 -- name: new_records
 FROM incoming_records WHERE record_id NOT IN (SELECT record_id FROM {records});
+
+-- name: new_costs
+SELECT query_id, coalesce(started_at, TIMESTAMPTZ 'epoch') AS effective_at, hour, credits
+FROM given_costs WHERE query_id IS NOT NULL AND credits IS NOT NULL
+EXCEPT
+SELECT query_id, effective_at, hour, credits FROM {costs};
 
 -- name: databases
 SELECT DISTINCT database FROM (FROM incoming_shapes UNION ALL BY NAME FROM {shapes})

@@ -5,7 +5,7 @@ SELECT
 FROM given_rows
 WHERE "rows" IS DISTINCT FROM 0 AND (
     kind = 'excused' OR "table" IS NOT NULL AND started_at <= ended_at
-    AND coalesce(kind, 'changed') IN ('changed', 'loaded', 'unseen')
+    AND coalesce(kind, 'changed') IN ('changed', 'loaded', 'unseen', 'read')
 );
 
 -- name: counted
@@ -40,7 +40,7 @@ WITH marked AS (
     SELECT *, lower(coalesce(table_name, '')) AS name,
         coalesce(epoch_us(started_at), $always) AS since, coalesce(epoch_us(ended_at), $never) AS till,
         till + if(kind = 'changed', $slack, 0) AS "at"
-    FROM {tallies}
+    FROM {tallies} WHERE kind <> 'read'
 ),
 others AS (
     SELECT name, since - $slack AS since, max(till) OVER (PARTITION BY name ORDER BY marked.since) + $slack AS till

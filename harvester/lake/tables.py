@@ -38,6 +38,7 @@ class Layout:
 _WIDE = 2_048  # rows that hold SQL or a whole table's columns
 _LAYOUTS = {
     "runs": Layout(("effective_at", "position"), 65_536, 1_048_576),
+    "costs": Layout(("effective_at",), 65_536, 1_048_576),
     "outcomes": Layout(("effective_at",), 65_536, 1_048_576, daily=True),
     "read_spans": Layout(("effective_at", "shape_id"), 65_536, 1_048_576, daily=True),
     "checkpoints": Layout(("effective_at",), 1, daily=True),

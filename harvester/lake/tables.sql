@@ -25,10 +25,16 @@ CREATE TABLE runs (
     shape_id VARCHAR,
     record_id VARCHAR,         -- empty where there is none
     names VARCHAR[],           -- the generated parts of names, for the template's markers; null if none
+    bytes_scanned BIGINT,
+    bytes_billed BIGINT,
+    credits DOUBLE,
     text_mark BIGINT,          -- where the log gave no id: the key's id, then 16 keyed bits of the text
     filter_mark BIGINT,        -- of a write: a digest of the constants in its filters. See masking/shaping.sql.
     value_rows BIGINT          -- in its VALUES, if there are several
 );
+
+-- Figures that come apart from their queries, as in records.COSTS. Of a query's hour, the highest counts.
+CREATE TABLE costs (system VARCHAR, query_id VARCHAR, effective_at TIMESTAMPTZ, hour TIMESTAMPTZ, credits DOUBLE);
 
 CREATE TABLE shapes (
     shape_id VARCHAR,
@@ -61,12 +67,14 @@ CREATE TABLE listings (
     tags VARCHAR[],
     columns STRUCT(name VARCHAR, data_type VARCHAR, tags VARCHAR[])[],
     definition_id VARCHAR,     -- the shape of its definition
+    descriptions STRUCT(column_name VARCHAR, description VARCHAR)[],  -- the table's own has no column_name
     field_tags STRUCT(column_name VARCHAR, field VARCHAR, tag VARCHAR)[]
 );
 
 -- A row each time that a catalog gives other figures.
 CREATE TABLE table_stats (
-    system VARCHAR, table_name VARCHAR, observed_at TIMESTAMPTZ, row_count BIGINT, last_altered TIMESTAMPTZ
+    system VARCHAR, table_name VARCHAR, observed_at TIMESTAMPTZ, row_count BIGINT, last_altered TIMESTAMPTZ,
+    size_bytes BIGINT
 );
 
 -- What the warehouse says happened to a table, as in records.TALLIES, and each rise in an exact row count.
@@ -285,7 +293,8 @@ CREATE TABLE read_spans (
 -- A set of columns read. A row with a reason is a gap in it.
 CREATE TABLE readings (
     reading_id VARCHAR, table_name VARCHAR, column_name VARCHAR, reason VARCHAR, detail VARCHAR,
-    fields VARCHAR[]           -- null where the whole column was read
+    fields VARCHAR[],          -- null where the whole column was read
+    joined VARCHAR[][]         -- the table and column of each that it was joined to. Only a pair's first has it.
 );
 
 -- Each bulk load from values whose job had just read other tables.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 from harvester.dialects import Rules
-from harvester.lineage.model import Gap, Write
+from harvester.lineage.model import Gap, Joins, Read, Write
 from harvester.names import called_function, is_dbt_model, is_variable, without_session
 from harvester.replay import renames, tallies, writes
 from harvester.replay.actions import (
@@ -43,6 +43,7 @@ from harvester.replay.table_lineage import (
     as_values,
     columns_through,
     is_unresolved,
+    joins_through,
     tables_read,
     through,
     with_spellings,
@@ -57,6 +58,14 @@ AT_SITE = "|called at "  # in the key of a routine's write that depends on its c
 class Reading(NamedTuple):
     columns: Columns = frozenset()
     gaps: frozenset[Gap] = frozenset()
+    joins: Joins = frozenset()
+
+    @classmethod
+    def of(cls, read: Read, sources: Sources) -> "Reading":
+        """In stored tables, given what the read's own names stand for."""
+        if not sources:
+            return cls(read.columns, read.gaps, read.joins)
+        return cls(columns_through(read.columns, sources), read.gaps, joins_through(read.joins, sources))
 
     @property
     def outcome(self) -> str:
@@ -135,12 +144,10 @@ class Fold:
         )
 
     def _read(self, action: BoundRead, outcome: Outcome) -> None:
-        sources = self.graph.sources(action.sources)
-        columns = columns_through(action.read.columns, sources) if sources else action.read.columns
-        before = outcome.reading
-        outcome.reading = Reading(
-            before.columns | columns if before.columns else columns, before.gaps | action.read.gaps
-        )
+        old, new = outcome.reading, Reading.of(action.read, self.graph.sources(action.sources))
+        if any(old):
+            new = Reading(old.columns | new.columns, old.gaps | new.gaps, old.joins | new.joins)
+        outcome.reading = new
 
     def _write(
         self, action: BoundWrite, statement: Statement, number: int, moment: Moment, outcome: Outcome

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from harvester.lineage.compose import compose, merge_edges, requalified, reworded, with_parts
 from harvester.lineage.fields import EVERY, ByField, as_read, column_and_field, extended, without_length
-from harvester.lineage.model import Edge, Evidence, FieldEdge, Gap
+from harvester.lineage.model import Edge, Evidence, FieldEdge, Gap, Joins
 from harvester.replay.columns import Respelling
 
 _REMEMBERED = 16384
@@ -238,6 +238,18 @@ def columns_through(columns: Columns, sources: Sources) -> Columns:
             for part in edge.parts:
                 path = extended(part.source_field, EVERY if EVERY in part.except_fields else None)
                 found.add((edge.source_table or "", as_read(edge.source_column, path)))
+    return frozenset(found)
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def joins_through(joins: Joins, sources: Sources) -> Joins:
+    """Those whose sides each come to one stored column."""
+    found = set()
+    for pair in joins:
+        left, right = (sorted(columns_through(frozenset({side}), sources), key=str) for side in pair)
+        keys = sorted((table, column) for table, column in (*left, *right) if table and column)
+        if len(left) == len(right) == 1 and len(keys) == 2:
+            found.add((keys[0], keys[1]))
     return frozenset(found)
 
 

@@ -30,6 +30,7 @@ _TIMELINE = _TABLE | {"start_timestamp": TIME, "error_code": TEXT, "total_rows":
 VIEWS = {
     "JOBS": texts("project_id user_email job_id parent_job_id job_type statement_type state query")
     | texts("query_dialect transaction_id principal_subject")
+    | {"total_bytes_processed": NUMBER, "total_bytes_billed": NUMBER, "reservation_id": TEXT}
     | dict.fromkeys(["creation_time", "start_time", "end_time"], TIME)
     | {
         "error_result": texts("reason location message"),
@@ -47,8 +48,14 @@ VIEWS = {
     "COLUMNS": _KEY | texts("column_name data_type is_hidden") | {"ordinal_position": NUMBER},
     "VIEWS": _KEY | texts("view_definition use_standard_sql"),
     "TABLE_OPTIONS": _KEY | texts("option_name option_value"),
-    "COLUMN_FIELD_PATHS": _KEY | texts("column_name field_path") | {"policy_tags": [TEXT]},
-    "TABLE_STORAGE": _KEY | {"total_rows": NUMBER, "storage_last_modified_time": TIME, "deleted": "BOOLEAN"},
+    "COLUMN_FIELD_PATHS": _KEY | texts("column_name field_path description") | {"policy_tags": [TEXT]},
+    "TABLE_STORAGE": _KEY
+    | {
+        "total_rows": NUMBER,
+        "total_logical_bytes": NUMBER,
+        "storage_last_modified_time": TIME,
+        "deleted": "BOOLEAN",
+    },
     "ROUTINES": texts("routine_catalog routine_schema routine_name ddl") | {"last_altered": TIME},
     "STREAMING_TIMELINE": _TIMELINE,
     "WRITE_API_TIMELINE": _TIMELINE,

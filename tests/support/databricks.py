@@ -24,15 +24,17 @@ _TAG = "catalog_name, schema_name, table_name, tag_name, tag_value"
 _TABLES = {
     "query.history": "statement_id, session_id, executed_by, execution_status, statement_text, "
     "statement_type, error_message, written_rows BIGINT, start_time TIMESTAMPTZ, end_time TIMESTAMPTZ, "
-    "update_time TIMESTAMPTZ, query_parameters JSON",
+    "update_time TIMESTAMPTZ, query_parameters JSON, read_bytes BIGINT",
     "access.column_lineage": f"{_LINEAGE}, source_column_name, target_column_name",
     "access.table_lineage": _LINEAGE,
     "information_schema.tables": f"{_TABLE}, table_type, table_owner, storage_path, created TIMESTAMPTZ, "
-    "last_altered TIMESTAMPTZ",
-    "information_schema.columns": f"{_TABLE}, column_name, ordinal_position INT, full_data_type",
+    "last_altered TIMESTAMPTZ, comment",
+    "information_schema.columns": f"{_TABLE}, column_name, ordinal_position INT, full_data_type, comment",
     "information_schema.views": f"{_TABLE}, view_definition",
     "information_schema.table_tags": _TAG,
     "information_schema.column_tags": f"{_TAG}, column_name",
+    "information_schema.table_share_usage": "catalog_name, schema_name, table_name",
+    "information_schema.schema_share_usage": "catalog_name, schema_name",
     "information_schema.routines": f"{_ROUTINE}, routine_catalog, routine_schema, routine_name, "
     "routine_type, data_type, full_data_type, routine_body, routine_definition, external_language",
     "information_schema.parameters": f"{_ROUTINE}, ordinal_position INT, parameter_mode, parameter_name, "

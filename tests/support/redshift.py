@@ -40,6 +40,8 @@ CREATE TABLE pg_catalog.svv_external_columns (
     redshift_database_name text, schemaname text, tablename text, columnname text, external_type text,
     columnnum int
 );
+CREATE TABLE pg_catalog.svv_table_info (table_id oid, size bigint);
+CREATE TABLE pg_catalog.svv_datashare_objects (share_type varchar, object_name varchar);
 CREATE VIEW pg_catalog.pg_proc_info AS SELECT oid AS prooid, * FROM pg_proc WHERE oid > 16383;
 -- A view's comment stands for the whole CREATE that Redshift keeps of a late-binding or materialized view.
 ALTER FUNCTION pg_get_viewdef(oid) RENAME TO plain_viewdef;
@@ -49,7 +51,8 @@ CREATE FUNCTION pg_catalog.pg_get_viewdef(oid) RETURNS text
 _TABLES = "history, sys_query_text, sys_transaction_history, svv_external_tables, svv_external_columns"
 _GRANTED = (
     "sys_query_history, sys_query_text, sys_transaction_history, svv_redshift_databases, "
-    "svv_external_tables, svv_external_columns, pg_proc_info, pg_class, pg_attribute"
+    "svv_external_tables, svv_external_columns, pg_proc_info, pg_class, pg_attribute, "
+    "svv_table_info, svv_datashare_objects"
 )
 
 

@@ -25,13 +25,17 @@ VIEWS = {
     "QUERY_HISTORY": "query_id query_text query_type query_tag database_name schema_name session_id:number "
     "transaction_id:number user_name execution_status error_message start_time:time end_time:time "
     "rows_inserted:number rows_updated:number rows_deleted:number rows_unloaded:number "
-    "query_parameterized_hash",
+    "query_parameterized_hash bytes_scanned:number",
+    "QUERY_ATTRIBUTION_HISTORY": "query_id start_time:time end_time:time credits_attributed_compute:real "
+    "credits_used_query_acceleration:real",
+    "QUERY_METERING_HISTORY": "query_id query_metering_hour:time credits_used_compute:real",
+    "GRANTS_TO_SHARES": "granted_on object_database object_schema object_name deleted_on:time",
     "ACCESS_HISTORY": "query_id query_start_time:time user_name parent_query_id direct_objects_accessed:json "
     "base_objects_accessed:json objects_modified:json object_modified_by_ddl:json event_source "
     "additional_properties:json",
     "TABLES": "table_id:number table_catalog table_schema table_name table_owner table_type is_dynamic "
-    "is_hybrid row_count:number created:time last_altered:time deleted:time",
-    "COLUMNS": "table_id:number column_name ordinal_position:number data_type deleted:time",
+    "is_hybrid row_count:number bytes:number comment created:time last_altered:time deleted:time",
+    "COLUMNS": "table_id:number column_name ordinal_position:number data_type comment deleted:time",
     "VIEWS": "table_id:number table_schema view_definition created:time last_ddl:time deleted:time",
     "PIPES": "pipe_catalog pipe_schema pipe_name definition deleted:time",
     "TAG_REFERENCES": "tag_name tag_value domain object_database object_schema object_name column_name "
@@ -59,7 +63,7 @@ VIEWS = {
         for part in ("database", "schema", "object_name", "object_domain")
     ),
 }
-TYPES = {"": "VARCHAR", "number": "BIGINT", "time": "TIMESTAMPTZ", "json": "JSON"}
+TYPES = {"": "VARCHAR", "number": "BIGINT", "real": "DECIMAL(38, 9)", "time": "TIMESTAMPTZ", "json": "JSON"}
 
 state = {"faults": [], "dynamic_tables": [], "sent": [], "logins": []}
 chunks = []

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from harvester.records import Batch, Statements
-from harvester_connectors.bigquery.jobs import JobReader, as_jobs, cell_of
+from harvester_connectors.bigquery.jobs import JobReader, as_jobs, cell_of, figures_of
 from harvester_connectors.files.formats import Reading
 from harvester_connectors.files.input_file import InputFile
 from harvester_connectors.files.rows import LINE, UNREADABLE, unreadable_id
@@ -85,6 +85,7 @@ def _row(job: Json) -> Json:
         "referenced_tables": cell_of(*figures.get("referencedTables") or ()),
         "referenced_logical_views": cell_of(*figures.get("referencedLogicalViews") or ()),
         "dml_statistics": _text(figures.get("dmlStats")),
+        **figures_of(statistics, figures),
         "labels": _text(configuration.get("labels")),
         "session_info": _text(statistics.get("sessionInfo")),
         "transaction_id": (statistics.get("transactionInfo") or {}).get("transactionId"),

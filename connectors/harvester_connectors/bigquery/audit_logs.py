@@ -13,7 +13,7 @@ from typing import Any
 import pyarrow as pa
 
 from harvester.records import STATEMENTS, Batch, Statements
-from harvester_connectors.bigquery.jobs import TIMES, JobReader, as_jobs, cell_of
+from harvester_connectors.bigquery.jobs import TIMES, JobReader, as_jobs, cell_of, figures_of
 from harvester_connectors.bigquery.tables import A_MOMENT, Table
 from harvester_connectors.files.formats import Reading
 from harvester_connectors.files.input_file import InputFile
@@ -155,6 +155,7 @@ def _finished_job(payload: Json) -> Json | None:
         "project_id": project,
         "job_id": job_id,
         "parent_job_id": _job_key(statistics.get("parentJobName"))[1],
+        **figures_of(statistics, read),
         "creation_time": statistics.get("createTime"),
         "start_time": statistics.get("startTime"),
         "end_time": statistics.get("endTime"),

@@ -30,7 +30,7 @@ VIEWS = ("TABLES", "COLUMNS", "VIEWS", "TABLE_OPTIONS", "COLUMN_FIELD_PATHS", "R
 # What each view adds that a harvest can do without.
 OPTIONAL = {
     "ROUTINES": "the bodies of procedures and functions that the log does not define",
-    "TABLE_STORAGE": "row counts, which show the writes that the log lacks",
+    "TABLE_STORAGE": "sizes, and row counts, which show the writes that the log lacks",
     "STREAMING_TIMELINE": "the tables that streaming inserts fill, as origins",
     "WRITE_API_TIMELINE": "the tables that the Storage Write API fills, as origins",
 }
@@ -61,6 +61,7 @@ class CatalogReader:
         self._columns: list[pa.Table] = []
         self._column_tags: dict[tuple[str, str], list[str]] = defaultdict(list)
         self._field_tags: dict[str, list[Row]] = defaultdict(list)
+        self._descriptions: dict[str, str] = {}  # by the column's whole name
         self._notices: list[Notice] = []
         self._schemas: set[str] = set()  # those that were read whole
         self._made_to_expire: list[Row] = []
@@ -74,7 +75,7 @@ class CatalogReader:
         if self._tables or complete:
             columns = pa.concat_tables(self._columns or [_keyed(pa.table({}))])
             yield Catalog(
-                self._with_field_tags(catalog_rows(self._tables, columns, self._column_tags)),
+                self._with_details(catalog_rows(self._tables, columns, self._column_tags)),
                 observed_at=now,
                 lag=_READING,
                 complete=complete,
@@ -89,13 +90,16 @@ class CatalogReader:
         if rows := [row for row in self._made_to_expire if row["started_at"] < until]:
             yield Statements(pa.Table.from_pylist(rows, STATEMENTS))
 
-    def _with_field_tags(self, rows: pa.Table) -> pa.Table:
+    def _with_details(self, rows: pa.Table) -> pa.Table:
         names = pc.binary_join_element_wise(
             *rows.select(["database", "schema", "table", "column"]).columns, "."
         )
         tags = pa.array(list(self._field_tags.values()), CATALOG.field("field_tags").type)
         tagged = pc.index_in(names, pa.array(list(self._field_tags), pa.string()))
-        return rows.drop_columns("field_tags").append_column("field_tags", tags.take(tagged))
+        texts = pa.array(list(self._descriptions.values()), pa.string())
+        described = pc.index_in(names, pa.array(list(self._descriptions), pa.string()))
+        rows = rows.drop_columns(["field_tags", "description"]).append_column("field_tags", tags.take(tagged))
+        return rows.append_column("description", texts.take(described))
 
     def _read_place(self, place: Place, datasets: Sequence[Dataset]) -> None:
         """A region's views leave out its linked datasets."""
@@ -132,14 +136,16 @@ class CatalogReader:
         for key, row in self._details(place, "TABLE_OPTIONS"):
             self._apply_option(key, row, created[key])
         for key, row in self._details(place, "COLUMN_FIELD_PATHS"):
-            column, tags = row["column_name"], json.loads(row["policy_tags"])
+            column, tags = row["column_name"], json.loads(row["policy_tags"] or "[]")
             if field := row["field_path"][len(column) + 1 :]:
                 self._field_tags[f"{key}.{column}"] += ({"field": field, "tag": tag} for tag in tags)
             else:
                 self._column_tags[key, column] += tags
+                self._descriptions[f"{key}.{column}"] = row["description"]
         for key, row in self._details(place, "TABLE_STORAGE"):
             figures = {
                 "row_count": whole(row["total_rows"]),
+                "size_bytes": whole(row["total_logical_bytes"]),
                 "last_altered": row["storage_last_modified_time"],
             }
             self._tables[key] = replace(self._tables[key], **figures)
@@ -188,6 +194,9 @@ class CatalogReader:
             tags = tuple(tag for label in sorted(labels.items()) for tag in tags_of(*label))
             self._tables[key] = replace(self._tables[key], owner=labels.get("owner") or None, table_tags=tags)
             return
+        if row["option_name"] == "description":
+            self._tables[key] = replace(self._tables[key], table_description=_string(row["option_value"]))
+            return
         table = Table(*(row[part] for part in _KEY))
         found = re.search(r"\d{4}-\d\d-\d\dT[\d:.]+Z", row["option_value"])
         text = table.made_to_expire(created, datetime.fromisoformat(found[0]) if found else None)
@@ -227,6 +236,14 @@ def datasets_of(
         )
         for place in sorted(datasets.keys() - places, key=str)
     ]
+
+
+def _string(literal: str) -> str:
+    """An option's value is SQL, whose strings are escaped nearly as JSON's are."""
+    try:
+        return str(json.loads(literal, strict=False)).encode(errors="replace").decode()
+    except ValueError:
+        return literal.strip('"')
 
 
 def _key(row: Row) -> str:

@@ -25,6 +25,7 @@ TEXTS = (
     *("query", "job_id", "project_id", "user_email", "parent_job_id", "job_type", "statement_type", "state"),
     *("error_result", "query_dialect", "destination_table", "referenced_tables", "referenced_logical_views"),
     *("dml_statistics", "labels", "session_info", "transaction_id", "principal_subject", "continuous"),
+    *("total_bytes_processed", "total_bytes_billed", "reservation_id"),
     *(f"destination_table_{part}_id" for part in ("project", "dataset", "table")),
 )
 TIMES = ("creation_time", "start_time", "end_time")
@@ -46,6 +47,19 @@ def as_jobs(rows: Sequence[Mapping[str, str | None]], file: InputFile) -> pa.Tab
     for name in TIMES:
         jobs = jobs.set_column(jobs.column_names.index(name), name, file.times.parse(jobs[name]))
     return jobs
+
+
+def figures_of(statistics: Mapping[str, Any], of_query: Mapping[str, Any]) -> dict[str, str | None]:
+    """A job's cost as JOBS gives it, from the API or from either form of audit entry."""
+    usage = statistics.get("reservationUsage") or [{}]
+    found = {
+        "total_bytes_processed": of_query.get("totalBytesProcessed", of_query.get("totalProcessedBytes")),
+        "total_bytes_billed": of_query.get("totalBytesBilled", of_query.get("totalBilledBytes")),
+        "reservation_id": statistics.get("reservation_id")
+        or statistics.get("reservation")
+        or usage[0].get("name"),
+    }
+    return {name: None if value is None else str(value) for name, value in found.items()}
 
 
 def cell_of(*values: Any) -> str:
@@ -128,6 +142,8 @@ def _results(makers: pa.Table, wanted: dict[str, None]) -> Iterator[Job]:
             record = json.loads(maker["record"] or "{}")
             beneath = [[*read, None] for read in record.get("reads", ())]
             yield maker | {
+                "bytes_scanned": None,
+                "bytes_billed": None,
                 "query_id": f"{maker['query_id']}/result",
                 "parent_id": maker["parent_id"] or maker["query_id"],
                 "destination": result.name,

@@ -13,18 +13,20 @@ import pyarrow.compute as pc
 from harvester.errors import SourceError
 from harvester.records import LOCATIONS, Batch, Catalog, Locations, Notice, table_name
 from harvester_connectors.databricks.session import Session, UnreachableError
-from harvester_connectors.polling.rows import Listing, catalog_rows, tags_of
+from harvester_connectors.polling.rows import Listing, as_shared, catalog_rows, tags_of
 from harvester_connectors.polling.source_filter import SourceFilter
 from harvester_connectors.polling.views import notice_of
 
 _ROUTINES = ("routines", "parameters", "routine_columns")
+_SHARES = ("table_share_usage", "schema_share_usage")
 ADDS = dict.fromkeys(("table_tags", "column_tags"), "tags")
 ADDS |= dict.fromkeys(_ROUTINES, "procedures and functions")
+ADDS |= dict.fromkeys(_SHARES, "the tables that are shared, which `unused` must spare")
 VIEWS = ("tables", "columns", "views", *ADDS)
 
 Row = dict[str, Any]
 
-_COLUMNS = pa.schema(dict.fromkeys(("key", "column", "position", "data_type"), pa.string()))
+_COLUMNS = pa.schema(dict.fromkeys(("key", "column", "position", "data_type", "description"), pa.string()))
 _KINDS = {
     "VIEW": "view",
     "MATERIALIZED_VIEW": "materialized_view",
@@ -73,6 +75,7 @@ class CatalogReader:
                 *_name(row, "table"),
                 kind=_KINDS.get(row["table_type"], "table"),
                 owner=row["table_owner"],
+                table_description=row["comment"],
                 table_tags=tuple(
                     sorted({t for r in tags[key] for t in tags_of(r["tag_name"], r["tag_value"])})
                 ),
@@ -80,6 +83,8 @@ class CatalogReader:
             )
             for key, row in tables.items()
         }
+        shared = {row["page_key"] for view in _SHARES for row in self._rows(view)}
+        listed |= {key: as_shared(t) for key, t in listed.items() if {key, key.rpartition(".")[0]} & shared}
         column_tags: dict[tuple[str, str], list[str]] = defaultdict(list)
         for row in self._rows("column_tags"):
             column_tags[row["table_key"], row["column_name"]] += tags_of(row["tag_name"], row["tag_value"])

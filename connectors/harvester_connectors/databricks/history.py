@@ -14,7 +14,7 @@ from harvester_connectors.polling.rows import with_columns
 TIMES = ("start_time", "end_time")
 TEXTS = (
     *("statement_id", "statement_text", "statement_type", "session_id", "executed_by", "execution_status"),
-    *("error_message", "written_rows", "query_parameters"),
+    *("error_message", "written_rows", "read_bytes", "query_parameters"),
 )
 _HARMLESS = "SHOW.*|DESCRIBE.*|EXPLAIN|USE|SET|GRANT|REVOKE|ANALYZE|OPTIMIZE|VACUUM"
 _CODE = (

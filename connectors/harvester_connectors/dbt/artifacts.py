@@ -159,6 +159,13 @@ def _read_catalog(document: Mapping[str, Any]) -> pa.Table:
     return pa.Table.from_pylist([row for entry in tables.values() for row in _catalog_rows(entry)], CATALOG)
 
 
+def _size(stats: Mapping[str, Any]) -> int | None:
+    for name, unit in (("bytes", 1), ("num_bytes", 1), ("size", 1 << 20)):  # the last is Redshift's
+        if found := re.match(r"\d{1,15}", str((stats.get(name) or {}).get("value"))):
+            return int(found[0]) * unit
+    return None
+
+
 def _catalog_rows(entry: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     about = entry["metadata"]
     given_kind = (about.get("type") or "").lower().replace(" ", "_")
@@ -168,6 +175,8 @@ def _catalog_rows(entry: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
         "table": about["name"],
         "kind": next((kind for kind in _KINDS if kind in given_kind), "table"),
         "owner": about.get("owner"),
+        "table_description": about.get("comment"),
+        "size_bytes": _size(entry.get("stats") or {}),
     }
     listed = ({"name": name, **column} for name, column in (entry.get("columns") or {}).items())
     columns = sorted(listed, key=lambda column: column.get("index") or 0)
@@ -175,6 +184,11 @@ def _catalog_rows(entry: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     for position, column in enumerate(columns, 1):
         parent, dot, _ = column["name"].partition(".")
         if not (dot and parent in names):  # BigQuery lists the fields of a struct too
-            yield table | {"column": column["name"], "position": position, "data_type": column.get("type")}
+            own = {
+                "column": column["name"],
+                "data_type": column.get("type"),
+                "description": column.get("comment"),
+            }
+            yield table | own | {"position": position}
     if not columns:
         yield table

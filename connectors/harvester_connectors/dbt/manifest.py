@@ -155,6 +155,7 @@ def declarations_of(manifest: Manifest) -> Declarations:
         labels += _labels(manifest, node, table)
         for name, column in (node.get("columns") or {}).items():
             labels += (Label("tag", f"{table}.{_top_column(name)}", tag) for tag in _tags(column))
+            labels += _description(column, f"{table}.{name.strip('`')}")
     for key, exposure in manifest.of_type("exposure"):
         target = {"writer": key, "target_system": _EXPOSURES, "target_table": key}
         rows += (target | {"source_table": parent} for parent in manifest.parents(exposure))
@@ -169,6 +170,12 @@ def _labels(manifest: Manifest, node: Node, name: str) -> Iterator[Label]:
     if owner := next(filter(None, map(_owner, owners)), None):
         yield Label("owner", name, owner)
     yield from (Label("tag", name, tag) for tag in _tags(node))
+    yield from _description(node, name)
+
+
+def _description(node: Node, name: str) -> Iterator[Label]:
+    if text := str(node.get("description") or "").strip():
+        yield Label("description", name, text)
 
 
 def _owner(given: Any) -> str | None:

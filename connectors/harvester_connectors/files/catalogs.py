@@ -1,4 +1,4 @@
-"""An export of INFORMATION_SCHEMA.COLUMNS, or of a view like it."""
+"""An export of INFORMATION_SCHEMA.COLUMNS, or of a view like it, or of TABLES with their sizes."""
 
 from collections.abc import Iterator
 
@@ -9,6 +9,7 @@ from harvester.records import Batch, Catalog, Notice
 from harvester.sql_files import load_sql
 from harvester_connectors.files.formats import Reading
 from harvester_connectors.files.input_file import InputFile, NoRowError
+from harvester_connectors.files.logs import SPELLINGS
 from harvester_connectors.files.rows import LINE, UNREADABLE, query
 
 _NAMES = {
@@ -21,6 +22,9 @@ _NAMES = {
     "data_type": "full_data_type data_type type column_type type_name",
     "kind": "table_type",
     "owner": "table_owner",
+    "description": "column_comment column_description comment description remarks",
+    "table_description": "table_comment table_description",
+    "size_bytes": "size_bytes bytes total_logical_bytes table_size_bytes size_in_bytes",
     "deleted": "deleted",
     "hidden": "is_hidden",
     "system_defined": "is_system_defined",
@@ -30,19 +34,26 @@ _LOG_NAMES = ("query", "query_text", "sql", "statement")
 
 
 def recognises(file: InputFile) -> bool:
-    named = all(any(file.has(name) for name in _COLUMNS[column]) for column in ("table", "column"))
-    return named and not any(file.has(name) for name in _LOG_NAMES)
+    named = _has(file, "table") and (_has(file, "column") or _has(file, "size_bytes"))
+    return named and not any(
+        map(file.has, (*_LOG_NAMES, *(() if _has(file, "column") else SPELLINGS["text"])))
+    )
+
+
+def _has(file: InputFile, column: str) -> bool:
+    return any(map(file.has, _COLUMNS[column]))
 
 
 def read(file: InputFile, reading: Reading) -> Iterator[Batch]:
     """One batch, since a table's rows may lie anywhere in the file."""
-    batches = list(file.rows(_COLUMNS, verbatim=("table", "column")))
+    needed = "column" if _has(file, "column") else "table"
+    batches = list(file.rows({needed: _COLUMNS[needed]} | _COLUMNS, verbatim=("table", "column")))
     if not batches:
         yield Notice(f"{file.name} lists no columns.", "Export it as a role that can see the tables.")
         return
     rows = pa.concat_tables(batches)
     broken = pc.or_(
-        pc.is_valid(rows[UNREADABLE]), pc.or_(pc.is_null(rows["table"]), pc.is_null(rows["column"]))
+        pc.is_valid(rows[UNREADABLE]), pc.or_(pc.is_null(rows["table"]), pc.is_null(rows[needed]))
     )
     lines = rows[LINE].filter(broken).to_pylist()
     if len(lines) == len(rows):

@@ -24,6 +24,9 @@ SELECT
         WHEN table_type LIKE '%view' THEN 'view'
         WHEN table_type LIKE 'external%' OR table_type LIKE 'foreign%' THEN 'external'
     END AS kind,
-    owner
+    owner,
+    if("column" IS NULL, NULL, description) AS description,
+    coalesce(table_description, if("column" IS NULL, description, NULL)) AS table_description,
+    byte_count(size_bytes) AS size_bytes
 FROM placed
 ORDER BY database, schema, "table", 5

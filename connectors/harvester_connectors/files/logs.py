@@ -33,6 +33,10 @@ _NAMES = {
     "status": "execution_status status query_status state query_state outcome",
     "error": "error_message error error_result exception error_msg failure_reason error_code",
     "rows_written": "rows_written written_rows rows_affected affected_rows row_count rows",
+    "bytes_scanned": "bytes_scanned scanned_bytes total_bytes_processed bytes_processed read_bytes "
+    "bytes_read data_scanned_in_bytes",
+    "bytes_billed": "bytes_billed total_bytes_billed",
+    "credits": "credits_attributed_compute credits",
     "rows_inserted": "rows_inserted",
     "rows_updated": "rows_updated",
     "rows_deleted": "rows_deleted",

@@ -24,5 +24,8 @@ SELECT
         whole_number(rows_written),
         whole_number(rows_inserted) + coalesce(whole_number(rows_updated), 0) + coalesce(whole_number(rows_deleted), 0)
     ) AS rows_written,
+    byte_count(bytes_scanned) AS bytes_scanned,
+    byte_count(bytes_billed) AS bytes_billed,
+    amount(credits) AS credits,
     CASE WHEN _unreadable IS NOT NULL THEN 'unreadable_row' WHEN NOT has_text THEN 'text_hidden' END AS problem
 FROM judged

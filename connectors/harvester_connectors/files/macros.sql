@@ -5,6 +5,10 @@ CREATE MACRO whole_number(value) AS try_cast(
     END AS BIGINT
 );
 
+-- A figure of cost or size. What is not a number from 0 up is unknown. A decimal comma is read too.
+CREATE MACRO byte_count(value) AS CASE WHEN whole_number(value) >= 0 THEN whole_number(value) END;
+CREATE MACRO amount(value) AS list_filter([try_cast(replace(value, ',', '.') AS DOUBLE)], lambda n: n BETWEEN 0 AND 1e15)[1];
+
 -- An id after pandas made it a float. One that a spreadsheet rounded to 4.7E+13 no longer tells rows apart.
 CREATE MACRO identifier(value) AS CASE
     WHEN contains(value, '+') AND regexp_full_match(value, '\d([.,]\d{1,6})?[eE]\+\d\d') THEN NULL

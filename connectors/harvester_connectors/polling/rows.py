@@ -5,13 +5,13 @@ The lists of tables and of columns are joined into `CATALOG` rows.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from harvester.records import CATALOG, TIME, with_all_columns
+from harvester.records import CATALOG, SHARED, TIME, with_all_columns
 from harvester_connectors.files.rows import as_text
 
 BATCH_BYTES = 32 << 20
@@ -62,12 +62,14 @@ class Listing:
     hints: tuple[str, ...] | None = None
     row_count: int | None = None
     last_altered: datetime | None = None
+    size_bytes: int | None = None
+    table_description: str | None = None
 
 
 def catalog_rows(
     tables: Mapping[str, Listing], columns: pa.Table, column_tags: Mapping[tuple[str, str], Iterable[str]]
 ) -> pa.Table:
-    """`columns` holds, as text, `key` (into `tables`), `column`, `position` and `data_type`."""
+    """`columns` holds, as text, `key` (into `tables`), and the columns of `CATALOG` that are a column's."""
     keys = pa.array(list(tables), pa.string())
     columns = columns.filter(pc.is_in(columns["key"], keys))
     bare = pa.table({"key": keys.filter(pc.invert(pc.is_in(keys, pc.unique(columns["key"]))))})
@@ -88,7 +90,12 @@ def catalog_rows(
     tags = pa.array([sorted(set(tags)) for tags in column_tags.values()], pa.list_(pa.string()))
     names = pc.binary_join_element_wise(rows["key"], rows["column"], "\n")
     found |= {"column": rows["column"], "position": rows["order"], "data_type": rows["data_type"]}
+    found |= {"description": rows["description"]} if "description" in rows.column_names else {}
     return with_all_columns(pa.table(found | {"column_tags": tags.take(pc.index_in(names, tagged))}), CATALOG)
+
+
+def as_shared(table: Listing) -> Listing:
+    return replace(table, table_tags=tuple(sorted({*table.table_tags, SHARED})))
 
 
 def tags_of(name: str, value: str | None) -> list[str]:

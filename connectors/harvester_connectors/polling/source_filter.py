@@ -151,6 +151,28 @@ class SourceFilter:
             for table, start, end in sorted(found)
         ]
 
+    def unseen_reads(self, rows: pa.Table, kept: pa.Table) -> list[dict[str, Any]]:
+        """Tallies for the harvested tables that left-out queries read, lest they pass for unused."""
+        if not (self.users or self.databases or self.schemas):
+            return []
+        rows, kept = with_all_columns(rows, STATEMENTS), with_all_columns(kept, STATEMENTS)
+        rows = rows.filter(pc.invert(pc.is_in(rows["query_id"], kept["query_id"], skip_nulls=True)))
+        hours = pc.floor_temporal(pc.coalesce(rows["ended_at"], rows["started_at"]), unit="hour")
+        keys = ["text", "database", "schema", "record", "hour"]
+        found = set()
+        for row in rows.append_column("hour", hours).group_by(keys).aggregate([]).to_pylist():
+            # In some dialects a double-quoted text is a string.
+            text = _NOISE.sub(lambda kept: " " if " " in (kept[1] or " ") else kept[1], row["text"] or "")
+            recorded = (table for table, _ in json.loads(row["record"] or "{}").get("reads", ()))
+            for name in (*_tables(recorded), *_SOURCE.findall(text)):
+                place, last = _place(name, row), split_typed(name.replace("`", ""))[-1:]
+                if row["hour"] and self.allows(*place):
+                    found.add((table_name(*(place if place[1] else ()), *last), row["hour"]))
+        return [
+            {"table": table, "started_at": hour, "ended_at": hour + timedelta(hours=1), "kind": "read"}
+            for table, hour in sorted(found)
+        ]
+
     def _hold(self, row: Mapping[str, Any], written: list[str]) -> _HeldBack | None:
         """Where to put a write that is left out, if it is to a temporary table."""
         session, names = row.get("session_id") or "", {_last_word(name) for name in written}

@@ -263,8 +263,9 @@ class _Puller:
             if len(statements := self._source_filter.statements(page.statements)):
                 yield Statements(statements)
             yield from page.also
-            if excused := self._source_filter.excused(page.statements):
-                yield Tallies(pa.Table.from_pylist(excused, TALLIES))
+            left_out = self._source_filter.excused(page.statements)
+            if left_out := left_out + self._source_filter.unseen_reads(page.statements, statements):
+                yield Tallies(pa.Table.from_pylist(left_out, TALLIES))
         walk.advance(max(filter(None, newest), default=None), min(filter(None, unfinished), default=None))
         if newest:
             self._uncommitted = True

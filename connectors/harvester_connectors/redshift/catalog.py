@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import groupby
 from operator import itemgetter
@@ -14,7 +15,7 @@ import pyarrow as pa
 from harvester.errors import SourceError
 from harvester.records import LOCATIONS, Batch, Catalog, Locations, Notice, table_name
 from harvester.sql_files import identifier
-from harvester_connectors.polling.rows import Listing, catalog_rows
+from harvester_connectors.polling.rows import Listing, as_shared, catalog_rows, whole
 from harvester_connectors.polling.source_filter import SourceFilter
 from harvester_connectors.polling.views import notice_of
 from harvester_connectors.redshift.session import Session
@@ -23,11 +24,13 @@ DATABASES = "SVV_REDSHIFT_DATABASES"
 ADDS = {
     "SVV_EXTERNAL_TABLES": "external tables and their locations",
     "SVV_EXTERNAL_COLUMNS": "the columns of external tables",
+    "SVV_TABLE_INFO": "the sizes of tables",
+    "SVV_DATASHARE_OBJECTS": "the tables that are shared, which `unused` must spare",
     "PG_PROC_INFO": "procedures and functions",
 }
 VIEWS = ("PG_CLASS", "PG_ATTRIBUTE", *ADDS)
 
-_COLUMNS = pa.schema(dict.fromkeys(("key", "column", "position", "data_type"), pa.string()))
+_COLUMNS = pa.schema(dict.fromkeys(("key", "column", "position", "data_type", "description"), pa.string()))
 _MODES = {"o": "OUT", "b": "INOUT"}
 _PART = r'(?:"(?:[^"]|"")*+"|[^\s."(]++)'
 _HEAD = re.compile(
@@ -77,7 +80,15 @@ class CatalogReader:
 
     def _database(self, session: Session) -> pa.Table:
         database = session.database
-        tables = {row["table_id"]: _listing(database, row) for row in session.read("PG_CLASS").to_pylist()}
+        sizes = {r["table_id"]: whole(r["megabytes"]) for r in self._optional(session, "SVV_TABLE_INFO")}
+        tables = {
+            row["table_id"]: replace(
+                _listing(database, row),
+                table_description=row["description"],
+                size_bytes=(size := sizes.get(row["table_id"])) and size << 20,
+            )
+            for row in session.read("PG_CLASS").to_pylist()
+        }
         columns = session.read("PG_ATTRIBUTE").rename_columns(_COLUMNS.names)
         for row in self._external(session, "SVV_EXTERNAL_TABLES"):
             tables[row["key"]] = Listing(database, row["schemaname"], row["tablename"], "external")
@@ -92,6 +103,8 @@ class CatalogReader:
             }
             for r in self._external(session, "SVV_EXTERNAL_COLUMNS")
         ]
+        shared = {row["object_name"] for row in self._optional(session, "SVV_DATASHARE_OBJECTS")}
+        tables |= {key: as_shared(t) for key, t in tables.items() if f"{t.schema}.{t.table}" in shared}
         for key, rows in groupby(self._optional(session, "PG_PROC_INFO"), itemgetter("prooid")):
             tables[f"routine {key}"] = _routine(database, list(rows))
         kept = {key: t for key, t in tables.items() if self._source_filter.allows(database, t.schema)}

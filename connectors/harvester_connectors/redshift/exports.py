@@ -23,6 +23,7 @@ _SYS = {
     "ended_at": ("end_time",),
     "error": ("error_message",),
     "query_text": ("query_text",),
+    "bytes_scanned": ("bytes_scanned", "scanned_bytes", "input_bytes"),  # if it was joined in
     "sequence": ("sequence",),
     "chunk": ("text", "query_text"),
 }

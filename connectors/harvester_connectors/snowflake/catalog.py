@@ -13,6 +13,7 @@ from harvester.errors import SourceError
 from harvester.records import TIME, Batch, Catalog, Notice, Script, Scripts, table_name
 from harvester_connectors.polling.rows import (
     Listing,
+    as_shared,
     catalog_rows,
     from_milliseconds,
     tags_of,
@@ -27,7 +28,7 @@ from harvester_connectors.snowflake.session import Session, UnknownNameError, st
 from harvester_connectors.snowflake.tallies import stage_locations
 
 VIEWS = ("TABLES", "COLUMNS", "VIEWS", "PIPES", "TAG_REFERENCES", "OBJECT_DEPENDENCIES")
-EXTRA_VIEWS = (*ROUTINE_VIEWS, "STAGES")
+EXTRA_VIEWS = (*ROUTINE_VIEWS, "STAGES", "GRANTS_TO_SHARES")
 LAG = timedelta(minutes=90)
 SHOW_LIMIT = 10_000
 
@@ -77,6 +78,7 @@ class CatalogReader:
         self._define_views(tables)
         self._define_dynamic_tables(tables)
         column_tags = self._tag(tables)
+        self._mark_shared(tables)
         dependencies = list(self._dependencies())
         if not self._failures.keys() & {"VIEWS", "DYNAMIC TABLES"}:
             _outline_hidden_definitions(tables, dependencies)
@@ -112,6 +114,8 @@ class CatalogReader:
                 owner=row["table_owner"],
                 defined_at=from_milliseconds(row["created_at"]),
                 row_count=whole(row["row_count"]),
+                size_bytes=whole(row["bytes"]),
+                table_description=row["comment"],
                 last_altered=from_milliseconds(row["last_altered"]),
             )
             for name, row in newest.items()
@@ -131,9 +135,11 @@ class CatalogReader:
         return found
 
     def _columns(self) -> pa.Table:
-        names = ("table_id", "column_name", "ordinal_position", "data_type")
+        names = ("table_id", "column_name", "ordinal_position", "data_type", "comment")
         pages = [with_columns(page, names) for page in self._pages("COLUMNS") or [pa.table({})]]
-        rows = pa.concat_tables(pages).rename_columns(["key", "column", "position", "data_type"])
+        rows = pa.concat_tables(pages).rename_columns(
+            ["key", "column", "position", "data_type", "description"]
+        )
         return rows.filter(rows["column"].is_valid())
 
     def _define_views(self, tables: dict[str, Listing]) -> None:
@@ -186,6 +192,17 @@ class CatalogReader:
             if found := [tag for depth in (1, 2, 3) for tag in tags.get(name[:depth], ())]:
                 tables[key] = replace(tables[key], table_tags=tuple(sorted(set(found))))
         return column_tags
+
+    def _mark_shared(self, tables: dict[str, Listing]) -> None:
+        """The view does not say what a database role holds, so a shared one stands for its whole database."""
+        with self._session.optional("GRANTS_TO_SHARES"):
+            shared = {
+                (row["object_database"], row["object_schema"], row["object_name"])[
+                    : 1 if "ROLE" in row["granted_on"] else 3
+                ]
+                for row in self._session.rows("GRANTS_TO_SHARES", statement("grants_to_shares"))
+            }
+            tables |= {key: as_shared(t) for key, t in tables.items() if {_name(t), _name(t)[:1]} & shared}
 
     def _pipes(self) -> dict[str, Listing]:
         pipes = (

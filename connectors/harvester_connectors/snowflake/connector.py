@@ -17,7 +17,13 @@ from harvester_connectors.polling.windows import Window, midnight, pull_logs, st
 from harvester_connectors.snowflake import catalog
 from harvester_connectors.snowflake.log import STANDARD_EDITION, HistoryLog, is_access_empty, last_write
 from harvester_connectors.snowflake.session import ACCOUNT_USAGE, Session, as_sent, open_session, statement
-from harvester_connectors.snowflake.tallies import HYBRID, TALLY_VIEWS, pull_tallies, start_tallies
+from harvester_connectors.snowflake.tallies import (
+    COST_VIEWS,
+    HYBRID,
+    TALLY_VIEWS,
+    pull_tallies,
+    start_tallies,
+)
 
 _DAY = timedelta(days=1)
 _SCHEMA = re.compile(r'(?:[A-Za-z_][\w$]*|"[^"%\n]+")\.(?:[A-Za-z_][\w$]*|"[^"%\n]+")')
@@ -33,6 +39,9 @@ _EXTRAS = {
     "PROCEDURES": "the lineage of procedures whose statements are not in the log",
     "TASKS": "the lineage of tasks that have not run",
     "STAGES": "the folder behind each external stage",
+    "GRANTS_TO_SHARES": "the tables that other accounts read, which `unused` must spare",
+    "QUERY_ATTRIBUTION_HISTORY": "the credits of each query",
+    "QUERY_METERING_HISTORY": "the credits of each query on an adaptive warehouse",
     "TASK_HISTORY": "the task that ran a statement, as its writer",
     "COPY_HISTORY": "the tables that pipes load, as origins",
     "SNOWPIPE_STREAMING_CHANNEL_HISTORY": "the tables that Snowpipe Streaming loads, as origins",
@@ -100,7 +109,7 @@ class SnowflakeConnector:
                 cursor.get(log.name, {}).get("first") or request.now.isoformat()
             )
             log_from = log.first_row(Window(asked_from, request.now))
-        for view in TALLY_VIEWS:
+        for view in (*TALLY_VIEWS, *COST_VIEWS):
             if log_from and (view is not HYBRID or (hybrid_tables and log.with_access)):
                 with session.optional(view.name):
                     since = max(asked_from, midnight(log_from))
@@ -141,7 +150,7 @@ class SnowflakeConnector:
         ):
             yield as_sent(name, schema, **bounds)
         yield "-- These are sent for each month of the log; the last only if there are hybrid tables."
-        for view in TALLY_VIEWS:
+        for view in (*TALLY_VIEWS, *COST_VIEWS):
             if period := start_tallies(view, request, rest.since).rest:
                 yield as_sent(view.name.lower(), schema, since=period.since, until=period.until)
 

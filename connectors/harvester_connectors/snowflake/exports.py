@@ -1,4 +1,4 @@
-"""Exported rows of QUERY_HISTORY, of ACCESS_HISTORY or of the two joined, of STAGES, and of the tallies."""
+"""Exported rows of QUERY_HISTORY, of ACCESS_HISTORY or of the two joined, of STAGES, tallies and costs."""
 
 from collections.abc import Iterator
 
@@ -11,13 +11,16 @@ from harvester_connectors.files.logs import SPELLINGS
 from harvester_connectors.files.rows import UNREADABLE
 from harvester_connectors.polling.rows import gathered
 from harvester_connectors.polling.source_filter import SourceFilter
-from harvester_connectors.snowflake.history import ACCESS, TEXTS, TIMES, read_history
+from harvester_connectors.snowflake.history import ACCESS, CREDITS, TEXTS, TIMES, read_history
 from harvester_connectors.snowflake.tallies import (
+    COST_TIMES,
+    COST_VIEWS,
     COUNTS,
     PIPE,
     STAGE,
     TALLY_VIEWS,
     TallyView,
+    costs,
     stage_locations,
     tallies,
 )
@@ -38,8 +41,14 @@ _NAMES = {name: tuple(SPELLINGS.get(name, [name])) for name in (*TEXTS, *TIMES)}
 def recognises(file: InputFile) -> bool:
     if any(map(file.has, ACCESS)) or _tally_view(file) or file.has(*STAGE, "stage_url"):
         return True
+    if _has_costs(file) and not any(map(file.has, SPELLINGS["text"][1:])):
+        return True
     timed = any(map(file.has, (*TIMES, "query_start_time")))
     return timed and file.has("query_text") and any(map(file.has, _OWN_COLUMNS))
+
+
+def _has_costs(file: InputFile) -> bool:
+    return any(file.has("query_id", view.mark) for view in COST_VIEWS)
 
 
 def _tally_view(file: InputFile) -> TallyView | None:
@@ -49,6 +58,10 @@ def _tally_view(file: InputFile) -> TallyView | None:
 def read(file: InputFile, reading: Reading) -> Iterator[Batch]:
     if any(map(file.has, ("query_text", *ACCESS))):
         yield from _read_history(file, reading)
+    elif _has_costs(file):
+        for rows in gathered(file.rows(["query_id", *CREDITS, COST_VIEWS[1].mark, *COST_TIMES], COST_TIMES)):
+            yield costs(rows)
+            yield from _unreadable(file, rows)
     elif view := _tally_view(file):
         more = [
             *filter(file.has, COUNTS),

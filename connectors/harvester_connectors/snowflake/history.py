@@ -14,11 +14,12 @@ from harvester_connectors.snowflake.access import Access, read_access
 
 QUERY_TAG = "lineage-harvester"
 ACCESS = ("direct_objects_accessed", "base_objects_accessed", "objects_modified", "object_modified_by_ddl")
+CREDITS = ("credits_attributed_compute", "credits_used_query_acceleration")
 TEXTS = (
     *("query_text", "query_id", "user_name", "session_id", "transaction_id", "database_name", "schema_name"),
     *("query_tag", "execution_status", "error_code", "error_message", "total_elapsed_time", "query_type"),
     *("rows_inserted", "rows_updated", "rows_deleted", "rows_unloaded", "parent_query_id", *ACCESS),
-    *("event_source", "additional_properties"),
+    *("event_source", "additional_properties", "bytes_scanned", *CREDITS),
 )
 TIMES = ("start_time", "end_time")
 

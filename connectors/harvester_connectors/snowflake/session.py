@@ -32,8 +32,10 @@ _VIEW = re.compile(rf"{re.escape(ACCOUNT_USAGE)}\.(\w+)")
 _TIME = "timestamp_ltz"
 # Snowflake's views change, and a company's copies lag behind. Where a view lacks one of these, it is null.
 _OPTIONAL_COLUMNS = {
-    "tables": dict.fromkeys(("table_owner", "is_dynamic", "is_hybrid"), "text")
-    | {"row_count": "number", "last_altered": _TIME},
+    "tables": dict.fromkeys(("table_owner", "is_dynamic", "is_hybrid", "comment"), "text")
+    | {"row_count": "number", "bytes": "number", "last_altered": _TIME},
+    "columns": {"comment": "text"},
+    "query_history": {"bytes_scanned": "number"},
     "views": {"last_ddl": _TIME},
     "access_history": dict.fromkeys(("parent_query_id", "event_source", "additional_properties"), "text"),
 }
@@ -118,6 +120,7 @@ class Session:
         viewer = (
             "GOVERNANCE" if view in _GOVERNANCE_VIEWS else "USAGE" if view.endswith("HISTORY") else "OBJECT"
         )
+        viewer = "SECURITY" if view.startswith("GRANTS") else viewer
         return f"Run: GRANT DATABASE ROLE SNOWFLAKE.{viewer}_VIEWER TO ROLE {self.role};"
 
     @contextmanager

@@ -11,10 +11,13 @@ import pyarrow.compute as pc
 
 from harvester.names import is_url, split_typed, starred_location
 from harvester.namespaces import plain_url
-from harvester.records import Batch, Cursor, Locations, Pull, Tallies, table_name
-from harvester_connectors.polling.rows import gathered
+from harvester.records import Batch, Costs, Cursor, Locations, Pull, Tallies, table_name
+from harvester.sql_files import load_sql
+from harvester_connectors.files.rows import query
+from harvester_connectors.polling.rows import gathered, with_columns
 from harvester_connectors.polling.source_filter import SourceFilter
 from harvester_connectors.polling.windows import Timing, TooMuchError, Walk, midnight
+from harvester_connectors.snowflake.history import CREDITS
 from harvester_connectors.snowflake.session import Session, statement
 
 HOUR = timedelta(hours=1)
@@ -76,6 +79,12 @@ TALLY_VIEWS = (
     TallyView("TABLE_DML_HISTORY", "changed", _IN_SCHEMA, "start_time", "rows_added", settles=7 * HOUR),
     HYBRID,
 )
+# These are of queries, and are pulled in the same way. Their rows come up to eight hours after a query's end.
+COST_VIEWS = (
+    TallyView("QUERY_ATTRIBUTION_HISTORY", "cost", (), "end_time", CREDITS[0]),
+    TallyView("QUERY_METERING_HISTORY", "cost", (), "query_metering_hour", "credits_used_compute"),
+)
+COST_TIMES = ("start_time", "query_metering_hour")
 
 
 def pull_tallies(
@@ -96,7 +105,7 @@ def pull_tallies(
                     yield Cursor(dict(cursor), more=True)
                     uncommitted = 0
                 uncommitted += len(rows)
-                yield tallies(view, rows, source_filter)
+                yield costs(rows) if view in COST_VIEWS else tallies(view, rows, source_filter)
         except TooMuchError:
             if window.until - window.since < 48 * HOUR or not walk.narrow():
                 raise
@@ -131,6 +140,12 @@ def tallies(view: TallyView, rows: pa.Table, source_filter: SourceFilter) -> Tal
     table = pa.table({name: values for name, values in found.items() if values is not None})
     needed = ["table", "started_at", *["writer"] * (view.kind == "loaded")]
     return Tallies(table.filter(reduce(pc.and_, (table[name].is_valid() for name in needed))), "snowflake")
+
+
+def costs(rows: pa.Table) -> Costs:
+    """`rows` has the columns of one of `COST_VIEWS`."""
+    rows = with_columns(rows, ["query_id", *CREDITS, COST_VIEWS[1].mark], COST_TIMES)
+    return Costs(query(load_sql(__file__, "sql/costs.sql"), rows), "snowflake")
 
 
 def stage_locations(rows: pa.Table, source_filter: SourceFilter) -> Locations:

@@ -23,6 +23,9 @@ PUBLIC_VIEWS = (
     "gaps",
     "routines",
     "bi_nodes",
+    "table_usage",
+    "column_usage",
+    "joins",
     "snapshots",
 )
 # Each may use those before it.
@@ -37,6 +40,7 @@ _FILES = (
     "gaps.sql",
     "coverage.sql",
     "dashboards.sql",
+    "usage.sql",
 )
 LAKE_SQL = "lake.sql"
 _SPLICE = "\x01"  # around an expression within the text of a query

@@ -49,6 +49,21 @@ ANTI JOIN internal.removals AS r
 CREATE VIEW internal.field_tags AS
 SELECT system, table_name, unnest(field_tags, recursive := true) FROM internal.catalog_tables;
 
+-- By dotted name, of a table or a column. A project's wins over the warehouse's, which is often an old copy of it.
+CREATE VIEW internal.descriptions AS
+SELECT system, name, arg_max(description, (is_stated, description)) AS description
+FROM (
+    SELECT
+        system, concat(internal.dotted(table_name), internal.dotted(given.column_name)) AS name, given.description,
+        false AS is_stated
+    FROM (SELECT system, table_name, unnest(descriptions) AS given FROM internal.catalog_tables)
+    UNION ALL
+    SELECT known.system, internal.dotted(pattern), value, true
+    FROM store.labels, store.systems AS known
+    WHERE kind = 'description' AND coalesce(labels.system = known.system, true)
+)
+GROUP BY ALL;
+
 CREATE VIEW internal.labelled AS FROM internal.labels_of('internal.listed_columns');
 
 -- The configuration's owner wins over a document's, and that over the warehouse's. Then the longer pattern.
@@ -71,8 +86,11 @@ SELECT
     c.system, c.table_name, c.column_name, c.data_type,
     coalesce(greatest(own.owner, inherited.owner).name, c.owner) AS owner,
     list_sort(list_distinct(list_concat([]::VARCHAR[], c.tags, own.tags, inherited.tags))) AS tags,
-    c.position, c.table_kind, copies.copy_of
+    c.position, c.table_kind, copies.copy_of, of_column.description, of_table.description AS table_description
 FROM internal.listed_columns AS c
 LEFT JOIN internal.development_copies AS copies USING (system, table_name)
 LEFT JOIN labels AS own USING (system, table_name, column_name)
-LEFT JOIN (FROM labels WHERE column_name IS NULL) AS inherited USING (system, table_name);
+LEFT JOIN (FROM labels WHERE column_name IS NULL) AS inherited USING (system, table_name)
+LEFT JOIN internal.descriptions AS of_column
+    ON of_column.system = c.system AND of_column.name = internal.dotted(c.table_name) || internal.dotted(c.column_name)
+LEFT JOIN internal.descriptions AS of_table ON of_table.system = c.system AND of_table.name = internal.dotted(c.table_name);

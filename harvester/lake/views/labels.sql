@@ -8,7 +8,7 @@ CREATE VIEW internal.patterns AS
 WITH split AS (
     SELECT *, internal.dotted(pattern) AS dotted, string_split(dotted, '.') AS parts
     FROM store.labels
-    WHERE kind <> 'loader'
+    WHERE kind NOT IN ('loader', 'description', 'price')
 )
 SELECT
     origin, kind, system, pattern, value,

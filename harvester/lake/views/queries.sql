@@ -7,6 +7,24 @@ SELECT
 FROM store.runs
 WHERE origin NOT IN ('catalog', 'declared') AND effective_at <= as_of();
 
+-- Each run with what it cost. BigQuery gives a script the sums of its children, so there only they count.
+CREATE VIEW internal.costed_runs AS
+WITH late AS (
+    SELECT system, query_id, sum(credits) AS credits
+    FROM (SELECT system, query_id, max(credits) AS credits FROM store.costs GROUP BY system, query_id, hour)
+    GROUP BY ALL
+), scripts AS (
+    SELECT DISTINCT system, parent_id AS query_id, true AS repeats
+    FROM store.runs SEMI JOIN (FROM store.systems WHERE dialect = 'bigquery') USING (system)
+    WHERE parent_id <> query_id AND coalesce(bytes_scanned, bytes_billed) IS NOT NULL
+)
+SELECT r.* REPLACE (
+    if(repeats, NULL, bytes_scanned) AS bytes_scanned,
+    if(repeats, NULL, bytes_billed) AS bytes_billed,
+    greatest(r.credits, late.credits) AS credits
+)
+FROM internal.runs AS r LEFT JOIN late USING (system, query_id) LEFT JOIN scripts USING (system, query_id);
+
 CREATE VIEW queries AS
 SELECT
     r.system,
@@ -22,8 +40,11 @@ SELECT
     r.shape_id,
     CASE WHEN r.names IS NULL THEN s.template ELSE list_reduce(
         r.names, lambda done, name, place: replace(done, '__Gen' || place || '__', name), s.template
-    ) END AS text
-FROM internal.runs AS r
+    ) END AS text,
+    r.bytes_scanned,
+    r.bytes_billed,
+    r.credits
+FROM internal.costed_runs AS r
 LEFT JOIN store.shapes AS s USING (shape_id)
 LEFT JOIN store.outcomes AS o USING (system, query_id, effective_at);
 

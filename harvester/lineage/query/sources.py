@@ -307,6 +307,7 @@ def _merge_keys(names: list[str], node: exp.Expr, before: slice, scope: Scope) -
     for name in names:
         spelled, kept = left.get(name) or scope.unknown(name)
         other = (right.get(name) or scope.unknown(name))[1]
+        scope.resolution.join(kept, other)
         scope.rows |= influence(
             Value(f"{_outer(node)}{kept.text} = {other.text}", kept.sources | other.sources), "join"
         )

@@ -68,6 +68,9 @@ placed AS (
     SELECT
         *,
         names[1][1] AS target_name,
+        -- A script repeats its children's sums. The lake sees to that, unless they do not name their parent.
+        verb = 'SCRIPT' AND (SELECT bool_or(starts_with(job_id, 'script_job_') AND parent_job_id IS NULL) FROM batch)
+            AS is_repeated,
         kind = 'QUERY' AND (coalesce(verb, 'SELECT') = 'SELECT' OR trouble IS NOT NULL AND verb <> 'SCRIPT')
             AS goes_to_destination,
         -- DDL and DML name their target. What the text leaves out of that name is the job's default.
@@ -109,6 +112,10 @@ SELECT
     if(failed, coalesce(try(json_extract_string(error_result, '$..message')[1]), error_result), NULL) AS error,
     regexp_extract_all(dml_statistics, '\d+').list_transform(lambda n: try_cast(n AS BIGINT)).list_sum()::BIGINT
         AS rows_written,
+    if(is_repeated, NULL, byte_count(total_bytes_processed)) AS bytes_scanned,
+    -- A reservation is paid by the slot, whatever the bytes.
+    if(is_repeated OR coalesce(reservation_id, '') NOT IN ('', 'unreserved'), NULL, byte_count(total_bytes_billed))
+        AS bytes_billed,
     -- JOBS does not name a scheduled query. It is known by its table and time of day, if no other shares both.
     if(
         is_scheduled AND count(DISTINCT job_id) OVER (PARTITION BY if(is_scheduled, target_name, NULL), slot) = 1,

@@ -7,7 +7,7 @@ SELECT current_user() AS page_key;
 -- name: history
 SELECT
     concat_ws(' ', unix_micros(update_time), statement_id) AS page_key, unix_micros(update_time) AS logged_time,
-    statement_id, statement_type, session_id, executed_by, execution_status, error_message, written_rows,
+    statement_id, statement_type, session_id, executed_by, execution_status, error_message, written_rows, read_bytes,
     unix_micros(start_time) AS start_time, unix_micros(end_time) AS end_time,
     IF(length(statement_text) > 2000000, concat(left(statement_text, 2000000), '...'), statement_text) AS statement_text,
     IF(statement_text ILIKE '%identifier%', left(to_json(query_parameters), 1000000), NULL) AS query_parameters
@@ -59,14 +59,16 @@ WHERE event_date BETWEEN :first_day AND :last_day AND event_time >= :since AND e
 -- name: tables
 SELECT
     concat_ws('.', table_catalog, table_schema, table_name) AS page_key, table_catalog, table_schema, table_name,
-    table_type, table_owner, storage_path, unix_micros(created) AS created_time, unix_micros(last_altered) AS altered_time
+    table_type, table_owner, comment, storage_path,
+    unix_micros(created) AS created_time, unix_micros(last_altered) AS altered_time
 FROM system.information_schema.tables
 WHERE table_catalog NOT IN ('system', '__databricks_internal') AND table_schema <> 'information_schema';
 
 -- name: columns
 SELECT
     concat_ws('.', table_schema, table_name, ordinal_position) AS page_key,
-    concat_ws('.', table_catalog, table_schema, table_name) AS table_key, column_name, ordinal_position, full_data_type
+    concat_ws('.', table_catalog, table_schema, table_name) AS table_key, column_name, ordinal_position, full_data_type,
+    comment
 FROM system.information_schema.columns
 WHERE table_catalog = :catalog AND table_schema <> 'information_schema';
 
@@ -86,6 +88,12 @@ SELECT
     concat_ws('.', catalog_name, schema_name, table_name, md5(column_name), tag_name) AS page_key,
     concat_ws('.', catalog_name, schema_name, table_name) AS table_key, column_name, tag_name, tag_value
 FROM system.information_schema.column_tags;
+
+-- name: table_share_usage
+SELECT DISTINCT concat_ws('.', catalog_name, schema_name, table_name) AS page_key FROM system.information_schema.table_share_usage;
+
+-- name: schema_share_usage
+SELECT DISTINCT concat_ws('.', catalog_name, schema_name) AS page_key FROM system.information_schema.schema_share_usage;
 
 -- name: routines
 SELECT

@@ -17,6 +17,7 @@ SELECT
     nullif(outcome, 'unknown') AS status,
     CASE WHEN outcome = 'failed' THEN error_message END AS error,
     whole_number(written_rows) AS rows_written,
+    byte_count(read_bytes) AS bytes_scanned,
     CASE
         WHEN _unreadable IS NOT NULL THEN 'unreadable_row'
         WHEN hidden THEN if(is_harmless, NULL, 'text_hidden')

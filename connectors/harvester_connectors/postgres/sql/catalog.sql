@@ -3,6 +3,7 @@
 WITH listed AS (
     SELECT c.oid, n.nspname, c.relname, c.relowner, c.relkind, format('%I.%I', n.nspname, c.relname) AS name,
            parents.names AS parents,
+           (n.nspname, c.relname) IN (SELECT schemaname, tablename FROM pg_publication_tables) AS published,
            CASE WHEN c.relispartition OR cardinality(parents.names) = 1 AND NOT EXISTS (
                     SELECT FROM pg_attribute
                     WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped AND attinhcount = 0
@@ -11,7 +12,10 @@ WITH listed AS (
                 WHEN c.relkind = 'f' THEN 'external' ELSE 'table' END AS kind,
            CASE WHEN c.relkind IN ('r', 'm')
                 THEN coalesce(nullif(pg_stat_get_live_tuples(c.oid), 0), nullif(c.reltuples, -1)::bigint)
-           END AS row_count
+           END AS row_count,
+           -- As of the last vacuum or analyze, and without indexes. The exact size would lock each table.
+           nullif(c.relpages + coalesce((SELECT relpages FROM pg_class WHERE oid = c.reltoastrelid), 0)::bigint, 0)
+               * current_setting('block_size')::bigint AS size_bytes
     FROM pg_class c
     JOIN pg_namespace n ON n.oid = c.relnamespace
     LEFT JOIN (
@@ -23,7 +27,8 @@ WITH listed AS (
           SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e'
       )
 ), partitioned AS (
-    SELECT pg_partition_root(oid)::oid AS oid, sum(row_count)::bigint AS row_count
+    SELECT pg_partition_root(oid)::oid AS oid, sum(row_count)::bigint AS row_count, sum(size_bytes)::bigint AS size_bytes,
+           bool_or(published) AS published
     FROM listed WHERE kind = 'partition' GROUP BY 1
 )
 SELECT current_database()::text AS database, t.nspname::text AS schema, t.relname::text AS "table",
@@ -51,7 +56,10 @@ SELECT current_database()::text AS database, t.nspname::text AS schema, t.relnam
                 )
             ), '')
        END AS definition,
-       CASE WHEN t.kind <> 'partition' THEN coalesce(t.row_count, partitioned.row_count) END AS row_count
+       CASE WHEN t.kind <> 'partition' THEN coalesce(t.row_count, partitioned.row_count) END AS row_count,
+       CASE WHEN t.kind <> 'partition' THEN coalesce(partitioned.size_bytes, t.size_bytes) END AS size_bytes,
+       col_description(t.oid, a.attnum) AS description, obj_description(t.oid, 'pg_class') AS table_description,
+       CASE WHEN coalesce(partitioned.published, false) OR t.published THEN ARRAY['shared'] END AS table_tags
 FROM listed t
 LEFT JOIN partitioned USING (oid)
 LEFT JOIN pg_attribute a ON a.attrelid = t.oid AND a.attnum > 0 AND NOT a.attisdropped AND t.kind <> 'partition'

@@ -50,15 +50,24 @@ ORDER BY 1;
 -- name: PG_CLASS
 SELECT
     c.oid AS table_id, n.nspname AS schema_name, c.relname AS table_name, pg_get_userbyid(c.relowner) AS table_owner,
-    CASE WHEN c.relkind = 'v' THEN pg_get_viewdef(c.oid) END AS view_text
+    CASE WHEN c.relkind = 'v' THEN pg_get_viewdef(c.oid) END AS view_text, d.description
 FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace
+LEFT JOIN pg_description AS d ON d.objoid = c.oid AND d.objsubid = 0 AND d.classoid = 'pg_class'::regclass
 WHERE c.relkind IN ('r', 'v') AND c.relname !~ '^mv_tbl__'
     AND n.nspname !~ '^pg_' AND n.nspname NOT IN ('information_schema', 'catalog_history');
 
 -- name: PG_ATTRIBUTE
-SELECT a.attrelid AS table_id, a.attname AS column_name, a.attnum, format_type(a.atttypid, a.atttypmod) AS data_type
+SELECT a.attrelid AS table_id, a.attname AS column_name, a.attnum, format_type(a.atttypid, a.atttypmod) AS data_type,
+    d.description
 FROM pg_attribute AS a JOIN pg_class AS c ON c.oid = a.attrelid JOIN pg_namespace AS n ON n.oid = c.relnamespace
+LEFT JOIN pg_description AS d ON d.objoid = c.oid AND d.objsubid = a.attnum AND d.classoid = 'pg_class'::regclass
 WHERE a.attnum > 0 AND NOT a.attisdropped AND c.relkind IN ('r', 'v') AND n.nspname !~ '^pg_';
+
+-- name: SVV_TABLE_INFO
+SELECT table_id, size AS megabytes FROM svv_table_info;
+
+-- name: SVV_DATASHARE_OBJECTS
+SELECT DISTINCT RTRIM(object_name) AS object_name FROM svv_datashare_objects WHERE RTRIM(share_type) = 'OUTBOUND';
 
 -- name: SVV_EXTERNAL_TABLES
 SELECT redshift_database_name, schemaname, tablename, location FROM svv_external_tables;

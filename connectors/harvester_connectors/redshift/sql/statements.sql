@@ -98,6 +98,7 @@ SELECT
         ELSE 'success'
     END AS status,
     CASE WHEN outcome = 'failed' THEN trim(error) END AS error,
+    byte_count(trim(bytes_scanned)) AS bytes_scanned,
     CASE
         WHEN _unreadable IS NOT NULL THEN 'unreadable_row'
         WHEN logged IS NULL THEN 'text_hidden'

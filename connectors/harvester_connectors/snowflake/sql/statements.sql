@@ -33,6 +33,8 @@ SELECT
     if(outcome IN ('failed', 'rolled_back'), outcome, 'success') AS status,
     if(outcome = 'failed', error_message, NULL) AS error,
     changed AS rows_written,
+    byte_count(bytes_scanned) AS bytes_scanned,
+    amount(credits_attributed_compute) + coalesce(amount(credits_used_query_acceleration), 0) AS credits,
     CASE
         WHEN _unreadable IS NOT NULL THEN 'unreadable_row'
         WHEN access_problem IS NOT NULL THEN access_problem
