@@ -20,6 +20,7 @@ from harvester.questions.edges import targets_of
 from harvester.questions.environments import development_copies
 from harvester.questions.places import tags
 from harvester.questions.records import Place, TableKey, query_rows
+from harvester.questions.walk import walk_upstream
 from harvester.sql_files import load_queries
 
 _LISTED = 12
@@ -143,7 +144,14 @@ def _fields(reader: Reader, name: str, system: str | None) -> list[_Match]:
                 guesses.append(_Match(column._replace(field=field), current))
         if matches:
             return matches
-    return guesses
+    return [guess for guess in guesses if _may_be_copied(reader, guess.place)]
+
+
+def _may_be_copied(reader: Reader, field: Place) -> bool:
+    """A copy has only the fields that its origins may hold."""
+    origins = walk_upstream(reader, [field]).ends
+    known = _known_fields(reader, {origin.column for origin in origins})
+    return not origins or any(not o.field or known[o.column].may_hold(o.field) for o in origins)
 
 
 @dataclass(slots=True)

@@ -263,3 +263,10 @@ CREATE TABLE z AS SELECT JSON_VALUE(j, '$.p.q') AS a FROM t;
 CREATE TEMP FUNCTION f(p STRUCT<a INT64, b INT64>) AS (p.a);
 CREATE TEMP FUNCTION g(p INT64, q INT64) RETURNS ARRAY<STRUCT<m INT64, n INT64>> AS ([(p, q)]);
 CREATE TABLE z AS SELECT f(STRUCT(x AS b, y AS a)) AS a, g(x, y) AS l FROM t;
+
+-- bigquery: a function's arrays meet in a union
+-- expect: n <- t.l.a; n <- u.l.a; n <- u.l.b; n <~ t.l !*
+CREATE TEMP FUNCTION f(p ANY TYPE, q ANY TYPE) AS (
+  (SELECT SUM(a) FROM (SELECT * FROM UNNEST(p) UNION ALL SELECT * FROM UNNEST(q)))
+);
+CREATE TABLE z AS SELECT f(t.l, ARRAY(SELECT AS STRUCT e.a, e.b FROM UNNEST(u.l) e)) AS n FROM t, u;

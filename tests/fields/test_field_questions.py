@@ -138,7 +138,16 @@ def test_diff_and_why_name_the_field_that_changed(house, lake):
     assert not [s for s in lake.why("passed.about.ad").suspects if s.reason == "expression_changed"]
 
 
-@pytest.mark.parametrize("name", ["events.device.adverts", "packed.about.sytem", "events.id.x"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "events.device.adverts",
+        "packed.about.sytem",
+        "events.id.x",
+        "staged.device.adverts",
+        "passed.about.sytem",
+    ],
+)
 def test_a_field_that_cannot_be_there_is_an_error(lake, name):
     with pytest.raises(HarvesterError, match="has no table"):
         lake.impact(name)

@@ -28,6 +28,7 @@ from harvester.lineage.query.values import (
     whole_tables,
 )
 from harvester.lineage.query.windows import keys
+from harvester.names import is_variable
 
 
 def branches(node: exp.Expr) -> tuple[exp.Expr, list[exp.Expr]]:
@@ -119,16 +120,22 @@ def _by_position(sides: list[Columns]) -> Columns:
 
 
 def _unplaced(sides: list[Columns], tables: list[str]) -> Value:
-    """Any of their columns. Where all are parts of one stored column, that column is certain."""
+    """Any of their columns. Where all are parts of one stored column or one variable, that flows."""
     sources = only_gap("schema_unknown", ", ".join(tables), tables)
     for side in sides:
         direct = {s for s in sources_of(side.everything()) if s.role in DIRECT and s.table}
-        is_one = len({(s.table, s.column) for s in direct}) == 1
-        if is_one and all(s.column and (s.field or side.rests) for s in direct):
+        holders = {_holder(source, side) for source in direct}
+        if len(holders) == 1 and None not in holders:
             sources |= {source.as_role("transformation", "*") for source in direct}
         else:
             sources |= whole_tables(tables_of(direct))
     return Value("*", sources, computed=False)
+
+
+def _holder(source: Source, side: Columns) -> object:
+    if source.column and is_variable(source.table or ""):
+        return source.table
+    return (source.table, source.column) if source.column and (source.field or side.rests) else None
 
 
 def _same_star(side: Columns, other: Columns) -> bool:
