@@ -205,7 +205,7 @@ class Lake:
         from harvester.questions.check.findings import configured_waivers
 
         waived = configured_waivers(self._config) if waivers is None else read_waivers(Path(waivers))
-        proposal = read_proposal([Path(path) for path in paths], encoding=encoding)
+        proposal = read_proposal([Path(path) for path in paths], encoding=encoding, with_projects=True)
         proposal.system, proposal.dialect, proposal.defaults = system, dialect, Defaults(database, schema)
         with self._open(as_of, snapshot) as reader:
             return check(reader, proposal, self._config or Config(), waived)

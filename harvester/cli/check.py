@@ -21,7 +21,9 @@ class CheckFormat(StrEnum):
 def check(
     paths: Annotated[
         list[Path],
-        typer.Argument(metavar="FILE", help="SQL files or folders in any order, or dbt's target/."),
+        typer.Argument(
+            metavar="FILE", help="SQL files or folders in any order, dbt's target/, or a BI project."
+        ),
     ],
     waivers: Annotated[
         Path | None, typer.Option("--waivers", metavar="FILE", help="A YAML list of breaks to let pass.")

@@ -194,4 +194,5 @@ def _with_downstream(lines: list[str], reach: Downstream) -> _Details:
     paths = [f"Path: {wording.ARROW.join(path)}" for path in reach.paths]
     tables = f"Downstream: {few(reach.tables, _MOST_NAMES) or 'none known'}"
     hidden = wording.what_may_be_hidden(reach)
-    return [*lines, *paths, tables, hidden and f"Gaps may hide: {hidden}"], reach.owners
+    dashboards = [f"Dashboards: {few(reach.dashboards, _MOST_NAMES)}"] * bool(reach.dashboards)
+    return [*lines, *dashboards, *paths, tables, hidden and f"Gaps may hide: {hidden}"], reach.owners

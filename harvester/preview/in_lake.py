@@ -76,7 +76,7 @@ def preview(reader: Reader | None, proposal: Proposal, config: Config, in_full: 
     tables = {
         t.name: t for catalog in proposal.catalogs for t in schemas_in(catalog, chosen, proposal.defaults)
     }
-    digests = _digests(reader) if reader else None
+    digests = digests_of(reader) if reader else None
     as_stored = partial(_as_stored, digests, config.keep_literals and reader is not None, chosen.dialect)
 
     def as_written(text: str, written: bool) -> str:
@@ -136,7 +136,7 @@ def _fields_written(tables: dict[str, Table], names: list[str]) -> dict[tuple[st
     return dict(written)
 
 
-def _digests(reader: Reader) -> Digests:
+def digests_of(reader: Reader) -> Digests:
     """With no key, the proposal is read as a harvest would read it after the key was lost."""
     key = None
     with suppress(HarvesterError):  # a reader may not be allowed to see it

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harvester.errors import HarvesterError
 from harvester.harvest.statements import Defaults
-from harvester.records import Catalog, Pull, Script, Scripts, Statements
+from harvester.records import Catalog, Notice, Projects, Pull, Script, Scripts, Statements
 from harvester.settings import read_settings
 from harvester_connectors.files.connector import FilesConnector, FilesSettings
 from harvester_connectors.files.input_file import piped_text
@@ -34,6 +34,7 @@ class Proposal:
     scripts: list[Script] = field(default_factory=list)  # each replaces the lake's writer of its name
     retired: list[str] = field(default_factory=list)  # writers that go away
     catalogs: list[Catalog] = field(default_factory=list)  # schemas to use before the lake's
+    projects: list[Projects] = field(default_factory=list)  # each replaces the BI project of its name
     system: str | None = None
     dialect: str | None = None
     looks_like: str | None = None  # the dialect that the files show
@@ -44,7 +45,10 @@ class Proposal:
 
 
 def read_proposal(
-    paths: Sequence[str | Path], catalogs: Sequence[str | Path] = (), encoding: str | None = None
+    paths: Sequence[str | Path],
+    catalogs: Sequence[str | Path] = (),
+    encoding: str | None = None,
+    with_projects: bool = False,
 ) -> Proposal:
     proposal = Proposal()
     files = [path for path in paths if str(path) != _STANDARD_INPUT]
@@ -62,8 +66,12 @@ def read_proposal(
             proposal.looks_like = batch.dialect or proposal.looks_like
         elif isinstance(batch, Catalog):
             proposal.catalogs.append(batch)
+        elif isinstance(batch, Projects) and with_projects:
+            proposal.projects.append(batch)
+        elif isinstance(batch, Notice) and batch.failed:  # what was not read cannot pass
+            raise HarvesterError(batch.message, batch.remedy or "Mend it.")
         elif isinstance(batch, Statements):
             raise HarvesterError("That is a query log, and not SQL.", "Read it with `harvester harvest`.")
-    if not proposal.scripts:
+    if not (proposal.scripts or proposal.projects):
         raise HarvesterError("There is no SQL in what was given.", "Give .sql files, or a folder of them.")
     return proposal

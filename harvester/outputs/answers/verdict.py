@@ -183,6 +183,8 @@ def _sentences(finding: Finding) -> Iterator[str]:
     yield finding.detail
     if finding.reason == "forbidden_tag":
         yield " → ".join(finding.related)
+    if finding.dashboards:
+        yield f"Dashboards: {few(finding.dashboards, 10)}"
     if finding.waiver:
         yield f"Waived: {finding.waiver}"
 

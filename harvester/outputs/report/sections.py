@@ -268,6 +268,7 @@ def _downstream_details(downstream: Downstream | None) -> list[Detail]:
     return [
         *(Detail("Path", path=path) for path in downstream.paths),
         Detail("Downstream", counted(len(downstream.tables), "table") if downstream.tables else "None known"),
+        Detail("Dashboards", some(downstream.dashboards)),
         Detail("Gaps may hide", wording.what_may_be_hidden(downstream)),
         Detail("Owners", some(downstream.owners)),
     ]

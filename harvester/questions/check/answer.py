@@ -14,6 +14,7 @@ from harvester.names import stable_name
 from harvester.preview.dbt import as_deployed
 from harvester.preview.in_lake import preview, system_of
 from harvester.preview.proposal import Proposal
+from harvester.questions.check.dashboards import NO_CHART, ProposedProjects
 from harvester.questions.check.findings import Finding, Waiver
 from harvester.questions.check.naming import KnownNames, WrittenNames
 from harvester.questions.check.proposed import ProposedLake
@@ -34,7 +35,7 @@ from harvester.questions.names import known_tables
 from harvester.questions.places import recent_periods
 from harvester.questions.records import END, Place, Record
 
-_WARNINGS = ("idle_rule", "may_be_used")
+_WARNINGS = ("idle_rule", "may_be_used", NO_CHART)
 _NOT_COMPARED = (
     "Constants could not be compared, since the key that the lake stored them with is not at hand. "
     f"Give it in {VARIABLE}."
@@ -54,6 +55,10 @@ class Check(Record, frozen=True):
 
 
 def check(reader: Reader, proposal: Proposal, config: Config, waivers: Sequence[Waiver] = ()) -> Check:
+    given = proposal
+    if not proposal.scripts:  # BI projects alone change no system, so any will do
+        (any_system,) = reader.db.execute("SELECT min(system) FROM store.systems").fetchall()[0]
+        proposal = Proposal(system=any_system)
     proposal = as_deployed(reader, proposal)
     tables = known_tables(reader)
     system = system_of(reader, proposal, config)
@@ -62,19 +67,21 @@ def check(reader: Reader, proposal: Proposal, config: Config, waivers: Sequence[
     proposal = names.with_defaults(proposal)
     proposed = ProposedLake(reader, preview(reader, proposal, config))
     names.require_found(proposal, proposed)
-    findings = [
+    projects = ProposedProjects(reader, given, config, proposed)
+    in_warehouse = [
         *broken_uses(reader, proposal, written, proposed),
         *broken_routines(reader, proposed),
         *broken_contracts(proposed, config.check.contracts, tables),
         *forbidden_tags(reader, proposed, config.check.forbidden),
         *_not_understood(proposed),
     ]
+    findings = [*projects.with_dashboards(in_warehouse), *projects.findings()]
     idle = (finding for finding in findings if finding.reason in _WARNINGS)
     warnings = [*new_types(proposed), *left_unwritten(reader, proposed), *maybe_used(reader, proposed), *idle]
     judged = [_with_waiver(finding, waivers) for finding in findings if finding.reason not in _WARNINGS]
     breaks = tuple(finding for finding in judged if not finding.waiver)
     added, removed, changed = changed_edges(proposal, proposed)
-    if not proposed.preview.compares_constants:
+    if not (proposed.preview.compares_constants and projects.compares_constants):
         warnings.append(Finding(proposed.system, None, None, None, "constants_not_compared", _NOT_COMPARED))
         changed = [(old, new) for old, new in changed if _but_for_digests(old) != _but_for_digests(new)]
     (added, removed, changed), reviews = review(reader, proposal, config, proposed, (added, removed, changed))
@@ -87,7 +94,7 @@ def check(reader: Reader, proposal: Proposal, config: Config, waivers: Sequence[
         tuple(edge_change(edge, edge, None) for edge in removed),
         tuple(edge_change(new, old, new) for old, new in changed),
         reviews,
-        _gaps(reader, proposed),
+        (*projects.gaps, *_gaps(reader, proposed)),
     )
 
 

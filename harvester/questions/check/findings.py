@@ -17,7 +17,7 @@ from harvester.questions.records import Place, Record
 from harvester.settings import load_yaml
 from harvester.times import parse_time
 
-RULES = ("still_used", "still_read", "forbidden_tag", "contract", "not_understood")
+RULES = ("still_used", "still_read", "forbidden_tag", "contract", "not_understood", "broken_chart")
 _REPORT_RULES = ("break", "failure", "gap", "orphan")
 _REQUIRED = ("name", "reason", "expires")
 _FORM = "A waiver is `- {name: TABLE.COLUMN, reason: WHY, expires: 2027-01-31}`, and may name one `rule`."
@@ -32,6 +32,7 @@ class Finding(Record, frozen=True):
     detail: str  # a sentence
     related: tuple[str, ...] = ()  # the users of what would vanish, a tag's path, or a file
     waiver: str | None = None  # the reason that was given for letting it pass
+    dashboards: tuple[str, ...] = ()  # the titles of those that it reaches
 
 
 def matches(pattern: str, table: str | None, column: str | None = None, field: str | None = None) -> bool:

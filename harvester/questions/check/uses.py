@@ -11,6 +11,7 @@ from harvester.preview.proposal import Proposal, words_of
 from harvester.questions.check.findings import Finding
 from harvester.questions.check.naming import WrittenNames
 from harvester.questions.check.proposed import ProposedEdges, ProposedLake
+from harvester.questions.dashboards import bi_systems
 from harvester.questions.edges import Edge, edges_out_of
 from harvester.questions.environments import built_by_dbt
 from harvester.questions.places import reads_of, recent_periods, views_among
@@ -26,18 +27,18 @@ def broken_uses(
     _add_behind_copies(reader, proposed, built, read)
     for lost, users in built.items():
         verb = "is" if len(users) == 1 else "are"
-        detail = f"{_fate(proposed, lost)}, and {few(users, 3)} {verb} built from it."
+        detail = f"{fate(proposed, lost)}, and {few(users, 3)} {verb} built from it."
         yield Finding(*lost, "still_used", detail, tuple(users))
     for lost, users in read.items():
-        detail = f"{_fate(proposed, lost)}, and {few(users, 3)} read it in the log's last 30 days."
+        detail = f"{fate(proposed, lost)}, and {few(users, 3)} read it in the log's last 30 days."
         yield Finding(*lost, "still_read", detail, tuple(users))
     for lost, users in _by_tests(proposal, proposed).items():
         if lost not in read:
-            detail = f"{_fate(proposed, lost)}, and is still tested by {few(users, 3)}."
+            detail = f"{fate(proposed, lost)}, and is still tested by {few(users, 3)}."
             yield Finding(*lost, "still_used", detail, tuple(users))
 
 
-def _fate(proposed: ProposedLake, lost: Place) -> str:
+def fate(proposed: ProposedLake, lost: Place) -> str:
     name = proposed.new_name(lost)
     return f"It would be renamed to {name}" if name else "It would vanish"
 
@@ -46,10 +47,12 @@ def _by_edges(
     reader: Reader, proposal: Proposal, written: WrittenNames, proposed: ProposedLake
 ) -> dict[Place, list[str]]:
     idle, mended = IdleRoutines(reader), _mended_tests(proposal, proposed)
+    tools = bi_systems(reader)  # see dashboards.py
     current = [
         edge
         for edge in edges_out_of(reader, proposed.reshaped)
         if edge.source_system == proposed.system
+        and edge.target_system not in tools
         and not (edge.stale or edge.target.table in proposed.copies or edge.writer in mended)
         and _lost_source(proposed, edge)
         and not (idle.declared(edge) or edge.writer in proposed.preview.routines)  # see routines.py

@@ -13,6 +13,7 @@ class Downstream(Record, frozen=True):
     tables: tuple[str, ...]  # nearest first
     owners: tuple[str, ...]  # of the cause's table, and of those
     gaps: tuple[Gap, ...]  # writes that may have read any of this unseen
+    dashboards: tuple[str, ...] = ()  # their titles
 
 
 class Dependant(Record, frozen=True):

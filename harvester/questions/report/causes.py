@@ -14,6 +14,7 @@ from harvester.dialects import rules
 from harvester.lake.reader import Reader
 from harvester.names import last_part, plain
 from harvester.questions.constants import constant_changes
+from harvester.questions.dashboards import dashboards_reached
 from harvester.questions.gaps import gaps_downstream
 from harvester.questions.places import log_periods, owners, views_among
 from harvester.questions.records import Place, TableKey, query_rows
@@ -246,12 +247,13 @@ def downstream(reader: Reader, cause: Break | Failure | Anomaly) -> Downstream:
             names = (place.name if start.column_name else place.table_name for place in chain)
             paths[chain[-1].table_name] = tuple(dict.fromkeys([*lead, *names]))
             passed.update(place.table_name for place in chain)
-    owned = owners(reader, [start.table, *tables])
+    owned, dashboards = owners(reader, [start.table, *tables]), dashboards_reached(reader, walk)
     return Downstream(
         tuple(paths.values()),
         tuple(name for _, name in tables),
-        tuple(sorted(set(owned.values()))),
+        tuple(sorted({*owned.values(), *(one.owner for one in dashboards if one.owner)})),
         tuple(gaps_downstream(reader, [start, *walk.places])),
+        tuple(one.title for one in dashboards),
     )
 
 

@@ -144,6 +144,15 @@ WITH changes AS (
         -- An edge that left the new name already, as in a blue/green switch, is of a reader that still works.
         AND NOT (change LIKE '%renamed' AND e.valid_from < changed_at)
         AND NOT (change LIKE '%renamed' AND e.lasting AND list_contains($following::VARCHAR[], c.system))
+        AND e.target_system NOT IN (SELECT system FROM store.nodes)
+    UNION ALL
+    -- A BI project keeps the old name until it is mended. No log shows whether it copes with a new type.
+    SELECT c.*, e.target_system, e.target_table, e.target_column, e.lasting, e.user_name, e.writer
+    FROM changes AS c
+    JOIN internal.current_edges AS e
+        ON e.source_system = c.system AND e.source_table = if(change = 'table_renamed', coalesce(before, table_name), table_name)
+    WHERE (dropped OR change LIKE '%renamed') AND e.target_system IN (SELECT system FROM store.nodes)
+        AND (c.column_name IS NULL OR e.source_column = if(dropped, c.column_name, coalesce(before, c.column_name)))
 ), writers AS MATERIALIZED (
     SELECT DISTINCT system, target_system, target_table, target_column, user_name AS runner, query_id
     FROM internal.current_edges
