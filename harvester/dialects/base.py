@@ -103,6 +103,7 @@ class Rules:
     select_assigns: bool = False  # SELECT @a = x
     assigns_in_rows: bool = False  # SELECT @a := x
     output_into_table: bool = False  # OUTPUT … INTO fills a table; else RETURNING … INTO sets variables
+    functions_run_sql: bool = False  # as a rule, so one that is not known is a gap
     execute_calls: bool = False  # EXECUTE names a procedure rather than a prepared statement
     copy_by_name: bool = False  # COPY INTO t FROM (SELECT …); else by position
     declared_columns_by_name: bool = False  # in CREATE TABLE t (a int) AS SELECT; else by position

@@ -49,6 +49,7 @@ MYSQL = Rules(
     lambdas=False,
     select_into_creates=False,
     assigns_in_rows=True,
+    functions_run_sql=True,
     delete_using_lists_target=True,
     rename_stays_in_schema=False,
 )
@@ -81,6 +82,7 @@ TSQL = Rules(
     skips_generated_columns=True,
     skips_computed_columns=True,
     execute_calls=True,
+    functions_run_sql=True,
     transactional_ddl=True,
 )
 
@@ -98,6 +100,7 @@ ORACLE = Rules(
     pseudo_columns=words("rowid"),
     implicit_recursion=True,
     select_into_creates=False,
+    functions_run_sql=True,
 )
 
 TERADATA = Rules(

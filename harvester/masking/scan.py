@@ -225,6 +225,11 @@ class Scan:
         last = index + _LONGEST_PHRASE
         while keys[index] in _BEFORE_NAME and keys[index + 1] != "(" and index < last:
             index += 1
+        if (
+            keys[index - 1] == "OVERWRITE"
+            and "DIRECTORY" in keys[index : index + 1 + (keys[index] == "LOCAL")]
+        ):
+            return  # a path, and no table
         key = keys[index]
         if key[:1] == STRING and self._statement.verb != "PREPARE":
             self.uses[index] = Use.LOCATION

@@ -29,6 +29,7 @@ _QUERY_STRING = re.compile(r"[?#;].*", re.S)
 _CONTAINER_AT_ACCOUNT = ("abfs", "wasb", "oci")
 
 _ACCOUNTS = words("USER ROLE LOGIN GROUP")
+_CONDITIONS = words("IF ELSIF ELSEIF WHILE WHEN")
 _HANDLES_ROWS = DML_VERBS | words("SELECT WITH (")
 _DATA_FORMAT = re.compile("CSV|TSV|TABSEPARATED|JSON")
 _CURLY_QUOTE = re.compile("[\u2018\u2019\u201c\u201d]")  # pasted from a document or a chat
@@ -66,6 +67,8 @@ def unquoted_secrets(stream: Stream, statement: Statement) -> Iterator[range]:
         key, after = keys[index], keys[index + 1]
         if key in ("SELECT", "WHERE", "CHECK", "JOIN", "UPDATE", "MERGE"):
             return
+        if after == "=" and _is_logic(keys, index):
+            continue
         if after in ("=", "=>", "BY") or (after == "TO" and statement.verb == "SET"):
             start = index + 2 if SECRET_NAME.search(key) else 0
         else:
@@ -75,6 +78,12 @@ def unquoted_secrets(stream: Stream, statement: Statement) -> Iterator[range]:
             while not stream.spaces[end] and keys[end] not in (")", ",", ";", ""):
                 end += 1
             yield range(start, end)
+
+
+def _is_logic(keys: list[str], index: int) -> bool:
+    """`IF token = last_token` and `SET NEW.token = OLD.token` name variables, and set no password."""
+    rows = ("NEW.", "OLD.")
+    return keys[index - 1] in _CONDITIONS or keys[index].startswith(rows) or keys[index + 2].startswith(rows)
 
 
 def copied_data(stream: Stream, statement: Statement) -> range:

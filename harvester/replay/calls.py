@@ -28,6 +28,7 @@ from harvester.replay.events import Caller, Shape, Statement
 from harvester.replay.repeats import Repeats
 from harvester.replay.routines import Routine, defined_by, made_by, writes_itself
 from harvester.replay.sessions import Frame, NameResolver, Rows, Session
+from harvester.scripts.bodies import session_variables
 from harvester.scripts.routines import RESULT
 from harvester.scripts.script import Part
 from harvester.scripts.verbs import CONTROL_VERBS, verb_of
@@ -248,6 +249,9 @@ class Calls:
         caller = Caller(statement.logged, site, statement.is_unsure, routine.version)
         if routine.definition.package and callee.frame:
             callee.frame.outer = self._package(routine, statement, names)
+        if body and callee.frame and rules(routine.context.dialect).assigns_in_rows:
+            callee.frame.of_session = session_variables(body)
+            self._repeats.shared.add(temporary_table(names.session_key, ""))
         callee = callee.within(callee.frame, callee.session, routine.names)
         self._stack.append(routine)
         if not is_whole and (body is not None or routine.definition.runs_sql):
@@ -265,7 +269,7 @@ class Calls:
         if name not in self._packages:
             shared = self.frame(names)
             self._packages[name] = shared.frame
-            self._repeats.shared += [temporary_table(shared.frame.key, "")] if shared.frame else []
+            self._repeats.shared.update([temporary_table(shared.frame.key, "")] if shared.frame else [])
             parts = [r for r in names.named(routines_named(name)) if r.name == name and r.is_package]
             for part in sorted(parts, key=lambda part: part.definition.kind):
                 self.enter(part, shared, statement, name, names)

@@ -13,7 +13,7 @@ class Repeats:
     """It notes the actions of one logged statement, with all its calls."""
 
     def __init__(self) -> None:
-        self.shared: list[str] = []  # how the names of packages' variables start
+        self.shared: set[str] = set()  # how the names start of variables that outlive a call
         self._origins: dict[str, frozenset[int]] = {}  # of each variable: a hash for each source
         self._written: set[str] = set()
         self._era = 0  # it ends when a body might find something changed

@@ -72,6 +72,7 @@ class Frame:
     variables: dict[str, TableSchema]
     rows: Rows
     outer: "Frame | None" = None  # whose variables it sees too
+    of_session: frozenset[str] = frozenset()  # the variables that it sets for its caller too, without a sign
 
     def levels(self) -> Iterator["Frame"]:
         frame: Frame | None = self
@@ -152,7 +153,7 @@ class NameResolver:
 
     def temporary(self, name: str) -> str:
         key = self.catalog.first_catalog.key(name)
-        if not (self.frame and is_variable(name)):
+        if not (self.frame and is_variable(name)) or name[1:] in self.frame.of_session:
             return temporary_table(self.session_key, key)
         return temporary_table(
             next((f for f in self.frame.levels() if key in f.variables), self.frame).key, key

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import islice, pairwise
 from typing import Literal, NamedTuple
 
@@ -27,6 +28,7 @@ _CLAUSES = words(
 )
 _NAMING_CLAUSES = words("FROM JOIN INSERT REPLACE USING CREATE ALTER DROP")
 _NO_CLAUSES = {("INSERT", "("), ("REPLACE", "("), ("SET", "("), ("SET", "ROWS")}
+_AT_VARIABLE = re.compile(r"(?<![@\w])@(\w+)")
 _DECLARED = re.compile(r"declare\s+(\w+(?:\s*,\s*\w+)*)|set \((\w+)\)", re.I)
 
 
@@ -74,6 +76,8 @@ def read_body(body: Body, dialect: str, restater: Restater | None = None) -> tup
         parts = _plain_body(text, lexicon, returns)
     if parts is None or len(parts) > MOST_PARTS:
         return None
+    if rules(dialect).assigns_in_rows:
+        parts = _apart_from_session(parts, body)
     if dialect in ("mysql", "redshift") or (dialect in ("snowflake", "duckdb") and not is_block):
         parts = _before_columns(parts, body, lexicon)
     if body.condition:
@@ -155,11 +159,32 @@ def _qualifiers(keys: list[str]) -> Iterator[str]:
         yield alias if alias.isidentifier() and alias not in KEYWORDS else keys[at]
 
 
-def _before_columns(parts: list[Part], body: Body, lexicon: Lexicon) -> list[Part]:
-    """In these dialects, a variable hides a column of its name."""
+def _own_variables(parts: list[Part], body: Body) -> set[str]:
     names = {parameter.name.upper() for parameter in body.parameters}
     for found in filter(None, (_DECLARED.match(part.sql) for part in parts)):
         names.update(name.strip().upper() for name in (found[1] or found[2]).split(","))
+    return names
+
+
+def _apart_from_session(parts: list[Part], body: Body) -> list[Part]:
+    """MySQL's @total is not the routine's own total, though the resolver drops the sign."""
+    both = _own_variables(parts, body) & session_variables(tuple(parts))
+
+    def renamed(found: re.Match[str]) -> str:
+        return found[0] + "__at" * (found[1].upper() in both)
+
+    return [part._replace(sql=_AT_VARIABLE.sub(renamed, part.sql)) for part in parts] if both else parts
+
+
+@lru_cache(maxsize=1024)
+def session_variables(parts: tuple[Part, ...]) -> frozenset[str]:
+    """Those of a MySQL body that outlive its call."""
+    return frozenset(name.upper() for part in parts for name in _AT_VARIABLE.findall(part.sql))
+
+
+def _before_columns(parts: list[Part], body: Body, lexicon: Lexicon) -> list[Part]:
+    """In these dialects, a variable hides a column of its name."""
+    names = _own_variables(parts, body)
     marked = {
         sql: replaced(sql, _variables_in(sql, names, lexicon))
         for sql in {part.sql for part in parts}

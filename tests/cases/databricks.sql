@@ -253,3 +253,7 @@ $$;
 -- table: src a
 -- expect: z.a <- src.a
 CREATE TABLE z WITH one AS (SELECT a FROM src) SELECT a FROM one;
+
+-- case: a directory is no table, even where the statement is not understood
+-- gap: ? not_compiled
+INSERT OVERWRITE DIRECTORY '/out' SELECT a FROM ${source};

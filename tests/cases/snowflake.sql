@@ -319,3 +319,12 @@ METRICS (ratio AS o.total / dst.n, o.total AS SUM(o.f) WITH SYNONYMS = ('sum'), 
 CREATE TABLE mart.m (a INT);
 ALTER SESSION SET SEARCH_PATH = '$current, db.mart';
 INSERT INTO dst (a) SELECT a FROM m;
+
+-- case: OUTPUT is a name outside T-SQL
+-- table: runs id output
+-- expect: runs.output <- runs.id
+UPDATE runs SET output = id;
+
+-- case: FINAL may stand inside a measure
+-- expect: z.n <- t.b aggregation; z <- t.a sort, t.c filter
+CREATE TABLE z AS SELECT n FROM t MATCH_RECOGNIZE (ORDER BY a MEASURES ABS((FINAL MAX(b))) AS n PATTERN (x+) DEFINE x AS c > 0);

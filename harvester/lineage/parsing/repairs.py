@@ -165,6 +165,17 @@ def _assignment(tokens: list[Token], at: int) -> tuple[list[Token], int] | None:
     return [tokens[at], keyword("("), *tokens[at + 1 : end], keyword(")")], end
 
 
+def _of_match(tokens: list[Token], at: int) -> tuple[list[Token], int] | None:
+    """FINAL LAST(x) and RUNNING SUM(x), inside a measure, read the same column."""
+    is_call = words_at(tokens, at + 2, 1) == ["("] and words_at(tokens, at - 1, 1) in (
+        ["("],
+        [","],
+        ["+"],
+        ["-"],
+    )
+    return ([], at + 1) if is_call else None
+
+
 _REPAIRS: dict[str, Repair] = {
     "TABLE": _table_argument,
     "MODEL": _model_argument,
@@ -179,6 +190,8 @@ _REPAIRS: dict[str, Repair] = {
     "RESAMPLE": _resample,
     "WATERMARK": _watermark,
     "SUBSET": _subset,
+    "FINAL": _of_match,
+    "RUNNING": _of_match,
     "PRIOR": _prior,
     "ONLY": _only,
     "THEN": _assignment,

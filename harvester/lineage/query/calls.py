@@ -1,5 +1,6 @@
 """Calls of users' routines: which one a name means, and the variable that stands for what it returns."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,12 +11,21 @@ from harvester.lineage.parsing.tokens import Name
 from harvester.lineage.query.expressions import call, evaluate, listed
 from harvester.lineage.query.nested import struct
 from harvester.lineage.query.scope import Invocation, Scope, stored
-from harvester.lineage.query.values import Columns, Relation, Value, only_gap, sources_of
+from harvester.lineage.query.values import NO_SOURCES, Columns, Relation, Sources, Value, only_gap, sources_of
 from harvester.names import last_part, result_table
 from harvester.scripts.routines import Parameter
 
 FUNCTIONS = ("function", "table_function")
 _SCALAR = (Column("value"),)
+# The vendors' schemas and packages, those that extensions go in, and the methods of built-in types.
+_SUPPLIED = re.compile(
+    r"""(?:.*\.)?(?:
+        (?:public|extensions|(?:ctx|md)?sys|information_schema|standard|xmltype)\.\w+
+        | (?:pg|dbms|utl|owa|sdo|ctx|apex)_\w+\.\w+
+        | st_?(?:as|x$|y$|dist|geom|point|area|length|intersect|contains|within|buffer)\w*
+        | get(?:string|clob|number)val | getancestor | getlevel | isdescendantof | tostring )""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 class Argument(NamedTuple):
@@ -94,6 +104,12 @@ def function_value(name: Name, text: str, nodes: Sequence[exp.Expr], scope: Scop
     columns = invoke(found[0], arguments, scope, is_scalar=True).columns
     result = columns.values[0] if len(columns.names) == 1 else struct(columns)
     return Value(whole.text, result.sources).shaped_like(result)
+
+
+def unknown_function(name: str, scope: Scope) -> Sources:
+    """The gap of a call that no definition fits. Only its schema tells a user's function from a built-in."""
+    is_users = "." in name and scope.resolution.rules.functions_run_sql and not _SUPPLIED.fullmatch(name)
+    return only_gap("procedure_call", scope.resolution.rules.fold(name), ()) if is_users else NO_SOURCES
 
 
 def function_rows(name: Name, alias: str, nodes: Sequence[exp.Expr], scope: Scope) -> Relation | None:

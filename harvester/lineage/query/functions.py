@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from harvester.lineage.parsing.repairs import BINDINGS
 from harvester.lineage.query import vocabulary as known
-from harvester.lineage.query.calls import function_value
+from harvester.lineage.query.calls import function_value, unknown_function
 from harvester.lineage.query.expressions import (
     call,
     choice,
@@ -171,6 +171,8 @@ def _call(name: str, arguments: list[exp.Expr], scope: Scope) -> Value:
         return call(name, [*values[:position], Value(word), *values[position:]])
     values = with_lambdas(arguments, scope)
     result = call(name, values)
+    if gap := unknown_function(name, scope):
+        return Value(result.text, result.sources | gap)
     if name in known.SHAPE_KEEPERS and values:
         result.shaped_like(values[0])
     return result

@@ -49,6 +49,8 @@ def dispatch(tokens: Tokens, builder: EffectBuilder, context: Context) -> None:
     if _leads_to_change(tokens):
         _with(tokens, builder)
     word = tokens.word()
+    if word in _CHANGES and "ERRORS" in tokens.statement.upper:
+        _cut_error_log(tokens, builder)
     if word == "REPLACE" and tokens.word(1) in _REDEFINED:
         create.create(tokens, builder)
     elif word == "FROM" and "INSERT" in tokens.statement.upper and tokens.find("INSERT"):
@@ -64,6 +66,17 @@ def dispatch(tokens: Tokens, builder: EffectBuilder, context: Context) -> None:
         reader(tokens, builder)
     elif tokens and word not in IDLE_VERBS and word != "UPDATE STATISTICS":
         raise Unresolved(detail="this kind of statement is not known")
+
+
+def _cut_error_log(tokens: Tokens, builder: EffectBuilder) -> None:
+    """Oracle's LOG ERRORS INTO t copies the refused rows there."""
+    clause = tokens.find("LOG", "ERRORS")
+    if clause is None or (clause and clause.word() not in ("INTO", "REJECT", "(")):
+        return
+    tokens.end = clause.at - 2
+    if clause.take("INTO"):
+        gap = Gap("sources_unknown", "it takes the rows that a write refused", sources=())
+        builder.effects.append(Write(builder.names.existing(clause.name()).name, gaps=frozenset({gap})))
 
 
 def _what_runs(tokens: Tokens) -> Tokens | None:

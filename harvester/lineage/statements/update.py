@@ -13,7 +13,7 @@ from harvester.lineage.statements import changing
 from harvester.lineage.statements.effects import EffectBuilder, Target
 
 _TAIL = frozenset({"WHERE", "RETURNING", "ORDER BY", "LIMIT", "OPTION"})
-_AFTER_SET = _TAIL | {"FROM", "OUTPUT"}
+_AFTER_SET = _TAIL | {"FROM"}
 
 
 def _add_sources(sources: Tokens, scope: Scope) -> None:
@@ -85,7 +85,7 @@ def update(tokens: Tokens, builder: EffectBuilder) -> Relation:
     head = tokens.until(("SET", "FROM"))
     early = tokens.until(("SET",)) if tokens.take("FROM") else None  # as Teradata has it
     tokens.expect("SET")
-    items = tokens.until(_AFTER_SET)
+    items = tokens.until(_AFTER_SET | {"OUTPUT"} if builder.rules.output_into_table else _AFTER_SET)
     returning = tokens.until(_TAIL | {"FROM"}) if tokens.take("OUTPUT") else None
     sources = tokens.until(_TAIL) if tokens.take("FROM") else early
     column = builder.column_name(items.copy()) if items and not items.sees("(") else ""

@@ -118,3 +118,12 @@ CREATE FUNCTION put() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN INSERT INTO a
 CREATE TRIGGER put INSTEAD OF INSERT OR UPDATE ON v FOR EACH ROW EXECUTE FUNCTION put();
 INSERT INTO v SELECT id, amount FROM sales;
 UPDATE v SET amount = (SELECT rate FROM rates);
+
+-- case: an unknown function of a user's schema may read tables, and a supplied one does not
+-- expect: z.a <- sales.amount transformation; z.b <- sales.note transformation; z.c <- sales.id transformation
+-- gap: z.a procedure_call
+CREATE TABLE z AS SELECT fx.usd(amount) AS a, public.unaccent(note) AS b, pg_catalog.abs(id) AS c FROM sales;
+
+-- case: supplied functions give no gap
+-- expect: z.b <- sales.note transformation
+CREATE TABLE z AS SELECT public.unaccent(extensions.digest(note)) AS b FROM sales;

@@ -45,3 +45,32 @@ CREATE PROCEDURE p(t TEXT) BEGIN
   PREPARE s FROM @q; EXECUTE s; DEALLOCATE PREPARE s;
 END;
 CALL p('a');
+
+-- case: a session variable outlives the call that sets it, and a later call sees its new value
+-- expect: totals.total <- orders.amount, rates.rate; totals.id <- rates.rate
+CREATE PROCEDURE keep() INSERT INTO totals (total) VALUES (@m);
+CREATE PROCEDURE p() BEGIN
+  SELECT amount INTO @m FROM orders; CALL keep();
+  SET @m = (SELECT rate FROM rates); CALL keep();
+END;
+CALL p();
+INSERT INTO totals (id) VALUES (@m);
+
+-- case: a session variable is not the routine's own of that name
+-- expect: totals.id <- orders.id; totals.total <- rates.rate
+CREATE PROCEDURE p() BEGIN
+  DECLARE n INT;
+  SELECT id INTO n FROM orders;
+  SELECT rate INTO @n FROM rates;
+  INSERT INTO totals (id, total) VALUES (n, @n);
+END;
+CALL p();
+
+-- case: a column that is named like a secret keeps its value in a trigger
+-- table: logins id token
+-- expect: totals.note <- logins.token
+CREATE TRIGGER copied AFTER INSERT ON logins FOR EACH ROW BEGIN
+  DECLARE last_token TEXT;
+  SET last_token = NEW.token;
+  INSERT INTO totals (note) VALUES (last_token);
+END;
