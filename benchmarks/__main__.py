@@ -17,14 +17,14 @@ from statistics import median
 
 import sqlglot
 
-from benchmarks import logs, looker, routines, walks
+from benchmarks import gate, logs, looker, routines, walks
 from benchmarks.processes import HARVESTER, Cost, harvest, measure
 from harvester.config import Config
 from harvester.harvest import run
 
 Row = tuple[str, str]  # the work, and what was measured
 _ENGINES = {"duckdb", "pyarrow", "sqlglot", "snowflake", "google", "psycopg", "distributed", "pydantic"}
-_PARTS = ("real", "small", "large", "snapshots", "walks", "routines", "dashboards", "help", "against")
+_PARTS = ("real", "small", "large", "snapshots", "walks", "routines", "gate", "dashboards", "help", "against")
 
 
 class Bench:
@@ -147,6 +147,14 @@ class Bench:
         small, large = (cost.cpu - self.start_up.cpu for cost in costs)
         measured = f"{large / small:.1f} times the CPU ({large:.0f} CPU-s, {costs[1].megabytes:.0f} MB)"
         yield "30,000 LookML fields, against 3,000", measured
+
+    def gate(self) -> Iterator[Row]:
+        lake = self.work / "lake of models"
+        shutil.rmtree(lake, ignore_errors=True)
+        first = measure(HARVESTER, "harvest", gate.write(self.work / "prod", 2_000, "marts"), "--lake", lake)
+        cost = measure(HARVESTER, "check", gate.write(self.work / "ci", 2_000, "ci", "+"), "--lake", lake)
+        measured = f"{cost.cpu:.0f} CPU-s, {cost.cpu / first.cpu:.1f} times their harvest"
+        yield "`check` of 2,000 dbt models, one of them changed", measured
 
     def against(self) -> Iterator[Row]:
         """This checkout beside another installation. They take turns, since the machine's speed drifts."""

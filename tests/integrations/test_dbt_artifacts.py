@@ -117,7 +117,7 @@ def test_a_tests_result_belongs_to_its_column():
         data_test("summed", "people", "id + 1"),
         ("test.shop.related", related | {"depends_on": parents}),
     )
-    manifest("target", model("people", PEOPLE), model("top", PEOPLE), *tests)
+    manifest("target", model("people", PEOPLE), model("top", PEOPLE), *tests, written_at=at(1))
     found = [("filled", "fail"), ("summed", "warn"), ("related", "pass"), ("filled", "skipped")]
     results = [
         {"unique_id": f"test.shop.{name}", "status": status, "failures": 2, "message": "ann@example.com"}
@@ -130,6 +130,14 @@ def test_a_tests_result_belongs_to_its_column():
         ("dw.marts.people", None, "warn"),
         ("dw.marts.top", "id", "pass"),
     ]
+
+    def suspects(name, hour=3):
+        answer = cli("why", name, "--at", at(2, hour), "--lake", "lake", "--format", "json").json
+        return [found["evidence"] for found in answer["suspects"] if found["reason"] == "test_failed"]
+
+    assert "test.shop.filled fails, on 2 rows." in suspects("marts.people.email")[0]
+    assert suspects("marts.people.id") == [["test.shop.summed warns, on 2 rows."]]
+    assert suspects("top.id") == suspects("marts.people.email", hour=1) == []
 
 
 @pytest.mark.parametrize(

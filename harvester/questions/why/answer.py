@@ -9,12 +9,13 @@ from harvester.lake.reader import Reader
 from harvester.questions.dashboards import bi_systems, last_edit
 from harvester.questions.gaps import Gap, gaps_in_logs, gaps_upstream
 from harvester.questions.places import log_end
-from harvester.questions.records import BEGINNING, Place, Record, TableKey
+from harvester.questions.records import BEGINNING, END, Place, Record, TableKey
 from harvester.questions.walk import ANY_COLUMN
 from harvester.questions.why.history import LOOKBACK, TableHistory, end_abandoned_edges, load_histories
 from harvester.questions.why.logic import body_changes, logic_changes, schema_changes
 from harvester.questions.why.paths import Candidate, ValuePaths, trace
 from harvester.questions.why.runs import absences, new_writers, repeated_loads, unusual_loads
+from harvester.questions.why.tested import failed_tests
 
 _MOST = 10
 # How often each is the cause, other things being equal. They lie close together on purpose: the path, the
@@ -28,6 +29,7 @@ _WEIGHTS = {
     "join_changed": 0.9,
     "run_failed": 0.9,
     "unusual_rows": 0.85,
+    "test_failed": 0.7,
     "routine_changed": 0.6,
     "run_missed": 0.85,
     "run_late": 0.85,
@@ -71,13 +73,14 @@ class Why(Record, frozen=True):
 
 def why(reader: Reader, place: Place, at: datetime | None = None) -> Why:
     """`at` is when the value was seen; by default, the end of the log, or a later edit of a BI project."""
+    tested_by = at or END
     at = at or max(log_end(reader), last_edit(reader, place.system) or BEGINNING)
     at = min(at, reader.as_of or at)
     histories = load_histories(reader, place, at)
     for history in histories.values():
         end_abandoned_edges(history)
     paths = trace(histories, place, at)
-    candidates: list[Candidate] = []
+    candidates = list(failed_tests(reader, paths, at, tested_by))
     for table, reaching in paths.items():
         for find in (
             new_writers,
@@ -221,7 +224,7 @@ def _explains(cause: Candidate, effect: Candidate) -> bool:
         return False
     same_table = cause.path.place.table == effect.path.place.table
     if effect.reason in _ABSENCES:
-        if cause.reason in _ABSENCES:
+        if cause.reason in (*_ABSENCES, "test_failed"):  # dbt skips what follows a failed test
             return not same_table
         return (
             cause.reason == "schema_changed" and effect.reason == "run_failed" and _just_before(cause, effect)
