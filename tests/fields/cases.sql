@@ -270,3 +270,9 @@ CREATE TEMP FUNCTION f(p ANY TYPE, q ANY TYPE) AS (
   (SELECT SUM(a) FROM (SELECT * FROM UNNEST(p) UNION ALL SELECT * FROM UNNEST(q)))
 );
 CREATE TABLE z AS SELECT f(t.l, ARRAY(SELECT AS STRUCT e.a, e.b FROM UNNEST(u.l) e)) AS n FROM t, u;
+
+-- bigquery: a function's struct keeps its fields apart, also one that is called `value`
+-- expect: k <- t.x =; s.key <- t.x =; s.value <- t.y =; a <- t.x =
+CREATE TEMP FUNCTION f(p ANY TYPE, q ANY TYPE) AS (STRUCT(p AS key, q AS value));
+CREATE TEMP FUNCTION g(p INT64, q INT64) RETURNS STRUCT<a INT64, b INT64> AS (STRUCT(p AS b, q AS a));
+CREATE TABLE z AS SELECT f(x, y).key AS k, f(x, y) AS s, g(x, y).a FROM t;

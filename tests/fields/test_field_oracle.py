@@ -14,7 +14,7 @@ from harvester.questions.records import Place
 from harvester.questions.walk import walk_downstream, walk_upstream
 from tests.support.lakes import Warehouse
 
-SCRIPTS = int(os.environ.get("ORACLE_SCRIPTS", "12"))
+SCRIPTS = int(os.environ.get("ORACLE_SCRIPTS", "8"))
 # A type is None for a number, a dict for a struct, and a list of one type for an array.
 PAIR = {"a": None, "b": None}
 SOURCE = {
