@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from harvester.dialects import rules
 from harvester.lineage import model
-from harvester.lineage.model import Column, Context, Create, Edge, Effect, Gap, TableSchema, Write
+from harvester.lineage.fields import path
+from harvester.lineage.model import Column, Context, Create, Edge, Effect, FieldEdge, Gap, TableSchema, Write
 from harvester.lineage.statements.variables import guarded
 from harvester.names import (
     is_temporary,
@@ -376,6 +377,8 @@ def _context(routine: Routine, calling: Context) -> Context:
 def _copy(source: TableSchema, target: Create) -> Write:
     """From one variable into another: by name, else by position, else all into one."""
     held = [name for name, _ in source.columns if not name.startswith(".")]
+    if source.complete and held not in ([], ["value"]) and [c.name for c in target.columns] == ["value"]:
+        return Write(target.table, frozenset(_into_field(source.name, name) for name in held))
     names = {name.lower(): name for name, _ in source.columns}
     edges = set() if source.complete or target.complete else {Edge(source.name, None, None, "direct")}
     for place, (column, _) in enumerate(target.columns or source.columns):
@@ -386,6 +389,12 @@ def _copy(source: TableSchema, target: Create) -> Write:
         edges.update(Edge(source.name, name, column, "direct", "identity") for name in taken)
         edges.update([] if taken else [Edge(None, None, column, "constant")])
     return Write(target.table, frozenset(edges))
+
+
+def _into_field(record: str, name: str) -> Edge:
+    """A record that is taken as one value is a struct, with a field for each of its columns."""
+    part = FieldEdge(None, path([name]), "identity", None, keeps_fields=True)
+    return Edge(record, name, "value", "direct", "identity", fields=(part,))
 
 
 def _follow_tables(effects: list[Effect], actions: list[Action], names: NameResolver) -> None:
