@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from harvester.questions.coverage import Coverage
     from harvester.questions.diff import Diff
     from harvester.questions.impact import Impact
+    from harvester.questions.unused import Unused
     from harvester.questions.upstream import Upstream
     from harvester.questions.why import Why
 
@@ -161,6 +162,13 @@ class Lake:
 
         with self._open(as_of, snapshot) as reader:
             return why(reader, find(reader, name, system), _time(at))
+
+    def unused(self, days: int = 30, *, as_of: Time | None = None, snapshot: int | None = None) -> "Unused":
+        """The tables that nothing needed in the log's last days, dearest first."""
+        from harvester.questions.unused import unused
+
+        with self._open(as_of, snapshot) as reader:
+            return unused(reader, days)
 
     def audit(
         self,

@@ -12,6 +12,7 @@ from harvester.outputs.terminal import note, say
 _TO_TRY = (
     ("Where does revenue come from?", "upstream daily_revenue.revenue"),
     ("It looked too high on 26 November. Why?", "why daily_revenue.revenue --at 2026-11-26"),
+    ("What could be switched off?", "unused"),
     ("What else needs attention? Open report/report.html after:", "report --out report"),
 )
 

@@ -27,6 +27,7 @@ COMMANDS = {
     "diff": ("questions", ASK),
     "why": ("questions", ASK),
     "audit": ("questions", ASK),
+    "unused": ("questions", ASK),
     "check": ("check", ASK),
     "coverage": ("coverage", ASK),
     "sql": ("lake", ASK),

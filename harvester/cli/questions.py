@@ -1,4 +1,4 @@
-"""`harvester upstream`, `impact`, `diff`, `why` and `audit`."""
+"""`harvester upstream`, `impact`, `diff`, `why`, `audit` and `unused`."""
 
 from datetime import datetime
 from pathlib import Path
@@ -153,3 +153,21 @@ def audit(
 
     opened = open_lake(lake, config, as_of, snapshot)
     show_audit(opened.audit(name, since, until, tag=tag, system=system), form)
+
+
+def unused(
+    days: Annotated[int, typer.Option("--days", metavar="N", help="The period: the log's last days.")] = 30,
+    lake: LakeOption = None,
+    config: ConfigOption = None,
+    as_of: AsOfOption = None,
+    snapshot: SnapshotOption = None,
+    form: FormatOption = Format.table,
+) -> None:
+    """List the tables that nobody needs, and what they cost.
+
+    A table is unused if no person, dashboard, export or routine uses it or anything downstream of it. \
+Whatever a gap or a share could hide is left out.
+    """
+    from harvester.outputs.answers.unused import show_unused
+
+    show_unused(open_lake(lake, config, as_of, snapshot).unused(days), form)

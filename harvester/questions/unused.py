@@ -33,8 +33,14 @@ _NAME = re.compile(r"[\w$-]+(?:\.[\w$-]+)*")
 _BOUNDED = {"not_understood", "legacy_sql", "outcome_unknown", "stray_time", "unknown_name", "no_writer"}
 _BOUNDED |= {"unknown_column", "ambiguous_column", "schema_unknown"}
 _HIDE_READERS = ("history_unreadable", "history_lost", "catalog_unreadable")
-_SHARES_SCHEMAS = re.compile(r"\bin\s+(schema|database)\b|\bincludenew\b|\balter\s+share\b.*\bschema\b", re.DOTALL)
+_SHARES_SCHEMAS = re.compile(
+    r"\bin\s+(schema|database)\b|\bincludenew\b|\balter\s+share\b.*\bschema\b", re.DOTALL
+)
 _SHARES_ROLE = re.compile(r"\bgrant\s+database\s+role\b.*\bto\s+share\b", re.DOTALL)
+
+
+class NotCoveredError(HarvesterError):
+    """No log can tell what was used in the period."""
 
 
 class Log(Record, frozen=True):
@@ -185,7 +191,7 @@ def logs_of(reader: Reader, days: int) -> tuple[list[Log], list[Gap]]:
 def _refuse_unless_covered(logs: list[Log]) -> None:
     if all(log.problem for log in logs):
         causes = " ".join(f"The log of {log.system} {log.problem}." for log in logs)
-        raise HarvesterError(
+        raise NotCoveredError(
             causes or "The lake has no log with times, so it cannot tell what is used.",
             "Harvest the whole log of the period, with its reads, or ask about a shorter one with --days.",
         )
@@ -214,7 +220,9 @@ def _needs(reader: Reader, tables: list[UnusedTable], reads: list[tuple[Any, ...
     for table in (table for table in tables if table.reason):
         needs.add(_USERS, Place(table.system, table.table_name), table.reason)
     for system, name, served, is_guess in reads:
-        needs.add(Place(system, served) if served else _USERS, Place(system, name), "named" if is_guess else None)
+        needs.add(
+            Place(system, served) if served else _USERS, Place(system, name), "named" if is_guess else None
+        )
     return needs
 
 
@@ -235,7 +243,9 @@ def _add_gaps(reader: Reader, needs: _Needs, logs: list[Log]) -> list[Gap]:
             users += [Place(bi.get(gap.table_name, ""), gap.table_name, gap.column_name)]
         if sources is not None:
             hidden = [Place(system, name) for system in systems for name in sources]
-        elif gap.reason in _BOUNDED or (gap.affects == "source" and (words or gap.reason not in _HIDE_READERS)):
+        elif gap.reason in _BOUNDED or (
+            gap.affects == "source" and (words or gap.reason not in _HIDE_READERS)
+        ):
             hidden = [p for p in needs.named_in(words, gap.affects == "source") if p.system in systems]
         else:
             hidden = [Place(system, _EVERY) for system in systems]
@@ -251,7 +261,9 @@ def _add_unknown_views(reader: Reader, needs: _Needs) -> list[Place]:
     for system, name, kind in _rows(reader, "unwritten"):
         if kind in ("view", "materialized_view", "dynamic_table"):
             remedy = "Harvest the view's definition, or declare its lineage."
-            gap = Gap(system, name, None, "no_writer", "a view with no known definition", None, "lineage", remedy)
+            gap = Gap(
+                system, name, None, "no_writer", "a view with no known definition", None, "lineage", remedy
+            )
             needs.add(Place(system, name), Place(system, _EVERY), gap)
         else:
             others.append(Place(system, name))

@@ -14,7 +14,7 @@ CREATE OR REPLACE TEMP TABLE work AS FROM internal.work({days});
 -- The tables that exist. A partition or a synonym is only another name for one.
 CREATE OR REPLACE TEMP TABLE existing AS
 SELECT system, table_name, NULL::VARCHAR AS column_name, coalesce(arg_min(kind, standing), 'table') AS kind,
-    internal.dotted(table_name) AS dotted
+    internal.dotted(table_name) AS spelt
 FROM (
     SELECT system, table_name, kind, 1 AS standing FROM store.lives WHERE alive(valid_from, valid_to) AND scratch IS NOT TRUE
     UNION ALL
@@ -136,9 +136,17 @@ WHERE valid_from <= as_of() AND coalesce(valid_to > since, true) AND readings.ta
 WITH resolved AS MATERIALIZED (
     SELECT DISTINCT number, system, table_name, serves, is_loose
     FROM statements JOIN store.readings USING (reading_id) WHERE table_name IS NOT NULL
+), served AS (
+    SELECT number, system, unnest(serves) AS table_name FROM statements
 ), settled AS (
-    SELECT number, dotted, internal.last_part(dotted) AS last
-    FROM (SELECT number, system, table_name FROM resolved UNION SELECT number, system, unnest(serves) FROM statements)
+    SELECT number, spelt, internal.last_part(spelt) AS last
+    FROM (
+        SELECT number, system, table_name FROM resolved
+        UNION FROM served
+        -- A view's definition has no reading.
+        UNION SELECT number, source_system, source_table
+        FROM served JOIN store.links ON target_system = served.system AND target_table = table_name
+    )
     JOIN existing USING (system, table_name)
 ), named AS (
     SELECT number, system, serves, '.' || name AS name
@@ -160,7 +168,7 @@ WITH resolved AS MATERIALIZED (
 ), open AS MATERIALIZED (
     SELECT DISTINCT system, serves, name, internal.last_part(name) AS last
     FROM named ANTI JOIN settled
-        ON settled.number = named.number AND settled.last = internal.last_part(name) AND ends_with(dotted, name)
+        ON settled.number = named.number AND settled.last = internal.last_part(name) AND ends_with(spelt, name)
 ), found AS (
     -- A scratch table's sources are for the next write only if they reach it, or a view.
     SELECT system, table_name, false AS is_guess, if(is_loose AND serves <> [] AND NOT EXISTS (
@@ -170,10 +178,10 @@ WITH resolved AS MATERIALIZED (
     FROM resolved
     UNION ALL
     SELECT open.system, table_name, true, serves
-    FROM open JOIN existing ON existing.system = open.system AND internal.last_part(dotted) = last AND ends_with(dotted, name)
+    FROM open JOIN existing ON existing.system = open.system AND internal.last_part(spelt) = last AND ends_with(spelt, name)
     UNION ALL
     SELECT system, table_name, true, serves
-    FROM (FROM open WHERE '*' IN name) JOIN existing USING (system) WHERE dotted GLOB '*' || name
+    FROM (FROM open WHERE '*' IN name) JOIN existing USING (system) WHERE spelt GLOB '*' || name
 )
 SELECT DISTINCT system, table_name, unnest(if(serves = [], [NULL], serves)), is_guess FROM found ORDER BY ALL;
 

@@ -38,7 +38,9 @@ def saving_text(saving: Saving) -> str:
     work = spent(saving.credits, saving.bytes_billed, saving.cost, saving.currency)
     parts = [f"{work} in {counted(saving.days, 'day')}"] if work else []
     if saving.size_bytes:
-        price = "" if saving.storage_cost is None else f" ({saving.storage_cost:,.2f} {saving.currency} a month)"
+        price = (
+            "" if saving.storage_cost is None else f" ({saving.storage_cost:,.2f} {saving.currency} a month)"
+        )
         parts.append(f"{size(saving.size_bytes)} of storage{price}")
     return f"Switching them off would save {', and '.join(parts)}." if parts else ""
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
+from harvester.outputs.answers.unused import LEAVES_OUT, saving_text, size, spent
 from harvester.outputs.coverage import NO_OWNER, qualified
 from harvester.outputs.report import wording
 from harvester.outputs.report.wording import some, who_and_when
@@ -202,19 +203,34 @@ class Sections:
         return Section("personal-data", "Personal data", about, copies.total, "bad", none, [copies])
 
     def _orphans(self) -> Section:
-        orphans = self._report.orphans
+        orphans, saving = self._report.orphans, self._report.saving
 
         def row(orphan: Orphan) -> tuple[str | int, ...]:
             columns = some(orphan.column_names) if orphan.column_names else orphan.columns
             return self.name(orphan.system, orphan.table_name), orphan.owner or "", columns
 
+        def with_cost(orphan: Orphan) -> tuple[str | int, ...]:
+            cost = spent(
+                orphan.credits, orphan.bytes_billed, orphan.cost, saving.currency if saving else None
+            )
+            return *row(orphan), cost, size(orphan.size_bytes)
+
         headings = ("Table", "Owner", "Columns")
         blocks = [
             _table("Tables that nothing writes", headings, orphans.unwritten_tables, row),
-            _table("Tables that nothing reads", headings, orphans.unread_tables, row),
+            _table(
+                "Tables that nothing needs", (*headings, "Cost", "Size"), orphans.unread_tables, with_cost
+            ),
             _table("Columns that nothing reads", headings, orphans.unread_columns, row),
         ]
-        about = "In the catalog, but with no writer, or with no reader in the log's last 30 days."
+        about = "Tables with no writer. The log cannot tell what is unused: `harvester unused` says why."
+        if saving:
+            period = f"the log's last {counted(saving.days, 'day')}"
+            about = f"Tables with no writer, and what nothing has used in {period}."
+            if saving.days < 30:
+                about += " That is the whole log, and too short to delete anything by."
+            if saved := saving_text(saving):
+                about += f" {saved.replace('them', 'the tables that nothing needs')} {LEAVES_OUT}"
         none = "No orphans." if self._report.coverage else _NO_CATALOG
         return Section("orphans", "Orphans", about, sum(b.total for b in blocks), "plain", none, blocks)
 

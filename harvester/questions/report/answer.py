@@ -6,6 +6,7 @@ from harvester.lineage.fields import extended
 from harvester.questions.coverage import Coverage
 from harvester.questions.gaps import Gap
 from harvester.questions.records import Record
+from harvester.questions.unused import Saving
 
 
 class Downstream(Record, frozen=True):
@@ -146,6 +147,10 @@ class Orphan(Record, frozen=True):
     owner: str | None
     columns: int
     column_names: tuple[str, ...] = ()  # where only some of its columns are meant
+    bytes_billed: int | None = None  # these four are of a table that nothing needs, as in `unused`
+    credits: float | None = None
+    cost: float | None = None
+    size_bytes: int | None = None
 
 
 class Orphans(Record, frozen=True):
@@ -240,6 +245,7 @@ class Report(Record, frozen=True):
     anomalies: tuple[Anomaly, ...]
     not_measured: tuple[NotMeasured, ...]
     orphans: Orphans
+    saving: Saving | None  # of its unread tables. None if the log cannot tell which those are.
     personal_tags: tuple[str, ...]
     personal_data: tuple[UntaggedCopy, ...]
     accepted: tuple[Accepted, ...]

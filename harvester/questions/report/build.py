@@ -36,6 +36,7 @@ from harvester.questions.report.causes import causes, downstream
 from harvester.questions.report.memory import LastReport, trend, worse
 from harvester.questions.report.sources import sources
 from harvester.questions.statements import statistics
+from harvester.questions.unused import NotCoveredError, Unused, logs_of, unused
 
 _PERIOD, _LONGEST_PERIOD = timedelta(days=7), timedelta(days=31)
 _MOST_WALKS = 10
@@ -68,6 +69,7 @@ def build_report(
     broken, failed, unusual, unmeasured = causes(reader, period)
     accept = Acceptance(waivers, now.date())
     changes, left_out = drift(reader, _drift_start(reader, end - period, last))
+    dead = _unused(reader) if measured else None
     report = Report(
         generated_at=now,
         snapshot_id=reader.manifest.snapshot_id,
@@ -85,7 +87,8 @@ def build_report(
         drift_tables_left_out=left_out,
         anomalies=_traced(reader, unusual),
         not_measured=tuple(unmeasured),
-        orphans=accept.orphans(orphans(reader)) if measured else Orphans(),
+        orphans=accept.orphans(orphans(reader, dead)) if measured else Orphans(),
+        saving=dead.saving if dead else None,
         personal_tags=tuple(tags),
         personal_data=tuple(untagged_copies(reader, tags, fields)),
         accepted=tuple(dict.fromkeys(accept.accepted)),
@@ -174,14 +177,29 @@ def _joined(expressions: list[str | None]) -> str | None:
     return "; ".join(sorted(set(filter(None, expressions)))) or None
 
 
-def orphans(reader: Reader) -> Orphans:
+def _unused(reader: Reader) -> Unused | None:
+    """Over 30 days, or over as many as a younger lake has."""
+    days = max((log.log_days for log in logs_of(reader, 1)[0]), default=0)
+    try:
+        return unused(reader, max(min(days, 30), 1))
+    except NotCoveredError:
+        return None
+
+
+def orphans(reader: Reader, dead: Unused | None) -> Orphans:
     """Like the two functions below, it needs the temporary tables that `coverage` leaves."""
-    unread = _rows(reader, "unread")
+    unread, widths = _rows(reader, "unread"), {(s, name): n for s, name, n in _rows(reader, "widths")}
+    tables = {(table.system, table.table_name): table for table in (dead.tables if dead else ())}
     return Orphans(
         unwritten_tables=tuple(Orphan(*row) for row in _rows(reader, "unwritten")),
-        unread_tables=tuple(Orphan(*table) for *table, whole, _ in unread if whole),
+        unread_tables=tuple(
+            Orphan(*key, t.owner, widths.get(key, 0), (), t.bytes_billed, t.credits, t.cost, t.size_bytes)
+            for key, t in tables.items()
+        ),
         unread_columns=tuple(
-            replace(Orphan(*table), column_names=tuple(names)) for *table, whole, names in unread if not whole
+            replace(Orphan(*table), column_names=tuple(names))
+            for *table, whole, names in unread
+            if not whole and tuple(table[:2]) not in tables
         ),
     )
 

@@ -66,6 +66,9 @@ GROUP BY system, table_name
 HAVING bool_and(reason IS NOT DISTINCT FROM 'no_writer')
 ORDER BY columns DESC, system, table_name;
 
+-- name: widths
+SELECT system, table_name, count(*) FROM states GROUP BY ALL;
+
 -- name: unread
 -- A table is left out if a gap could hide its reader, or if its system has no log.
 WITH uses AS MATERIALIZED (

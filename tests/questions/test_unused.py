@@ -1,0 +1,189 @@
+"""One generated month with known costs, in which every way to be needed, or to seem so, is planted."""
+
+import csv
+import json
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from harvester import HarvesterError, Lake
+from tests.support.cli import cli
+from tests.support.lakes import Warehouse
+
+START = datetime(2026, 11, 1, 1, tzinfo=UTC)
+FED = "live exported routine shared kept in_cte garbled failed scratched old_name charted uncharted"
+
+
+def dbt(node, sql):
+    return f'{sql} /* {{"app": "dbt", "node_id": "{node}"}} */'
+
+
+def build(table, source="src"):
+    return f"create or replace table {table} as select id, v from {source}"
+
+
+# Each with the table whose cost it is.
+NIGHTLY = [
+    *((f"copy into {name} from 's3://in/{name}/'", name) for name in ("src", "dead_raw")),
+    *((build(name), name) for name in ("live", "dev.live")),
+    (dbt("model.p.dead_mid", "create or replace temp table step as select * from dead_raw"), "dead_mid"),
+    (dbt("model.p.dead_mid", "insert into dead_mid select step.* from step join src using (id)"), "dead_mid"),
+    (build("dead_end", "dead_mid"), "dead_end"),
+    (dbt("test.p.unique_dead_end", "select id from dead_end group by 1 having count(*) > 1"), None),
+]
+ONCE = [
+    *(build(name) for name in FED.split()[1:]),
+    "create view live_view as with spare as (select * from in_cte) select id, v from live",
+    "create view dead_view as select id from dead_end",
+    "copy into 's3://out/a/' from exported",
+    "create function top() returns int as 'select max(v) from db.s.routine'",
+    "grant usage on schema db.s to share partners",
+    "grant select on table db.s.shared to share partners",
+]
+LOOKML = {
+    "m.model.lkml": 'connection: "c"\ninclude: "*.view"\ninclude: "*.dashboard"\n'
+    "explore: charted {}\nexplore: uncharted {}",
+    "v.view.lkml": "\n".join(
+        f"view: {name} {{ sql_table_name: db.s.{name} ;; dimension: v {{ sql: ${{TABLE}}.v ;; }} }}"
+        for name in ("charted", "uncharted")
+    ),
+    "d.dashboard.lookml": "- dashboard: d\n  elements:\n"
+    "  - {name: e, model: m, explore: charted, fields: [charted.v]}",
+}
+DEAD = {"dead_raw", "dead_mid", "dead_end", "dead_view", "dev.live", "uncharted"}
+
+
+def short(name):
+    return name.lower().removeprefix("db.").removeprefix("s.")
+
+
+def save(path, rows):
+    with path.open("w", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(rows)
+    return path
+
+
+@pytest.fixture(scope="module")
+def month(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("month")
+    log, late, credits, scanned = [], [], Counter(), Counter()
+
+    def run(day, text, table=None, user="etl", status="SUCCESS"):
+        n = len(log) + 1
+        at = (START + timedelta(days=day, seconds=20 * n)).isoformat()
+        names = {"query_id": f"q{n}", "database_name": "DB", "schema_name": "S", "user_name": user}
+        facts = {"session_id": f"{user}{day}", "execution_status": status, "bytes_scanned": 1000 * n}
+        log.append({"query_text": text, "start_time": at, "end_time": at} | names | facts)
+        parts = {"credits_attributed_compute": n / 64, "credits_used_query_acceleration": n % 2 or None}
+        late.append({"query_id": f"q{n}", "start_time": at} | parts)
+        credits[table] += n / 64 + n % 2
+        scanned[table] += 1000 * n
+
+    for day in range(30):
+        for text, table in NIGHTLY:
+            run(day, text, table)
+        for text in ONCE if day == 0 else ():
+            run(day, text, "uncharted" if "uncharted" in text else None)
+        run(day, "select * from live_view as a, src as b where a.id = b.id", user=f"svc{day % 3}")
+    run(9, "select v frum ((( garbled", user="ann")
+    run(9, "select nothing from failed", user="ann", status="FAIL")
+    run(9, "create temp table mine as select id from src where id in (select id from scratched)", user="bo")
+    run(9, "select * from mine", user="bo")
+    run(9, "insert into dead_end select id, id from mine where false", "dead_end", "bo", "FAIL")
+    run(9, "select * from old_name", user="cy")
+    run(10, "alter table old_name rename to new_name")
+    run(28, build("brand_new"))
+
+    about = {"table_catalog": "DB", "table_schema": "S"}
+    columns = [
+        about | {"table_name": table, "column_name": column, "comment": f"The {column} of {table}"}
+        for table in ("SRC", "DEAD_RAW", "DEAD_MID", "DEAD_END")
+        for column in ("ID", "V")
+    ]
+    sizes = [about | {"table_name": "DEAD_RAW", "bytes": 2**39, "comment": "Clicks"}]
+    (folder / "looks").mkdir()
+    for name, text in LOOKML.items():
+        (folder / "looks" / name).write_text(text)
+    config = folder / "harvester.yaml"
+    config.write_text(json.dumps({"tags": {"keep": ["s.kept"]}, "prices": {"credit": 2, "tib_stored": 40}}))
+    options = ("--lake", folder / "lake", "--config", config, "--dialect", "snowflake")
+    files = {"log": log, "columns": columns, "tables": sizes, "early": late[:50]}
+    cli(
+        "harvest", *(save(folder / f"{n}.csv", rows) for n, rows in files.items()), folder / "looks", *options
+    )
+    cli("harvest", save(folder / "late.csv", late[20:]), *options)
+    return Lake(folder / "lake"), credits, scanned, folder
+
+
+def test_exactly_the_dead_chains_are_listed_with_their_exact_costs(month):
+    lake, credits, scanned, _ = month
+    answer = lake.unused()
+    found = {short(table.table_name): table for table in answer.tables}
+    assert found.keys() == DEAD
+    for name in DEAD - {"dead_view"}:
+        assert (found[name].credits, found[name].bytes_scanned) == (credits[name], scanned[name]), name
+    assert [found[name].writes for name in ("dead_mid", "dead_end")] == [30, 30]
+    assert (found["dead_mid"].writer, found["dead_mid"].feeds) == ("model.p.dead_mid", ("DB.S.DEAD_END",))
+    assert next(iter(found)) == "dead_mid"
+    saving = answer.saving
+    assert (saving.cost, saving.storage_cost) == (2 * sum(table.credits for table in answer.tables), 20)
+    assert {short(table.table_name): table.reason for table in answer.left_out} == {
+        "shared": "shared",
+        "kept": "keep",
+        "in_cte": "named",
+        "failed": "named",
+        "garbled": "not_understood",
+        "brand_new": "new",
+    }
+
+
+def test_the_views_add_up(month):
+    lake, credits, scanned, _ = month
+    totals = (sum(credits.values()), sum(scanned.values()))
+    assert lake.sql("SELECT sum(credits), sum(bytes_scanned) FROM queries").fetchall() == [totals]
+    of = "FROM table_usage WHERE table_name = 'DB.S.LIVE_VIEW'"
+    assert lake.sql(f"SELECT reads, readers, writes {of}").fetchall() == [(30, 3, 1)]
+    of = "FROM column_usage WHERE table_name = 'DB.S.DEAD_END' ORDER BY 1"
+    assert lake.sql(f"SELECT column_name, reads {of}").fetchall() == [("ID", 30), ("V", 0)]
+    assert lake.sql("SELECT * EXCLUDE (system, last_seen) FROM joins ORDER BY 1").fetchall() == [
+        ("DB.S.DEAD_RAW", "ID", "DB.S.SRC", "ID", 30, 1),
+        ("DB.S.LIVE_VIEW", "ID", "DB.S.SRC", "ID", 30, 3),
+    ]
+    of = "FROM catalog_columns WHERE table_name = 'DB.S.DEAD_RAW' AND column_name = 'V'"
+    assert lake.sql(f"SELECT description, table_description {of}").fetchall() == [
+        ("The V of DEAD_RAW", "Clicks")
+    ]
+
+
+def test_the_report_agrees_and_a_longer_period_is_refused(month):
+    lake, _, _, folder = month
+    cli("report", "--lake", folder / "lake", "--out", folder / "report")
+    report = json.loads((folder / "report/report.json").read_text())
+    assert {short(table["table_name"]) for table in report["orphans"]["unread_tables"]} == DEAD
+    assert f"({report['saving']['cost']:,.2f} USD) in 30 days" in (folder / "report/report.md").read_text()
+    with pytest.raises(HarvesterError, match="covers only 30 days"):
+        lake.unused(31)
+
+
+def test_what_is_blind_spares_every_table_and_a_log_with_a_hole_or_no_reads_is_refused(tmp_path):
+    warehouse = Warehouse(tmp_path, tables={"DB.PUBLIC.SRC": ["ID", "V"]})
+    warehouse.run(build("dead"), build("live"))
+    for _ in range(6):
+        warehouse.run("select * from live", after=timedelta(days=1))
+    warehouse.run("call unknown_procedure()", after=timedelta(days=1))
+    for _ in range(3):
+        warehouse.run(build("dead"), after=timedelta(days=1))
+    warehouse.run("select * from live", after=timedelta(days=9))
+    warehouse.harvest()
+    lake = Lake(warehouse.lake)
+
+    assert [t.table_name for t in lake.unused(5, as_of="2026-03-08 12:00").tables] == ["DB.PUBLIC.DEAD"]
+    blind = lake.unused(5, as_of="2026-03-10")
+    assert (blind.tables, [t.reason for t in blind.left_out]) == ((), ["procedure_call"])
+    assert blind.gaps[0].reason == "procedure_call"
+    with pytest.raises(HarvesterError, match="only reads"):
+        lake.unused(2, as_of="2026-03-12 12:00")
+    assert "no query between 2026-03-12 and" in warehouse.cli("unused", "--days", "19", expect=2).stderr
