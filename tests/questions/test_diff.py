@@ -89,3 +89,19 @@ def test_a_write_that_was_not_understood_is_named(warehouse):
     warehouse.run("insert into t select )( from s", at="2026-03-03")
     warehouse.harvest()
     assert [gap["query_id"] for gap in ask(warehouse, "diff", "2026-03-02")["gaps"]] == ["q2"]
+
+
+def test_a_new_cast_is_a_new_type_and_an_edited_statement_leaves_its_copy(tmp_path):
+    warehouse = Warehouse(tmp_path)
+    for day in range(5):
+        cast, source = ("int", "email") if day < 3 else ("text", "city")
+        warehouse.run(
+            f"create or replace table typed as select id::{cast} as id from people",
+            f"insert into contacts (v) select {source} from people",
+            at=f"2026-03-0{day + 1}",
+        )
+    warehouse.harvest()
+    assert warehouse.sql("SELECT column_name, change FROM store.changes") == [("ID", "type_changed")]
+    assert warehouse.edges() == {"people.id > typed.id", "people.city > contacts.v"}
+    [copy] = ask(warehouse, "audit", "people.email")["copies"]
+    assert (copy["column_name"], copy["held_until"]) == ("V", None)
