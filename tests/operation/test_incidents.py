@@ -1,13 +1,13 @@
 """Twelve nights of one warehouse, in which each incident has a schema and an owner of its own."""
 
 import json
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from tests.operation.conftest import ConfiguredWarehouse, serving
 
-OWNERS = ("script", "model", "denied", "col", "casc", "routine", "paid", "edited", "calm", "dev")
+OWNERS = ("script", "model", "denied", "col", "casc", "routine", "paid", "edited", "new", "calm", "dev")
 SCHEMAS = {"prod": "model", "dev": "dev"}
 
 
@@ -37,6 +37,7 @@ def night(w, day):
         w.log(hour + 0.1, "insert into script.second select b from raw.t", session="script")
         dbt(w, hour + 0.2, "child", "select a from model.parent")
     dbt(w, hour + 0.1, "parent", "select a from raw.t where b = 'x'", **fails("division by zero"))
+    w.log(hour, f"insert into new.t select {'oops' if bad else 'a'} from raw.t", **fails("no column oops"))
     w.log(hour + 1, "select a from denied.t", user="bi", **fails("permission denied for table t"))
 
     if day == 10:
@@ -108,6 +109,7 @@ def test_each_incident_is_one_alert_to_its_owner_with_the_cause_first(lived):
     causes = {
         "script": "db.script.first could not be written by etl: invalid input syntax for type integer",
         "model": "db.model.parent could not be written by model.shop.parent: division by zero",
+        "new": "db.new.t could not be written by etl: no column oops",
         "denied": "db.denied.t could not be read by bi: permission denied",
         "col": "db.col.t.b was dropped",
         "casc": "was dropped by a CASCADE",
@@ -128,13 +130,14 @@ def test_the_report_says_what_follows_from_what(lived):
     report = lived[0].report()
     assert {(f["table_name"], f["times"], bool(f["follows"])) for f in report["failures"]} == {
         (f"db.{name}", 2, name.startswith("c"))
-        for name in ("script.first", "model.parent", "denied.t", "col.t", "casc.v", "casc.w")
+        for name in ("script.first", "model.parent", "new.t", "denied.t", "col.t", "casc.v", "casc.w")
     }
     assert {(a["table_name"], a["kind"], a["follows"]) for a in report["anomalies"]} == {
         ("db.script.first", "late", "db.script.first"),
         ("db.script.second", "late", "db.script.first"),
         ("db.model.parent", "late", "db.model.parent"),
         ("db.model.child", "late", "db.model.parent"),
+        ("db.new.t", "late", "db.new.t"),
         ("db.paid.t", "rows", None),
         ("db.calm.slow", "slow", None),
     }
@@ -151,6 +154,28 @@ def test_a_changed_constant_shows_in_diff_and_why_without_its_value(lived):
     first = w.run("why", "paid.t.a", "--format", "json").json["suspects"][0]
     assert (first["reason"], first["query_id"]) == ("filter_changed", changed[0]["changed_in"])
     assert "refunded" not in str([first, changed])
+
+
+def test_a_waiver_accepts_a_finding_until_its_day(warehouse, webhook):
+    today = datetime.now(UTC).date()
+    warehouse.catalog({"s.t": "a", "s.idle": "a"})
+    warehouse.log(0, "alter table s.t add b int", "copy s.t from stdin", "select b from s.t", user="bi")
+    warehouse.log(1, "alter table s.t drop column b")
+    warehouse.configure(alerts=[webhook.url()], waivers="waivers.yaml")
+
+    def report(expires):
+        entries = [{"name": name, "reason": "Known.", "expires": str(expires)} for name in ("t.b", "s.idle")]
+        (warehouse.folder / "waivers.yaml").write_text(json.dumps(entries))
+        warehouse.harvest()
+        found = warehouse.report()
+        lists = (found["breaks"], found["orphans"]["unwritten_tables"], found["coverage"]["remedies"])
+        assert found["coverage"]["completeness"] < 0.95
+        return [len(one) for one in lists], {one["kind"] for one in found["accepted"]}
+
+    assert report(today + timedelta(days=1)) == ([0, 0, 0], {"break", "orphan", "gap"})
+    assert webhook.alerts() == []
+    assert report(today - timedelta(days=1)) == ([1, 1, 1], set())
+    assert len(webhook.alerts()) == 2
 
 
 def test_a_mended_break_does_not_leave_its_failure_to_alert_unless_it_fails_again(warehouse, webhook):

@@ -79,7 +79,7 @@ class Waiver:
 
 
 def configured_waivers(config: Config | None) -> list[Waiver]:
-    return read_waivers(config.path(config.waivers)) if config and getattr(config, "waivers", None) else []
+    return read_waivers(config.path(config.waivers)) if config and config.waivers else []
 
 
 def read_waivers(path: Path) -> list[Waiver]:

@@ -33,7 +33,8 @@ class Jobs:
 
     def _failed(self, reader: Reader) -> Iterator[FailedJob]:
         rows = _rows(reader, "failures", development=["".join(table) for table in self.development])
-        for system, user, writer, writes, reads, places, stopped, *run, error, last_worked in rows:
+        for system, user, writer, writes, reads, places, stopped, *run in rows:
+            first, last, times, query_id, error, worked = run
             tables = [name for name in writes or reads if (system, name) not in self.development]
             if not tables:
                 continue
@@ -41,5 +42,7 @@ class Jobs:
             table = max(tables, key=lambda name: plain(last_part(name)) in (error or "").lower())
             also = tuple(name for name in (*writes, *stopped) if name != table)
             kind = "write" if writes else "read"
-            failure = Failure(system, table, kind, user, writer, *run, error, last_worked, also)
+            failure = Failure(
+                system, table, kind, user, writer, first, last, times, query_id, error, worked, also
+            )
             yield FailedJob(failure, [Place(system, *place) for place in places])

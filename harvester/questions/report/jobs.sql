@@ -108,9 +108,9 @@ WITH streaks AS MATERIALIZED (
         -- By an edit of its SQL, or by a rebuild.
         bool_or(w.last_worked > f.last_failed AND (w.writer = f.writer
             OR w.user_name IS NOT DISTINCT FROM f.user_name AND (f.runs = 0 OR w.first_tried > f.first_failed))) AS made_good,
-        -- New SQL that fails at the time of day of a regular job, which has not run since.
-        bool_or(len(w.days) >= 3 AND w.user_name IS NOT DISTINCT FROM f.user_name AND w.last_worked < f.first_failed - INTERVAL 2 HOURS
-            AND (epoch(f.first_failed - w.last_worked) + 3600) % 86400 < 7200) AS stands_in
+        -- New SQL that came at the time of day of a regular job, which has not run since.
+        bool_or(len(w.days) >= 3 AND w.user_name IS NOT DISTINCT FROM f.user_name AND w.last_worked < f.first_tried - INTERVAL 2 HOURS
+            AND (epoch(f.first_tried - w.last_worked) + 3600) % 86400 < 7200) AS stands_in
     FROM (SELECT *, unnest(tables) AS table_name FROM failing) AS f JOIN writers AS w USING (system, table_name)
     GROUP BY f.id
 ), stopped AS (
@@ -132,7 +132,7 @@ SELECT
     first_failed, last_failed, times, failed_query, error, last_worked
 FROM failing AS f LEFT JOIN beside USING (id) LEFT JOIN stopped USING (id)
 WHERE NOT coalesce(made_good, false)
-    AND (len(days) >= 3 OR runs = 0 AND stands_in OR regexp_matches(writer, '^(model|snapshot|seed)\.') AND EXISTS (
+    AND (len(days) >= 3 OR stands_in OR regexp_matches(writer, '^(model|snapshot|seed)\.') AND EXISTS (
         FROM builders AS b WHERE b.system = f.system
             AND b.user_name IS NOT DISTINCT FROM f.user_name AND b.dbt_target IS NOT DISTINCT FROM f.dbt_target
     ))
