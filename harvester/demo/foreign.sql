@@ -3,5 +3,5 @@ SELECT 1 FROM store.runs WHERE system <> $system OR NOT starts_with(query_id, $p
 UNION ALL
 SELECT 1 FROM store.listings WHERE system <> $system OR NOT starts_with(table_name, 'SHOP.')
 UNION ALL
-SELECT 1 FROM store.edges WHERE system <> $system
+SELECT 1 FROM store.edges WHERE system <> $system AND writer IS DISTINCT FROM 'looker:shop_bi'
 LIMIT 1;

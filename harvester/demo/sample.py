@@ -2,8 +2,8 @@
 
 import csv
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from datetime import date, timedelta
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime, time, timedelta
 from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -35,6 +35,7 @@ class Sample:
     config: Path
     catalog: Path
     logs: tuple[Path, ...]  # oldest first
+    project: Path  # of LookML
 
 
 def write_sample(folder: Path) -> Sample:
@@ -45,7 +46,10 @@ def write_sample(folder: Path) -> Sample:
     catalog = _write_csv(folder / "columns.csv", _columns(tables))
     periods = [DAYS[start : start + _DAYS_IN_A_LOG] for start in range(0, len(DAYS), _DAYS_IN_A_LOG)]
     logs = [_write_csv(folder / f"query_history_{days[-1]}.csv", _history(days)) for days in periods]
-    return Sample(config, catalog, tuple(logs))
+    (project := folder / "looker").mkdir()
+    for file in (shop / "looker").iterdir():
+        (project / file.name).write_bytes(file.read_bytes())
+    return Sample(config, catalog, tuple(logs), project)
 
 
 def _columns(tables: dict[str, list[str]]) -> Iterator[Row]:
@@ -107,7 +111,11 @@ def harvest_demo(lake: str, progress: Progress) -> DemoLake:
         for log in sample.logs:
             progress(f"Harvesting {log.name}")
             catalogs = [sample.catalog] if log == sample.logs[0] else []
-            harvest(config, HarvestRequest(lake, [log], catalogs, "snowflake", _SYSTEM, workers=1))
+            request = HarvestRequest(lake, [log], catalogs, "snowflake", _SYSTEM, workers=1)
+            if log == sample.logs[1]:  # the project is as old as this log, and the catalog is not
+                its_end = datetime.combine(DAYS[2 * _DAYS_IN_A_LOG], time(), UTC)
+                request = replace(request, paths=[log, sample.project], now=its_end)
+            harvest(config, request)
     with open_reader(lake) as reader:
         ((statements, tables, edges),) = reader.db.execute(
             "SELECT (SELECT count(*) FROM store.runs), (SELECT count(*) FROM internal.catalog_tables), "

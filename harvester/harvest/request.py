@@ -31,6 +31,7 @@ class HarvestRequest:
     encoding: str | None = None
     date_order: str | None = None
     timezone: str | None = None
+    now: datetime | None = None  # for the demo: when what has no time of its own takes effect
 
 
 @dataclass(slots=True)

@@ -103,7 +103,7 @@ class _Harvest:
         self._intake = self._new_intake()
 
     def _new_intake(self) -> Intake:
-        return Intake(self._txn, self._config, self._systems, datetime.now(UTC))
+        return Intake(self._txn, self._config, self._systems, self._request.now or datetime.now(UTC))
 
     def run(self, sources: list[Source]) -> None:
         if (

@@ -7,5 +7,7 @@ owners:
   "shop.marts.*": analytics
   "shop.finance.*": finance
   "shop.marketing.*": marketing
+  "shop_bi.weekly_trading": finance
+  "shop_bi.growth": marketing
 tags:
   pii: ["*.email", "*.full_name", "*.phone"]
