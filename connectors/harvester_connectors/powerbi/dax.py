@@ -13,7 +13,6 @@ from harvester_connectors.powerbi.m_syntax import Unreadable
 from harvester_connectors.powerbi.m_values import as_role
 
 Uses = tuple[Use, ...]
-_FLOWING = ("identity", "transformation", "aggregation")
 _MOST_WORK = 500_000
 _ITERATORS = """SUMX AVERAGEX MINX MAXX COUNTX COUNTAX PRODUCTX MEDIANX GEOMEANX CONCATENATEX RANKX STDEVX.P
     STDEVX.S VARX.P VARX.S PERCENTILEX.INC PERCENTILEX.EXC"""
@@ -231,19 +230,16 @@ class Formula:
             given = values.pop(place)
             flowing = self._flat([values.pop()]) if function == "LOOKUPVALUE" and len(values) % 2 else ()
             return replace(given, uses=given.uses + flowing + self._flat(values, role))
-        if iterates:
-            flowing = self._flat(values[1:2], "aggregation") + self._flat(
-                values[2:], "sort" if function == "CONCATENATEX" else "aggregation"
-            )
-            counts = not any(use.transform in _FLOWING for use in flowing)
-            return _Value(
-                flowing
-                + self._flat(
-                    [values[0] if counts else replace(values[0], whole=())],
-                    "aggregation" if counts else "group_by",
-                )
-            )
-        return self._function(function, values, scope)
+        return self._total(function, *values) if iterates else self._function(function, values, scope)
+
+    def _total(self, function: str, rows: _Value, *formulas: _Value) -> _Value:
+        """Of a formula over a table's rows. If that uses no field, it counts them."""
+        others = "sort" if function == "CONCATENATEX" else "aggregation"
+        uses = self._flat(formulas[:1], "aggregation") + self._flat(formulas[1:], others)
+        if not any(use.transform == "aggregation" for use in uses):
+            return _Value(uses + self._flat([rows], "aggregation"))
+        keys = tuple(column for column in rows.columns if column.table)
+        return _Value(uses + self._flat([_Value(rows.uses, keys)], "group_by"))
 
     def _table(self, expression: Expression, scope: _Scope) -> _Value:
         """Where only a table may stand, an unknown word is one."""

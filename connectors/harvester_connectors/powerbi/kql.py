@@ -115,8 +115,12 @@ def _default_name(tokens: Tokens) -> str | None:
     match tokens:
         case [str(function), ["(", *inner]] if _KEEPS_NAME.fullmatch(function):
             return _default_name(_split(inner, ",")[0])
-        case [*path] if path and all(map(_is_name, path[::2])) and all(dot == "." for dot in path[1::2]):
-            return "_".join(map(_name, path[::2]))
+        case [name] if _is_name(name):
+            return _name(name)
+        case [*whole, ".", str(key) | _Name(key)]:
+            return (name := _default_name(whole)) and f"{name}_{key}"
+        case [*whole, ["[", (str(key),)]]:
+            return (name := _default_name(whole)) and f"{name}_{key[1:-1]}"
     return None
 
 
@@ -269,19 +273,7 @@ class _Query:
                 olds = tuple(_name(one[2]) for one in _split(rest, ","))
                 return self._with(table, list(self._fields(table, rest)), olds)
             case "summarize":
-                totals, keys, *_ = *_split(rest, "by"), []
-                fields = [*self._fields(table, keys), *self._fields(table, totals, "aggregation")]
-                keeps_all = any(
-                    isinstance(token, list) and ["*"] in _split(token[1:], ",") for token in totals
-                )
-                grouping = self._steps.field(
-                    "",
-                    list(
-                        self._values(table, [t for item in _split(keys, ",") for t in _split(item, "=")[-1]])
-                    ),
-                    role="group_by",
-                )
-                return self._with(table, fields, () if keeps_all else ("*",), grouping)
+                return self._summarize(table, rest)
             case "parse" | "parse-where":
                 source, pattern = _split(rest, "with")
                 names = (
@@ -296,14 +288,29 @@ class _Query:
                         for name in names
                     ],
                 )
+        return self._with_others(table, operator, rest, str(options.get("kind")))
+
+    def _with_others(self, table: _Table, operator: str, rest: Tokens, kind: str) -> _Table:
+        match operator:
             case "partition" if rest[-1][0] == "(":
                 return self._pipeline(rest[-1][1:], table)
             case "union":
                 return self._union([table], rest)
             case "join" | "lookup":
                 other, keys = _split(rest, "on")
-                return self._join(table, self._source(other), keys, str(options.get("kind")))
+                return self._join(table, self._source(other), keys, kind)
         raise ValueError
+
+    def _summarize(self, table: _Table, rest: Tokens) -> _Table:
+        totals, keys, *_ = *_split(rest, "by"), []
+        fields = [*self._fields(table, keys), *self._fields(table, totals, "aggregation")]
+        keeps_all = any(isinstance(token, list) and ["*"] in _split(token[1:], ",") for token in totals)
+        grouping = self._steps.field(
+            "",
+            list(self._values(table, [t for item in _split(keys, ",") for t in _split(item, "=")[-1]])),
+            role="group_by",
+        )
+        return self._with(table, fields, () if keeps_all else ("*",), grouping)
 
     def _union(self, sides: list[_Table], rest: Tokens) -> _Table:
         while rest[1:2] == ["="] and rest[0] != "withsource":

@@ -1,23 +1,20 @@
-"""The model of a `.pbix`. It is a SQLite file among the data, in a stream that XPress9 compresses."""
+"""The model of a `.pbix`. It is kept in the tables of a SQLite file."""
 
 import sqlite3
-import struct
+import subprocess
+import sys
 import zipfile
-from collections.abc import Iterator
 from contextlib import closing
-from itertools import count
+from importlib.util import find_spec
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from harvester.errors import HarvesterError
 from harvester_connectors.dashboards.contents import LARGEST_FILE, opened_member
-from harvester_connectors.files.decoding import MEGABYTE, reporting_damage
+from harvester_connectors.files.decoding import reporting_damage
+from harvester_connectors.powerbi import backups
 from harvester_connectors.powerbi.documents import MOST_PARTS, Json
 
-_SQLITE = b"SQLite format 3\x00"
-_HEAD = 102  # bytes that say how the stream is compressed
-_LARGEST_BLOCK = 16 * MEGABYTE  # Power BI writes 2 MB
-_MOST_SWELLING = 200
 _AS_TEMPLATE = "In Power BI, export it as a template (.pbit) or save it as a project (.pbip)."
 _PARTITIONS = {
     1: "query",
@@ -34,62 +31,20 @@ _ROW_NUMBER = 3  # a type of column
 def stored_model(path: Path) -> Json | None:
     """In the shape that a `.bim` file has. The data streams past, and none of it is kept."""
     with reporting_damage(str(path)), zipfile.ZipFile(path) as archive:
-        if "DataModel" not in archive.namelist():
+        if backups.MEMBER not in archive.namelist():
             return None
-        try:
-            with opened_member(path, archive, archive.getinfo("DataModel")) as stream:
-                content = _database(_blocks(stream), LARGEST_FILE + _MOST_SWELLING * path.stat().st_size)
-            with closing(sqlite3.connect(":memory:")) as db:
-                db.deserialize(content)
-                return _model(db)
-        except ImportError as error:
-            remedy = f"Run: pip install 'lineage-harvester[powerbi]'. Or: {_AS_TEMPLATE}"
-            raise HarvesterError(f"The model in {path} needs the extra `powerbi`.", remedy) from error
-        except (ValueError, KeyError, struct.error, sqlite3.Error) as error:
-            raise HarvesterError(
-                f"The model in {path} is damaged, too large or from before 2018.", _AS_TEMPLATE
-            ) from error
-
-
-def _blocks(stream: IO[bytes]) -> Iterator[bytes]:
-    head = stream.read(_HEAD).decode("utf-16-le", "replace")
-    if "STREAM_STORAGE_SIGNATURE" in head:
-        yield from iter(lambda: stream.read(MEGABYTE), b"")
-        return
-    from xpress9 import Xpress9
-
-    # With threads it is in two parts. Each thread wrote a run of blocks that is compressed apart.
-    each = first_each = first_threads = 0
-    if "multithreaded" in head:
-        each, first_each, first_threads, _, _ = struct.unpack("<5Q", stream.read(40))
-    for thread in count(0 if first_each else first_threads):
-        decoder, blocks = Xpress9(), first_each if thread < first_threads else each
-        for _ in range(blocks) if blocks else count():
-            size, packed = struct.unpack("<2I", stream.read(8))
-            if not 0 < min(size, packed) <= max(size, packed) <= _LARGEST_BLOCK:
-                raise ValueError
-            yield decoder.decompress(stream.read(packed), size)
-
-
-def _database(blocks: Iterator[bytes], most: int) -> bytes:
-    held = bytearray()
-    for block in blocks:
-        held += block
-        start = held.find(_SQLITE)
-        del held[: start if start >= 0 else -len(_SQLITE)]
-        if start >= 0 and len(held) >= 32:
-            page, pages = struct.unpack_from(">16xH10xI", held)
-            size = (65536 if page == 1 else page) * pages
-            if not 0 < size <= 4 * LARGEST_FILE:
-                break
-            if len(held) >= size:
-                held[18:20] = (
-                    b"\x01\x01"  # a file that was written with a log ahead cannot be opened in memory
-                )
-                return bytes(held[:size])
-        if (most := most - len(block)) < 0:
-            break
-    raise ValueError
+        opened_member(path, archive, archive.getinfo(backups.MEMBER)).close()
+    if not find_spec("xpress9"):
+        remedy = f"Run `pip install 'lineage-harvester[powerbi]'`, or do without it. {_AS_TEMPLATE}"
+        raise HarvesterError(f"The model in {path} needs the extra `powerbi`.", remedy)
+    try:
+        done = subprocess.run([sys.executable, "-P", backups.__file__, path], capture_output=True, check=True)
+        with closing(sqlite3.connect(":memory:")) as db:
+            db.deserialize(done.stdout)
+            return _model(db)
+    except (subprocess.CalledProcessError, ValueError, KeyError, sqlite3.Error) as error:
+        cause = f"The model in {path} is damaged, too large or from before 2018."
+        raise HarvesterError(cause, _AS_TEMPLATE) from error
 
 
 def _model(db: sqlite3.Connection) -> Json:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from harvester.records import Problem
+from harvester.records import Field, Problem
 from harvester_connectors.powerbi.kql import kql_rows
 from harvester_connectors.powerbi.m_syntax import Tree, Unreadable, parse
 from harvester_connectors.powerbi.m_values import HOLE, Computed, Function, Place, Row, Rows, as_role, written
@@ -158,7 +158,9 @@ class Queries:
         if isinstance(function, Place) and function.function.endswith(".Query") and arguments:
             return self._native(function, arguments[0])
         if isinstance(function, Place):
-            return self.steps.unknown("it calls a function of the database", function)
+            # It is a view with parameters: its columns are known, and what lies behind them is not.
+            unseen = Field("", problem=Problem("it calls a function of the database", "sources_unknown"))
+            return self.steps.after(self.steps.rows(function), conditions=[unseen])
         return self._mixed(function, arguments)
 
     def _library(self, name: str, arguments: list[Any]) -> Any:

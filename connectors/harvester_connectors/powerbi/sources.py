@@ -35,6 +35,7 @@ _CONNECTORS = {
     "AzureDataExplorer.Contents": ("kusto", 1),
     "Kusto.Contents": ("kusto", 1),
 }
+_NO_SCHEMAS = ("mysql", "kusto")  # their databases hold tables directly
 _ANY_PRODUCT = ("Odbc", "OleDb", "AdoDotNet")
 _DRIVERS = {"sqlncli|msoledbsql|sqloledb|sqlclient|sql server|^tds$": "tsql", "postgres": "postgres"} | {
     name: name for name in ("snowflake", "redshift", "bigquery", "databricks", "oracle", "mysql", "teradata")
@@ -96,7 +97,7 @@ def connect(function: str, arguments: list[Any]) -> tuple[Place, Any]:
         name, database = database, None
     connection = (
         Connection(name, dialect, schema=database)
-        if dialect == "mysql"
+        if dialect in _NO_SCHEMAS
         else Connection(name, dialect, database)
     )
     return Place(function, connection, depth), query

@@ -17,6 +17,7 @@ _SAME_COLUMNS = """Buffer StopFolding ReorderColumns TransformColumnTypes Revers
     RemoveRowsWithErrors SelectRowsWithErrors ReplaceErrorValues ExpandListColumn"""
 # These give a table a column for each foreign key, named after the table at its other end.
 _WITH_RELATIONS = ("tsql", "postgres", "mysql", "oracle")
+_CASE_ONLY = re.compile(r"Text\.(?:Upper|Lower|Proper)\s*\(\s*\w+\s*\)")
 _RELATION = re.compile(r"(?:([^.()]+)\.)?([^.()]+)(?:\(.*\))?")
 
 
@@ -199,6 +200,13 @@ def _rename(steps: Steps, rows: Rows, pairs: Any, *_: Any) -> Rows:
     )
 
 
+def _respell(steps: Steps, rows: Rows, function: Any, *_: Any) -> Rows:
+    """Columns are found in any letter case. Another change cannot be undone without their list."""
+    if _CASE_ONLY.fullmatch(getattr(function, "formula", None) or "") and not any(rows.made.values()):
+        return rows
+    return steps.unknown("Table.TransformColumnNames changes more than letter case", rows)
+
+
 def _add(steps: Steps, rows: Rows, name: Any, function: Any, *_: Any) -> Rows:
     value, formula = _run(function, Row(rows))
     return steps.after(rows, [steps.field(_names([name])[0], value, formula)], tables={name: value})
@@ -343,6 +351,7 @@ _STEPS: dict[str, Callable[..., Any]] = {
     "SelectColumns": _select,
     "RemoveColumns": _remove,
     "RenameColumns": _rename,
+    "TransformColumnNames": _respell,
     "AddColumn": _add,
     "AddIndexColumn": _add_index,
     "DuplicateColumn": _duplicate,
