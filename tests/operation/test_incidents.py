@@ -195,6 +195,20 @@ def test_a_mended_break_does_not_leave_its_failure_to_alert_unless_it_fails_agai
     assert "permission denied" in webhook.alerts()[1]
 
 
+def test_a_rename_under_a_dbt_view_is_the_cause_of_its_failure(warehouse):
+    build = (
+        '/* {"app": "dbt", "node_id": "model.shop.v"} */ create or replace view s.v as select phone from s.t'
+    )
+    warehouse.log(0, "create table s.t (phone text)", build)
+    warehouse.log(2, "alter table s.t rename column phone to mobile", user="admin")
+    warehouse.log(3, "create or replace view s.v as select mobile as phone from s.t", user="admin")
+    warehouse.log(4, build, status="failed", error="no column phone")
+    warehouse.harvest()
+    report = warehouse.report()
+    assert [(b["change"], b["user_name"]) for b in report["breaks"]] == [("column_renamed", "admin")]
+    assert [(f["table_name"], f["follows"]) for f in report["failures"]] == [("db.s.v", "db.s.t")]
+
+
 def test_a_redirect_to_a_login_page_is_no_delivery(warehouse, webhook):
     warehouse.configure(alerts=[webhook.url("moved", "http")])
     warehouse.log(-72, "select 1")

@@ -139,14 +139,17 @@ WITH changes AS (
     SELECT c.*, e.target_system, e.target_table, e.target_column, e.lasting, e.user_name AS runner, e.writer
     FROM changes AS c
     JOIN internal.current_edges AS e ON e.source_system = c.system AND e.source_table = c.edge_table
+    -- A stored view may follow a rename, but dbt will build it anew from its old text.
+    LEFT JOIN (SELECT system, table_name, max(last_at) AS built_at FROM internal.dbt_builds GROUP BY ALL) AS model
+        ON (model.system, model.table_name) = (e.target_system, e.target_table) AND built_at <= c.changed_at
     WHERE (c.edge_column IS NULL OR e.source_column = c.edge_column)
         AND NOT (e.target_system = c.system AND e.target_table = c.edge_table)
         AND NOT e.stale
         -- A definition that is listed again after a drop still names what is gone.
-        AND (e.last_seen <= changed_at OR (dropped AND e.lasting))
+        AND (e.last_seen <= changed_at OR e.lasting AND (dropped OR change LIKE '%renamed' AND built_at IS NOT NULL))
         -- An edge that left the new name already, as in a blue/green switch, is of a reader that still works.
         AND NOT (change LIKE '%renamed' AND e.valid_from < changed_at)
-        AND NOT (change LIKE '%renamed' AND e.lasting AND list_contains($following::VARCHAR[], c.system))
+        AND NOT (change LIKE '%renamed' AND e.lasting AND built_at IS NULL AND list_contains($following::VARCHAR[], c.system))
         AND e.target_system NOT IN (SELECT system FROM store.nodes)
     UNION ALL
     -- A BI project keeps the old name until it is mended. No log shows whether it copes with a new type.
