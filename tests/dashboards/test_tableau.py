@@ -3,11 +3,13 @@
 import zipfile
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 
 from harvester.errors import HarvesterError
 from harvester_connectors import tableau
 from harvester_connectors.tableau.formulas import mentions
+from tests.support.cli import cli, sql
 from tests.support.projects import edges, gaps, resolved
 
 FILES = Path(__file__).parent / "tableau"
@@ -37,6 +39,7 @@ def test_fields_come_from_tables_custom_sql_and_each_other(sales):
         "DW.SALES.RETURNS.ORDER_ID > ORDER_ID",
         "DW.SALES.RETURNS.* > RETURNS (Count)",
         "Sales.Orders.Net [USD] > Paid",
+        "Sales.Orders.ID > id",
         "Sales.Orders.STATUS > Stage",
         "Sales.Orders.EMAIL > Friends",
         "Sales.Orders.EMAIL > Calculation_3",
@@ -61,6 +64,7 @@ def test_joins_relationships_and_filters_decide_the_rows(sales):
 def test_a_chart_has_what_is_on_its_shelves(sales, view):
     assert into(edges(sales) | edges(sales, "indirect"), view) == {
         "Sales.Orders.Paid > Revenue",
+        "Sales.Orders.id > Revenue",
         "Sales.Orders.Calculation_3 > Revenue",
         "Sales.Orders.RETURNS (Count) > Tip",
         "Sales.Orders.STATUS > Revenue filter",
@@ -213,3 +217,19 @@ def test_a_damaged_or_hostile_file_is_refused(tmp_path, name, content, message):
     zipped(path, given) if isinstance(given, dict) else path.write_bytes(given)
     with pytest.raises(HarvesterError, match=message):
         lineage(path)
+
+
+def test_a_harvest_reaches_the_dashboard_and_keeps_no_host_login_or_value(tmp_path):
+    folder, lake = tmp_path / "bi", tmp_path / "lake"
+    folder.mkdir()
+    zipped(folder / "Sales.twbx", {"Sales.twb": WORKBOOK.read_bytes(), "Data/x.hyper": b"secret"})
+    zipped(folder / "Sales Targets.tdsx", {"any.tds": TARGETS.read_bytes()})
+    cli("harvest", folder, "--lake", lake)
+    reached = cli("impact", "targets.goal", "--lake", lake, "--format", "json").json["dashboards"]
+    assert [one["title"] for one in reached] == ["Progress"]
+    assert sql(lake, "SELECT DISTINCT expression FROM column_edges WHERE target_column = 'Reached'") == [
+        ("[Orders].[Paid] / SUM([Renamed here])",)
+    ]
+    stored = str([pq.read_table(path).to_pylist() for path in lake.rglob("*.parquet")])
+    assert "Calculation_3" in stored
+    assert "secret" not in stored.lower()

@@ -1,7 +1,7 @@
 """The fields that a Tableau formula names, and what each does there."""
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -56,6 +56,18 @@ def parts_of(name: str) -> tuple[str, ...]:
     if not NAME.fullmatch(name):
         return (name,)
     return tuple(part[1:-1].replace("]]", "]") for part in _PARTS.findall(name))
+
+
+def renamed(formula: str, rename: Callable[[tuple[str, ...]], tuple[str, ...]]) -> str:
+    def written(token: re.Match[str]) -> str:
+        if token.lastgroup != "name":
+            return token[0]
+        # A bracket inside a name would hide its end from masking.
+        return ".".join(
+            f"[{part.replace('[', '(').replace(']', ')')}]" for part in rename(parts_of(token[0]))
+        )
+
+    return _TOKEN.sub(written, formula)
 
 
 def mentions(formula: str, fields: Container[str] = ()) -> Iterator[Mention]:

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 from msgspec.structs import replace
 
 from harvester.records import Field, Node, Problem, Use
-from harvester_connectors.tableau.formulas import Transform, mentions, parts_of
+from harvester_connectors.tableau.formulas import Transform, mentions, parts_of, renamed
 from harvester_connectors.tableau.relations import Relations, join_formula
 
 PARAMETERS = "Parameters"
@@ -28,10 +28,10 @@ def inner_name(element: Element, attribute: str = "name") -> str:
 
 
 def unique(name: str, taken: set[str], ending: str) -> str:
-    """In any letter case. It is added to `taken`."""
-    while name.lower() in taken:
+    """It is added to `taken`."""
+    while name in taken:
         name = f"{name} ({ending})"
-    taken.add(name.lower())
+    taken.add(name)
     return name
 
 
@@ -133,7 +133,7 @@ class Source:
 
     def _column_of(self, instance: str) -> tuple[str, set[str]]:
         """The field of `sum:Sales:qk`, and what is done to it."""
-        found = _INSTANCE.fullmatch(instance)
+        found = _INSTANCE.fullmatch(instance := instance.replace("\\%", "%"))  # as it is among values
         words = found[1].split(":", 8) if found else [instance]
         endings = (":".join(words[place:]) for place in range(1, len(words)))
         name = self._instances.get(instance) or next((e for e in endings if e in self._names), words[-1])
@@ -187,7 +187,7 @@ class Source:
             return Field(caption, "measure", uses=tuple(rows))
         if calculation is not None:
             formula = calculation.get("formula") or calculation.get("column", "")
-            uses = self.formula_uses(formula)
+            uses, formula = self.formula_uses(formula), renamed(formula, self._shown)
             if calculation.get("class", "tableau") == "tableau":
                 return Field(caption, "calculated_field", uses=uses, formula=formula, language="tableau")
             kind = "bin" if calculation.get("class") == "bin" else "group"
@@ -198,6 +198,12 @@ class Source:
             return Field(caption, uses=(Use(tops[0], name),))
         problem = Problem("the file does not say which table has it", "ambiguous_column")
         return Field(caption, uses=tuple(Use(step) for step in tops), problem=problem)
+
+    def _shown(self, parts: tuple[str, ...]) -> tuple[str, ...]:
+        """A name in a formula, as Tableau's editor shows it."""
+        source = self._others.get(parts[0], self) if len(parts) > 1 else self
+        caption = source._names.get(parts[-1], parts[-1])
+        return (caption,) if source is self else (source.name, caption)
 
     def _conditions(self) -> Iterator[Field]:
         related = self._element.iterfind("object-graph/relationships/relationship/expression")

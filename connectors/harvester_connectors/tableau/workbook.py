@@ -55,7 +55,7 @@ def _workbook(root: Element, name: str) -> Project:
     for listed in root.iterfind("worksheets/worksheet/table/view/datasource-dependencies"):
         used[listed.get("datasource")].append(listed)
     sources: dict[str, Source] = {}
-    taken = {view.lower() for view in (*sheets, *boards)}
+    taken = {*sheets, *boards}
     for one in root.iterfind("datasources/datasource"):
         key = one.get("name", "")
         sources[key] = Source(one, unique(_title(one), taken, "data source"), sources, used[key])
