@@ -86,7 +86,8 @@ def main(lake: str, *folders: str) -> None:
     answer = subprocess.run([*command, "--format", "json"], capture_output=True, check=True)
     edges = defaultdict(lambda: defaultdict(set))  # type: ignore[var-annotated]
     for table, field, source, column in (row.values() for row in json.loads(answer.stdout)):
-        edges[last(table).removesuffix(" (data source)"), field][table].add((last(source), column.lower().replace(" ", "_")))
+        title = last(table).removesuffix(" (data source)")
+        edges[title, field][table].add((last(source), column.lower().replace(" ", "_")))
     counts: Counter[str] = Counter()
     for path in sorted(p for folder in folders for p in Path(folder).rglob("*.t[wd][bs]*")):
         for title, field, sources in expected(path):

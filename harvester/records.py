@@ -28,6 +28,10 @@ STATEMENTS = pa.schema(
         ("started_at", TIME),
         ("ended_at", TIME),
         ("user_name", _TEXT),
+        ("role_name", _TEXT),
+        # Who called, behind the account. These are also read for you, from `tag` and from comments.
+        *((name, _TEXT) for name in ("application", "workbook", "dashboard", "chart", "person")),
+        ("tag", _TEXT),  # the query's tag or labels as logged: JSON, or key=value pairs. It is not stored.
         ("session_id", _TEXT),  # temporary tables, USE and BEGIN hold within it
         ("transaction_id", _TEXT),
         ("parent_id", _TEXT),  # a script or CALL with logged children is left to them

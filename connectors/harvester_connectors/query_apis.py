@@ -59,6 +59,7 @@ _APIS = (
             "started_at": "queryStats.createTime createTime",
             "ended_at": "queryStats.endTime endTime",
             "user_name": "session.user sessionUser context.user",
+            "application": "session.source context.source",
             "transaction_id": "session.transactionId metadata.transactionId",
             "database": "session.catalog context.catalog",
             "schema": "session.schema context.schema",
@@ -81,7 +82,7 @@ _APIS = (
             "execution_status": "status",
             "read_bytes": "metrics.read_bytes",
         }
-        | {name: name for name in ("statement_type", "session_id", "error_message")},
+        | {name: name for name in ("statement_type", "session_id", "error_message", "client_application")},
     ),
 )
 

@@ -29,6 +29,16 @@ class CheckRules(Section):
     contracts: dict[Name, Names] = {}  # a pattern of tables, and the columns that they must keep
 
 
+class CallerKeys(Section):
+    """More keys of query tags and comments whose values are kept, by what they name."""
+
+    application: Names = []
+    workbook: Names = []
+    dashboard: Names = []
+    chart: Names = []
+    person: Names = []
+
+
 class _SourceKeys(Section):
     """What every source takes beside its `type`. Its connector checks the rest."""
 
@@ -86,6 +96,7 @@ class Config(Section):
     prices: Prices = Prices()
     check: CheckRules = CheckRules()
     waivers: Name | None = None
+    callers: CallerKeys = CallerKeys()
     keep_literals: bool = False
     memory_limit: Annotated[str, AfterValidator(_is_size)] | None = None
     analysis: Analysis = Analysis()

@@ -52,7 +52,7 @@ class Intake:
     def __init__(self, txn: Transaction, config: Config, systems: Systems, now: datetime) -> None:
         self._txn, self._config, self._systems, self._now = txn, config, systems, now
         self.forgotten = Forgotten(txn)
-        self.statements = StatementIntake(txn, now, config.keep_literals, self.forgotten)
+        self.statements = StatementIntake(txn, now, config, self.forgotten)
         self.counts: Counter[str] = Counter()
         self.changed: dict[str, ChangedSystem] = {}
         # By system. They last until its next catalog file, whichever source gives that.

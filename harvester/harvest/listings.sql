@@ -154,7 +154,8 @@ SELECT
     NULL::VARCHAR AS user_name, NULL::VARCHAR AS transaction_id, NULL::VARCHAR AS parent_id,
     NULL::BIGINT AS bytes_scanned, NULL::BIGINT AS bytes_billed, NULL::DOUBLE AS credits,
     NULL::VARCHAR AS status, NULL::VARCHAR AS error, NULL::BIGINT AS rows_written, query_id AS run_id,
-    NULL::VARCHAR AS dbt_target
+    NULL::VARCHAR AS dbt_target, NULL::VARCHAR AS role_name, NULL::VARCHAR AS application, NULL::VARCHAR AS workbook,
+    NULL::VARCHAR AS dashboard, NULL::VARCHAR AS chart, NULL::VARCHAR AS person
 FROM relisted WHERE is_redefined;
 
 -- name: new_stats

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from harvester.config import Config
 from harvester.dialects import rules
 from harvester.harvest.digests import Digests
 from harvester.harvest.engine_key import engine_key
@@ -19,6 +20,7 @@ from harvester.harvest.strays import set_strays_aside
 from harvester.harvest.systems import System
 from harvester.lake.key import Key, find_key
 from harvester.lake.transaction import Transaction
+from harvester.masking.callers import Callers
 from harvester.masking.shaper import Shaper, readable
 from harvester.records import COSTS, STATEMENTS, with_all_columns
 from harvester.replay.standalone import context_of
@@ -45,7 +47,8 @@ class Stored:
 class StatementIntake:
     """Serves one commit. Rows wait in DuckDB, without their text, until `store`."""
 
-    def __init__(self, txn: Transaction, now: datetime, keep_literals: bool, forgotten: Forgotten) -> None:
+    def __init__(self, txn: Transaction, now: datetime, config: Config, forgotten: Forgotten) -> None:
+        keep_literals, callers = config.keep_literals, Callers(config.callers.model_dump())
         self._txn, self._db, self._now = txn, txn.db, now
         self._sql = load_queries(__file__, "statements.sql")
         self.key = self._key = find_key(txn.store) or Key()
@@ -56,7 +59,9 @@ class StatementIntake:
         self.systems: dict[str, System] = {}
         skeletons = f"(FROM {txn.scan('skeletons')} WHERE engine = {literal(engine_key())})"
         self._keying = {"key": self._key.secret, "key_id": self._key.id}
-        self._shaper = Shaper(self._db, skeletons, keep_literals, self.digests.for_batch, self._keying)
+        self._shaper = Shaper(
+            self._db, skeletons, keep_literals, self.digests.for_batch, self._keying, callers
+        )
         self._db.execute(self._sql["begin"].format(runs=txn.scan("runs", since=now, until=now)))
         self._db.execute(f"CREATE OR REPLACE TABLE incoming_shapes AS FROM {txn.scan('shapes')} LIMIT 0")
 

@@ -26,7 +26,7 @@ SELECT
     coalesce(started_at, ended_at) AS started_at,
     coalesce($origin, CASE WHEN coalesce(ended_at, started_at) IS NULL THEN 'untimed' ELSE 'log' END) AS origin,
     user_name, session_id, transaction_id, parent_id, coalesce(status, 'success') AS status, error,
-    bytes_scanned, bytes_billed, credits,
+    bytes_scanned, bytes_billed, credits, role_name, application, workbook, dashboard, chart, person,
     rows_written, writer, run_id, dbt_target, shape_id, record_id, names, text_mark, filter_mark, value_rows, has_text,
     $offset AS batch
 FROM shaped;
@@ -88,6 +88,12 @@ SELECT
     arg_min(writer, rank) AS writer,
     arg_min(run_id, rank) AS run_id,
     arg_min(dbt_target, rank) AS dbt_target,
+    arg_min(role_name, rank) AS role_name,
+    arg_min(application, rank) AS application,
+    arg_min(workbook, rank) AS workbook,
+    arg_min(dashboard, rank) AS dashboard,
+    arg_min(chart, rank) AS chart,
+    arg_min(person, rank) AS person,
     arg_min(shape_id, rank) AS shape_id,
     coalesce(arg_min(nullif(record_id, ''), rank), '') AS record_id,
     arg_min_null(names, rank) AS names,

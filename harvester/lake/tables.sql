@@ -22,6 +22,12 @@ CREATE TABLE runs (
     writer VARCHAR,
     run_id VARCHAR,
     dbt_target VARCHAR,        -- the `target_name` in dbt's query comment
+    role_name VARCHAR,
+    application VARCHAR,       -- this and the next four are the caller: see masking/callers.py
+    workbook VARCHAR,
+    dashboard VARCHAR,
+    chart VARCHAR,
+    person VARCHAR,
     shape_id VARCHAR,
     record_id VARCHAR,         -- empty where there is none
     names VARCHAR[],           -- the generated parts of names, for the template's markers; null if none

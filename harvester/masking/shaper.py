@@ -17,6 +17,7 @@ from duckdb import DuckDBPyConnection
 
 from harvester.dialects import rules
 from harvester.dialects.lexicon import Lexicon
+from harvester.masking.callers import Callers
 from harvester.masking.filters import MOMENT
 from harvester.masking.literals import Use
 from harvester.masking.mask import MAX_TEXT_BYTES, mask_message, render
@@ -142,6 +143,7 @@ class Shaper:
         keep_literals: bool = False,
         for_lake: Callable[[str], str] = str,
         key: Mapping[str, object] | None = None,
+        callers: Callers | None = None,
     ) -> None:
         """`known_skeletons_sql` is a relation in `lake`, of what earlier calls of `new_skeletons` gave.
 
@@ -149,7 +151,7 @@ class Shaper:
         With no `key` and `key_id` in `key`, no run gets a `filter_mark`.
         """
         self._for_lake, self._key = for_lake, key or {"key": None, "key_id": None}
-        self._db = _without_disk(lake)
+        self._db, self._callers = _without_disk(lake), callers or Callers({})
         self._keep_literals = keep_literals
         self._plans = PlanCache(self._db, lake, known_skeletons_sql, keep_literals)
         self._variants: dict[str, _Shape] = {}
@@ -163,7 +165,9 @@ class Shaper:
     def shape(self, rows: pa.Table, dialect: str) -> pa.Table:
         """The same rows in the same order, with `shape_id` and `names` in place of `text`."""
         if not rows.num_rows:
-            rows = rows.drop_columns("text").append_column("shape_id", pa.array([], _TEXT))
+            rows = rows.drop_columns(["text", "tag"])
+            for column in ("dbt_target", "shape_id"):
+                rows = rows.append_column(column, pa.array([], _TEXT))
             for column in ("filter_mark", "value_rows"):
                 rows = rows.append_column(column, pa.array([], pa.int64()))
             return rows.append_column("names", pa.array([], _TEXTS))
@@ -189,11 +193,7 @@ class Shaper:
         if len(hard):
             *more, _ = self._group(_lexed(batch.take(hard), dialect), dialect, lexed=True)
             variants, names, marks = map(pa.concat_tables, zip((variants, names, marks), more, strict=True))
-        comments = _query(self._db, _QUERIES["dbt_comments"], shaping_rows=batch)
-        for column in ("writer", "run_id"):
-            found = _by_row(comments, column, rows.num_rows).cast(_TEXT)
-            rows = _replaced(rows, column, pc.coalesce(rows[column].cast(_TEXT), found))
-        rows = rows.append_column("dbt_target", _by_row(comments, "dbt_target", rows.num_rows).cast(_TEXT))
+        rows = self._with_callers(rows, batch)
         if rows["error"].null_count < rows.num_rows:
             rows = _replaced(rows, "error", self._errors(rows["error"], variants))
         for column in ("problem", "destination", "hints"):
@@ -203,6 +203,17 @@ class Shaper:
         for column in ("filter_mark", "value_rows"):
             rows = rows.append_column(column, _by_row(marks, column, rows.num_rows))
         return rows.append_column("names", _by_row(names, "names", rows.num_rows).cast(_TEXTS))
+
+    def _with_callers(self, rows: pa.Table, batch: pa.Table) -> pa.Table:
+        """What a tag or a comment says fills what the log's own columns leave open."""
+        texts = batch.select(["place", "text"]).append_column("tag", rows["tag"].cast(_TEXT))
+        found = self._callers.read(texts, self.query)
+        rows = rows.drop_columns("tag").append_column("dbt_target", pa.nulls(len(rows), _TEXT))
+        for column in found.column_names[1:]:
+            given = rows[column].cast(_TEXT), _by_row(found, column, len(rows)).cast(_TEXT)
+            # A log's application is often only the driver.
+            rows = _replaced(rows, column, pc.coalesce(*(given[::-1] if column == "application" else given)))
+        return rows
 
     def new_shapes(self) -> pa.Table:
         """Those found since the last call. The lake may have some of them."""
@@ -302,7 +313,7 @@ def _slices(texts: pa.ChunkedArray) -> Iterator[slice]:
 
 def readable(rows: pa.Table) -> pa.Table:
     """Arrow lets a connector give a text that is no UTF-8, for which DuckDB refuses the whole batch."""
-    for name in ("text", "error"):
+    for name in ("text", "error", "tag"):
         try:
             rows[name].validate(full=True)
         except pa.ArrowInvalid:

@@ -132,20 +132,3 @@ SELECT places, value_rows, CASE WHEN len(constants) > 0 THEN ($key_id::BIGINT <<
     || md5(concat([value FOR value IN constants IF value[-1] NOT IN ('''', '"', '$')]::VARCHAR, $key::VARCHAR))[:4]
 )::BIGINT END AS filter_mark
 FROM found;
-
--- name: dbt_comments
--- dbt puts its comment first or last. The same words elsewhere may be inside a string.
-WITH comments AS MATERIALIZED (
-    SELECT
-        place,
-        regexp_extract(text, '^\s*/\*\s*\{(?:[^*]|\*+[^*/])*\*/')
-            || regexp_extract(text, '/\*\s*\{(?:[^*]|\*+[^*/])*\*/[\s;]*$') AS comment
-    FROM shaping_rows
-    WHERE contains(text, '"node_id"')
-)
-SELECT
-    [place] AS places,
-    nullif(split_part(regexp_extract(comment, '"node_id"\s*:\s*"[^"\\]+"'), '"', 4), '') AS writer,
-    nullif(split_part(regexp_extract(comment, '"invocation_id"\s*:\s*"[\w-]+"'), '"', 4), '') AS run_id,
-    nullif(split_part(regexp_extract(comment, '"target_name"\s*:\s*"[\w.-]+"'), '"', 4), '') AS dbt_target
-FROM comments;

@@ -24,7 +24,8 @@ _TAG = "catalog_name, schema_name, table_name, tag_name, tag_value"
 _TABLES = {
     "query.history": "statement_id, session_id, executed_by, execution_status, statement_text, "
     "statement_type, error_message, written_rows BIGINT, start_time TIMESTAMPTZ, end_time TIMESTAMPTZ, "
-    "update_time TIMESTAMPTZ, query_parameters JSON, read_bytes BIGINT",
+    "update_time TIMESTAMPTZ, query_parameters JSON, read_bytes BIGINT, "
+    "client_application, query_source JSON",
     "access.column_lineage": f"{_LINEAGE}, source_column_name, target_column_name",
     "access.table_lineage": _LINEAGE,
     "information_schema.tables": f"{_TABLE}, table_type, table_owner, storage_path, created TIMESTAMPTZ, "

@@ -25,7 +25,7 @@ VIEWS = {
     "QUERY_HISTORY": "query_id query_text query_type query_tag database_name schema_name session_id:number "
     "transaction_id:number user_name execution_status error_message start_time:time end_time:time "
     "rows_inserted:number rows_updated:number rows_deleted:number rows_unloaded:number "
-    "query_parameterized_hash bytes_scanned:number",
+    "query_parameterized_hash role_name bytes_scanned:number",
     "QUERY_ATTRIBUTION_HISTORY": "query_id start_time:time end_time:time credits_attributed_compute:real "
     "credits_used_query_acceleration:real",
     "QUERY_METERING_HISTORY": "query_id query_metering_hour:time credits_used_compute:real",

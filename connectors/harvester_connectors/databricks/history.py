@@ -15,6 +15,7 @@ TIMES = ("start_time", "end_time")
 TEXTS = (
     *("statement_id", "statement_text", "statement_type", "session_id", "executed_by", "execution_status"),
     *("error_message", "written_rows", "read_bytes", "query_parameters"),
+    *("client_application", "query_source", "query_tags"),
 )
 _HARMLESS = "SHOW.*|DESCRIBE.*|EXPLAIN|USE|SET|GRANT|REVOKE|ANALYZE|OPTIMIZE|VACUUM"
 _CODE = (

@@ -24,6 +24,9 @@ _NAMES = {
     "completion_time ended end",
     "user_name": "user_name user user_email usename executed_by db_user login_name login principal "
     "email user_id",
+    "role_name": "role_name role",
+    "application": "application_name application client_application app_name program_name",
+    "tag": "query_tag query_tags query_label query_band labels tags tag",
     "session_id": "session_id session connection_id pid",
     "transaction_id": "transaction_id txid xid",
     "parent_id": "parent_job_id parent_query_id parent_id",

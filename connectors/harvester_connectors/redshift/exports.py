@@ -14,6 +14,7 @@ _SYS = {
     "query_id": ("query_id",),
     "user_id": ("user_id",),
     "user_name": ("username", "user_name", "usename"),
+    "tag": ("query_label", "label"),
     "session_id": ("session_id", "pid"),
     "transaction_id": ("transaction_id", "xid"),
     "database": ("database_name", "database"),

@@ -9,7 +9,7 @@ from harvester_connectors.polling.rows import with_columns
 TIMES = ("started_at", "ended_at")
 _TEXTS = (
     *("query_id", "user_id", "user_name", "session_id", "transaction_id", "database", "status", "aborted"),
-    *("transaction_status", "error", "query_text", "sequence", "chunk", "bytes_scanned", UNREADABLE),
+    *("transaction_status", "error", "query_text", "sequence", "chunk", "bytes_scanned", "tag", UNREADABLE),
 )
 # Every string and quoted name in it ends.
 _CLOSED = r"""(?s)(?:'(?:[^'\\]|\\.)*'|"[^"]*"|--[^\n]*(?:\n|$)|/\*.*?\*/|[^'"])*"""

@@ -33,6 +33,7 @@ _NAMES = {name: tuple(SPELLINGS.get(name, [name])) for name in (*TEXTS, *TIMES)}
     "database_name": tuple(SPELLINGS["database"]),
     "schema_name": tuple(SPELLINGS["schema"]),
     "execution_status": tuple(SPELLINGS["status"]),
+    "query_tag": tuple(SPELLINGS["tag"]),
     "error_message": ("error_message", "error"),
     "rows_inserted": ("rows_inserted", *SPELLINGS["rows_written"]),
 }

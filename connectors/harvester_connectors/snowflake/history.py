@@ -19,7 +19,7 @@ TEXTS = (
     *("query_text", "query_id", "user_name", "session_id", "transaction_id", "database_name", "schema_name"),
     *("query_tag", "execution_status", "error_code", "error_message", "total_elapsed_time", "query_type"),
     *("rows_inserted", "rows_updated", "rows_deleted", "rows_unloaded", "parent_query_id", *ACCESS),
-    *("event_source", "additional_properties", "bytes_scanned", *CREDITS),
+    *("event_source", "additional_properties", "role_name", "application", "bytes_scanned", *CREDITS),
 )
 TIMES = ("start_time", "end_time")
 

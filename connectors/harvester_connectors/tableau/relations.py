@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element
 from msgspec.structs import replace
 
 from harvester.records import Connection, Field, Node, Problem, Use
+from harvester_connectors.dashboards.contents import LARGEST_FILE
 from harvester_connectors.tableau.formulas import mentions, parts_of
 
 # Any other class is a product's name as it stands: snowflake, postgres, sqlserver…
@@ -33,7 +34,7 @@ _GROUPS = ("join", "collection")
 
 class Relations:
     def __init__(self, source: Element, prefix: str) -> None:
-        self._prefix = prefix
+        self._prefix, self._setup_size = prefix, 0
         self._own = next(source.iterfind("connection"), Element("connection"))
         self._named = {
             named.get("name"): (inner, named.get("caption"))
@@ -96,6 +97,9 @@ class Relations:
         if product in _SOURCE_HIDDEN:
             return replace(step, problem=Problem(_SOURCE_HIDDEN[product], "sources_unknown"))
         setup = given.get("one-time-sql", "").strip()
+        self._setup_size += len(setup)
+        if self._setup_size > LARGEST_FILE:  # each table has a copy
+            return replace(step, problem=Problem("the connection's initial SQL is too long", "too_complex"))
         step = replace(step, connection=_connection(given, caption), setup=(setup,) if setup else ())
         if kind == "table" and relation.get("table"):
             return replace(step, table=_table(relation.get("table", ""), step.connection))

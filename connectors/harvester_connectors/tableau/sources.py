@@ -29,10 +29,9 @@ def inner_name(element: Element, attribute: str = "name") -> str:
 
 def unique(name: str, taken: set[str], ending: str) -> str:
     """It is added to `taken`."""
-    while name in taken:
-        name = f"{name} ({ending})"
-    taken.add(name)
-    return name
+    free = next((n for n in (name, f"{name} ({ending})") if n not in taken), f"{name} ({len(taken)})")
+    taken.add(free)
+    return free
 
 
 class Source:

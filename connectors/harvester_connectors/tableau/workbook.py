@@ -8,6 +8,7 @@ from xml.etree.ElementTree import Element
 
 from msgspec.structs import replace
 
+from harvester.errors import HarvesterError
 from harvester.records import CHART, Field, Node, Project, Use
 from harvester_connectors.tableau.document import read_document
 from harvester_connectors.tableau.formulas import NAME, Transform, parts_of
@@ -28,6 +29,8 @@ _DECIDING: dict[str, Transform] = {
     **dict.fromkeys(("sort", "computed-sort", "manual-sort", "alphabetic-sort", "natural-sort"), "sort"),
     "shelf-sorts": "sort",
 }
+_NAMES = re.compile(rf"({NAME.pattern})|\[.*", re.DOTALL)  # a bracket that never ends is searched only once
+_MOST_COPIED = 1_000_000  # a sheet is given again for each view that shows it
 _TOOLTIP_SHEET = re.compile(r'<Sheet name="([^"]*)"')
 
 
@@ -65,18 +68,24 @@ def _workbook(root: Element, name: str) -> Project:
     charts = {
         title: Field(title, CHART, uses=_chart_uses(one, sources, links)) for title, one in sheets.items()
     }
-    views = sheets | boards
+    return Project(_TOOL, name, (*nodes, *_views(name, sheets | boards, charts)))
+
+
+def _views(workbook: str, views: Mapping[str, Element], charts: Mapping[str, Field]) -> Iterator[Node]:
+    """Dashboards and stories, and then the sheets that are on none."""
     parts = {title: [part for part in _parts(one) if part in views] for title, one in views.items()}
-    placed = set()
-    for title in (*boards, *sheets):
-        if title in boards or title not in placed:
-            shown = [view for view in _reached(title, parts) if view in sheets]
-            placed.update(shown if title in boards else ())
-            kind = "dashboard" if title in boards else "worksheet"
-            nodes.append(
-                Node(title, kind, url=_url(views[title]), fields=tuple(charts[one] for one in shown))
-            )
-    return Project(_TOOL, name, tuple(nodes))
+    placed, copied = set[str](), 0
+    for title, view in sorted(views.items(), key=lambda pair: pair[1].tag):
+        if view.tag == "dashboard" or title not in placed:
+            reached = _reached(title, parts)
+            shown = tuple(charts[one] for one in reached if one in charts)
+            placed.update(reached if view.tag == "dashboard" else ())
+            copied += sum(len(parts[one]) for one in reached) + sum(len(chart.uses) for chart in shown)
+            if copied > _MOST_COPIED:
+                raise HarvesterError(
+                    f"The views of {workbook} show over {_MOST_COPIED:,} fields.", "Split it."
+                )
+            yield Node(title, view.tag, url=_url(view), fields=shown)
 
 
 def _title(source: Element) -> str:
@@ -149,7 +158,7 @@ def _shelved(element: Element, sources: Mapping[str, Source], transform: Transfo
             yield from source.filter_uses(element, transform)
             return
     for text in (element.text or "", *element.attrib.values()):
-        for parts in map(parts_of, NAME.findall(text) if "].[" in text else ()):
+        for parts in map(parts_of, _NAMES.findall(text) if "].[" in text else ()):
             if len(parts) > 1 and parts[0] in sources:
                 yield from sources[parts[0]].uses(parts, transform)
     for inner in element:

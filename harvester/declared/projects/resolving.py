@@ -116,7 +116,8 @@ class Resolver:
         return value
 
     def _column(self, rows: Relation, name: str) -> Value:
-        if found := rows.columns.by_name().get(name):
+        is_listed = rows.columns.place(name) is not None  # `by_name` goes through them all
+        if found := (rows.columns if is_listed else rows.columns.by_name()).get(name):
             return found[1]
         return Value(name, gap_sources("unknown_column", name, tables_of(rows.grain)), computed=False)
 

@@ -2,7 +2,10 @@
 -- A definition in a catalog or in dbt's manifest describes a table, and is no run.
 CREATE VIEW internal.runs AS
 SELECT
-    * REPLACE (coalesce(started_at, if(origin = 'log', effective_at, NULL)) AS started_at),
+    * REPLACE (
+        coalesce(started_at, if(origin = 'log', effective_at, NULL)) AS started_at,
+        coalesce(dashboard, 'workbook ' || workbook, 'chart ' || chart) AS dashboard
+    ),
     if(origin = 'log', effective_at, NULL) AS ended_at
 FROM store.runs
 WHERE origin NOT IN ('catalog', 'declared') AND effective_at <= as_of();
@@ -43,19 +46,27 @@ SELECT
     ) END AS text,
     r.bytes_scanned,
     r.bytes_billed,
-    r.credits
+    r.credits,
+    r.application,
+    r.workbook,
+    r.dashboard,
+    r.chart,
+    r.person,
+    r.role_name AS role
 FROM internal.costed_runs AS r
 LEFT JOIN store.shapes AS s USING (shape_id)
 LEFT JOIN store.outcomes AS o USING (system, query_id, effective_at);
 
 -- The set of columns that each run read. Its own outcome says, if it has one, and else its shape's span.
 CREATE VIEW internal.run_readings AS
-SELECT r.system, r.query_id, r.effective_at, r.started_at, r.user_name, r.shape_id, o.reading_id
+SELECT r.system, r.query_id, r.effective_at, r.started_at, r.user_name, r.shape_id, o.reading_id,
+    r.application, r.dashboard, r.person, r.role_name
 FROM internal.runs AS r
 JOIN store.outcomes AS o USING (system, query_id, effective_at)
 WHERE o.reading_id IS NOT NULL
 UNION ALL
-SELECT r.system, r.query_id, r.effective_at, r.started_at, r.user_name, r.shape_id, s.reading_id
+SELECT r.system, r.query_id, r.effective_at, r.started_at, r.user_name, r.shape_id, s.reading_id,
+    r.application, r.dashboard, r.person, r.role_name
 FROM internal.runs AS r
 JOIN store.read_spans AS s
     ON (s.system = r.system AND s.shape_id = r.shape_id AND s.record_id = r.record_id)

@@ -8,6 +8,7 @@ SELECT current_user() AS page_key;
 SELECT
     concat_ws(' ', unix_micros(update_time), statement_id) AS page_key, unix_micros(update_time) AS logged_time,
     statement_id, statement_type, session_id, executed_by, execution_status, error_message, written_rows, read_bytes,
+    client_application, to_json(query_source) AS query_source,
     unix_micros(start_time) AS start_time, unix_micros(end_time) AS end_time,
     IF(length(statement_text) > 2000000, concat(left(statement_text, 2000000), '...'), statement_text) AS statement_text,
     IF(statement_text ILIKE '%identifier%', left(to_json(query_parameters), 1000000), NULL) AS query_parameters

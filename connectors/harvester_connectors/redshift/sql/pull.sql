@@ -18,12 +18,12 @@ WHERE GREATEST(start_time, end_time) >= {since} AND GREATEST(start_time, end_tim
 SELECT
     h.user_id, h.query_id, h.transaction_id, h.session_id, h.logged_at,
     h.start_time AS started_at, h.end_time AS ended_at, RTRIM(h.database_name) AS "database",
-    RTRIM(h.status) AS status, RTRIM(h.error_message) AS error,
+    RTRIM(h.status) AS status, RTRIM(h.error_message) AS error, RTRIM(h.query_label) AS "tag",
     CASE WHEN t.sequence IS NULL THEN RTRIM(h.query_text) END AS query_text, t.sequence, RTRIM(t.text) AS chunk
 FROM (
     SELECT
         user_id, query_id, transaction_id, session_id, database_name, status, error_message, query_text,
-        start_time, end_time, GREATEST(start_time, end_time) AS logged_at
+        query_label, start_time, end_time, GREATEST(start_time, end_time) AS logged_at
     FROM sys_query_history
     WHERE GREATEST(start_time, end_time) >= {since} AND GREATEST(start_time, end_time) < {until}
         AND (GREATEST(start_time, end_time) > {since} OR query_id > {after})

@@ -85,6 +85,7 @@ SELECT
     started_at,
     ended_at,
     trim(coalesce(user_name, user_id)) AS user_name,
+    tag,
     joined.session_id,
     transaction_id,
     -- A session runs one statement at a time, so what ran during a CALL is the procedure's.

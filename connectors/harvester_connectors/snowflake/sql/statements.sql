@@ -25,6 +25,9 @@ SELECT
     start_time AS started_at,
     coalesce(end_time, try(start_time + to_milliseconds(whole_number(total_elapsed_time)))) AS ended_at,
     user_name,
+    nullif(role_name, '') AS role_name,
+    application,  -- only in an export that joins it in
+    query_tag AS tag,
     identifier(session_id) AS session_id,
     nullif(identifier(transaction_id), '0') AS transaction_id,
     parent_query_id AS parent_id,
