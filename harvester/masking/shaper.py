@@ -243,8 +243,8 @@ class Shaper:
         _query(db, _QUERIES["planned_forms"], {"most_parts": _MOST_GENERATED_PARTS}, shaping_plans=planned)
         names = _query(db, _QUERIES["names"])
         variants = _query(db, _QUERIES["variants"], pattern, shaping_rows=batch)
-        values = {**pattern, **self._key, "moment": MOMENT}
-        marks = _query(db, _QUERIES["marks"], values, shaping_rows=batch, shaping_plans=planned)
+        keyed: dict[str, object] = {**pattern, **self._key, "moment": MOMENT}
+        marks = _query(db, _QUERIES["marks"], keyed, shaping_rows=batch, shaping_plans=planned)
         db.execute("DROP TABLE shaping_forms; DROP TABLE shaping_planned")
         ids = variants["variant_id"].to_pylist()
         unseen = pa.array([variant_id not in self._variants for variant_id in ids], pa.bool_())

@@ -110,6 +110,11 @@ class Reads(Record, frozen=True):
     first_read: datetime
     last_read: datetime
     query_id: str  # the last
+    # What the log, tags and comments say of those queries.
+    applications: tuple[str, ...] = ()
+    dashboards: tuple[str, ...] = ()
+    people: tuple[str, ...] = ()
+    roles: tuple[str, ...] = ()
 
     @property
     def place(self) -> Place:
@@ -126,7 +131,7 @@ def reads_of(
     ask_about(reader, periods)
     since = min(period.since for period in periods)
     return [
-        Reads(*row)
+        Reads(*(tuple(value) if isinstance(value, list) else value for value in row))
         for row in _rows(reader, "readers", since=since, by_writes=by_writes, but_for=sorted(but_for))
     ]
 

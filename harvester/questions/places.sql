@@ -77,7 +77,11 @@ writes AS (
 )
 SELECT
     system, user_name, table_name, column_name, field, count(DISTINCT query_id) AS queries,
-    min(coalesce(started_at, effective_at)), max(coalesce(started_at, effective_at)), arg_max(query_id, effective_at)
+    min(coalesce(started_at, effective_at)), max(coalesce(started_at, effective_at)), arg_max(query_id, effective_at),
+    list_sort(coalesce(list(DISTINCT application) FILTER (application IS NOT NULL), [])),
+    list_sort(coalesce(list(DISTINCT dashboard) FILTER (dashboard IS NOT NULL), [])),
+    list_sort(coalesce(list(DISTINCT person) FILTER (person IS NOT NULL), [])),
+    list_sort(coalesce(list(DISTINCT role_name) FILTER (role_name IS NOT NULL), []))
 FROM internal.run_readings
 JOIN wanted USING (system, reading_id)
 ANTI JOIN writes USING (system, query_id)

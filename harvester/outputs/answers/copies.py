@@ -87,4 +87,6 @@ def _state(copy: Copy) -> str:
 
 def _rows(answer: Audit) -> Iterator[list[Any]]:
     for label, records in (("copy", answer.copies), ("reader", answer.readers)):
-        yield from ([label, *(getattr(record, key, None) for key in _KEYS)] for record in records)
+        for record in records:
+            values = (getattr(record, key, None) for key in _KEYS)
+            yield [label, *(", ".join(value) if isinstance(value, tuple) else value for value in values)]

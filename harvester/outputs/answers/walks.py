@@ -206,6 +206,16 @@ def show_readers(readers: Sequence[Reads], most: int = MOST_ROWS) -> None:
         for (user, table), columns in grouped.items()
     ]
     some_rows(("User", "Table", "Columns", "Queries", "First", "Last"), rows, most)
+    for user in dict.fromkeys(user for user, _ in list(grouped)[:most]):
+        own = [reads for reads in readers if (reads.user_name or "(unknown)") == user]
+        said = {
+            "as": {name for reads in own for name in reads.roles},
+            "through": {name for reads in own for name in reads.applications},
+            "for": {name for reads in own for name in reads.people},
+            "on": {name for reads in own for name in reads.dashboards},
+        }
+        if parts := [f"{word} {few(sorted(names), 4)}" for word, names in said.items() if names]:
+            line(f"  {user} read {'; '.join(parts)}")
 
 
 def _start(answer: Upstream | Impact) -> Place:
