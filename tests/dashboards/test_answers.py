@@ -113,6 +113,13 @@ def test_a_changed_measure_shows_in_diff_and_why(own):
     assert ask(own, "why", "Rev. by day")["suspects"][0]["after"] == "MAX(AMOUNT)"
 
 
+def test_forget_reaches_a_project(own):
+    own.cli("forget", "--text", "Contacts", "--yes")
+    stored = own.sql("SELECT body FROM store.projects UNION SELECT title FROM store.nodes")
+    assert "Sales overview" in str(stored) and "Contacts" not in str(stored)
+    assert len(shown(ask(own, "impact", "raw.email"))) == 1
+
+
 def test_a_refused_project_keeps_its_earlier_version(own):
     project = write_project(own.folder, "view: orders {", "view: orders { extends: [orders]")
     assert "cycle" in own.cli("harvest", project, expect=2).stderr

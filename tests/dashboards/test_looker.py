@@ -17,6 +17,10 @@ view: orders {
 view: users { sql_table_name: s.users ;; dimension: id { primary_key: yes } dimension: name {} }
 """
 MODEL = 'connection: "dw"\ninclude: "/*.view"\ninclude: "/*.dashboard"\n'
+WIDE = "view: wide {" + "".join(f"dimension: d{n} {{}}" for n in range(500)) + "}"
+DOUBLING = "view: v0 { sql_table_name: ${EXTENDED} x ;; }" + "".join(
+    f"view: w{n} {{ extends: [v{n}] }} view: v{n + 1} {{ extends: [v{n}, w{n}] }}" for n in range(40)
+)
 
 
 @pytest.fixture
@@ -158,6 +162,15 @@ def test_a_dashboard_that_is_not_yaml_is_a_gap(read):
     [
         ({"views": "view: a { extends: [b] } view: b { extends: [a] }"}, "is a cycle"),
         ({"views": "view: a {" + "x: {" * 5_000}, "nested past"),
+        ({"views": DOUBLING}, "past 1 MB"),
+        ({"views": WIDE + "".join(f"view: v{n} {{ extends: [wide] }}" for n in range(700))}, "over 300,000"),
+        (
+            {
+                "views": "view: v { dimension: x { sql: " + "@{A}" * 10_000 + " ;; } }",
+                "manifest": f'constant: A {{ value: "{"a" * 10_000}" }}',
+            },
+            "too much text",
+        ),
         ({"dashboard": "- " * 500 + "x"}, "too deep"),
         ({"dashboard": "- &a [x]\n" + "- *a\n" * 500}, "aliases"),
         ({"dashboard": "- {dashboard: a, extends: b}\n- {dashboard: b, extends: a}"}, "cycle"),

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harvester.errors import HarvesterError
 from harvester.records import UNKNOWN_WORD
-from harvester_connectors.dashboards.contents import file_bytes
+from harvester_connectors.dashboards.contents import LARGEST_FILE, file_bytes
 from harvester_connectors.looker.syntax import Block, parse
 
 ENDINGS = (".lkml", ".lookml")
@@ -27,6 +27,7 @@ _LONGEST_CONSTANT = 10_000
 class Files:
     def __init__(self, root: Path) -> None:
         self._root = root
+        self._filled = 0  # characters that constants have added
         self.paths = cache(self._paths)
         self.parsed = cache(self._parsed)
         self._matches = cache(self._find)
@@ -72,16 +73,20 @@ class Files:
             return text
         constants = self._constants(projects)
 
+        def looked_up(name: str) -> str | None:
+            self._filled += len(constants.get(name, ""))
+            if self._filled > LARGEST_FILE:
+                raise HarvesterError(f"The constants of {self._root} add too much text.", "Use fewer.")
+            return constants.get(name)
+
         def value(found: re.Match[str]) -> str:
-            given = constants.get(found[1])
+            given = looked_up(found[1])
             if text.startswith(".", found.end()) and (given is None or _PLACEHOLDER.fullmatch(given)):
                 return _UNSET
             return UNKNOWN_WORD if given is None else given
 
-        if len(text) + _LONGEST_CONSTANT * text.count("@{") > 1 << 28:
-            raise HarvesterError(f"{self._root} uses too many constants in one place.", "Use fewer.")
         filled = _CONSTANT.sub(value, text)
-        filled = _CONSTANT.sub(lambda found: constants.get(found[1], UNKNOWN_WORD)[:200], filled)
+        filled = _CONSTANT.sub(lambda found: looked_up(found[1]) or UNKNOWN_WORD, filled)
         return _UNSET_QUALIFIERS.sub("", filled).replace(_UNSET, UNKNOWN_WORD)
 
     def included(self, roots: list[File]) -> tuple[list[File], list[str]]:

@@ -10,6 +10,7 @@ from harvester_connectors.looker.files import File, Files
 from harvester_connectors.looker.syntax import Block, merged
 
 _LONGEST_CHAIN = 100
+_MOST_PARTS = 300_000  # a small file can extend a wide view many times
 
 Merges = dict[tuple[int, ...], Block]  # shared by a project's models, so that each view is made once
 
@@ -26,6 +27,7 @@ class Model:
         for key, block in (found for file in self.order for found in declared(files.parsed(file))):
             layers = self.layers[key]
             layers.insert(len(layers) if block.name.startswith("+") else 0, block)
+        self._parts = 0
         self._made: dict[tuple[str, str], Block | None] = {}
 
     def all(self, kind: str) -> dict[str, Block]:
@@ -81,6 +83,9 @@ class Model:
         if identity not in self._merges:
             self._merges[identity] = reduce(merged, layers) if layers else Block()
         made = self._made[key] = self._merges[identity]
+        self._parts += len(made)
+        if self._parts > _MOST_PARTS:
+            raise HarvesterError(f"The model {self.name} has over {_MOST_PARTS:,} fields.", "Split it.")
         return made
 
     @cached_property

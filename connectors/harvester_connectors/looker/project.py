@@ -21,6 +21,7 @@ _SIGNS = {
     "bigquery": re.compile(
         r"(?i)(?:\b(?:sql_table_name:|from|join)\s++|\$\{TABLE\}\.)`|\bUNNEST\s*\(\s*\$\{"
     ),
+    "tsql": re.compile(r"(?:\bsql_table_name:\s*+|\$\{TABLE\}\.)\["),
     "snowflake": re.compile(r'\$\{TABLE\}\."[A-Z_]+"'),
     "redshift": re.compile(r"(?m)^[ \t]*+(?:distribution_style|distribution|sortkeys):"),
     "postgres": re.compile(r'\$\{TABLE\}\."'),

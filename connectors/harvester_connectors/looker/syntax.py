@@ -12,6 +12,7 @@ _ADDING = frozenset({"include", "view", "explore", "extends", "filters", "when",
     ("access_filter", "bind_filters", "allowed_value", "local_dependency")
 )
 _DEEPEST = 20
+_LONGEST_EXTENDED = 1 << 20  # it can double with each `extends`
 _BLANK = r"(?:\s++|\#[^\n]*+)*+"
 _STRING = r'"(?:[^"\\]++|\\.)*+"?'
 _KEY = re.compile(rf"{_BLANK}(?:(?P<key>\w++)\s*+:|(?P<close>\}})|,|(?P<other>[^\n]+))?")
@@ -85,6 +86,8 @@ def merged(earlier: Block, later: Block) -> Block:
         elif key in _ADDING and old:
             value = list({id(item): item for item in (*old, *value)}.values())
         elif isinstance(value, str) and isinstance(old, str):
+            if "${EXTENDED}" in value and len(value + old) > _LONGEST_EXTENDED:
+                raise HarvesterError(f"The `{key}` of {result.name} is extended past 1 MB.", "Shorten it.")
             value = value.replace("${EXTENDED}", old, 1)
         result[key] = value
     return result
