@@ -6,7 +6,9 @@ BIN := .venv/bin
 demo: .venv/.installed
 	$(BIN)/harvester demo
 
+# Compiled first: with PYTHONDONTWRITEBYTECODE, each of the tests' many processes would compile it all again.
 test: lint .venv-fakesnow/.installed .venv-dbt/.installed
+	$(BIN)/python -m compileall -q harvester connectors tests/support
 	$(BIN)/pytest --numprocesses auto --dist loadfile
 
 lint: .venv/.installed-dev
@@ -17,6 +19,7 @@ lint: .venv/.installed-dev
 
 # Pass options as in: make bench BENCH="--only small help"
 bench: .venv/.installed-dev .venv-peers/.installed
+	$(BIN)/python -m compileall -q harvester connectors
 	$(BIN)/python -m benchmarks $(BENCH)
 
 # Takes the newest versions that pyproject.toml allows. Run `make test` before committing them.
