@@ -231,3 +231,10 @@ def test_a_refused_login_shows_no_password_and_a_dry_run_needs_none(redshift, pr
 def test_wrong_settings_are_refused_before_any_login(settings, message):
     with pytest.raises(HarvesterError, match=message):
         RedshiftConnector(settings)
+
+
+def test_a_pull_has_the_label(redshift):
+    redshift.log(1, "select 1", ago(1), query_label="app=x")
+    assert [
+        tag for batch in of_kind(pull(opened(redshift)), Statements) for tag in batch.rows["tag"].to_pylist()
+    ] == ["app=x"]

@@ -353,3 +353,9 @@ def test_a_logged_definition_gets_no_change_and_no_gap_from_the_catalog(project,
     assert project.edges("query_id") == {"S.U.A -> S.D.A 2", "S.U.A -> S.V.A 1"}
     assert project.sql("SELECT valid_to FROM edge_history WHERE target_table = 'DB.S.V'") == [(None,)]
     assert project.gaps() == set()
+
+
+def test_a_pull_has_the_role_and_the_tag(snowflake):
+    snowflake.load(query_history=[query("1", "select 1", role_name="BI", query_tag="app=x")])
+    row = statements(pulled(snowflake))["1"]
+    assert (row["role_name"], row["tag"]) == ("BI", "app=x")

@@ -72,7 +72,7 @@ _COMMENTS = {
     "postgres": [*_NESTED, "\n\\set a §\n"],
     **dict.fromkeys(("redshift", "databricks", "duckdb", "tsql"), _NESTED),
 }
-_EVERY_COMMENT = ["-- §\n", "-- it's §\r\n", "/* § */", "/* ' \n § **/", "/*+ § */", '/* {"app": "§"} */']
+_EVERY_COMMENT = ["-- §\n", "-- it's §\r\n", "/* § */", "/* ' \n § **/", "/*+ § */", '/* {"why": "§"} */']
 _PLACES = [
     "select ¤ from u",
     "select a from u where b in (¤, ¤) and url = ¤ and c like ¤ order by d = ¤",
