@@ -16,7 +16,7 @@ from harvester_connectors.powerbi import backups
 from harvester_connectors.powerbi.documents import MOST_PARTS, Json
 
 _AS_TEMPLATE = "In Power BI, export it as a template (.pbit) or save it as a project (.pbip)."
-_PARTITIONS = {
+_PARTITIONS: dict[object, str] = {
     1: "query",
     2: "calculated",
     3: "none",

@@ -129,12 +129,8 @@ def table_step(place: Place) -> Node:
 
 def query_step(place: Place, query: Any) -> Node:
     own = place.connection
-    database, schema, *_ = (
-        *([own.database] if place.depth < 3 and own.database else []),
-        *place.path,
-        None,
-        None,
-    )
+    path = [own.database, *place.path] if place.depth < 3 and own.database else [*place.path]
+    database, schema = [*path, None, None][:2]
     connection = changed(own, database=database or own.database, schema=schema or own.schema)
     sql = written(query)
     if own.dialect == "analysisservices":
