@@ -8,19 +8,11 @@ WITH latest_manifest AS (
     SELECT system, table_name, arg_max(kind, valid_from) AS kind, bool_or(alive(valid_from, valid_to)) AS exists
     FROM store.lives WHERE scratch IS NOT TRUE
     GROUP BY ALL
-), copies AS MATERIALIZED (
-    FROM internal.development_copies
-), sandboxes AS (
-    -- A model that is not merged yet has no original, and lies among copies.
-    SELECT system, regexp_replace(table_name, '\.[^.]*$', '') AS home FROM copies
-    EXCEPT
-    SELECT system, regexp_replace(copy_of, '\.[^.]*$', '') FROM copies
 ), builds AS MATERIALIZED (
-    SELECT *, regexp_replace(table_name, '\.[^.]*$', '') AS home,
-        internal.last_part(internal.dotted(table_name)) AS name,
+    SELECT *, internal.last_part(internal.dotted(table_name)) AS name,
         in_manifest OR says_production OR builder_days >= 3 AS is_established
     FROM internal.dbt_builds
-    ANTI JOIN copies USING (system, table_name)
+    ANTI JOIN internal.development_tables USING (system, table_name)
     LEFT JOIN made USING (system, table_name)
     LEFT JOIN latest_manifest USING (system)
     WHERE list_contains($packages, split_part(writer, '.', 2)) AND lower(system) = lower(coalesce($system, system))
@@ -35,7 +27,6 @@ WITH latest_manifest AS (
             bool_or(is_established) OVER (PARTITION BY system, builder) AS by_established,
             bool_or(is_established) OVER (PARTITION BY system) AS any_established
         FROM builds
-        WHERE in_manifest OR says_production OR (system, home) NOT IN (SELECT (system, home) FROM sandboxes)
     ) AS build
     -- A model that moved leaves its old table behind.
     WHERE in_manifest OR NOT EXISTS (

@@ -16,6 +16,7 @@ from harvester.lineage.fields import depth
 from harvester.names import is_location
 from harvester.questions.dashboards import Dashboard, Marks, dashboards_among
 from harvester.questions.edges import EdgeLifetime, lifetimes_out_of
+from harvester.questions.environments import development_copies
 from harvester.questions.gaps import Gap, gaps_downstream, gaps_in_reads
 from harvester.questions.names import known_columns, tagged_places
 from harvester.questions.places import (
@@ -60,6 +61,7 @@ class Copy(Record, frozen=True):
     refreshed_at: datetime | None
     query_id: str | None  # of the last refresh
     user_name: str | None
+    copy_of: str | None  # production's table, if this is a development copy
 
 
 class Audited(Record, frozen=True):
@@ -168,8 +170,11 @@ def _listed_copies(
     ask_about(reader, (PlacePeriod(h.place, max(h.known_since, start), min(h.until, end)) for h in holdings))
     rows = _rows(reader, "refreshes", since=start)
     refreshes = {Place(*row[:4]): _Refreshes(*row[4:]) for row in rows}
+    originals = development_copies(reader)
     copies = (
-        _listed_copy(held, owner, removed, refreshes.get(place) or _declared_refresh(held, start, end))
+        _listed_copy(
+            held, owner, originals, removed, refreshes.get(place) or _declared_refresh(held, start, end)
+        )
         for place, held in by_place.items()
     )
     return tuple(
@@ -195,7 +200,11 @@ def _declared_refresh(held: list[HeldPeriod], start: datetime, end: datetime) ->
 
 
 def _listed_copy(
-    held: list[HeldPeriod], owner: dict[Place, str], removed: dict[TableKey, datetime], refresh: _Refreshes
+    held: list[HeldPeriod],
+    owner: dict[Place, str],
+    originals: dict[TableKey, str],
+    removed: dict[TableKey, datetime],
+    refresh: _Refreshes,
 ) -> Copy:
     best = min(held, key=lambda holding: (holding.marks, holding.form, holding.depth, END - holding.until))
     place = best.place
@@ -214,6 +223,7 @@ def _listed_copy(
         None if until == END else until,
         owner.get(place),
         *refresh,
+        originals.get(place.table),
     )
 
 

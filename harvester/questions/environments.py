@@ -10,5 +10,10 @@ def development_copies(reader: Reader) -> dict[TableKey, str]:
     return {(system, table): original for system, table, original in rows}
 
 
+def development_tables(reader: Reader) -> set[TableKey]:
+    """The copies, and what only their builders have built so far."""
+    return set(reader.db.execute("FROM internal.development_tables").fetchall())
+
+
 def built_by_dbt(reader: Reader) -> set[TableKey]:
     return set(reader.db.execute("SELECT system, table_name FROM internal.dbt_builds").fetchall())

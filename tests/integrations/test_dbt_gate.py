@@ -129,6 +129,13 @@ def test_a_rename_breaks_a_dbt_view_and_a_copy_is_no_user(lake):
     assert breaks(lake, "a.sql") == {("dw.raw.people", "phone", "still_used")}
     write("a.sql", "alter table dw.raw.orders drop column discount")
     assert [one["related"] for one in check(lake, "a.sql", 1)["breaks"]] == [["dw.marts.sales.net"]]
+    write("a.sql", "alter table dw.raw.people drop column email")
+    assert [one["related"] for one in check(lake, "a.sql", 1)["breaks"]] == [["dw.marts.people.email"]]
+
+
+def test_a_copy_stays_in_an_audit(lake):
+    copies = cli("audit", "orders.discount", "--lake", lake, "--format", "json").json["copies"]
+    assert ("dw.ann.sales", "dw.marts.sales") in {(one["table_name"], one["copy_of"]) for one in copies}
 
 
 def test_where_production_cannot_be_told_every_candidate_is_judged():

@@ -73,6 +73,25 @@ FROM copies
 WHERE (system, copy_of) NOT IN (SELECT (system, table_name) FROM copies)
 GROUP BY system, table_name;
 
+-- Those, and the models that are not merged yet: they have no original, but lie among one builder's copies.
+CREATE VIEW internal.development_tables AS
+WITH built AS MATERIALIZED (
+    FROM internal.dbt_builds LEFT JOIN internal.development_copies USING (system, table_name)
+), developers AS (
+    SELECT system, builder FROM built WHERE copy_of IS NOT NULL AND builder IS NOT NULL
+    EXCEPT
+    SELECT system, builder FROM built WHERE says_production OR in_manifest
+        OR (system, table_name) IN (SELECT (system, copy_of) FROM built WHERE copy_of IS NOT NULL)
+), homes AS (
+    SELECT system, builder, regexp_replace(table_name, '\.[^.]*$', '') AS home
+    FROM built SEMI JOIN developers USING (system, builder)
+    GROUP BY ALL
+    HAVING count(copy_of) > 0
+)
+SELECT DISTINCT system, table_name FROM built
+WHERE copy_of IS NOT NULL
+    OR (system, builder, regexp_replace(table_name, '\.[^.]*$', '')) IN (SELECT (system, builder, home) FROM homes);
+
 -- With names as the lake spells them, where it knows them.
 CREATE VIEW internal.test_results AS
 WITH spellings AS (

@@ -11,7 +11,7 @@ from harvester.lineage.model import TableSchema
 from harvester.preview import analyze
 from harvester.preview.in_lake import Preview
 from harvester.questions.edges import CurrentEdges, Edge, EdgeKey
-from harvester.questions.environments import development_copies
+from harvester.questions.environments import development_tables
 from harvester.questions.records import Place
 
 _REMOVALS = ("table_dropped", "table_renamed", "column_dropped", "column_renamed")
@@ -25,7 +25,7 @@ class ProposedLake:
         self.system = preview.system
         dialects = dict(reader.db.execute("SELECT system, dialect FROM store.systems").fetchall())
         self.dialect: str = dialects.get(self.system) or ""
-        self.copies = development_copies(reader).keys()
+        self.copies = development_tables(reader)
         self.edges_before, self.edges_after = (
             [self.edge(edge) for edge in edges if (self.system, edge.target_table) not in self.copies]
             for edges in (preview.edges_before, preview.edges_after)

@@ -204,8 +204,10 @@ def _logic(
             old[place] += filters
             new[place] += filters
             places.add(place)
+    # A column that only gains or loses a source is shown whole.
+    whole = {place for place in places if place.column_name and not (old[place] and new[place])}
     return {
-        place: (before[place], after[place]) if place.column_name else (old[place], new[place])
+        place: (before[place], after[place]) if place in whole else (old[place], new[place])
         for place in sorted(places, key=str)
     }
 
