@@ -72,7 +72,7 @@ def _show_copies(answer: Audit) -> None:
 
 
 def _name(copy: Copy) -> str:
-    return name_of(copy.table_name, copy.column_name, copy.field)
+    return name_of(copy.table_name, copy.column_name, copy.field) + " (development)" * bool(copy.copy_of)
 
 
 def _form(copy: Copy) -> str:
