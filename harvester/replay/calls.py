@@ -180,7 +180,7 @@ class Calls:
         creates = [effect for effect in call.inputs if isinstance(effect, Create)]
         inputs = [*((create, writes[create.table]) for create in creates), *_guards(statement, names)]
         key = self._repeats.key(
-            (bound_write(write, statement, names) for _, write in inputs),
+            ((create.table, bound_write(write, statement, names)) for create, write in inputs),
             *(routine.key, routine.version, statement.is_unsure, *rows.items()),
             *(create.columns for create in creates),
             names.session.context(statement.run.shape.context).search_path,

@@ -23,7 +23,9 @@ class Repeats:
             table = getattr(action, "table", "")
             if isinstance(action, BoundWrite) and is_variable(without_session(table)):
                 old = self._origins.get(table, _NOTHING)
-                new = self._origins[table] = self.origins(action) | (_NOTHING if action.replaces else old)
+                new = self._origins[table] = self.origins(action, table) | (
+                    _NOTHING if action.replaces else old
+                )
                 self._era += new != old and table.startswith(tuple(self.shared))
             elif isinstance(action, BoundWrite):
                 ends = action.replaces or action.create or (action.write and action.write.overwrites)
@@ -32,7 +34,7 @@ class Repeats:
             elif not isinstance(action, BoundRead):
                 self._era += not is_variable(without_session(table))
 
-    def origins(self, bound: BoundWrite) -> frozenset[int]:
+    def origins(self, bound: BoundWrite, variable: str) -> frozenset[int]:
         """Empty for constants, however they are computed."""
         found = set(map(hash, bound.write.gaps)) if bound.write else set()
         for edge in bound.write.edges if bound.write else ():
@@ -42,10 +44,15 @@ class Repeats:
             elif not is_variable(without_session(source)):
                 found.add(hash((edge, source)))
             elif earlier := self._origins.get(source):
-                is_input = earlier == {_INPUT}
-                found.add(_INPUT if is_input else hash((edge._replace(source_table=None), earlier)))
+                step = edge._replace(source_table=None)
+                if earlier == {_INPUT}:
+                    found.add(_INPUT)
+                elif source == variable and edge.source_column == edge.column:
+                    found |= {*earlier, hash(step)}  # so `n := n + 1` brings nothing new the second time
+                else:
+                    found.add(hash((step, earlier)))
         return frozenset(found)
 
-    def key(self, inputs: Iterable[BoundWrite], *rest: Hashable) -> Hashable:
+    def key(self, inputs: Iterable[tuple[str, BoundWrite]], *rest: Hashable) -> Hashable:
         """Two calls with one key give the same lineage."""
-        return (self._era, *rest, *((bound.table, self.origins(bound)) for bound in inputs))
+        return (self._era, *rest, *((parameter, self.origins(bound, "")) for parameter, bound in inputs))

@@ -257,3 +257,12 @@ CREATE TABLE z WITH one AS (SELECT a FROM src) SELECT a FROM one;
 -- case: a directory is no table, even where the statement is not understood
 -- gap: ? not_compiled
 INSERT OVERWRITE DIRECTORY '/out' SELECT a FROM ${source};
+
+-- case: a cast keeps its column's name
+-- expect: z.a <- t.a transformation
+CREATE TABLE z AS WITH c AS (SELECT cast(a AS bigint) FROM t) SELECT a FROM c;
+
+-- case: OUTPUT is a name in a MERGE
+-- table: runs id output
+-- expect: runs.output <- t.b; runs <- runs.id join, t.a join
+MERGE INTO runs USING t ON id = a WHEN MATCHED THEN UPDATE SET output = b;

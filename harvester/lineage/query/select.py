@@ -235,7 +235,7 @@ def _implied_name(item: exp.Expr, value: Value, position: int, count: int, scope
     if rules.casts_keep_names:
         while type(node) in _NAME_KEEPERS:
             node = unwrapped(node.this)
-        if (path := path_of(node, scope)) and type(item) is exp.Cast:
+        if (path := path_of(node, scope)) and isinstance(item, exp.Cast):  # Spark's is a TryCast
             return path[-1]
         if node.args.get("variant_extract") and type(key := node.expression.expressions[-1].this) is str:
             return name_from(rules.fold(key))

@@ -12,7 +12,7 @@ from harvester.lineage.statements import changing
 from harvester.lineage.statements.effects import EffectBuilder, Target, place_by_name, place_columns
 
 _CHANGE_CLAUSES = ("KEYS", "WHERE", "IGNORE", "APPLY", "SEQUENCE", "COLUMNS", "STORED", "TRACK")
-_AFTER_BRANCHES = frozenset({"RETURNING", "OUTPUT", "OPTION"})
+_AFTER_BRANCHES = frozenset({"RETURNING", "OPTION"})
 
 
 def merge(tokens: Tokens, builder: EffectBuilder) -> Relation:
@@ -39,7 +39,8 @@ def merge(tokens: Tokens, builder: EffectBuilder) -> Relation:
     only_source, only_target = builder.scope.inner(), changing.scope_with(schema, [], builder)
     only_source.parts, only_source.grain = source.parts, source.grain
     only_source.tables = only_target.tables = both.tables
-    for branch in tokens.until(_AFTER_BRANCHES).split("WHEN"):
+    ends = _AFTER_BRANCHES | {"OUTPUT"} if builder.rules.output_into_table else _AFTER_BRANCHES
+    for branch in tokens.until(ends).split("WHEN"):
         unmatched = branch.take("NOT")
         branch.expect("MATCHED")
         by_source = branch.take("BY", "SOURCE")

@@ -127,3 +127,16 @@ CREATE TABLE z AS SELECT fx.usd(amount) AS a, public.unaccent(note) AS b, pg_cat
 -- case: supplied functions give no gap
 -- expect: z.b <- sales.note transformation
 CREATE TABLE z AS SELECT public.unaccent(extensions.digest(note)) AS b FROM sales;
+
+-- case: of many calls that write to a job's log, each that brings a new column counts
+-- expect: audit.id <- sales.id transformation, totals.id transformation
+CREATE PROCEDURE keep(n int) LANGUAGE sql AS $$ INSERT INTO audit (id) VALUES (n) $$;
+CREATE PROCEDURE note(n int) LANGUAGE plpgsql AS $$ BEGIN CALL keep(n); END $$;
+CREATE PROCEDURE job() LANGUAGE plpgsql AS $$ DECLARE n int := 0; BEGIN
+  n := n + 1; CALL note(n);
+  n := n + 1; CALL note(n);
+  n := n + (SELECT id FROM sales); CALL note(n);
+  n := n + 1; CALL note(n);
+  n := n + (SELECT id FROM totals); CALL note(n);
+END $$;
+CALL job();
