@@ -12,7 +12,15 @@ from harvester_connectors.files.source_types import DatabricksConnector
 from tests.support.databricks import OAUTH_TOKEN, TABLES, running_databricks
 from tests.support.warehouses import START, at, pull
 
-OPTIONAL = {"table_tags", "column_tags", "routines", "parameters", "routine_columns"}
+OPTIONAL = {
+    "table_share_usage",
+    "schema_share_usage",
+    "table_tags",
+    "column_tags",
+    "routines",
+    "parameters",
+    "routine_columns",
+}
 
 
 @pytest.fixture
