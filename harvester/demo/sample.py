@@ -64,6 +64,7 @@ def _columns(tables: dict[str, list[str]]) -> Iterator[Row]:
                 "COLUMN_NAME": column,
                 "ORDINAL_POSITION": position,
                 "DATA_TYPE": data_type or "TEXT",
+                "BYTES": (20 + crc32(name.encode()) % 200) << 30 if schema == "RAW" else None,
             }
 
 
@@ -82,6 +83,7 @@ def _history(days: Sequence[date]) -> Iterator[Row]:
                 "START_TIME": query.started_at.isoformat(),
                 "END_TIME": (query.started_at + timedelta(seconds=4)).isoformat(),
                 "ROWS_INSERTED": query.rows,
+                "CREDITS_ATTRIBUTED_COMPUTE": 0.6 + query.rows / 10**6 if query.rows else 0.01,
             }
 
 

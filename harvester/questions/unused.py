@@ -238,12 +238,12 @@ def _add_gaps(reader: Reader, needs: _Needs, logs: list[Log]) -> list[Gap]:
             of_sources.append(gap)
             users, words = [_USERS], (gap.table_name or "").removesuffix(".*")
         elif gap.table_name and gap.system not in logged:
-            # A node with no edge at all is not in the graph, and may be anything's end.
-            users += [Place(bi[gap.table_name], gap.table_name)] if gap.table_name in bi else [_USERS]
-            users += [Place(bi.get(gap.table_name, ""), gap.table_name, gap.column_name)]
+            # Declared lineage does not say which system its gap's table is in.
+            tool = bi.get(gap.table_name)
+            users += [Place(tool, gap.table_name, gap.column_name) if tool else _USERS]
         if sources is not None:
             hidden = [Place(system, name) for system in systems for name in sources]
-        elif gap.reason in _BOUNDED or (
+        elif (gap.reason in _BOUNDED and words) or (
             gap.affects == "source" and (words or gap.reason not in _HIDE_READERS)
         ):
             hidden = [p for p in needs.named_in(words, gap.affects == "source") if p.system in systems]

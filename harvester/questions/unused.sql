@@ -122,9 +122,11 @@ WHERE lasted.system = '(declared)';
 SELECT DISTINCT system, table_name, column_name FROM store.nodes
 WHERE alive(valid_from, valid_to) AND (system, table_name) IN (SELECT (system, table_name) FROM store.nodes WHERE kind IN ('dashboard', 'chart'))
 UNION
+SELECT target_system, target_table, NULL FROM internal.edges LEFT JOIN periods USING (system)
+WHERE internal.is_location(target_table) AND coalesce(lasting OR last_seen > since, true)
+UNION
 SELECT target_system, target_table, NULL FROM store.links
-WHERE internal.is_location(target_table)
-    OR target_system NOT IN (SELECT system FROM periods UNION SELECT system FROM store.nodes)
+WHERE target_system NOT IN (SELECT system FROM periods UNION SELECT system FROM store.nodes)
 UNION
 SELECT system, readings.table_name, NULL
 FROM store.routines JOIN store.readings USING (reading_id) LEFT JOIN periods USING (system)
@@ -200,7 +202,7 @@ WITH found AS (
     SELECT system, NULL, NULL, reason, detail, query_id, 'reads', NULL
     FROM statements JOIN store.readings USING (reading_id) WHERE reason IS NOT NULL AND table_name IS NULL
 )
-SELECT found.*, if(sources IS NULL, concat_ws(' ', template, detail), NULL)
+SELECT found.*, if(reason = 'unknown_name', detail, nullif(template, ''))
 FROM found LEFT JOIN store.runs USING (system, query_id) LEFT JOIN store.shapes USING (shape_id)
 UNION ALL
 SELECT system, table_name, NULL, reason, detail, NULL, 'source', NULL, NULL FROM store.source_gaps WHERE alive(valid_from, NULL)

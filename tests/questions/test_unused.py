@@ -90,7 +90,12 @@ def month(tmp_path_factory):
         run(day, "select * from live_view as a, src as b where a.id = b.id", user=f"svc{day % 3}")
     run(9, "select v frum ((( garbled", user="ann")
     run(9, "select nothing from failed", user="ann", status="FAIL")
-    run(9, "create temp table mine as select id from src where id in (select id from scratched)", user="bo")
+    run(
+        9,
+        "create temp table mine as select id from src where id in (select id from scratched)",
+        "dead_end",
+        "bo",
+    )
     run(9, "select * from mine", user="bo")
     run(9, "insert into dead_end select id, id from mine where false", "dead_end", "bo", "FAIL")
     run(9, "select * from old_name", user="cy")

@@ -11,3 +11,4 @@ owners:
   "shop_bi.growth": marketing
 tags:
   pii: ["*.email", "*.full_name", "*.phone"]
+prices: {credit: 3, tib_stored: 23}
