@@ -68,6 +68,8 @@ def night(w, day):
     w.log(hour + 4, f"drop table calm.try{day}", user="ann")
     if day < 9 or day == 11:
         dbt(w, hour + 3 + day % 4, "parent", "select a from raw.t", "dev", **fails("syntax error"))
+    if day == 2:
+        dbt(w, hour + 7, "child", "select a from model.parent", "dev")
     w.log(hour + 8, "select 1")
 
 

@@ -15,6 +15,7 @@ from harvester.lake.reader import Reader
 from harvester.names import last_part, plain
 from harvester.questions.constants import constant_changes
 from harvester.questions.dashboards import dashboards_reached
+from harvester.questions.environments import development_tables
 from harvester.questions.gaps import gaps_downstream
 from harvester.questions.places import log_periods, owners, views_among
 from harvester.questions.records import Place, TableKey, query_rows
@@ -236,9 +237,11 @@ def downstream(reader: Reader, cause: Break | Failure | Anomaly) -> Downstream:
         start, lead = Place(cause.system, cause.table_name), []
         first = [Place(cause.system, name) for name in getattr(cause, "also_stopped", ())]
         walk = walk_downstream(reader, [start, *first])
-    tables = dict.fromkeys(place.table for place in (*first, *(hop.place for hop in walk.hops)))
+    development = development_tables(reader)
+    hops = [hop for hop in walk.hops if hop.place.table not in development]
+    tables = dict.fromkeys(place.table for place in (*first, *(hop.place for hop in hops)))
     tables.pop(start.table, None)
-    chains = [_chain(walk, hop) for hop in _last_hops(walk)] + [[place] for place in first]
+    chains = [_chain(walk, hop) for hop in _last_hops(hops)] + [[place] for place in first]
     paths: dict[str, tuple[str, ...]] = {}
     passed: set[str] = set()
     for chain in chains:
@@ -257,9 +260,9 @@ def downstream(reader: Reader, cause: Break | Failure | Anomaly) -> Downstream:
     )
 
 
-def _last_hops(walk: Walk) -> list[Hop]:
+def _last_hops(hops: list[Hop]) -> list[Hop]:
     """The farthest hop into each table; those that values reach, and then the farthest, come first."""
-    ordered = sorted(walk.hops, key=lambda hop: (hop.indirect, -hop.depth))
+    ordered = sorted(hops, key=lambda hop: (hop.indirect, -hop.depth))
     best: dict[TableKey, Hop] = {}
     for hop in ordered:
         best.setdefault(hop.place.table, hop)

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from harvester.lake.reader import Reader
 from harvester.names import last_part, plain
-from harvester.questions.records import Place, TableKey, query_rows
+from harvester.questions.environments import development_tables
+from harvester.questions.records import Place, query_rows
 from harvester.questions.report.answer import Failure, LostReader
 
 _rows = partial(query_rows, __file__, "jobs.sql")
@@ -22,7 +23,7 @@ class Jobs:
     """A reader holds one such set at a time."""
 
     def __init__(self, reader: Reader) -> None:
-        self.development: set[TableKey] = set(_rows(reader, "development"))
+        self.development = development_tables(reader)
         self.readers: dict[tuple[Place, str], list[LostReader]] = defaultdict(list)  # by place and change
         self.failed: list[FailedJob] = []  # oldest first
         if _rows(reader, "any_trouble")[0][0]:
@@ -32,7 +33,7 @@ class Jobs:
             self.failed = list(self._failed(reader))
 
     def _failed(self, reader: Reader) -> Iterator[FailedJob]:
-        rows = _rows(reader, "failures", development=["".join(table) for table in self.development])
+        rows = _rows(reader, "failures")
         for system, user, writer, writes, reads, places, stopped, *run in rows:
             first, last, times, query_id, error, worked = run
             tables = [name for name in writes or reads if (system, name) not in self.development]

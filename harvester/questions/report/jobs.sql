@@ -1,17 +1,6 @@
 -- name: any_trouble
 SELECT EXISTS (FROM internal.removals) OR EXISTS (FROM store.runs WHERE status = 'failed');
 
--- name: development
--- Development copies, and what only a developer has built so far.
-WITH built AS MATERIALIZED (
-    SELECT system, table_name, builder, copy_of, (system, copy_of) AS original
-    FROM internal.dbt_builds LEFT JOIN internal.development_copies USING (system, table_name)
-), developers AS (
-    SELECT system, builder FROM built WHERE builder IS NOT NULL GROUP BY ALL
-    HAVING 2 * count(copy_of) >= count(*) AND NOT bool_or((system, table_name) IN (SELECT original FROM built WHERE copy_of IS NOT NULL))
-)
-SELECT system, table_name FROM built WHERE copy_of IS NOT NULL OR (system, builder) IN (SELECT (system, builder) FROM developers);
-
 -- name: jobs
 -- A job is what one user runs again and again: a named writer, or else a shape.
 -- Makes `jobs`, of those that failed or that read something now gone, in the last 30 days of their log.
@@ -122,8 +111,9 @@ WITH streaks AS MATERIALIZED (
     GROUP BY f.id
 ), builders AS (
     -- Production's: those that build regularly, or as often as anyone does.
-    SELECT system, user_name, dbt_target, max(len(days)) AS most FROM writers
-    WHERE writer IS NOT NULL AND (system || table_name) NOT IN (SELECT unnest($development::VARCHAR[]))
+    SELECT system, user_name, dbt_target, max(len(days)) AS most
+    FROM writers ANTI JOIN internal.development_tables USING (system, table_name)
+    WHERE writer IS NOT NULL
     GROUP BY system, user_name, dbt_target
     QUALIFY most >= least(3, max(most) OVER (PARTITION BY system))
 )
