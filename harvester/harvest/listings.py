@@ -1,6 +1,6 @@
 """Taking in catalogs: store a listing for each table that differs from its last."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -11,6 +11,7 @@ from harvester.errors import HarvesterError
 from harvester.harvest.statements import Defaults, StatementIntake
 from harvester.harvest.systems import System
 from harvester.lake.transaction import Transaction
+from harvester.lineage.comments import comments_in
 from harvester.lineage.model import Column, TableSchema
 from harvester.masking.outline import outline
 from harvester.names import BACKUP, LOCATION, SHARD, join, split
@@ -136,6 +137,14 @@ def _rows_of_ddl(ddl: str, system: System, defaults: Defaults) -> Iterator[dict[
         names = dict(zip(("schema", "database"), reversed(home), strict=False))
         own = routine.key[len(join(home)) + 1 :] if home else routine.key
         yield names | {"table": own, "kind": "routine", "definition": text}
+    comments = dict(comments_in(split_statements(ddl, system.dialect), system.dialect))
+    endings = Counter(ending for table, _ in made for ending in _endings(table.name))
+
+    def comment(table: str, column: str | None) -> str | None:
+        """A short name counts only if no other table has it."""
+        own = (ending for ending in _endings(table) if endings[ending] == 1)
+        return next(filter(None, (comments.get((ending, column)) for ending in own)), None)
+
     for table, kind in made:
         names = dict(zip(("table", "schema", "database"), reversed(split(table.name)), strict=False))
         for position, column in enumerate(table.columns, 1):
@@ -144,17 +153,23 @@ def _rows_of_ddl(ddl: str, system: System, defaults: Defaults) -> Iterator[dict[
                 "position": position,
                 "data_type": column.data_type,
                 "kind": kind,
+                "description": comment(table.name, column.name.lower()) if comments else None,
+                "table_description": comment(table.name, None) if position == 1 else None,
                 "definition": definitions.get(table.name) if position == 1 else None,
             }
+
+
+def _endings(table: str) -> list[tuple[str, ...]]:
+    parts = split(table.lower())
+    return [tuple(parts[start:]) for start in range(len(parts))]
 
 
 def _definitions(ddl: str, dialect: str, views: list[str]) -> dict[str, str]:
     """A definition is read in its view's schema, so one whose sources lean on another default is left out."""
     by_ending = defaultdict(list)
     for view in views:
-        parts = split(view.lower())
-        for start in range(len(parts)):
-            by_ending[tuple(parts[start:])].append(view)
+        for ending in _endings(view):
+            by_ending[ending].append(view)
     definitions: dict[str, str] = {}
     for text in split_statements(ddl, dialect) if views else ():
         verb, targets, mentions = outline(text, dialect)
