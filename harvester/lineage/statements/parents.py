@@ -99,7 +99,7 @@ def parents_in_sql(table: TableSchema) -> str | None:
     """The statement by which a catalog tells of a table's parents."""
     if not table.parents:
         return None
-    name, *parents = (_quoted(split(known.name)) for known in (table, *table.parents))
+    name, parents = _quoted(split(table.name)), [_quoted(split(parent.name)) for parent in table.parents]
     if table.parents[0].role == "child":
         return f"ALTER TABLE {name} " + ", ".join(f"INHERIT {parent}" for parent in parents)
     if table.parents[0].role == "synonym":
