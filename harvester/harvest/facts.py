@@ -15,7 +15,6 @@ from harvester.lineage.model import Column, TableSchema
 from harvester.masking.mask import logic_of
 from harvester.masking.shaper import LOGIC_ID_LENGTH
 from harvester.replay.analyses import Analyses, digest
-from harvester.replay.binding import Binder
 from harvester.replay.catalog import FirstCatalog
 from harvester.replay.events import (
     DAY,
@@ -27,8 +26,10 @@ from harvester.replay.events import (
     Shape,
     Tally,
 )
+from harvester.replay.pipeline import Replay
 from harvester.replay.rewinding import rewound
 from harvester.replay.routines import CALLED, MAY_DEFINE, defined_by, that_may_write
+from harvester.replay.saved import Entry, Saved
 from harvester.replay.standalone import context_of
 from harvester.replay.tallies import SLACK
 from harvester.scripts.script import Part
@@ -41,6 +42,9 @@ ALWAYS, NEVER = -(2**62), 2**62
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _PAGE = 20_000
 _SHARED = ("shapes", "records", "analyses")
+# Templates that may hold a part of a transaction, and those that are sure to leave none open.
+_CONTROLS = r"(?i)\b(begin|start|commit|rollback|abort|end\s*;|savepoint|release|save\s+tran)"
+_ENDS_TRANSACTION = r"(?i)(^|;)\s*(commit|rollback|abort)(\s+(work|tran|transaction))?[\s;]*$"
 _RANK = {Checkpoint: 0, Listing: 1, LoggedQuery: 2, ScriptReplaced: 3, Tally: 4}
 
 
@@ -53,6 +57,12 @@ class PlainRead(NamedTuple):
     last: int
     shape_id: str
     shape: Shape
+
+
+class StoredCheckpoint(NamedTuple):
+    at: int
+    is_whole: bool
+    size: int  # in bytes
 
 
 class _ListedColumn(msgspec.Struct):
@@ -98,7 +108,7 @@ class Facts:
     """Those from `since` to `until`, both included. Call `route` before asking for runs."""
 
     def __init__(self, db: DuckDBPyConnection, scan: Scan, system: System, until: int = NEVER) -> None:
-        self._db, self._scan, self._system, self._until = db, scan, system, until
+        self._db, self._scan, self.system, self._until = db, scan, system, until
         self._queries = load_queries(__file__, "facts.sql")
         self._since = ALWAYS
         self._first_catalog = self._read_first_catalog()
@@ -110,11 +120,14 @@ class Facts:
         if table == "missed":
             return load_sql(__file__, "missed.sql").format(listings=self["listings"])
         if table == "runs":
-            until = as_time(self._until)
-            return self._scan(
-                table, self._system.name, as_time(self._since), until and until + timedelta.resolution
-            )
-        return self._scan(table, None if table in _SHARED else self._system.name, None, None)
+            return self._runs_from(self._since)
+        if table == "runs_and_eve":
+            return self._runs_from(max(ALWAYS, self._since - DAY))
+        return self._scan(table, None if table in _SHARED else self.system.name, None, None)
+
+    def _runs_from(self, since: int) -> str:
+        until = as_time(self._until)
+        return self._scan("runs", self.system.name, as_time(since), until and until + timedelta.resolution)
 
     def _ask(self, name: str, **values: object) -> list[tuple[Any, ...]]:
         return self._db.execute(self._queries[name].format_map(self), values).fetchall()
@@ -125,12 +138,12 @@ class Facts:
     def _read_first_catalog(self) -> FirstCatalog:
         listed = dict(self._ask("first_catalog"))
         first_catalog = FirstCatalog(
-            rules(self._system.dialect), listed, lambda name: _schema(name, listed[name])
+            rules(self.system.dialect), listed, lambda name: _schema(name, listed[name])
         )
         found = self._ask("column_alters", alters_columns=ALTERS_COLUMNS) if listed else []
         if alters := {row[0]: row for row in found}:
             listed_at = dict(self._ask("listed_at"))
-            runs = self._scan("runs", self._system.name, None, as_time(max(listed_at.values(), default=0)))
+            runs = self._scan("runs", self.system.name, None, as_time(max(listed_at.values(), default=0)))
             query = self._queries["times_of"].format(runs=runs)
             ran = sorted(self._db.execute(query, {"shapes": ",".join(alters)}).fetchall())
             first_catalog.rewound = rewound(
@@ -138,21 +151,37 @@ class Facts:
             )
         return first_catalog
 
-    def checkpoints(self, until: int) -> Iterator[Checkpoint]:
-        """The newest first."""
-        for (at,) in self._ask("checkpoints", engine=self.cache_key, until=min(until, self._until)):
-            [(body,)] = self._ask("checkpoint", engine=self.cache_key, at=at)
-            yield Checkpoint(at, msgspec.msgpack.decode(body, type=dict[str, bytes]))
+    def checkpoints(self) -> list[StoredCheckpoint]:
+        """Those that this engine can use, the oldest first."""
+        found = self._ask("checkpoints", engine=self.cache_key, until=self._until)
+        return list(map(StoredCheckpoint._make, found))
+
+    def saved(self, checkpoints: list[StoredCheckpoint]) -> Saved:
+        """The state at the last of them."""
+        saved: Saved = {}
+        if checkpoints:
+            whole = max(found.at for found in checkpoints if found.is_whole)
+            period = as_time(whole), as_time(checkpoints[-1].at + 1)
+            query = self._queries["saved"].format(rows=self._scan("checkpoints", self.system.name, *period))
+            for part, name, body, note in self._db.execute(query).fetchall():
+                saved.setdefault(part, {})[name] = Entry(body, note)
+        return saved
+
+    def reach(self, changed_at: int) -> int:
+        """The time of the first run whose meaning may depend on those from `changed_at` on."""
+        self._since = changed_at
+        [(first,)] = self._ask("reach", at=changed_at, controls=_CONTROLS, ends=_ENDS_TRANSACTION)
+        return min(changed_at, first or NEVER)
 
     def analyses(self, shape_ids: Iterable[str]) -> list[tuple[str, bytes]]:
         return self._ask("analyses", engine=engine_key(), shapes=",".join(shape_ids))
 
-    def route(self, since: int, binder: Binder, analyses: Analyses) -> dict[str, Shape]:
+    def route(self, since: int, replay: Replay, analyses: Analyses) -> dict[str, Shape]:
         """Sort the runs into plain reads and those replayed one by one, whose shapes it gives.
 
         The binder and the analyses get what they need before the first of those runs.
         """
-        self._since = since
+        self._since, binder, sessions = since, replay.binder, replay.sessions
         self._ask("shapes_in_window", leaves_state=LEAVES_SESSION_STATE)
         definers = {row[0]: shape_of(row) for row in self._ask("definers", defines=MAY_DEFINE)}
         made = (
@@ -161,7 +190,7 @@ class Facts:
         if writing := that_may_write([*made, *(routine.definition for routine in binder.routines)]):
             self._ask("callers", called=CALLED, names=sorted(writing))
         self._ask("window")
-        self._ask("sessions", open=binder.sessions)
+        self._ask("sessions", open=list(sessions), have_state=list(sessions.values()))
         for statement in ("parents", "routed", "sequence"):
             self._ask(statement)
         shapes = {row[0]: definers.get(row[0]) or shape_of(row) for row in self._ask("sequence_shapes")}

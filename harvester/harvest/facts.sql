@@ -16,17 +16,17 @@ CREATE OR REPLACE TABLE window_sessions AS
 SELECT session, bool_or(is_stateful) AS has_state FROM (
     SELECT session, is_stateful FROM window_runs WHERE acts
     UNION ALL
-    SELECT unnest($open::VARCHAR[]), true
+    SELECT unnest($open::VARCHAR[]), unnest($have_state::BOOLEAN[])
 ) GROUP BY session;
 
 -- name: parents
 -- Several queries may have been given the parent's id. It is the one in whose session and time the child ran.
 CREATE OR REPLACE TABLE window_parents AS
 WITH given AS (
-    SELECT query_id AS id, query_id, shape_id, session_id, started_at, effective_at FROM {runs}
+    SELECT query_id AS id, query_id, shape_id, session_id, started_at, effective_at FROM {runs_and_eve}
     UNION ALL
     SELECT regexp_replace(query_id, '@[^@]*$', ''), query_id, shape_id, session_id, started_at, effective_at
-    FROM {runs} WHERE '@' IN query_id
+    FROM {runs_and_eve} WHERE '@' IN query_id
 )
 SELECT child.query_id AS child_id, arg_min((parent.query_id, parent.shape_id), (
     child.session_id IS DISTINCT FROM parent.session_id,
@@ -34,7 +34,7 @@ SELECT child.query_id AS child_id, arg_min((parent.query_id, parent.shape_id), (
     abs(epoch_us(child.started_at) - epoch_us(parent.started_at)),
     parent.query_id
 )) AS parent
-FROM (SELECT query_id, parent_id, session_id, started_at FROM {runs} WHERE parent_id <> query_id) AS child
+FROM (SELECT query_id, parent_id, session_id, started_at FROM {runs_and_eve} WHERE parent_id <> query_id) AS child
 JOIN given AS parent ON parent.id = child.parent_id AND parent.query_id <> child.query_id
 GROUP BY child.query_id;
 
@@ -85,7 +85,7 @@ ORDER BY rowid;
 
 -- name: sequence_shapes
 SELECT shape_id, dialect, database, schema, destination, disposition, hints, problem, template
-FROM {shapes} WHERE shape_id IN (SELECT shape_id FROM sequence);
+FROM {shapes} WHERE shape_id IN (SELECT shape_id FROM sequence UNION SELECT parent_shape_id FROM sequence);
 
 -- name: read_days
 CREATE OR REPLACE TABLE read_days AS
@@ -144,7 +144,41 @@ SELECT epoch_us(effective_at) AS "at", list_concat(writers, previous) FROM (
 ) WHERE "at" BETWEEN $since AND $until ORDER BY "at";
 
 -- name: checkpoints
-SELECT epoch_us(effective_at) AS "at" FROM {checkpoints} WHERE engine = $engine AND "at" <= $until ORDER BY "at" DESC;
+SELECT epoch_us(effective_at) AS "at", is_whole, size FROM {checkpoints}
+WHERE engine = $engine AND part IS NULL AND "at" <= $until ORDER BY "at";
 
--- name: checkpoint
-SELECT body FROM {checkpoints} WHERE engine = $engine AND epoch_us(effective_at) = $at;
+-- name: saved
+SELECT part, name, body, note FROM {rows}
+SEMI JOIN (SELECT part, name, max(effective_at) AS effective_at FROM {rows} GROUP BY ALL) USING (part, name, effective_at)
+WHERE body IS NOT NULL;
+
+-- name: reach
+-- A run reaches back to the start of its transaction, to its parent and to its children.
+WITH acting AS MATERIALIZED (
+    SELECT shape_id, role = 'transaction' OR regexp_matches(template, $controls) AS controls,
+        regexp_matches(template, $ends) AS ends
+    FROM {shapes} WHERE role IN ('write', 'session', 'transaction')
+),
+near AS NOT MATERIALIZED (
+    SELECT *, epoch_us(effective_at) AS "at", coalesce(session_id, 'of ' || user_name, '') AS session,
+        if('@' IN query_id, regexp_replace(query_id, '@[^@]*$', ''), query_id) AS given_id
+    FROM {runs_and_eve}
+),
+new AS MATERIALIZED (
+    SELECT query_id, given_id, parent_id, session, transaction_id,
+        status <> 'success' OR record_id <> '' OR shape_id IN (SELECT shape_id FROM acting) AS acts
+    FROM near WHERE "at" >= $at
+),
+old AS NOT MATERIALIZED (FROM near WHERE "at" < $at),
+controls AS (
+    SELECT "at", max("at") FILTER (ends AND status = 'success') OVER (PARTITION BY session) AS last_end, ends
+    FROM old JOIN (FROM acting WHERE controls) USING (shape_id)
+    WHERE session IN (SELECT session FROM new WHERE acts)
+)
+SELECT min("at") FROM (
+    SELECT "at" FROM controls WHERE NOT ends AND coalesce("at" >= last_end, true)
+    UNION ALL SELECT "at" FROM old WHERE transaction_id IN (SELECT transaction_id FROM new)
+    UNION ALL SELECT "at" FROM old WHERE parent_id IN (SELECT query_id FROM new UNION SELECT given_id FROM new)
+    UNION ALL SELECT "at" FROM old WHERE given_id IN (SELECT parent_id FROM new)
+    UNION ALL SELECT "at" FROM old WHERE '@' IN query_id AND query_id IN (SELECT parent_id FROM new)
+);

@@ -1,12 +1,14 @@
 """Storing what a replay found, in place of what an earlier one found for the same time."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
 
+from harvester.harvest.checkpoints import differing
 from harvester.harvest.engine_key import engine_key
-from harvester.harvest.facts import ALWAYS, as_time
+from harvester.harvest.facts import ALWAYS, EPOCH, as_time
 from harvester.lake.tables import tables
 from harvester.lake.transaction import Transaction
 from harvester.lineage.fields import fields_read
@@ -15,8 +17,10 @@ from harvester.records import TIME
 from harvester.replay.analyses import digest
 from harvester.replay.events import DAY
 from harvester.replay.fold import Outcome, Reading
+from harvester.replay.pipeline import Replay
 from harvester.replay.routines import Routines
 from harvester.replay.rows import COLUMNS, Row, Rows, settled_before
+from harvester.replay.saved import Saved
 from harvester.sql_files import literal, load_queries
 
 _ARROW = {"TIMESTAMPTZ": TIME, "BOOLEAN": pa.bool_(), "VARCHAR[]": pa.list_(pa.string()), "BLOB": pa.binary()}
@@ -27,6 +31,11 @@ _ARROW[tables()["edges"].columns["fields"]] = pa.list_(
     pa.struct(_FIELD_EDGE | {"keeps_fields": pa.bool_(), "except_fields": _TEXTS, "first_seen": TIME})
 )
 _BUFFERED_ROWS = 50_000
+# When a row of each table stopped being current. See `Change.settled_at`.
+_ENDED = dict.fromkeys(("edges", "doubts", "lives"), "valid_to") | {
+    "changes": "if(regexp_matches(change, '_(dropped|renamed)$'), undone_at, changed_at)",
+    "activity": "NULL::TIMESTAMPTZ",
+}
 _ROUTINE = (
     *("routine_name", "signature", "kind", "table_name", "is_readable", "reading_id", "writes", "query_id"),
     *("valid_from", "valid_to", "last_run"),
@@ -136,25 +145,70 @@ class Results:
             query = self._sql["routines"].format(stored=stored, since=literal(as_time(self._since)))
             txn.replace("routines", query, self._system)
 
-    def store(self, rows: Rows) -> None:
+    def store_runs(self) -> None:
         txn, sql, system, since = self._txn, self._sql, self._system, as_time(self._since)
         for buffer in (self._outcomes, self._readings, self._analyses, self._spans):
             buffer.flush()
         txn.replace("outcomes", "FROM new_outcomes", system, since)
-        txn.replace("read_spans", sql["read_spans"].format(day=DAY), system, since)
+        midnight = since and as_time(self._since // DAY * DAY)
+        earlier = txn.scan("read_spans", system, midnight, since or EPOCH)
+        spans = sql["read_spans"].format(day=DAY, since=self._since, earlier=earlier)
+        txn.replace("read_spans", spans, system, midnight)
         if self._readings.count:
             txn.append("readings", sql["readings"].format(stored=txn.scan("readings")))
         if self._analyses.count:
             txn.append("analyses", "FROM new_analyses")
-        settled = literal(None if self._since == ALWAYS else as_time(settled_before(self._since)))
-        for table, new_rows in rows.by_table.items():
-            buffer = self._buffer(table, COLUMNS[table])
-            for start in range(0, len(new_rows), _BUFFERED_ROWS):
-                buffer.add(new_rows[start : start + _BUFFERED_ROWS])
-            buffer.flush()
-            stored = f"(SELECT * EXCLUDE (system) FROM {txn.scan(table, system)})"
-            txn.replace(
-                table, sql[table].format(stored=stored, settled=settled, system=literal(system)), system
-            )
-            txn.db.execute(f"DROP TABLE new_{table}")
-        txn.replace("links", sql["links"].format(edges=txn.scan("edges", system)), system)
+
+    def store_lineage(self, replay: Replay, before: Saved, after: Saved, last_replayed: int) -> None:
+        """Only for the tables whose state at the end differs from that of the last replay."""
+        txn, system, state = self._txn, self._system, replay.graph.state
+        if self._since == ALWAYS:
+            rewritten = ran = state.names()
+        else:
+            rewritten = differing(before, after, state.EDGE_PARTS) | self._ended_until(last_replayed)
+            rewritten.update(row[0] or "" for rows in replay.settled.by_table.values() for row in rows)
+            # A hole may have been spared for a reason that no longer holds.
+            ran = rewritten | differing(before, after, state.RUN_PARTS) | state.with_holes()
+        buffers = {table: self._buffer(table, columns) for table, columns in COLUMNS.items()}
+        for rows in chain([replay.settled], (Rows.of(state, name, name in rewritten) for name in ran)):
+            for table, some in rows.by_table.items():
+                buffers[table].add(some)
+        for table, buffer in buffers.items():
+            names = ran if table in ("activity", "doubts") else rewritten
+            if self._since == ALWAYS or buffer.count or (names and txn.has_rows(table, system)):
+                buffer.flush()
+                self._replace(table, names)
+                txn.db.execute(f"DROP TABLE new_{table}")
+        if self._since == ALWAYS or rewritten:
+            txn.replace("links", self._sql["links"].format(edges=txn.scan("edges", system)), system)
+
+    def _ended_until(self, last_replayed: int) -> set[str]:
+        """The tables of the rows that the last replay let go of. This one may not have them at all."""
+        period = {"after": settled_before(self._since), "until": settled_before(last_replayed)}
+        if period["until"] <= period["after"]:
+            return set()
+        found = " UNION ".join(
+            f"SELECT coalesce({name}, '') FROM {self._txn.scan(table, self._system)} "
+            f"WHERE epoch_us({_ENDED[table]}) > $after AND epoch_us({_ENDED[table]}) <= $until"
+            for table, (name, *_) in COLUMNS.items()
+            if table != "activity"
+        )
+        return {name for (name,) in self._txn.db.execute(found, period).fetchall()}
+
+    def _replace(self, table: str, names: set[str]) -> None:
+        txn, system = self._txn, self._system
+        new = self._sql["edges"].format(system=literal(system)) if table == "edges" else f"FROM new_{table}"
+        if self._since == ALWAYS:
+            txn.replace(table, new, system)
+            return
+        txn.db.register("replayed", pa.table({"name": pa.array(names, pa.string())}))
+        settled = literal(as_time(settled_before(self._since)))
+        outdated = (
+            f"coalesce({COLUMNS[table][0]}, '') IN (FROM replayed) "
+            f"AND coalesce({_ENDED[table]} > {settled}, true)"
+        )
+        if table == "edges":
+            txn.replace_keys(table, new, system, names, outdated)
+        else:
+            kept = f"SELECT * EXCLUDE (system) FROM {txn.scan(table, system)} WHERE NOT ({outdated})"
+            txn.replace(table, f"{new} UNION ALL BY NAME {kept}", system)

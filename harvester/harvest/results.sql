@@ -1,28 +1,26 @@
 -- name: read_spans
-SELECT shape_id, record_id, outcome, reading_id,
-    make_timestamptz(greatest(span.valid_from, day)) AS effective_at,
-    make_timestamptz(least(span.valid_to, day + {day})) AS valid_to
-FROM new_spans AS span JOIN read_days USING (shape_id, record_id)
-WHERE span.valid_from <= last AND span.valid_to > first;
+-- A span lasts until its shape reads something else, so a day that many harvests fill has no more of them.
+WITH starts AS (
+    SELECT shape_id, record_id, outcome, reading_id, greatest(span.valid_from, day, {since}) AS "at"
+    FROM new_spans AS span JOIN read_days USING (shape_id, record_id)
+    WHERE span.valid_from <= last AND span.valid_to > first
+    UNION ALL
+    SELECT shape_id, record_id, outcome, reading_id, epoch_us(effective_at) FROM {earlier}
+), changes AS (
+    SELECT *, "at" // {day} AS day FROM starts
+    QUALIFY (outcome, reading_id) IS DISTINCT FROM lag((outcome, reading_id)) OVER (
+        PARTITION BY shape_id, record_id, day ORDER BY "at"
+    )
+)
+SELECT shape_id, record_id, outcome, reading_id, make_timestamptz("at") AS effective_at,
+    make_timestamptz(lead("at", 1, (day + 1) * {day}) OVER (PARTITION BY shape_id, record_id, day ORDER BY "at")) AS valid_to
+FROM changes;
 
 -- name: readings
 SELECT DISTINCT * FROM new_readings WHERE reading_id NOT IN (SELECT DISTINCT reading_id FROM {stored});
 
 -- name: edges
-SELECT *, CASE WHEN source_table IS NOT NULL THEN {system} END AS source_system, {system} AS target_system FROM new_edges
-UNION ALL BY NAME
-FROM {stored} WHERE valid_to <= {settled};
-
--- name: doubts
-FROM new_doubts UNION ALL BY NAME FROM {stored} WHERE valid_to <= {settled};
-
--- name: lives
-FROM new_lives UNION ALL BY NAME FROM {stored} WHERE valid_to <= {settled};
-
--- name: changes
-FROM new_changes
-UNION ALL BY NAME
-FROM {stored} WHERE CASE WHEN regexp_matches(change, '_(dropped|renamed)$') THEN undone_at ELSE changed_at END <= {settled};
+SELECT *, CASE WHEN source_table IS NOT NULL THEN {system} END AS source_system, {system} AS target_system FROM new_edges;
 
 -- name: routines
 -- A plain read of an earlier replay may have been the last to call it.
@@ -33,16 +31,14 @@ LEFT JOIN (SELECT routine_name, signature, valid_from, max(last_run) AS last_run
 UNION ALL BY NAME
 FROM {stored} WHERE valid_to < {since};
 
--- name: activity
-FROM new_activity;
-
 -- name: links
 SELECT DISTINCT source_system, source_table, target_system, target_table FROM {edges} WHERE source_table IS NOT NULL;
 
 -- name: period
 -- Retention may have removed the first runs. An end that a stray time gave is not kept.
 SELECT least(min(effective_at), (SELECT min(log_from) FROM {systems} WHERE year(log_from) > 1970)),
-    greatest(max(effective_at), (SELECT max(log_to) FROM {systems} WHERE NOT $is_whole))
+    (SELECT max(log_to) FROM {systems}),
+    greatest(max(effective_at), (SELECT max(log_to) FROM {systems} WHERE $changed_at > 0))
 FROM {runs} WHERE origin = 'log';
 
 -- name: count

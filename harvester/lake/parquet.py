@@ -4,10 +4,13 @@ Arrow writes them, not DuckDB, because it gives the same rows the same bytes: th
 """
 
 import os
+import sys
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
-from itertools import chain
+from itertools import chain, groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -145,6 +148,20 @@ def _between_anchors(batches: Batches, layout: Layout) -> Iterator[Batches]:
 def _row_groups(rows: pa.Table, layout: Layout) -> Batches:
     for start in range(0, rows.num_rows, layout.group_rows):
         yield from rows.slice(start, layout.group_rows).combine_chunks().to_batches()
+
+
+def around_keys(files: list[DataFile], keys: list[str]) -> Iterator[tuple[list[DataFile], list[str]]]:
+    """Each row of neighbouring files that may hold some of the keys, with those that belong in it.
+
+    Both lists are sorted.
+    """
+    ranges = [file.keys or ("", chr(sys.maxunicode)) for file in files]
+    homes = [max(0, bisect_right(ranges, key, key=itemgetter(0)) - 1) for key in keys]
+    holding = (n for n, ends in enumerate(ranges) if bisect_left(keys, ends[0]) < bisect_right(keys, ends[1]))
+    for _, run in groupby(enumerate(sorted({*homes, *holding})), lambda pair: pair[1] - pair[0]):
+        places = [place for _, place in run]
+        own = keys[bisect_left(homes, places[0]) : bisect_right(homes, places[-1])]
+        yield files[places[0] : places[-1] + 1], own
 
 
 def open_days(latest: datetime) -> list[datetime]:

@@ -42,7 +42,7 @@ _LAYOUTS = {
     "outcomes": Layout(("effective_at",), 65_536, 1_048_576, daily=True),
     "read_spans": Layout(("effective_at", "shape_id"), 65_536, 1_048_576, daily=True),
     "fills": Layout(("effective_at",)),
-    "checkpoints": Layout(("effective_at",), 1, daily=True),
+    "checkpoints": Layout(("effective_at", "part", "name"), 2_048),
     "edges": Layout(
         ("target_table", "target_column", "source_table", "source_column"), 8_192, 131_072, anchored=True
     ),

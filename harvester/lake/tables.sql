@@ -204,7 +204,8 @@ CREATE TABLE edges (
 );
 
 CREATE TABLE activity (
-    system VARCHAR, activity_id VARCHAR, last_seen TIMESTAMPTZ, query_id VARCHAR, user_name VARCHAR, writer VARCHAR
+    system VARCHAR, activity_id VARCHAR, last_seen TIMESTAMPTZ, query_id VARCHAR, user_name VARCHAR, writer VARCHAR,
+    table_name VARCHAR
 );
 
 -- Each pair of tables that ever had an edge, sorted by source_table: the index for walking downstream.
@@ -322,4 +323,15 @@ CREATE TABLE skeletons (engine VARCHAR, skeleton_id VARCHAR, body BLOB);
 
 CREATE TABLE analyses (engine VARCHAR, shape_id VARCHAR, body BLOB);
 
-CREATE TABLE checkpoints (system VARCHAR, engine VARCHAR, effective_at TIMESTAMPTZ, body BLOB);
+-- A row with no `part` for each checkpoint, and one for each of its entries: see replay/saved.py.
+CREATE TABLE checkpoints (
+    system VARCHAR,
+    engine VARCHAR,
+    effective_at TIMESTAMPTZ,
+    is_whole BOOLEAN,          -- else it has only the entries that differ from the one before
+    size BIGINT,
+    part VARCHAR,
+    name VARCHAR,
+    body BLOB,                 -- null for an entry that is gone
+    note BLOB
+);

@@ -1,7 +1,7 @@
 """Staging changes to the lake's tables, and committing them as one snapshot."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -28,7 +28,7 @@ from harvester.lake.manifest import (
     require_known_columns,
     snapshot_ids,
 )
-from harvester.lake.parquet import crowded_tiers, open_days, write_files
+from harvester.lake.parquet import around_keys, crowded_tiers, open_days, write_files
 from harvester.lake.store import Store
 from harvester.lake.tables import FORMAT, Table, tables, upgrade
 from harvester.lake.views import LAKE_SQL, renew_lake_sql
@@ -127,6 +127,9 @@ class Transaction:
         rows = self._select(partition.table, filter(partition.touches, self.files))
         return f"({rows} WHERE {partition.condition})"
 
+    def has_rows(self, table: str, system: str | None = None) -> bool:
+        return any(map(Partition(tables()[table], system).touches, self.files))
+
     def append(self, table: str, select_sql: str, system: str | None = None) -> None:
         """`system` fills that column if the query lacks it."""
         self._swap(tables()[table], [], self._typed(tables()[table], select_sql, system), system)
@@ -145,6 +148,19 @@ class Transaction:
             f"{rows} UNION ALL {mixed} WHERE ({partition.condition}) IS NOT TRUE",
             system,
         )
+
+    def replace_keys(self, table: str, rows: str, system: str, keys: Collection[str], condition: str) -> None:
+        """Replace what meets a condition with new rows, where both have only these first sort keys.
+
+        Files far from all the keys are not read, and the others keep their places in the order.
+        """
+        part = Partition(tables()[table], system)
+        files = sorted(filter(part.touches, self.files), key=lambda file: file.keys or ())
+        new, name = self._typed(part.table, rows, system), identifier(part.table.layout.order[0])
+        for old, own in around_keys(files, sorted(keys)):
+            between = f"{name} BETWEEN {literal(own[0])} AND {literal(own[-1])}" if own else "false"
+            kept = f"{self._select(part.table, old)} WHERE ({part.condition} AND {condition}) IS NOT TRUE"
+            self._swap(part.table, old, f"FROM ({new}) WHERE {between} UNION ALL {kept}", system)
 
     def upsert(self, table: str, select_sql: str, system: str | None, key: str | Sequence[str]) -> None:
         """Replace all rows that have one of the new rows' keys. Only files that hold one are rewritten."""

@@ -186,14 +186,15 @@ def _replayed(
         return Replay(dialect, FirstCatalog.of(dialect, tables), analyses, system.shards), now
     until = microseconds(reader.as_of) if reader.as_of else NEVER
     facts = Facts(reader.db, _scan, system, until)
-    start = next(facts.checkpoints(until), None)
+    stored = facts.checkpoints()
+    since, start = stored[-1].at if stored else ALWAYS, facts.saved(stored)
     failures = Failures()
 
     def attempt() -> tuple[Replay, int]:
         replay = Replay(dialect, facts.first_catalog(), analyses, system.shards, start)
-        shapes = facts.route(start.at if start else ALWAYS, replay.binder, analyses)
+        shapes = facts.route(since, replay, analyses)
         outcomes = replay.run(failures.as_gaps(facts.events(shapes)))
-        return replay, max([now if until == NEVER else until, *(outcome.run.at for outcome in outcomes)])
+        return replay, max(now if until == NEVER else until, since, *(found.run.at for found in outcomes))
 
     replay, now = failures.retried(attempt)
     for name, table in tables.items():

@@ -15,7 +15,7 @@ from harvester.replay.acting import actions_of, attempts
 from harvester.replay.actions import Action, BoundCovered, BoundDrop, BoundListing, BoundStatement
 from harvester.replay.analyses import Analyses
 from harvester.replay.calls import Calls
-from harvester.replay.catalog import Catalog, CatalogState, FirstCatalog
+from harvester.replay.catalog import Catalog, FirstCatalog
 from harvester.replay.children import Parent
 from harvester.replay.declaring import Declaring, View
 from harvester.replay.effects import effects_of
@@ -33,6 +33,7 @@ from harvester.replay.events import (
 from harvester.replay.evidence import Views, note_views
 from harvester.replay.failures import QueryError
 from harvester.replay.routines import Routines, RoutinesState, defined_by, made_by
+from harvester.replay.saved import Saved, restored
 from harvester.replay.sessions import NameResolver, Session
 from harvester.scripts.verbs import CONTROL_VERBS, verb_of
 
@@ -40,23 +41,17 @@ SESSION_IDLE = 3 * DAY
 
 
 class _State(Struct):
-    catalog: CatalogState = field(default_factory=CatalogState)
     sessions: dict[str, Session] = field(default_factory=dict)
-    routines: RoutinesState = field(default_factory=RoutinesState)
-    views: Views = field(default_factory=dict)
     views_of_functions: dict[str, View] = field(default_factory=dict)
 
 
 class Binder:
-    def __init__(
-        self, first_catalog: FirstCatalog, analyses: Analyses, shards: bool, states: dict[str, bytes]
-    ) -> None:
-        saved = states.get("binding")
-        self._state = msgspec.msgpack.decode(saved, type=_State) if saved else _State()
+    def __init__(self, first_catalog: FirstCatalog, analyses: Analyses, shards: bool, saved: Saved) -> None:
+        self._state = restored(saved, "binding", _State)
         self._analyses = analyses
-        self.catalog = Catalog(first_catalog, self._state.catalog, shards)
-        self.views = self._state.views
-        self.routines = Routines(self._state.routines, self.catalog.missed)
+        self.catalog = Catalog(first_catalog, saved, shards)
+        self.views = restored(saved, "views", Views)
+        self.routines = Routines(restored(saved, "routines", RoutinesState), self.catalog.missed)
         self.declaring = Declaring(self.catalog, self.routines, self._state.views_of_functions, analyses)
 
     @property
@@ -111,7 +106,10 @@ class Binder:
                 yield self._relist(item)
             else:
                 if isinstance(item, Checkpoint):
-                    item.states["binding"] = msgspec.msgpack.encode(self._state)
+                    self.catalog.save(item)
+                    item.save("binding", self._state)
+                    item.save("views", self.views)
+                    item.save("routines", self.routines.state)
                 elif isinstance(item, ScriptReplaced):
                     self.declaring.replace_script(item)
                 yield item

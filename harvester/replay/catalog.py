@@ -1,8 +1,11 @@
 """Which tables exist, with which columns, at the replay's present."""
 
 from bisect import bisect_right
+from collections import ChainMap
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, lru_cache
+from operator import itemgetter
+from typing import Any, cast
 
 from msgspec import Struct, field
 
@@ -10,14 +13,13 @@ from harvester.dialects import Rules
 from harvester.lineage.model import Context, TableSchema
 from harvester.names import backed_up_table, join, last_part, shard_family, split
 from harvester.replay.columns import Respelling
-from harvester.replay.events import DAY, UNDROP_WITHIN
+from harvester.replay.events import DAY, UNDROP_WITHIN, Checkpoint
+from harvester.replay.saved import Saved, Shelf, restored
 
 
 class CatalogState(Struct):
-    known: dict[str, TableSchema | None] = field(default_factory=dict)  # by key; None if dropped
     mentioned: set[str] = field(default_factory=set)  # read or written by a write, whether known or not
     schemas: set[str] = field(default_factory=set)  # in lower case: those that DDL made or put a table in
-    dropped: dict[str, tuple[int, TableSchema | None]] = field(default_factory=dict)  # when, for UNDROP
     logged_at: dict[str, int] = field(default_factory=dict)  # the last DDL on each table, for a day
     with_children: set[str] = field(default_factory=set)  # the tables that are some table's parent
 
@@ -25,6 +27,12 @@ class CatalogState(Struct):
 def short_name(name: str) -> str:
     """What a table is called in any statement that names it: `orders` for `DW.RAW.ORDERS`."""
     return last_part(name).lower()
+
+
+def sought_as(name: str) -> list[str]:
+    """The keys of `Catalog.missed` that a table of this name would have answered."""
+    parts = split(name)
+    return [join(parts[start:]).lower() for start in range(len(parts))]
 
 
 def by_short_name(names: Iterable[str]) -> dict[str, list[str]]:
@@ -111,22 +119,53 @@ class FirstCatalog:
         return self._loaded[spelling]
 
 
+class _Overlay(ChainMap[str, TableSchema | None]):
+    def notes(self) -> list[tuple[str, Any]]:
+        own, real = self.maps
+        kept = [found for found in cast(Shelf[Any], real).notes() if found[0] not in own]
+        return kept + [(key, _name_and_parents(schema)) for key, schema in own.items() if schema]
+
+
+def _name_and_parents(schema: TableSchema | None) -> tuple[str, list[str]] | None:
+    return schema and (schema.name, [parent.name for parent in schema.parents if parent.role != "synonym"])
+
+
 class Catalog:
-    def __init__(self, first_catalog: FirstCatalog, state: CatalogState, shards: bool) -> None:
+    def __init__(self, first_catalog: FirstCatalog, saved: Saved, shards: bool) -> None:
         self.first_catalog = first_catalog
-        self.state = state
+        self.state = restored(saved, "catalog", CatalogState)
+        # By key; None if dropped.
+        self.known: Shelf[TableSchema | None] = Shelf(saved, "known", TableSchema | None, _name_and_parents)
+        # When, for UNDROP.
+        self.dropped: Shelf[tuple[int, TableSchema | None]] = Shelf(
+            saved, "dropped schemas", tuple[int, TableSchema | None], itemgetter(0)
+        )
         self.shards = shards
         self._key = first_catalog.key
         self.now = 0
-        # When each last part of a name was first looked for in vain. A listing of it changes that past.
+        # When each name was first looked for in vain, in lower case. A listing of it changes that past.
         self.missed: dict[str, int] = {}
         self.changed: set[str] = set()  # the short names of tables with new columns, until they are taken
         # What each table was before each change of this replay, so that reads can be resolved afterwards.
         self._earlier: dict[str, tuple[list[int], list[TableSchema | None]]] = {}
 
+    def save(self, checkpoint: Checkpoint) -> None:
+        checkpoint.save("catalog", self.state)
+        self.known.save(checkpoint.differences)
+        self.dropped.save(checkpoint.differences)
+
+    def overlay(self) -> "Catalog":
+        """One that a trial may change."""
+        other = Catalog(self.first_catalog, {}, self.shards)
+        other.known = cast(Shelf[TableSchema | None], _Overlay({}, self.known))
+        other.state.schemas |= self.state.schemas
+        other.state.with_children |= self.state.with_children
+        other.now, other.missed = self.now, self.missed
+        return other
+
     def name(self, name: str) -> str:
         """The name under which the table is stored."""
-        if known := self.state.known.get(self._key(name)):
+        if known := self.known.get(self._key(name)):
             return known.name
         if listed := self.first_catalog.spelling(name):
             return listed
@@ -139,19 +178,19 @@ class Catalog:
 
     def _stored(self, name: str) -> TableSchema | None:
         key = self._key(name)
-        if key in self.state.known:
-            return self.state.known[key]
+        if key in self.known:
+            return self.known[key]
         listed = self.first_catalog.names.get(key)
         return self.first_catalog.schema(listed) if listed else None
 
     def find(self, name: str) -> TableSchema | None:
-        if known := self.state.known.get(self._key(name)):
+        if known := self.known.get(self._key(name)):
             return known
         stored_name = self.name(name)
         found = self._stored(stored_name)
         if found is None:
-            part = short_name(stored_name)
-            self.missed[part] = min(self.now, self.missed.get(part, self.now))
+            key = stored_name.lower()
+            self.missed[key] = min(self.now, self.missed.get(key, self.now))
         return found
 
     def settled(self, context: Context) -> Context:
@@ -174,11 +213,11 @@ class Catalog:
 
     def excuse(self, name: str) -> None:
         """It was only looked for in order to make a temporary table."""
-        if self.missed.get(short_name(name)) == self.now:
-            del self.missed[short_name(name)]
+        if self.missed.get(name.lower()) == self.now:
+            del self.missed[name.lower()]
 
     def logged(self, name: str) -> TableSchema | None:
-        return self.state.known.get(self._key(name))
+        return self.known.get(self._key(name))
 
     def is_logged(self, name: str) -> bool:
         return self.logged(name) is not None
@@ -187,7 +226,7 @@ class Catalog:
         key = self._key(name)
         return (
             key in self.first_catalog.names
-            and key not in self.state.known
+            and key not in self.known
             and name not in self.first_catalog.rewound
         )
 
@@ -197,7 +236,9 @@ class Catalog:
     def forget(self, now: int) -> None:
         state = self.state
         state.logged_at = {key: at for key, at in state.logged_at.items() if now - at <= DAY}
-        state.dropped = {name: old for name, old in state.dropped.items() if now - old[0] <= UNDROP_WITHIN}
+        for name, at in self.dropped.notes():
+            if now - at > UNDROP_WITHIN:
+                del self.dropped[name]
 
     def put(self, name: str, schema: TableSchema | None, at: int, logged: bool = True) -> TableSchema | None:
         """Returns what the table was."""
@@ -209,9 +250,9 @@ class Catalog:
         if schema is None:
             self.state.mentioned.discard(name)
         if schema is None and key not in self.first_catalog.names:
-            self.state.known.pop(key, None)
+            self.known.pop(key, None)
         else:
-            self.state.known[key] = schema
+            self.known[key] = schema
             self.state.schemas.add(_schema_of(name))
         if old != schema:
             self.changed.add(short_name(name))
@@ -222,13 +263,13 @@ class Catalog:
 
     def names(self) -> set[str]:
         """Of all tables whose columns are known."""
-        listed = (name for key, name in self.first_catalog.names.items() if key not in self.state.known)
-        return {schema.name for schema in self.state.known.values() if schema}.union(listed)
+        listed = (name for key, name in self.first_catalog.names.items() if key not in self.known)
+        return {name for _, (name, _) in self.known.notes()}.union(listed)
 
     def children(self, name: str) -> list[TableSchema]:
         """Its partitions, and the tables that inherit from it."""
-        known = self.state.known.values() if name in self.state.with_children else ()
-        return [t for t in known if t and any(p.name == name and p.role != "synonym" for p in t.parents)]
+        notes = sorted(self.known.notes()) if name in self.state.with_children else ()
+        return [child for key, (_, parents) in notes if name in parents and (child := self.known[key])]
 
     def inside(self, container: str) -> list[str]:
         """The tables of a schema or database."""

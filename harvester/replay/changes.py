@@ -1,8 +1,10 @@
 """The schema changes and lives of tables, as their users see them."""
 
 import re
+from collections.abc import Callable
+from typing import TypeVar
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from harvester.lineage.model import AlterColumn, Column, Edge, TableSchema
 from harvester.names import kind_of
@@ -10,8 +12,10 @@ from harvester.replay.columns import altered
 from harvester.replay.events import HOUR, Listing
 from harvester.replay.expressions import outer_cast
 from harvester.replay.history import Moment
+from harvester.replay.saved import Differences, Saved, Shelf
 
 REBUILT_WITHIN = HOUR
+_T = TypeVar("_T")
 
 # A catalog and a CREATE spell one type differently, so between them only a change of family shows.
 _FAMILIES = re.compile(
@@ -45,12 +49,28 @@ class TableLife(Struct, array_like=True):
     location: str | None = None
 
 
-class Changes(Struct):
-    by_table: dict[str, list[Change]] = field(default_factory=dict)
-    gone: dict[str, TableSchema] = field(default_factory=dict)  # the last columns of a name that is free
-    definitions: dict[str, bytes] = field(default_factory=dict)
-    living: dict[str, TableLife] = field(default_factory=dict)
-    lived: list[TableLife] = field(default_factory=list)
+def _first_settled(changes: list[Change]) -> int | None:
+    return min((at for change in changes if (at := change.settled_at()) is not None), default=None)
+
+
+def _first_end(lives: list[TableLife]) -> int | None:
+    return lives[0].valid_to
+
+
+class Changes:
+    PARTS = ("changes", "living", "lived")  # those that the lake's rows are made from
+
+    def __init__(self, saved: Saved) -> None:
+        self.by_table: Shelf[list[Change]] = Shelf(saved, "changes", list[Change], _first_settled)
+        # The last columns of a name that is free.
+        self.gone: Shelf[TableSchema] = Shelf(saved, "gone", TableSchema)
+        self.definitions: Shelf[bytes] = Shelf(saved, "definitions", bytes)
+        self.living: Shelf[TableLife] = Shelf(saved, "living", TableLife)
+        self.lived: Shelf[list[TableLife]] = Shelf(saved, "lived", list[TableLife], _first_end)
+
+    def save(self, differences: Differences) -> None:
+        for shelf in (self.by_table, self.gone, self.definitions, self.living, self.lived):
+            shelf.save(differences)
 
     def _add(self, change: Change) -> None:
         self.by_table.setdefault(change.table, []).append(change)
@@ -84,7 +104,7 @@ class Changes(Struct):
     def end_life(self, table: str, at: int) -> None:
         if life := self.living.pop(table, None):
             life.valid_to = at
-            self.lived.append(life)
+            self.lived.setdefault(table, []).append(life)
 
     def vanish(self, table: str, old: TableSchema | None, moment: Moment, to: str | None = None) -> None:
         if any(change.column is None for change in self._pending(table)):
@@ -103,6 +123,8 @@ class Changes(Struct):
         for change in self._pending(table):
             if change.column is None and moment.at - change.moment.at <= REBUILT_WITHIN:
                 self.by_table[table].remove(change)
+                if not self.by_table[table]:
+                    del self.by_table[table]
             elif change.column is None or change.column.lower() in names:
                 change.undone_at = moment.at
         if old and new and old.columns != new.columns:
@@ -165,16 +187,20 @@ class Changes(Struct):
         self._add(Change(routine, None, "routine_redefined", before, after, moment))
 
     def take_settled(self, before: int) -> tuple[list[Change], list[TableLife]]:
-        def is_settled(change: Change) -> bool:
-            at = change.settled_at()
-            return at is not None and at <= before
+        return _take(self.by_table, Change.settled_at, before), _take(self.lived, _end, before)
 
-        settled = [change for changes in self.by_table.values() for change in changes if is_settled(change)]
-        left = {table: [c for c in changes if not is_settled(c)] for table, changes in self.by_table.items()}
-        self.by_table = {table: changes for table, changes in left.items() if changes}
-        lives = [life for life in self.lived if (life.valid_to or 0) <= before]
-        self.lived = [life for life in self.lived if (life.valid_to or 0) > before]
-        return settled, lives
+
+def _end(life: TableLife) -> int | None:
+    return life.valid_to
+
+
+def _take(shelf: Shelf[list[_T]], settled_at: Callable[[_T], int | None], before: int) -> list[_T]:
+    taken: list[_T] = []
+    for name in (name for name, first in shelf.notes() if first <= before):
+        for item in shelf.pop(name):
+            at = settled_at(item)
+            (taken if at is not None and at <= before else shelf.setdefault(name, [])).append(item)
+    return taken
 
 
 def _is_other_family(old: str | None, new: str | None) -> bool:

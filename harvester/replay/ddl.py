@@ -90,7 +90,7 @@ def drop(effect: model.Drop, statement: Statement, names: NameResolver) -> list[
                 continue
             # Generated names would pile up for months, and nobody undrops one.
             if (old or is_mentioned) and not is_temporary(table) and not statement.run.names:
-                catalog.state.dropped[table] = (statement.at, old)
+                catalog.dropped[table] = (statement.at, old)
             actions.append(BoundDrop(table, old, effect.cascade, is_mentioned))
     return actions
 
@@ -179,7 +179,7 @@ def end_transaction(statement: Statement, names: NameResolver) -> list[Action]:
 
 
 def undrop(effect: model.Undrop, statement: Statement, names: NameResolver) -> list[Action]:
-    dropped = names.catalog.state.dropped
+    dropped = names.catalog.dropped
     if effect.container:
         prefix = names.bound(effect.name).lower() + "."
         inside = {table: at for table, (at, _) in dropped.items() if table.lower().startswith(prefix)}

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from harvester.lineage.model import Context, TableSchema
+from harvester.replay.saved import Differences, entry_of
 from harvester.scripts.script import Part
 
 SECOND = 1_000_000
@@ -11,8 +12,7 @@ MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 
-# Two stages look ahead, one after the other, and together they must not look further than a day.
-LOOKAHEAD = DAY // 2
+LOOKAHEAD = DAY // 2  # of the two stages that judge a statement by what comes after it
 # A catalog rewrites a view's SQL. Where the log gave the definition lately, the log's text is the better one.
 LOGGED_LATELY = 2 * DAY
 UNDROP_WITHIN = 90 * DAY  # Snowflake's longest Time Travel
@@ -84,7 +84,11 @@ class Checkpoint:
     """Passes through the stages like any event, and each adds its state as of `at`."""
 
     at: int
-    states: dict[str, bytes] = field(default_factory=dict)
+    differences: Differences = field(default_factory=dict)  # from the checkpoint before
+
+    def save(self, part: str, state: object) -> None:
+        """For `saved.restored`."""
+        self.differences[part] = {"": entry_of(state)}
 
 
 class Caller(NamedTuple):

@@ -4,8 +4,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import msgspec
-
 from harvester.dialects import Rules
 from harvester.lineage.model import Gap, Joins, Read, Write
 from harvester.names import called_function, is_dbt_model, is_variable, without_session
@@ -34,6 +32,7 @@ from harvester.replay.graph import Graph, GraphState
 from harvester.replay.history import Moment
 from harvester.replay.recorded_names import has_bound_names
 from harvester.replay.rows import Rows
+from harvester.replay.saved import Saved
 from harvester.replay.table_lineage import (
     Columns,
     Sources,
@@ -95,10 +94,9 @@ class Outcome:
 
 
 class Fold:
-    def __init__(self, rules: Rules, states: dict[str, bytes]) -> None:
-        saved = states.get("fold")
-        self.graph = Graph(rules, msgspec.msgpack.decode(saved, type=GraphState) if saved else GraphState())
-        self.rows = Rows()
+    def __init__(self, rules: Rules, saved: Saved) -> None:
+        self.graph = Graph(rules, GraphState(saved))
+        self.settled = Rows()
 
     def outcomes(self, items: Iterable[BoundStatement | ScriptReplaced | Checkpoint]) -> Iterator[Outcome]:
         current: Outcome | None = None
@@ -106,9 +104,8 @@ class Fold:
             if isinstance(item, ScriptReplaced):
                 writes.replace_script(self.graph, item)
             elif isinstance(item, Checkpoint):
-                self.rows.take_settled(self.graph.state, item.at)
-                self.graph.forget(item.at)
-                item.states["fold"] = msgspec.msgpack.encode(self.graph.state)
+                self.settled.take_settled(self.graph.state, item.at)
+                self.graph.state.save(item)
             elif item.statement is None:
                 for action in item.actions:
                     self._change(action, Moment(item.at, None, None))

@@ -1,6 +1,6 @@
 """The tables and what feeds them. Every change to what is shown goes through here into the history."""
 
-from msgspec import Struct, field
+from operator import itemgetter
 
 from harvester.dialects import Rules
 from harvester.names import (
@@ -9,23 +9,55 @@ from harvester.names import (
 from harvester.replay.actions import NOWHERE, Life
 from harvester.replay.analyses import digest
 from harvester.replay.changes import Changes
-from harvester.replay.events import UNDROP_WITHIN
+from harvester.replay.events import UNDROP_WITHIN, Checkpoint
 from harvester.replay.expressions import normal_form
-from harvester.replay.history import GRACE, Moment, TableHistory, identity
+from harvester.replay.history import GRACE, Moment, TableHistory, are_alike, identity
+from harvester.replay.saved import Saved, Shelf
 from harvester.replay.table_lineage import Sources, TableLineage, tables_read
 from harvester.replay.tables import Contributions, Table
 
+_Emptied, _Dropped, _Declared = tuple[int, Contributions], tuple[int, Table], dict[str, Contributions]
 
-class GraphState(Struct):
-    tables: dict[str, Table] = field(default_factory=dict)
-    histories: dict[str, TableHistory] = field(default_factory=dict)
-    changes: Changes = field(default_factory=Changes)
-    # What a name last held, and when: for a rebuild from a copy of itself, and for UNDROP.
-    emptied: dict[str, tuple[int, Contributions]] = field(default_factory=dict)
-    dropped: dict[str, tuple[int, Table]] = field(default_factory=dict)
-    # What routines that never ran would write. It is kept apart, so that it ends nothing and nothing ends it.
-    declared: dict[str, dict[str, Contributions]] = field(default_factory=dict)  # by table, then routine
-    declared_by: dict[str, list[str]] = field(default_factory=dict)  # each routine's tables
+
+def _reads_and_scripts(table: Table) -> tuple[list[str], list[str]]:
+    """The tables that it reads, and its writers that are not from a log."""
+    contributions = table.contributions.values()
+    return (
+        sorted({name for found in contributions for name in tables_read(*found.lineage)}),
+        sorted({c.caller or c.last_run.writer or "" for c in contributions if c.origin != "log"}),
+    )
+
+
+class GraphState:
+    # The parts whose entries the lake's rows are made from: the edges and changes, and the last runs.
+    EDGE_PARTS, RUN_PARTS = ("histories", *Changes.PARTS), ("tables", "declared")
+
+    def __init__(self, saved: Saved) -> None:
+        self.tables: Shelf[Table] = Shelf(saved, "tables", Table, _reads_and_scripts)
+        self.histories: Shelf[TableHistory] = Shelf(saved, "histories", TableHistory, TableHistory.note)
+        self.changes = Changes(saved)
+        # What a name last held, and when: for a rebuild from a copy of itself, and for UNDROP.
+        self.emptied: Shelf[_Emptied] = Shelf(saved, "emptied", _Emptied, itemgetter(0))
+        self.dropped: Shelf[_Dropped] = Shelf(saved, "dropped", _Dropped, itemgetter(0))
+        # What routines that never ran would write, by table and then routine. It is kept apart, so that it
+        # ends nothing and nothing ends it.
+        self.declared: Shelf[_Declared] = Shelf(saved, "declared", _Declared)
+        self.declared_by: Shelf[list[str]] = Shelf(saved, "declared by", list[str])  # each routine's tables
+
+    def save(self, checkpoint: Checkpoint) -> None:
+        for shelf, kept in ((self.emptied, GRACE), (self.dropped, UNDROP_WITHIN)):
+            for name in (name for name, at in shelf.notes() if checkpoint.at - at > kept):
+                del shelf[name]
+        shelves = (self.tables, self.histories, self.emptied, self.dropped, self.declared, self.declared_by)
+        for part in (*shelves, self.changes):
+            part.save(checkpoint.differences)
+
+    def names(self) -> set[str]:
+        """Of all the tables that it has rows for."""
+        return {*self.histories, *self.changes.by_table, *self.changes.living, *self.changes.lived}
+
+    def with_holes(self) -> set[str]:
+        return {name for name, (_, has_hole) in self.histories.notes() if has_hole}
 
     def shown(self, name: str) -> Contributions:
         table = self.tables.get(name)
@@ -78,11 +110,15 @@ class Graph:
     def readers(self, name: str) -> list[str]:
         if self._ever_read_by is None:
             self._ever_read_by = {}
-            for reader, table in self.tables.items():
-                self._index(reader, table.contributions)
+            for reader, (sources, _) in self.tables.notes():
+                for source in sources:
+                    self._ever_read_by.setdefault(source, set()).add(reader)
         readers = self._ever_read_by.get(name, set())
         readers -= {reader for reader in readers if not self.tables.get(reader, Table()).reads(name)}
         return sorted(readers)
+
+    def written_by_scripts(self, writers: frozenset[str]) -> list[str]:
+        return [name for name, (_, scripts) in self.tables.notes() if not writers.isdisjoint(scripts)]
 
     def bound_views(self, name: str) -> list[str]:
         """Those that hold on to the table itself, and not to its name."""
@@ -122,7 +158,7 @@ class Graph:
     def _show(self, name: str, was: Contributions, now: Contributions, moment: Moment, rebuilt: bool) -> None:
         if rebuilt and (history := self.state.histories.get(name)):
             history.begin_rebuild()
-        if self.keeps_history and _essence(was) != _essence(now):
+        if self.keeps_history and not are_alike(was, now):
             self._update(
                 name, self.state.with_declared(name, was), self.state.with_declared(name, now), moment
             )
@@ -183,13 +219,3 @@ class Graph:
         }
         if not table.hidden and edges:
             self.changes.define(name, digest(sorted(map(str, edges))), moment)
-
-    def forget(self, now: int) -> None:
-        state = self.state
-        state.emptied = {name: old for name, old in state.emptied.items() if now - old[0] <= GRACE}
-        state.dropped = {name: old for name, old in state.dropped.items() if now - old[0] <= UNDROP_WITHIN}
-        state.histories = {name: old for name, old in state.histories.items() if not old.is_empty()}
-
-
-def _essence(contributions: Contributions) -> list[tuple[TableLineage, bool]]:
-    return [(contribution.lineage, contribution.lasting) for contribution in contributions.values()]

@@ -1,16 +1,20 @@
 """The lifetimes of edges and gaps."""
 
+from functools import lru_cache
 from typing import Generic, NamedTuple, TypeVar
+from zlib import crc32
 
 from msgspec import Struct, field
 
 from harvester.lineage.compose import merge_edges
 from harvester.lineage.model import Edge, EdgeKey, Evidence, FieldEdge, Gap
 from harvester.replay.events import DAY
+from harvester.replay.table_lineage import TableLineage
 from harvester.replay.tables import Contribution, Contributions, LastRun
 
 # What comes back within this time, without another rebuild between, never ended.
 GRACE = DAY
+UNLOGGED = "unlogged_write"
 
 _STRENGTH = {"declared": 0, "warehouse": 1, "parsed": 2, "both": 3}
 Item = TypeVar("Item", bound=Edge | Gap)
@@ -53,7 +57,7 @@ class Lifetimes(Struct, Generic[Item]):
     ) -> list[Item]:
         """Returns the items whose lifetime starts here."""
         self.settle(moment.at - GRACE)
-        for item in [item for item in self.open if item not in now]:
+        for item in [item for item in was if item not in now and item in self.open]:
             lifetime = self.resting[item] = self.open.pop(item)
             lifetime.valid_to, lifetime.closed_by, lifetime.last_run = (
                 moment.at,
@@ -85,6 +89,15 @@ class Lifetimes(Struct, Generic[Item]):
 class TableHistory(Struct):
     edges: Lifetimes[Edge] = field(default_factory=Lifetimes)
     gaps: Lifetimes[Gap] = field(default_factory=Lifetimes)
+    # Changes whenever other contributions hold its edges, even if the lifetimes stay as they are.
+    version: int = 0
+
+    def note(self) -> tuple[int | None, bool] | None:
+        """When the first of its lifetimes ended, and whether it has a hole."""
+        parts = (self.edges, self.gaps)
+        ends = [life.valid_to or 0 for part in parts for _, life in (*part.closed, *part.resting.items())]
+        has_hole = any(gap.reason == UNLOGGED for gap in self.gaps.open)
+        return (min(ends, default=None), has_hole) if ends or has_hole else None
 
     def begin_rebuild(self) -> None:
         """What the last rebuild did not repeat has ended for good."""
@@ -94,9 +107,13 @@ class TableHistory(Struct):
 
     def update(self, was: Contributions, now: Contributions, moment: Moment) -> list[tuple[Edge, Edge]]:
         """Gives the edges whose expression changed, before and after."""
+        self.version = crc32(f"{moment.at} {moment.query_id}".encode(), self.version)
+        if len(was) > 1 and len(now) > 1:
+            was, now = _concerned(was, now)
         self.gaps.update(gap_holders(was), gap_holders(now), moment)
-        started = self.edges.update(edge_holders(was), edge_holders(now), moment)
-        lifetimes = {edge.key: lifetime for edge, lifetime in self.edges.open.items()}
+        holders = edge_holders(now)
+        started = self.edges.update(edge_holders(was), holders, moment)
+        lifetimes = {edge.key: self.edges.open[edge] for edge in holders}
         for contribution in now.values():
             for edge in contribution.lineage.edges:
                 lifetime = lifetimes[edge.key]
@@ -122,6 +139,42 @@ class TableHistory(Struct):
 
     def is_empty(self) -> bool:
         return not any(part.open or part.resting or part.closed for part in (self.edges, self.gaps))
+
+
+def _unlike(some: Contributions, others: Contributions) -> list[Contribution]:
+    return [
+        own
+        for key, own in some.items()
+        if (other := others.get(key)) is not own
+        and not (other and other.lasting == own.lasting and other.lineage == own.lineage)
+    ]
+
+
+def are_alike(was: Contributions, now: Contributions) -> bool:
+    """Whether they differ in no more than their last runs."""
+    return len(was) == len(now) and not _unlike(now, was)
+
+
+@lru_cache(maxsize=16384)
+def _keys(lineage: TableLineage) -> frozenset[EdgeKey | Gap]:
+    return frozenset({*(edge.key for edge in lineage.edges), *lineage.gaps})
+
+
+def _concerned(was: Contributions, now: Contributions) -> tuple[Contributions, Contributions]:
+    """Cut down to the edges and gaps that a change can touch, since a table may have thousands of loaders."""
+    keys = frozenset(key for own in _unlike(was, now) + _unlike(now, was) for key in _keys(own.lineage))
+
+    def cut(own: Contribution) -> Contribution:
+        if _keys(own.lineage) <= keys:
+            return own
+        edges = frozenset(edge for edge in own.lineage.edges if edge.key in keys)
+        return own._replace(lineage=TableLineage(edges, own.lineage.gaps & keys))
+
+    was, now = (
+        {key: cut(own) for key, own in some.items() if not keys.isdisjoint(_keys(own.lineage))}
+        for some in (was, now)
+    )
+    return was, now
 
 
 def pair(part: FieldEdge) -> str:

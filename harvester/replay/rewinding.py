@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from harvester.lineage.model import AlterColumn, Column, Context, TableSchema
 from harvester.lineage.resolve import resolve
-from harvester.replay.catalog import Catalog, CatalogState, FirstCatalog
+from harvester.replay.catalog import Catalog, FirstCatalog
 from harvester.replay.columns import altered, spelling
 from harvester.replay.events import Shape
 from harvester.scripts.verbs import verb_of
@@ -18,7 +18,7 @@ def rewound(
     first_catalog: FirstCatalog, listed_at: Mapping[str, int], alters: Iterable[tuple[Shape, list[int]]]
 ) -> dict[str, TableSchema]:
     """The tables that were different before these shapes ran, at these times."""
-    catalog = Catalog(first_catalog, CatalogState(), shards=False)
+    catalog = Catalog(first_catalog, {}, shards=False)
     found: dict[str, list[tuple[int, AlterColumn]]] = {}
     for shape, times in alters:
         for change in _changes(shape, catalog.settled(shape.context), catalog):

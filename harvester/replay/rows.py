@@ -34,7 +34,7 @@ COLUMNS = {
         "activity_id",
         *_LAST_RUN,
     ),
-    "activity": ("activity_id", *_LAST_RUN),
+    "activity": ("table_name", "activity_id", *_LAST_RUN),
     "doubts": ("table_name", *_columns(Gap._fields, column="column_name"), *_GAP_LIFETIME, *_LAST_RUN),
     "changes": (
         *_columns(_CHANGE, table="table_name", column="column_name"),
@@ -58,24 +58,33 @@ class Rows:
 
     def take_settled(self, state: GraphState, now: int) -> None:
         before = settled_before(now)
-        for name, history in state.histories.items():
-            self._add_ended(name, *history.take_settled(before))
+        for name, (first_end, _) in state.histories.notes():
+            if first_end is not None and first_end <= before:
+                self._add_ended(name, *state.histories[name].take_settled(before))
+                if state.histories[name].is_empty():
+                    del state.histories[name]
         self._add_changes(*state.changes.take_settled(before))
 
-    def add_rest(self, state: GraphState) -> None:
-        for name, history in state.histories.items():
-            self._add_ended(name, history.edges.ended(), history.gaps.ended())
-            if history.edges.open or history.gaps.open:
-                contributions = state.shown(name)
-                self._add_current_edges(name, history.edges.open, contributions)
-                holders = gap_holders(contributions)
-                for gap, lifetime in history.gaps.open.items():
-                    self._add_gap(name, gap, lifetime, latest(holders[gap]))
-        changes = state.changes
-        self._add_changes(
-            [change for changes in changes.by_table.values() for change in changes],
-            [*changes.lived, *changes.living.values()],
-        )
+    @classmethod
+    def of(cls, state: GraphState, name: str, with_edges: bool = True) -> "Rows":
+        """All that the state holds of a table. Its last runs change far more often than its edges."""
+        rows = cls()
+        rows._add_table(state, name, with_edges)
+        return rows
+
+    def _add_table(self, state: GraphState, name: str, with_edges: bool) -> None:
+        if history := state.histories.get(name):
+            self._add_ended(name, history.edges.ended() if with_edges else [], history.gaps.ended())
+            contributions = state.shown(name)
+            self._add_current_edges(name, history.edges.open, contributions, with_edges)
+            holders = gap_holders(contributions)
+            for gap, lifetime in history.gaps.open.items():
+                self._add_gap(name, gap, lifetime, latest(holders[gap]))
+        if with_edges:
+            changes, living = state.changes, state.changes.living.get(name)
+            self._add_changes(
+                changes.by_table.get(name, []), [*changes.lived.get(name, ()), *filter(None, [living])]
+            )
 
     def _add_ended(
         self, name: str, edges: list[tuple[Edge, Lifetime]], gaps: list[tuple[Gap, Lifetime]]
@@ -86,7 +95,7 @@ class Rows:
             self._add_gap(name, gap, lifetime, lifetime.last_run)
 
     def _add_current_edges(
-        self, name: str, lifetimes: dict[Edge, Lifetime], contributions: Contributions
+        self, name: str, lifetimes: dict[Edge, Lifetime], contributions: Contributions, with_edges: bool
     ) -> None:
         """Edges held by the same contributions have one row of activity, whose id lasts from run to run."""
         by_part: dict[object, list[str]] = {}  # two statements may each write a field of their own
@@ -106,13 +115,16 @@ class Rows:
         @cache
         def activity(holding: tuple[str, ...]) -> str:
             activity_id = digest((name, sorted(holding))).hex()
-            self.by_table["activity"].append((activity_id, *latest([contributions[key] for key in holding])))
+            last_run = latest([contributions[key] for key in holding])
+            self.by_table["activity"].append((name, activity_id, *last_run))
             return activity_id
 
         for holding, edges in groups.items():
             for edge in edges:
+                own = activity(holding)
                 of_parts = [activity(tuple(by_part.get((edge.key, pair(p)), holding))) for p in edge.fields]
-                self._add_edge(name, edge, lifetimes[edge], activity(holding), of_parts)
+                if with_edges:
+                    self._add_edge(name, edge, lifetimes[edge], own, of_parts)
 
     def _add_edge(
         self,

@@ -3,7 +3,9 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from msgspec import Struct
 
 from harvester.names import is_anonymous, is_temporary
 from harvester.replay.actions import (
@@ -15,7 +17,8 @@ from harvester.replay.actions import (
     BoundWrite,
     Life,
 )
-from harvester.replay.events import HOUR, LOOKAHEAD, MINUTE, SECOND, Checkpoint, LoggedQuery, ScriptReplaced
+from harvester.replay.events import HOUR, LOOKAHEAD, MINUTE, SECOND, Checkpoint, ScriptReplaced
+from harvester.replay.saved import Saved, restored
 
 SCRATCH_LIFE = HOUR
 _AT_ONCE = 10 * SECOND
@@ -24,14 +27,43 @@ _LONGEST_CHAIN = 8
 
 _What = Literal["made", "filled", "used", "viewed", "dropped", "restored", "left", "swapped", "took"]
 _ENDS = ("made", "dropped", "left", "swapped", "took")
+_ORDINARY = ("made", "filled", "used", "viewed")
+_Question = Literal["made", "took", "retaken", "column"]
+_Answer = tuple[bool, str | None]  # whether it is so, and the name that a table is being built for
 
 
-class _Touch(NamedTuple):
+class Revised(Exception):
+    """New rows change the judgement of a statement before the checkpoint, which so cannot be used."""
+
+    def __init__(self, at: int) -> None:
+        self.at = at
+
+
+class _Run(Struct, array_like=True, gc=False):
+    is_logged: bool
+    session: str
+    started_at: int | None
+    writer: str | None
+
+
+class _Step(Struct, array_like=True, gc=False):
+    """What this stage needs of a statement."""
+
+    at: int
+    run: _Run | None
+    touches: list[tuple[str, _What, str]]
+    answers: list[tuple[_Question, str, _Answer]]
+
+
+class _Touch(Struct, gc=False):
     order: int
     what: _What
     at: int
-    run: LoggedQuery | None
+    run: _Run | None
     other: str = ""  # the reader, or the new name
+
+
+_Item = BoundStatement | ScriptReplaced | Checkpoint
 
 
 def _touches(bound: BoundStatement) -> Iterator[tuple[str, _What, str]]:
@@ -67,60 +99,107 @@ def _hide_anonymous(bound: BoundStatement) -> None:
     bound.actions[:0] = [BoundWrite(name, life=Life(hidden=True)) for name in sorted(read)]
 
 
+def _step(bound: BoundStatement) -> _Step:
+    _hide_anonymous(bound)
+    logged = bound.statement and bound.statement.run
+    run = logged and _Run(logged.origin == "log", logged.session, logged.started_at, logged.writer)
+    return _Step(bound.at, run, [touch for touch in _touches(bound) if not is_temporary(touch[0])], [])
+
+
 def _column_key(table: str, column: str) -> str:
     return f"{table}\n{column.lower()}"  # among the names of tables, and unlike any
 
 
 class ScratchTables:
-    """Holds statements back until their future is known. It has no state to save: it only looks ahead."""
+    """Holds statements back until their future is known.
 
-    def __init__(self) -> None:
+    A checkpoint keeps the judgements that later rows might change, and a replay from it makes them again.
+    """
+
+    def __init__(self, saved: Saved) -> None:
         self._future: dict[str, deque[_Touch]] = {}
+        self._past = deque(restored(saved, "scratch", list[_Step]))
 
-    def judged(
-        self, items: Iterable[BoundStatement | ScriptReplaced | Checkpoint]
-    ) -> Iterator[BoundStatement | ScriptReplaced | Checkpoint]:
-        held: deque[tuple[BoundStatement | ScriptReplaced | Checkpoint, int, list[str]]] = deque()
+    def judged(self, items: Iterable[_Item]) -> Iterator[_Item]:
+        earlier = list(self._past)
+        held: deque[tuple[int, _Item | None, _Step | None, int]] = deque()
+        for order, before in enumerate(earlier, -len(earlier)):
+            held.append((before.at, None, self._expect(before, order), order))
         for order, item in enumerate(items):
-            while held and held[0][0].at < item.at - LOOKAHEAD:
-                yield self._release(*held.popleft())
-            names = []
-            if isinstance(item, BoundStatement) and item.took_effect:
-                _hide_anonymous(item)
-                run = item.statement.run if item.statement else None
-                for name, what, other in _touches(item):
-                    if not is_temporary(name):
-                        self._future.setdefault(name, deque()).append(
-                            _Touch(order, what, item.at, run, other)
-                        )
-                        names.append(name)
-            held.append((item, order, names))
-        for entry in held:
-            yield self._release(*entry)
+            while held and held[0][0] < item.at - LOOKAHEAD:
+                if released := self._release(*held.popleft()):
+                    yield released
+            step = _step(item) if isinstance(item, BoundStatement) and item.took_effect else None
+            held.append((item.at, item, step and self._expect(step, order), order))
+        yield from filter(None, (self._release(*entry) for entry in held))
 
-    def _release(
-        self, item: BoundStatement | ScriptReplaced | Checkpoint, order: int, names: list[str]
-    ) -> BoundStatement | ScriptReplaced | Checkpoint:
-        for name in names:
+    def _expect(self, step: _Step, order: int) -> _Step:
+        for name, what, other in step.touches:
+            self._future.setdefault(name, deque()).append(_Touch(order, what, step.at, step.run, other))
+        return step
+
+    def _release(self, at: int, item: _Item | None, step: _Step | None, order: int) -> _Item | None:
+        if isinstance(item, Checkpoint):
+            item.save("scratch", self._unsettled(at))
+        if step is None:
+            return item
+        for name, _, _ in step.touches:
             future = self._future[name]
             future.popleft()
             if not future:
                 del self._future[name]
-        if isinstance(item, BoundStatement) and item.statement and item.took_effect:
-            for action in item.actions:
-                if isinstance(action, BoundWrite) and action.create and action.table in self._future:
-                    self._judge(action.life, action.table, _Touch(order, "made", item.at, item.statement.run))
-                elif isinstance(action, BoundRename):
-                    for move in action.moves:
-                        move.name_is_retaken |= any(
-                            t.what in ("made", "took") for t in self._after(move.table, order)
-                        )
-                        self._judge(move.life, move.to, _Touch(order, "took", item.at, item.statement.run))
-                elif isinstance(action, BoundAlter):
-                    # The same ALTER may pass the name on, so its own touches count too.
-                    key = _column_key(action.table, action.change.column)
-                    action.name_is_retaken = key in self._future or key in names
+        if not isinstance(item, BoundStatement):
+            if any(self._answer(*asked, step, order) != answer for *asked, answer in step.answers):
+                raise Revised(at)
+            return None
+        if item.statement:
+            self._judge(item, step, order)
+        self._past.append(step)
+        while self._past[0].at < at - LOOKAHEAD:
+            self._past.popleft()
         return item
+
+    def _judge(self, bound: BoundStatement, step: _Step, order: int) -> None:
+        def ask(question: _Question, name: str) -> _Answer:
+            step.answers.append((question, name, self._answer(question, name, step, order)))
+            return step.answers[-1][2]
+
+        for action in bound.actions:
+            if isinstance(action, BoundWrite):
+                if action.create and not action.life.hidden and not is_temporary(action.table):
+                    action.life.hidden, action.life.becomes = ask("made", action.table)
+            elif isinstance(action, BoundRename):
+                for move in action.moves:
+                    move.name_is_retaken |= ask("retaken", move.table)[0]
+                    if not move.life.hidden:
+                        move.life.hidden, move.life.becomes = ask("took", move.to)
+            elif isinstance(action, BoundAlter):
+                action.name_is_retaken = ask("column", _column_key(action.table, action.change.column))[0]
+
+    def _answer(self, question: _Question, name: str, step: _Step, order: int) -> _Answer:
+        if question == "column":  # the same ALTER may pass the name on, so its own touches count too
+            return name in self._future or any(name == own for own, _, _ in step.touches), None
+        if question == "retaken":
+            return any(touch.what in ("made", "took") for touch in self._after(name, order)), None
+        birth = _Touch(order, question, step.at, step.run)
+        touches = self._short_life(name, birth)
+        end = touches[-1].what if touches else None
+        if end == "dropped":
+            return self._is_scratch(name, birth, touches, _LONGEST_CHAIN), None
+        if end in ("left", "swapped") and self._is_working_name(name, birth, touches):
+            return True, touches[-1].other
+        return False, None
+
+    def _unsettled(self, now: int) -> list[_Step]:
+        """A table that is over an hour old, and was never dropped or renamed, is no scratch table."""
+        steps = [step for step in self._past if step.at >= now - LOOKAHEAD]
+        moving = {name for step in steps for name, what, _ in step.touches if what not in _ORDINARY}
+        for place, step in enumerate(steps):
+            if step.at < now - SCRATCH_LIFE:
+                touches = [touch for touch in step.touches if touch[0] in moving]
+                answers = [asked for asked in step.answers if asked[0] != "made" or asked[1] in moving]
+                steps[place] = _Step(step.at, step.run, touches, answers)
+        return [step for step in steps if step.touches or step.answers]
 
     def _after(self, name: str, order: int) -> Iterator[_Touch]:
         return (touch for touch in self._future.get(name, ()) if touch.order > order)
@@ -128,7 +207,7 @@ class ScratchTables:
     def _short_life(self, name: str, birth: _Touch) -> list[_Touch]:
         """The touches of a life that ends within the hour, its end last. Empty for a longer one."""
         # An input with no times happens in one instant, and its next version is another story.
-        deadline = birth.at + (SCRATCH_LIFE if birth.run and birth.run.origin == "log" else 0)
+        deadline = birth.at + (SCRATCH_LIFE if birth.run and birth.run.is_logged else 0)
         touches = []
         for touch in self._after(name, birth.order):
             if touch.at > deadline:
@@ -141,16 +220,6 @@ class ScratchTables:
     def _is_dropped_soon(self, name: str, birth: _Touch) -> bool:
         life = self._short_life(name, birth)
         return bool(life) and life[-1].what == "dropped"
-
-    def _judge(self, life: Life, name: str, birth: _Touch) -> None:
-        touches = self._short_life(name, birth)
-        if not touches or life.hidden:
-            return
-        end = touches[-1]
-        if end.what == "dropped":
-            life.hidden = self._is_scratch(name, birth, touches, _LONGEST_CHAIN)
-        elif end.what in ("left", "swapped") and self._is_working_name(name, birth, touches):
-            life.hidden, life.becomes = True, end.other
 
     def _is_scratch(self, name: str, birth: _Touch, life: list[_Touch], chain: int) -> bool:
         drop = life[-1]

@@ -21,7 +21,7 @@ def objects_made_by(
     texts = split_statements(ddl, context.dialect)
     replay, _ = _replayed(texts, context, {})
     tables = replay.graph.state.tables
-    known = (schema for schema in replay.catalog.state.known.values() if schema)
+    known = (schema for schema in replay.catalog.known.values() if schema)
     # A package's members come with its body.
     routines = (r for r in replay.binder.routines if r.enabled and (r.is_package or not r.definition.package))
     return (

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 
-import msgspec
 from msgspec import Struct, field
 
 from harvester.lineage.model import Edge, Gap
@@ -20,12 +19,12 @@ from harvester.replay.catalog import Catalog
 from harvester.replay.events import HOUR, Checkpoint, ScriptReplaced, Statement, Tally
 from harvester.replay.evidence import Views
 from harvester.replay.graph import Graph
-from harvester.replay.history import Moment
+from harvester.replay.history import UNLOGGED, Moment
+from harvester.replay.saved import Saved, restored
 from harvester.replay.table_lineage import TableLineage
 from harvester.replay.tables import PIPE, Contribution, LastRun, Table
 
 SLACK = HOUR  # a write this near to a period may be what the warehouse counted in it
-UNLOGGED = "unlogged_write"
 
 
 class _State(Struct):
@@ -36,9 +35,8 @@ class _State(Struct):
 class Tallies:
     """Follows binding step by step, so that its catalog is of each tally's time."""
 
-    def __init__(self, catalog: Catalog, views: Views, states: dict[str, bytes]) -> None:
-        saved = states.get("tallies")
-        self._state = msgspec.msgpack.decode(saved, type=_State) if saved else _State()
+    def __init__(self, catalog: Catalog, views: Views, saved: Saved) -> None:
+        self._state = restored(saved, "tallies", _State)
         self._catalog, self._views = catalog, views
 
     def unexplained(
@@ -50,7 +48,7 @@ class Tallies:
                     yield BoundStatement(item.at, None, [action])
                 continue
             if isinstance(item, Checkpoint):
-                item.states["tallies"] = msgspec.msgpack.encode(self._state)
+                item.save("tallies", self._state)
             elif isinstance(item, BoundStatement) and item.statement and item.statement.run.origin == "log":
                 self._note(item, item.statement)
             yield item

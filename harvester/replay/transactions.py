@@ -4,10 +4,9 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-import msgspec
-
 from harvester.dialects import Rules
 from harvester.replay.events import DAY, LOOKAHEAD, Checkpoint, LoggedQuery, Marker, Statement
+from harvester.replay.saved import Saved, restored
 from harvester.scripts.verbs import CONTROL_VERBS, is_chained, is_ddl, savepoint_name, verb_of
 
 
@@ -22,12 +21,17 @@ class _Transaction:
 class Transactions:
     """Where the log may lack the COMMIT, an open transaction counts until a replay sees its ROLLBACK."""
 
-    def __init__(self, rules: Rules, states: dict[str, bytes]) -> None:
+    def __init__(self, rules: Rules, saved: Saved) -> None:
         self._rules = rules
-        saved = msgspec.msgpack.decode(states.get("transactions", b"\x80"), type=dict[str, tuple[int, bool]])
-        self._open = {session: _Transaction(*values) for session, values in saved.items()}
+        were_open = restored(saved, "transactions", dict[str, tuple[int, bool]])
+        self._open = {session: _Transaction(*values) for session, values in were_open.items()}
         # With autocommit off there is no BEGIN, and only the id ties a statement to its ROLLBACK.
         self._by_id: dict[str, deque[Statement]] = {}
+
+    @property
+    def sessions(self) -> list[str]:
+        """Those with an open transaction."""
+        return list(self._open)
 
     def statements(self, events: Iterable[LoggedQuery | Marker]) -> Iterator[Statement | Marker]:
         held: deque[Statement | Marker] = deque()
@@ -59,8 +63,8 @@ class Transactions:
 
     def _save(self, checkpoint: Checkpoint) -> None:
         self._open = {key: open_ for key, open_ in self._open.items() if open_.last_at >= checkpoint.at - DAY}
-        checkpoint.states["transactions"] = msgspec.msgpack.encode(
-            {session: (open_.last_at, open_.aborted) for session, open_ in self._open.items()}
+        checkpoint.save(
+            "transactions", {session: (open_.last_at, open_.aborted) for session, open_ in self._open.items()}
         )
 
     def _follow(self, statement: Statement) -> None:

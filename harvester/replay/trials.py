@@ -1,15 +1,14 @@
 """Tries a routine's body apart from the replay, to learn what it reads and would write."""
 
-from collections import ChainMap
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from harvester.dialects import rules
-from harvester.lineage.model import Column, Create, Edge, Gap, Read, TableSchema, Write
+from harvester.lineage.model import Column, Create, Edge, Gap, Read, Write
 from harvester.names import is_temporary, is_variable, variable_table
 from harvester.replay.actions import NOWHERE, BoundDrop, BoundStatement, BoundWrite
 from harvester.replay.analyses import Analyses, fingerprint
 from harvester.replay.calls import Calls, rows_of
-from harvester.replay.catalog import Catalog, CatalogState
+from harvester.replay.catalog import Catalog
 from harvester.replay.events import LoggedQuery, Shape, Statement
 from harvester.replay.fold import AT_SITE, Fold
 from harvester.replay.routines import Routine, Routines
@@ -32,15 +31,6 @@ class Trial(NamedTuple):
     called: tuple[Routine, ...] = ()
 
 
-def _overlay(real: Catalog) -> Catalog:
-    """A catalog that a trial may change."""
-    known = cast(dict[str, TableSchema | None], ChainMap({}, real.state.known))
-    own = CatalogState(known, schemas=set(real.state.schemas), with_children=set(real.state.with_children))
-    overlay = Catalog(real.first_catalog, own, real.shards)
-    overlay.now, overlay.missed = real.now, real.missed
-    return overlay
-
-
 def state_of(name: str, catalog: Catalog, routines: Routines) -> bytes:
     """What a trial's lookup found. A routine counts with its body."""
     if name.endswith("()"):
@@ -61,7 +51,7 @@ def tried(routine: Routine, catalog: Catalog, routines: Routines, analyses: Anal
 
 
 def _tried(routine: Routine, catalog: Catalog, routines: Routines, analyses: Analyses) -> Trial:
-    calls, names = Calls(analyses), NameResolver(_overlay(catalog), routines, "trial", Session())
+    calls, names = Calls(analyses), NameResolver(catalog.overlay(), routines, "trial", Session())
     # A catalog does not say with which search path it is called.
     context = routine.context._replace(search_path=()) if routine.origin == "catalog" else routine.context
     run = LoggedQuery(routine.seen_at, routine.query_id, Shape("", context, (Part(""),)), origin="script")
@@ -75,7 +65,7 @@ def _tried(routine: Routine, catalog: Catalog, routines: Routines, analyses: Ana
     _spare_tables(calls.bound)
     fold = Fold(rules(routine.context.dialect), {})
     fold.graph.keeps_history = False
-    outcomes = list(fold.outcomes(ScratchTables().judged(calls.bound)))
+    outcomes = list(fold.outcomes(ScratchTables({}).judged(calls.bound)))
     tables, result = fold.graph.tables, callee.find(variable_table(RESULT))
     writes = {
         name: kept

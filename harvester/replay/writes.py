@@ -179,7 +179,8 @@ def replace_script(graph: Graph, replaced: ScriptReplaced) -> None:
         }
 
     lost = unresolved_writers(graph.tables.get(NOWHERE, Table()))
-    for name, table in graph.tables.items():
+    for name in graph.written_by_scripts(replaced.writers):
+        table = graph.tables[name]
         if any(map(is_outdated, table.contributions.values())):
             spared = lost | unresolved_writers(table)
             kept = {

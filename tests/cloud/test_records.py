@@ -10,9 +10,9 @@ from harvester.replay.analyses import Analyses
 from harvester.replay.catalog import FirstCatalog
 from harvester.replay.events import DAY, LoggedQuery, Shape
 from harvester.replay.pipeline import Replay
-from harvester.replay.rows import COLUMNS
 from harvester.scripts.split import split_script
 from harvester_connectors.snowflake.access import read_access
+from tests.support.replays import rows_of
 from tests.support.warehouses import access, query, written
 
 SNOWFLAKE = Context("snowflake", "DB", ("S",))
@@ -31,7 +31,7 @@ def lineage(*steps, context=SNOWFLAKE, tables=()):
     list(replay.run(runs))
     found = set()
     for table in ("edges", "doubts"):
-        for row in (dict(zip(COLUMNS[table], r, strict=True)) for r in replay.rows().by_table[table]):
+        for row in rows_of(replay)[table]:
             if row["valid_to"] is None and table == "doubts":
                 found.add(f"{row['table_name']} {row['reason']}")
             elif row["valid_to"] is None and row["kind"] == "direct":

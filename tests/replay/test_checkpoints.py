@@ -10,8 +10,10 @@ from hypothesis import HealthCheck, given, settings
 from harvester.dialects import rules
 from harvester.harvest.facts import in_order
 from harvester.lineage.model import Column, TableSchema
-from harvester.replay.events import DAY, Checkpoint, Listing
+from harvester.replay.events import DAY, HOUR, Checkpoint, Listing
 from harvester.replay.rows import COLUMNS, settled_before
+from harvester.replay.scratch import Revised
+from harvester.replay.transactions import Transactions
 from tests.support.random_logs import DIALECTS, SEEDS, catalog_of, logs
 from tests.support.replays import logged, replayed
 
@@ -41,14 +43,30 @@ def listings_among(runs, dialect, rng):
 def test_a_checkpoint_changes_nothing(dialect, rows, percent):
     runs, tables = [logged(row, dialect) for row in rows], catalog_of(dialect)
     runs = list(in_order(runs, listings_among(runs, dialect, random.Random(percent))))
-    check(dialect, tables, runs, Checkpoint(runs[len(runs) * percent // 100].at // DAY * DAY))
+    rng = random.Random(percent)
+    at = runs[len(runs) * percent // 100].at + rng.choice([0, 1, HOUR])
+    # A harvest goes back to the start of a transaction that new rows continue: see tests/harvest.
+    horizon = at + rng.choice([0, 0, HOUR, DAY])
+    known = [run for run in runs if run.at < horizon]
+    while len(known) < len(runs) and is_in_transaction(known, dialect):
+        known = runs[: len(known) + 1]
+    try:
+        check(dialect, tables, runs, known, Checkpoint(at))
+    except Revised as revised:
+        assert revised.at < at and len(known) < len(runs)
+        check(dialect, tables, runs, runs, Checkpoint(at))
 
 
-def check(dialect, tables, runs, checkpoint):
+def is_in_transaction(runs, dialect):
+    stage = Transactions(rules(dialect), {})
+    return bool(list(stage.statements(runs)) and stage.sessions)
+
+
+def check(dialect, tables, runs, known, checkpoint):
     outcomes, whole = replayed(dialect, tables, runs)
-    known = [run for run in runs if run.at <= checkpoint.at + DAY]
     _, first = replayed(dialect, tables, known, checkpoints=[checkpoint])
-    later, second = replayed(dialect, tables, [run for run in runs if run.at >= checkpoint.at], checkpoint)
+    rest = [run for run in runs if run.at >= checkpoint.at]
+    later, second = replayed(dialect, tables, rest, checkpoint.differences)
 
     assert later.items() <= outcomes.items()
     for table in COLUMNS:

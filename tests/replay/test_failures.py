@@ -5,7 +5,7 @@ from harvester.replay.analyses import Analyses, analyse
 from harvester.replay.catalog import FirstCatalog
 from harvester.replay.failures import Failures
 from harvester.replay.pipeline import Replay
-from tests.support.replays import logged
+from tests.support.replays import logged, rows_of
 
 LOG = ["create table t as select x from a", *["insert into u select faulty from t"] * 9, "drop table a"]
 
@@ -28,6 +28,6 @@ def test_a_query_that_fails_costs_only_itself():
         return [outcome.outcome for outcome in attempts[-1].run(failures.as_gaps(events))]
 
     assert failures.retried(attempt) == ["lineage", *["not_understood"] * 9, "none"]
-    [gap] = attempts[-1].rows().by_table["doubts"]
-    assert {"db.public.u", "not_understood", "q9"} < set(gap)
+    [gap] = rows_of(attempts[-1])["doubts"]
+    assert {"db.public.u", "not_understood", "q9"} < set(gap.values())
     assert len(attempts) == 3  # and not one for each run

@@ -12,7 +12,7 @@ from harvester.replay.analyses import Analyses
 from harvester.replay.catalog import FirstCatalog
 from harvester.replay.events import LoggedQuery
 from harvester.replay.pipeline import Replay
-from harvester.replay.rows import COLUMNS
+from harvester.replay.rows import COLUMNS, Rows
 
 _ANALYSES = Analyses()
 
@@ -36,9 +36,15 @@ def replayed(dialect, tables, events, start=None, checkpoints=()):
     """The outcome of each query by its id, and the rows of each of the lake's tables."""
     schemas = {name: TableSchema(name, tuple(map(Column, columns))) for name, columns in tables.items()}
     replay = Replay(rules(dialect), FirstCatalog.of(rules(dialect), schemas), _ANALYSES, False, start)
-    outcomes = replay.run(in_order(events, checkpoints))
+    outcomes = replay.run(in_order(events, checkpoints), are_new=True)
     by_id = {found.run.query_id: (found.outcome, found.targets, found.reading) for found in outcomes}
-    return by_id, {
-        table: [dict(zip(COLUMNS[table], row, strict=True)) for row in rows]
-        for table, rows in replay.rows().by_table.items()
+    return by_id, rows_of(replay)
+
+
+def rows_of(replay):
+    state = replay.graph.state
+    parts = [replay.settled, *(Rows.of(state, name) for name in sorted(state.names()))]
+    return {
+        table: [dict(zip(columns, row, strict=True)) for part in parts for row in part.by_table[table]]
+        for table, columns in COLUMNS.items()
     }
