@@ -131,7 +131,7 @@ def reads_of(
     ask_about(reader, periods)
     since = min(period.since for period in periods)
     return [
-        Reads(*(tuple(value) if isinstance(value, list) else value for value in row))
+        msgspec.convert(dict(zip(Reads.__struct_fields__, row, strict=True)), Reads)
         for row in _rows(reader, "readers", since=since, by_writes=by_writes, but_for=sorted(but_for))
     ]
 
