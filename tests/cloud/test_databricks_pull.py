@@ -209,3 +209,10 @@ def test_a_refused_token_is_not_shown_and_a_dry_run_needs_none(databricks, proje
 def test_with_no_token_it_refuses_before_any_login():
     with pytest.raises(HarvesterError, match="needs either `access_token`"):
         DatabricksConnector({"connection": {"server_hostname": "127.0.0.1", "http_path": "w"}})
+
+
+def test_a_pull_has_the_application_and_the_dashboard(databricks):
+    source = json.dumps({"legacy_dashboard_id": None, "dashboard_id": "01ef"})
+    databricks.insert("history", statement("1", "select 1", client_application="Genie", query_source=source))
+    [row] = of_kind(pull(opened(databricks)), Statements)[0].rows.to_pylist()
+    assert (row["application"], row["dashboard"]) == ("Genie", "01ef")

@@ -100,7 +100,8 @@ SELECT
     coalesce(start_time, creation_time) AS started_at,
     end_time AS ended_at,
     coalesce(nullif(user_email, ''), principal_subject) AS user_name,
-    labels AS tag,
+    -- The console's CSV indents them, and puts them under the column's name.
+    regexp_replace(regexp_replace(labels, '\s', '', 'g'), '^\{"labels":(\[.*\])\}$', '\1') AS tag,
     coalesce(session, prefix || parent_job_id, prefix || job_id) AS session_id,
     transaction_id,
     parent_job_id AS parent_id,
