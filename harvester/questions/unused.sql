@@ -93,7 +93,8 @@ LEFT JOIN tagged USING (system, table_name), internal.prices;
 -- The place that needs, and the one that is needed. Only a BI node's places have columns. Old edges count while
 -- they last, since a job may run once a year.
 WITH lasted AS (
-    SELECT DISTINCT e.system, source_system, source_table, source_column, target_system, target_table, target_column
+    SELECT DISTINCT e.system, source_system, source_table, source_column, target_system, target_table, target_column,
+        source_column IS NULL AND kind = 'direct' AND transform IS DISTINCT FROM 'aggregation' AS is_any_column
     FROM store.edges AS e LEFT JOIN periods ON periods.system = source_system
     WHERE source_table IS NOT NULL AND valid_from <= as_of() AND coalesce(valid_to > coalesce(since, as_of()), true)
 ), bi AS (
@@ -106,6 +107,9 @@ SELECT DISTINCT
     target_system, target_table, if(target_system IN (FROM bi), target_column, NULL),
     source_system, source_table, if(source_system IN (FROM bi), source_column, NULL)
 FROM lasted
+UNION ALL
+SELECT target_system, target_table, if(target_system IN (FROM bi), target_column, NULL), source_system, source_table, column_name
+FROM lasted JOIN store.nodes ON nodes.system = source_system AND table_name = source_table WHERE is_any_column
 UNION ALL
 -- A field has its node's rows.
 SELECT system, table_name, column_name, system, table_name, NULL FROM store.nodes WHERE column_name IS NOT NULL
@@ -126,7 +130,8 @@ SELECT target_system, target_table, NULL FROM internal.edges LEFT JOIN periods U
 WHERE internal.is_location(target_table) AND coalesce(lasting OR last_seen > since, true)
 UNION
 SELECT target_system, target_table, NULL FROM store.links
-WHERE target_system NOT IN (SELECT system FROM periods UNION SELECT system FROM store.nodes)
+WHERE target_system NOT IN (SELECT system FROM periods)
+    AND (target_system, target_table) NOT IN (SELECT (system, table_name) FROM store.nodes)
 UNION
 SELECT system, readings.table_name, NULL
 FROM store.routines JOIN store.readings USING (reading_id) LEFT JOIN periods USING (system)
@@ -164,9 +169,12 @@ WITH resolved AS MATERIALIZED (
     SELECT NULL, system, [], internal.dotted(table_name) FROM store.tallies JOIN periods USING (system)
     WHERE kind = 'read' AND ended_at > since AND started_at <= as_of()
     UNION ALL
-    SELECT NULL, system, [], internal.dotted(source_table) FROM store.declarations, periods
+    SELECT NULL, system, [], internal.dotted(source_table) FROM store.declarations AS event, periods
     WHERE document IS NULL AND effective_at > since AND effective_at <= as_of() AND source_table IS NOT NULL
-        AND (writer, run_id) NOT IN (SELECT (writer, run_id) FROM store.declarations WHERE target_table IS NOT NULL)
+        AND NOT EXISTS (
+            FROM store.declarations AS output
+            WHERE output.target_table IS NOT NULL AND output.writer = event.writer AND output.run_id = event.run_id
+        )
 ), open AS MATERIALIZED (
     SELECT DISTINCT system, serves, name, internal.last_part(name) AS last
     FROM named ANTI JOIN settled
@@ -190,7 +198,10 @@ SELECT DISTINCT system, table_name, unnest(if(serves = [], [NULL], serves)), is_
 -- name: gaps
 -- As `Gap`, then the tables that it could hide, and else its statement's words.
 WITH found AS (
-    SELECT system, table_name, column_name, reason, detail, query_id, 'lineage' AS affects, sources
+    SELECT system, table_name, column_name, reason, detail, query_id, 'lineage' AS affects,
+        -- Of a BI project's gaps that could come from anywhere, only one of a kind says so.
+        if(sources = [] AND system = '(declared)' AND bool_or(sources IS NULL) OVER (PARTITION BY system, writer, reason),
+            NULL, sources) AS sources
     FROM internal.doubts AS gap LEFT JOIN periods USING (system)
     WHERE valid_from <= as_of() AND coalesce(valid_to > coalesce(since, as_of()), true)
         AND coalesce(lasting OR last_seen > since - to_hours(if(table_name IS NULL, 0, 60 * 24)), true)

@@ -192,3 +192,28 @@ def test_what_is_blind_spares_every_table_and_a_log_with_a_hole_or_no_reads_is_r
     with pytest.raises(HarvesterError, match="only reads"):
         lake.unused(2, as_of="2026-03-12 12:00")
     assert "no query between 2026-03-12 and" in warehouse.cli("unused", "--days", "19", expect=2).stderr
+
+
+def test_a_build_under_another_name_costs_its_table_and_an_old_export_is_no_use(tmp_path):
+    warehouse = Warehouse(tmp_path, "postgres", tables={"db.public.src": ["id", "v"]})
+    once = ("exported", "scripted", "published", "queued", "sparked", "live")
+    warehouse.run(*(f"create table {name} as select * from src" for name in once))
+    warehouse.run("copy exported to '/out/a.csv'", "create publication p for table published")
+    for _ in range(4):
+        warehouse.wait(days=1)
+        rebuild = (
+            "create table model__dbt_tmp as select * from src",
+            "alter table if exists model rename to model__dbt_backup",
+            "alter table model__dbt_tmp rename to model",
+            "drop table if exists model__dbt_backup cascade",
+        )
+        warehouse.run(*(dbt("model.p.model", text) for text in rebuild), bytes_billed=10)
+        warehouse.run("select * from live", "delete from queued returning id", user="app")
+        warehouse.run("insert into live select * from src; select * from scripted", user="app")
+    read = {"namespace": "postgres://host:5432", "name": "db.public.sparked"}
+    event = {"eventType": "COMPLETE", "eventTime": warehouse.now.isoformat(), "run": {"runId": "r"}}
+    job = {"job": {"namespace": "spark", "name": "train"}, "inputs": [read], "outputs": []}
+    (tmp_path / "events.jsonl").write_text(json.dumps(event | job))
+    warehouse.harvest(tmp_path / "events.jsonl")
+    found = {table.table_name: table.bytes_billed for table in Lake(warehouse.lake).unused(3).tables}
+    assert found == {"db.public.exported": None, "db.public.model": 30}
