@@ -119,7 +119,8 @@ def test_an_imported_project_is_read_from_beside_this_one(read, tmp_path):
     refinement = 'include: "//hub/v.view.lkml"\nview: +v { dimension: x {} }'
     assert gaps(read(refinement)) == {"p.v.x unknown_field"}
     (tmp_path / "hub").mkdir()
-    (tmp_path / "hub/v.view.lkml").write_text("view: v { sql_table_name: s.t ;; }")
+    (tmp_path / "hub/v.view.lkml").write_text('include: "/hub/base.view.lkml"')
+    (tmp_path / "hub/base.view.lkml").write_text("view: v { sql_table_name: s.t ;; }")
     assert edges(read(refinement)) == {"s.t.x > p.v.x"}
 
 

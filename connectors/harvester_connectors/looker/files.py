@@ -103,7 +103,10 @@ class Files:
                 stack.append((file, True))
                 for pattern in reversed(self.parsed(file).names("include")):
                     project, path = self._target(file, self.with_constants(pattern))
-                    found = self._matches(project, path)
+                    # An imported project's own includes may start with its name.
+                    found = self._matches(project, path) or self._matches(
+                        project, path.removeprefix(f"{project}/")
+                    )
                     absent.update([project] if project != OWN and not found else ())
                     stack += (
                         ((project, one), False) for one in reversed(found) if (project, one) not in seen

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from harvester.records import INPUT_WORD, USE_WORD, Connection, Field, Node, Problem, Use
 from harvester_connectors.looker.fields import fields_of
 from harvester_connectors.looker.model import Model
-from harvester_connectors.looker.sql import MADE, Place, rows_of, string
+from harvester_connectors.looker.sql import MADE, Place, Sql, rows_of, string
 from harvester_connectors.looker.syntax import FIELDS, Block
 
 ALWAYS = "always_filter"  # an explore's field for what filters each of its queries
@@ -102,7 +102,7 @@ class Nodes:
             (e, j) for e, alias in self.model.joined.get(name, ()) if (j := self._raw_join(e, alias))
         ]:
             yield from self._unnested(step, joins)
-        elif problem := self.model.problem("view", name) or (view.fault and Problem(view.fault)):
+        elif problem := self.model.problem("view", name) or (Problem(view.fault) if view.fault else None):
             yield replace(step, problem=problem)
         elif any(INPUT_WORD in sql or "*" in sql or not f.uses for f in self.fields(name) for sql in f.sql):
             yield replace(step, sql=(name,))
@@ -113,7 +113,7 @@ class Nodes:
 
     def _unnested(self, step: Node, joins: list[tuple[str, Block]]) -> Iterator[Node]:
         """A view with no table is what the SQL of its join gives that name, such as an array's elements."""
-        sides = {}
+        sides: dict[Sql, None] = {}
         for explore, join in joins:
             given = join.text("sql") or f", {join.text('sql_table_name')}\n AS {join.name}"
             text, count = re.subn(rf"(?<![\w.{{]){re.escape(join.name)}\b(?!\}})", INPUT_WORD, given)

@@ -14,6 +14,7 @@ from harvester_connectors.looker.dashboards import Dashboards, dashboards_in
 from harvester_connectors.looker.files import MANIFEST, OWN, File, Files
 from harvester_connectors.looker.model import Merges, Model, declared
 from harvester_connectors.looker.nodes import Nodes, Shared
+from harvester_connectors.looker.syntax import Block
 
 _Key = tuple[int, str]  # a model's place, and a node's name in it
 # A project does not name its dialect, but may show it.
@@ -68,7 +69,8 @@ def _models(files: Files, own: list[File]) -> list[Model]:
         if path.endswith(".model.lkml")
     ]
     included = {file for model in models for file in model.order} | {(OWN, MANIFEST)}
-    defined, groups = defaultdict(list), defaultdict(list)
+    defined: dict[tuple[str, str], list[tuple[File, Block]]] = defaultdict(list)
+    groups = defaultdict(list)
     for file in own:
         keys = [(key, block) for key, block in declared(files.parsed(file)) if not block.name.startswith("+")]
         if file not in included and file[1].endswith(".lkml"):
@@ -119,7 +121,9 @@ class _Names:
                     of_fields[id(node.fields)] = sorted(
                         {use.node for field in node.fields for use in field.uses}
                     )
-                deciding = (use.node for part in (node, *node.conditions) for use in part.uses)
+                deciding = (
+                    use.node for uses in (node.uses, *(c.uses for c in node.conditions)) for use in uses
+                )
                 used[key] = [*node.inputs, *deciding, *of_fields[id(node.fields)]]
         for _ in range(_MOST_ROUNDS):
             before, numbers = len(set(kinds.values())), {}

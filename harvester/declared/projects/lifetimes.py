@@ -79,8 +79,8 @@ def projects_by_tool(projects: Iterable[Project | None]) -> dict[str, dict[str, 
 
 
 def used_by(project: Project, by_tool: Mapping[str, Mapping[str, Project]]) -> dict[str, Project]:
-    parts = (part for node in project.nodes for part in (node, *node.fields, *node.conditions))
-    names = {use.project.lower() for part in parts for use in part.uses if use.project}
+    lists = (uses for n in project.nodes for uses in (n.uses, *(f.uses for f in n.fields + n.conditions)))
+    names = {use.project.lower() for uses in lists for use in uses if use.project}
     known = by_tool.get(project.tool, {})
     return {name: known[name] for name in sorted(names) if name in known}
 

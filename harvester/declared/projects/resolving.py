@@ -164,7 +164,9 @@ class Resolver:
         node = self._find(use)
         if node is None or (use.project and node.kind == STEP):
             name = join(filter(None, (use.project, use.node)))
-            return _opaque(Problem(f"{name} is in no harvested project", "unknown_field"), [])
+            is_known = use.project and use.project.lower() in self._others
+            detail = f"{use.project} has no {use.node}" if is_known else f"{name} is in no harvested project"
+            return _opaque(Problem(detail, "unknown_field"), [])
         if id(node) not in self._given:
             if node.kind == STEP:
                 given = self._step(node)
