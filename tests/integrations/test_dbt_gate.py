@@ -46,6 +46,7 @@ def lake(tmp_path_factory):
             | {"timestamp": at(4)},
             logged("select net from dw.ann.sales, dw.ann.feed", 4, "ann"),
             logged("select revenue from dw.marts.totals", 4, "bi"),
+            logged("insert into dw.ops.x select frum from dw.marts.totals where and", 4),
             logged("select 1 from dw.marts.people where email is null", 4, node="test.shop.filled"),
         ]
         harvest(write_csv("log.csv", log), "--dialect", "postgres")
@@ -75,7 +76,9 @@ def test_an_edit_to_what_ci_does_not_compile_still_shows(lake):
 
 def test_changed_logic_is_shown_with_its_constants_and_whom_it_reaches(lake):
     change = project("ci", sales=("- discount", "+ discount * 1.23456"))
-    [review] = check(lake, change)["reviews"]
+    answer = check(lake, change)
+    assert [gap["table_name"] for gap in answer["gaps"]] == ["dw.ops.x"]
+    [review] = answer["reviews"]
     assert review == {
         "system": "postgres",
         "table_name": "dw.marts.sales",

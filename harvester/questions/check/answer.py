@@ -51,7 +51,7 @@ class Check(Record, frozen=True):
     removed: tuple[EdgeChange, ...]
     changed: tuple[EdgeChange, ...]
     reviews: tuple[Review, ...]  # of the columns and filters whose logic would change
-    gaps: tuple[Gap, ...]  # in the proposal, and those in the lake that may hide a user of what vanishes
+    gaps: tuple[Gap, ...]  # in the proposal, and those in the lake that may hide a user of what changes
 
 
 def check(reader: Reader, proposal: Proposal, config: Config, waivers: Sequence[Waiver] = ()) -> Check:
@@ -94,7 +94,7 @@ def check(reader: Reader, proposal: Proposal, config: Config, waivers: Sequence[
         tuple(edge_change(edge, edge, None) for edge in removed),
         tuple(edge_change(new, old, new) for old, new in changed),
         reviews,
-        (*projects.gaps, *_gaps(reader, proposed)),
+        (*projects.gaps, *_gaps(reader, proposed, reviews)),
     )
 
 
@@ -126,18 +126,20 @@ def _with_waiver(finding: Finding, waivers: Sequence[Waiver]) -> Finding:
     return replace(finding, waiver=f"{last.reason} (until {last.expires})")
 
 
-def _gaps(reader: Reader, proposed: ProposedLake) -> tuple[Gap, ...]:
+def _gaps(reader: Reader, proposed: ProposedLake, reviews: Sequence[Review]) -> tuple[Gap, ...]:
     own = [
         Gap(
             proposed.system, gap.table_name, gap.column_name, gap.reason, gap.detail, None, "lineage"
         ).with_remedy()
         for gap in proposed.preview.lineage.gaps
     ]
-    shrunk = [place for place in proposed.reshaped if _shrinks(proposed, place)]
-    if not shrunk:
+    affected = [place for place in proposed.reshaped if _shrinks(proposed, place)]
+    reached = (name for found in reviews for name in (found.table_name, *found.tables))
+    affected += [Place(proposed.system, name) for name in dict.fromkeys(reached)]
+    if not affected:
         return tuple(own)
-    since = min(period.since for period in recent_periods(reader, shrunk))
-    hiding = (*gaps_downstream(reader, shrunk), *gaps_in_reads(reader, shrunk, since, END))
+    since = min(period.since for period in recent_periods(reader, affected))
+    hiding = (*gaps_downstream(reader, affected), *gaps_in_reads(reader, affected, since, END))
     return (
         *own,
         *(gap for gap in hiding if gap.table_name not in proposed.preview.written or gap.affects == "reads"),
