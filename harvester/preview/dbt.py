@@ -11,6 +11,7 @@ from harvester.errors import HarvesterError
 from harvester.lake.reader import Reader
 from harvester.names import DBT_PROJECT, is_dbt_model, plain
 from harvester.preview.proposal import DataTest, Proposal, words_of
+from harvester.preview.unchanged import touched
 from harvester.records import Script
 from harvester.sql_files import load_queries
 from harvester_connectors.dbt.manifest import Manifest, Node, parent_keys, sql_name
@@ -53,14 +54,13 @@ def _with_project(reader: Reader, proposal: Proposal, manifest: Manifest) -> Pro
     functions = {key for key, _ in manifest.of_type("function")}
     origins = dict(ask("origins", project=manifest.name))
     moved, scripts = _deployed(manifest, origins, builds)
-    if any(script.problem != "not_compiled" for script in scripts.values()):
+    staying = {plain(moved.table(node)) for _, node in moved.tables("seed", "source")}
+    staying.update(plain(table) for table, _ in scripts)
+    left_out = {table: text for table, script in scripts if (text := _left_out(script))}
+    if any(script.problem != "not_compiled" for _, script in scripts):
         # What `dbt compile --select` left out is not part of the change; nor can a Python model's be seen.
         unseen = known | functions
-        kept = [script for script in scripts.values() if not (script.problem and script.writer in unseen)]
-    else:
-        kept = list(scripts.values())
-    staying = {plain(moved.table(node)) for _, node in moved.tables("seed", "source")}
-    staying.update(map(plain, scripts))
+        scripts = [(table, one) for table, one in scripts if not (one.problem and one.writer in unseen)]
     dropped = [build for build in builds if plain(build.table) not in staying]
     drops = [
         Script(f"{build.key} (removed)", drop_statement(sql_name(build.table, manifest.dialect), build.kind))
@@ -68,6 +68,8 @@ def _with_project(reader: Reader, proposal: Proposal, manifest: Manifest) -> Pro
     ]
     rewritten, gone = built | functions, {build.key for build in dropped}
     others = [script for script in proposal.scripts if script.writer not in rewritten]
+    # Other SQL may change what any model reads.
+    kept = [script for _, script in scripts] if others else touched(reader, scripts, manifest.name, system)
     exposures = ask("exposures", project=manifest.name)
     mended = [key for (key,) in exposures if gone.isdisjoint(_needed_by(manifest, key))]
     tests = {key: _test(moved, node) for key, node in moved.of_type("test")}
@@ -79,13 +81,13 @@ def _with_project(reader: Reader, proposal: Proposal, manifest: Manifest) -> Pro
         catalogs=[relocated_catalog(catalog, manifest, moved) for catalog in proposal.catalogs],
         system=system,
         tests=proposal.tests | removed | tests,
-        left_out=proposal.left_out | {table: text for table, s in scripts.items() if (text := _left_out(s))},
+        left_out=proposal.left_out | left_out,
     )
 
 
 def _deployed(
     manifest: Manifest, origins: dict[str, str], builds: list[_Build]
-) -> tuple[Manifest, dict[str, Script]]:
+) -> tuple[Manifest, list[tuple[str, Script]]]:
     """The manifest as production would compile it, and a script for each table that may be production's."""
     likeliest: dict[str, _Build] = {}
     rivals: dict[object, dict[str, str]] = defaultdict(dict)  # by who builds them, and where
@@ -100,12 +102,12 @@ def _deployed(
     tables |= {key: moved.table(node) for key, node in moved.tables("model", "snapshot")}
     for rival in rivals.values():
         scripts = _by_table(relocate(manifest, tables | rival), rival.keys()) | scripts
-    return moved, scripts
+    return moved, [(table, script) for (table, _), script in scripts.items()]
 
 
-def _by_table(manifest: Manifest, keys: Container[str]) -> dict[str, Script]:
+def _by_table(manifest: Manifest, keys: Container[str]) -> dict[tuple[str, str], Script]:
     scripts = (script for script in scripts_of(manifest).scripts if script.writer in keys)
-    return {manifest.table(manifest.nodes[script.writer]): script for script in scripts}
+    return {(manifest.table(manifest.nodes[script.writer]), script.writer): script for script in scripts}
 
 
 def _test(manifest: Manifest, node: Node) -> DataTest:

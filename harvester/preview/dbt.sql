@@ -55,3 +55,21 @@ SELECT DISTINCT writer FROM store.declarations WHERE document = $project AND wri
 -- name: tests
 SELECT DISTINCT writer FROM store.runs
 WHERE starts_with(writer, 'test.') AND list_contains($packages, split_part(writer, '.', 2));
+
+-- name: harvested
+-- The statements of the last manifest's models, but not of those that have since run with other SQL.
+WITH manifest AS (
+    SELECT max(effective_at) AS written_at FROM store.documents
+    WHERE name = $project AND system = $system AND effective_at <= as_of()
+), runs AS (
+    FROM store.runs, manifest WHERE system = $system AND writer IS NOT NULL AND effective_at <= as_of()
+), overtaken AS (
+    SELECT writer FROM runs
+    WHERE origin = 'log' AND effective_at > written_at - INTERVAL 1 DAY
+    GROUP BY writer, shape_id, filter_mark, written_at
+    HAVING min(effective_at) > written_at
+)
+SELECT writer, list({'shape_id': shape_id, 'names': names, 'filter_mark': filter_mark} ORDER BY position)
+FROM runs ANTI JOIN overtaken USING (writer)
+WHERE origin = 'declared' AND effective_at = written_at
+GROUP BY writer;

@@ -160,3 +160,11 @@ def test_a_comment_fits_on_github():
     assert len(comment.encode()) < 65_536
     assert comment.endswith("`--format json` has it all.\n")
     assert comment.count("```") % 2 == 0
+
+
+def test_a_model_that_has_run_with_other_sql_since_its_manifest_is_judged():
+    old = model("people", "select id from dw.raw.people")
+    harvest(manifest("target", old, written_at=at(1)))
+    rebuild = build("people", "marts", "dbt", "prod")
+    harvest(write_csv("log.csv", [rebuild, logged("select email from dw.marts.people", 3, "bi")]))
+    assert breaks("lake", "target") == {("dw.marts.people", "email", "still_read")}
