@@ -159,6 +159,14 @@ WITH changes AS (
         ON e.source_system = c.system AND e.source_table = if(change = 'table_renamed', coalesce(before, table_name), table_name)
     WHERE (dropped OR change LIKE '%renamed') AND e.target_system IN (SELECT system FROM store.nodes)
         AND (c.column_name IS NULL OR e.source_column = if(dropped, c.column_name, coalesce(before, c.column_name)))
+    UNION ALL
+    -- A later manifest that still names the column has put a gap in the edge's place.
+    SELECT c.*, e.target_system, e.target_table, e.target_column, true, NULL, d.writer
+    FROM changes AS c
+    JOIN store.edges AS e ON (e.source_system, e.source_table, e.source_column) = (c.system, c.edge_table, c.edge_column)
+    JOIN store.doubts AS d ON (d.system, d.table_name) = (e.target_system, e.target_table)
+    WHERE (dropped OR change = 'column_renamed') AND e.valid_to > c.changed_at AND alive(d.valid_from, d.valid_to)
+        AND d.reason = 'unknown_column' AND lower(d.detail) = lower(c.column_name) AND starts_with(d.writer, 'model.')
 ), writers AS MATERIALIZED (
     SELECT DISTINCT system, target_system, target_table, target_column, user_name AS runner, query_id
     FROM internal.current_edges
