@@ -1,5 +1,6 @@
 """The list of commands, and what becomes of their errors."""
 
+import gc
 import io
 import os
 import sys
@@ -55,9 +56,11 @@ Exit status: 0 done; 1 a check failed; 2 wrong usage or input, with nothing chan
 and the rest was committed.
 """
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000  # imports make several times as many, and no garbage
 
 
 def main() -> None:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, 100, 1_000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -72,6 +75,7 @@ def main() -> None:
         if os.environ.get("HARVESTER_TRACEBACK"):
             raise
         status = _report_unexpected(error)
+    gc.freeze()  # or Python takes every class and module apart before it ends
     sys.exit(status)
 
 
