@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 
 from harvester.lineage.fields import EVERY, ByField, below, carried, meets
 from harvester.lineage.model import Edge, FieldEdge
@@ -211,6 +212,7 @@ def _any_of(expressions: Iterable[str | None]) -> str | None:
     return alternatives({text for expression in expressions if expression for text in _separate(expression)})
 
 
+@lru_cache(maxsize=16384)
 def _separate(expression: str) -> list[str]:
     """Undo an earlier merge, so that merging twice changes nothing."""
     texts: list[str] = []

@@ -17,7 +17,7 @@ from harvester.replay.analyses import Analyses
 from harvester.replay.calls import Calls
 from harvester.replay.catalog import Catalog, FirstCatalog
 from harvester.replay.children import Parent
-from harvester.replay.declaring import Declaring, View
+from harvester.replay.declaring import Declaring, ViewOfFunctions
 from harvester.replay.effects import effects_of
 from harvester.replay.events import (
     DAY,
@@ -42,7 +42,7 @@ SESSION_IDLE = 3 * DAY
 
 class _State(Struct):
     sessions: dict[str, Session] = field(default_factory=dict)
-    views_of_functions: dict[str, View] = field(default_factory=dict)
+    views_of_functions: dict[str, ViewOfFunctions] = field(default_factory=dict)
 
 
 class Binder:

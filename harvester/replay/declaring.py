@@ -22,7 +22,7 @@ from harvester.scripts.script import Part
 _ROUNDS = 8  # a table function learns its columns from the one that it reads
 
 
-class View(Struct):
+class ViewOfFunctions(Struct):
     """The definition of a view that calls functions, and the versions that it met."""
 
     shape_id: str
@@ -38,7 +38,7 @@ class View(Struct):
 
 class Declaring:
     def __init__(
-        self, catalog: Catalog, routines: Routines, views: dict[str, View], analyses: Analyses
+        self, catalog: Catalog, routines: Routines, views: dict[str, ViewOfFunctions], analyses: Analyses
     ) -> None:
         self._catalog, self._routines, self._views, self._analyses = catalog, routines, views, analyses
         self._retracted = len(routines.ended)
@@ -78,7 +78,7 @@ class Declaring:
                 self._views.pop(action.table, None)
                 if called and action.write and action.write.lasting and (statement := bound.statement):
                     run = statement.run
-                    self._views[action.table] = View(
+                    self._views[action.table] = ViewOfFunctions(
                         *(run.shape.shape_id, context, statement.part.sql, statement.index, run.names),
                         *(run.at, run.query_id, run.writer, self._versions(called)),
                     )
@@ -157,7 +157,7 @@ class Declaring:
         if routine.last_run is None and not routine.serves_trigger:
             writes[routine.key] = {table: found for table, found in trial.writes.items() if found}
 
-    def _redefine(self, name: str, view: View) -> list[BoundStatement]:
+    def _redefine(self, name: str, view: ViewOfFunctions) -> list[BoundStatement]:
         shape = Shape(view.shape_id, view.context, (Part(view.sql),))
         run = LoggedQuery(
             self._routines.now, view.query_id, shape, None, "catalog", writer=view.writer, names=view.names

@@ -12,6 +12,7 @@ from harvester.replay.changes import Changes
 from harvester.replay.events import UNDROP_WITHIN, Checkpoint
 from harvester.replay.expressions import normal_form
 from harvester.replay.history import GRACE, Moment, TableHistory, are_alike, identity
+from harvester.replay.loaders import MANY, Loaders
 from harvester.replay.saved import Saved, Shelf
 from harvester.replay.table_lineage import Sources, TableLineage, tables_read
 from harvester.replay.tables import Contributions, Table
@@ -86,6 +87,7 @@ class Graph:
         self.changes = state.changes
         # The scratch tables of this replay, for reads from other sessions: from, to, lineage.
         self.scratch: dict[str, list[tuple[int, int, TableLineage]]] = {}
+        self._loaders: dict[str, Loaders] = {}
         self._ever_read_by: dict[str, set[str]] | None = None  # built at the first rename
 
     def sources(self, names: dict[str, str], own: str | None = None) -> Sources:
@@ -139,6 +141,23 @@ class Graph:
             self._show(name, table.contributions, contributions, moment, rebuilt)
         table.contributions = contributions
         self._index(name, contributions)
+
+    def loaders(self, name: str) -> Loaders | None:
+        """For a table that has many, and nothing else."""
+        table = self.tables[name]
+        if len(table.contributions) < MANY or table.hidden or name in self.state.declared:
+            return None
+        found = self._loaders.get(name)
+        if not found or found.contributions is not table.contributions:
+            found = self._loaders[name] = Loaders(table.contributions)
+        return None if found.has_generated else found
+
+    def exchange(self, name: str, gone: Contributions, new: Contributions, moment: Moment) -> None:
+        """As `set_contributions`, for a table that has `loaders` and keeps some of them."""
+        was, now = self._loaders[name].change(gone, new)
+        if self.keeps_history and not are_alike(gone, new):
+            self._update(name, was, now, moment)
+        self._index(name, new)
 
     def declare(self, writes: dict[str, dict[str, Contributions]], moment: Moment) -> None:
         state = self.state

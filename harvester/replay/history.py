@@ -1,6 +1,6 @@
 """The lifetimes of edges and gaps."""
 
-from functools import lru_cache
+from collections.abc import Iterable
 from typing import Generic, NamedTuple, TypeVar
 from zlib import crc32
 
@@ -9,7 +9,6 @@ from msgspec import Struct, field
 from harvester.lineage.compose import merge_edges
 from harvester.lineage.model import Edge, EdgeKey, Evidence, FieldEdge, Gap
 from harvester.replay.events import DAY
-from harvester.replay.table_lineage import TableLineage
 from harvester.replay.tables import Contribution, Contributions, LastRun
 
 # What comes back within this time, without another rebuild between, never ended.
@@ -106,10 +105,8 @@ class TableHistory(Struct):
             self.gaps.settle()
 
     def update(self, was: Contributions, now: Contributions, moment: Moment) -> list[tuple[Edge, Edge]]:
-        """Gives the edges whose expression changed, before and after."""
+        """Gives the edges whose expression changed, before and after. What stays may be left out of both."""
         self.version = crc32(f"{moment.at} {moment.query_id}".encode(), self.version)
-        if len(was) > 1 and len(now) > 1:
-            was, now = _concerned(was, now)
         self.gaps.update(gap_holders(was), gap_holders(now), moment)
         holders = edge_holders(now)
         started = self.edges.update(edge_holders(was), holders, moment)
@@ -117,7 +114,7 @@ class TableHistory(Struct):
         for contribution in now.values():
             for edge in contribution.lineage.edges:
                 lifetime = lifetimes[edge.key]
-                lifetime.evidence = max(lifetime.evidence, edge.evidence, key=_STRENGTH.__getitem__)
+                lifetime.evidence = strongest((lifetime.evidence, edge.evidence))
         changed = {edge.key: edge for edge in started}
         pairs = []
         for edge, rested in reversed(list(self.edges.resting.items())):
@@ -141,40 +138,16 @@ class TableHistory(Struct):
         return not any(part.open or part.resting or part.closed for part in (self.edges, self.gaps))
 
 
-def _unlike(some: Contributions, others: Contributions) -> list[Contribution]:
-    return [
-        own
-        for key, own in some.items()
-        if (other := others.get(key)) is not own
-        and not (other and other.lasting == own.lasting and other.lineage == own.lineage)
-    ]
+def strongest(evidence: Iterable[Evidence]) -> Evidence:
+    return max(evidence, key=_STRENGTH.__getitem__)
 
 
 def are_alike(was: Contributions, now: Contributions) -> bool:
     """Whether they differ in no more than their last runs."""
-    return len(was) == len(now) and not _unlike(now, was)
-
-
-@lru_cache(maxsize=16384)
-def _keys(lineage: TableLineage) -> frozenset[EdgeKey | Gap]:
-    return frozenset({*(edge.key for edge in lineage.edges), *lineage.gaps})
-
-
-def _concerned(was: Contributions, now: Contributions) -> tuple[Contributions, Contributions]:
-    """Cut down to the edges and gaps that a change can touch, since a table may have thousands of loaders."""
-    keys = frozenset(key for own in _unlike(was, now) + _unlike(now, was) for key in _keys(own.lineage))
-
-    def cut(own: Contribution) -> Contribution:
-        if _keys(own.lineage) <= keys:
-            return own
-        edges = frozenset(edge for edge in own.lineage.edges if edge.key in keys)
-        return own._replace(lineage=TableLineage(edges, own.lineage.gaps & keys))
-
-    was, now = (
-        {key: cut(own) for key, own in some.items() if not keys.isdisjoint(_keys(own.lineage))}
-        for some in (was, now)
+    return len(was) == len(now) and all(
+        (old := was.get(key)) and old.lasting == new.lasting and old.lineage == new.lineage
+        for key, new in now.items()
     )
-    return was, now
 
 
 def pair(part: FieldEdge) -> str:

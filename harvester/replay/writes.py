@@ -91,8 +91,9 @@ def _replace(
 
 
 def _add(graph: Graph, name: str, key: str, contribution: Contribution, moment: Moment) -> None:
-    table = graph.tables[name]
-    if generated := table.with_verb(GENERATED):  # no write supersedes them, and their place means nothing
+    table, loaders = graph.tables[name], graph.loaders(name)
+    # No write supersedes them, and their place means nothing.
+    if generated := {} if loaders else table.with_verb(GENERATED):
         written = {key: old for key, old in table.contributions.items() if key not in generated}
         table = Table(written, hidden=table.hidden)
     unresolved_key = key + _UNRESOLVED
@@ -105,18 +106,20 @@ def _add(graph: Graph, name: str, key: str, contribution: Contribution, moment: 
         and (earlier := graph.earlier_contributions(name, moment.at))
     ):
         new = inherit(name, earlier, new)  # it may be reloading from a copy of itself
-    superseded = {
-        unresolved_key,
-        *new,
-        *(() if table.hidden else earlier_runs(table.contributions, contribution)),
-    }
-    kept = {key: old for key, old in table.contributions.items() if key not in superseded}
-    rebuilt = bool(table.contributions) and not kept
+    old = table.contributions
+    rivals = loaders.rivals(contribution) if loaders else old
+    superseded = {unresolved_key, *new, *(() if table.hidden else earlier_runs(rivals, contribution))}
+    gone = {key: old[key] for key in superseded if key in old}
+    rebuilt = bool(old) and len(gone) == len(old)
     # A dump repeats one INSERT thousands of times. Order matters only to a table that reads itself.
-    repeated = {key for key, old in kept.items() if old == contribution}
+    repeated = {key: rival for key, rival in rivals.items() if rival == contribution and key not in gone}
     if repeated and not table.reads(name):
-        kept = {key: old for key, old in kept.items() if key not in repeated}
-    graph.set_contributions(name, generated | kept | new, moment, rebuilt=rebuilt)
+        gone |= repeated
+    if loaders and not rebuilt:
+        graph.exchange(name, gone, new, moment)
+    else:
+        kept = {key: own for key, own in old.items() if key not in gone}
+        graph.set_contributions(name, generated | kept | new, moment, rebuilt=rebuilt)
 
 
 def writer_resolved(graph: Graph, contribution: Contribution, moment: Moment) -> None:

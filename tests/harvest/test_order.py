@@ -1,13 +1,13 @@
 """Any split, order or repetition of a log gives the same lake as the whole."""
 
 import random
-from itertools import pairwise
+from datetime import timedelta
+from itertools import count, pairwise
 
 import pytest
-from hypothesis import HealthCheck, given, settings
 
-from tests.support.lakes import Warehouse
-from tests.support.random_logs import DIALECTS, SEEDS, catalog_of, logs
+from tests.support.lakes import START, Warehouse
+from tests.support.random_logs import DIALECTS, catalog_of, log_of
 
 VIEWS = ("column_edges", "edge_history", "gaps", "queries", "column_reads", "store.changes", "store.lives")
 
@@ -33,16 +33,55 @@ def pieces_of(rows, rng):
     return [rng.sample(piece, len(piece)) for piece in pieces if piece]
 
 
-@pytest.mark.parametrize("dialect", DIALECTS)
-@settings(max_examples=3, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
-@given(rows=logs(40, 60), seed=SEEDS)
-def test_pieces_give_the_same_as_the_whole(tmp_path_factory, dialect, rows, seed):
-    whole, pieces = (
-        Warehouse(tmp_path_factory.mktemp("lake"), dialect, tables=catalog_of(dialect)) for _ in "12"
-    )
-    whole.harvest(rows=rows)
-    for piece in pieces_of(rows, random.Random(seed)):
-        pieces.harvest(rows=piece)
+def check(tmp_path, dialect, pieces):
+    whole, by_pieces = (Warehouse(tmp_path / name, dialect, tables=catalog_of(dialect)) for name in "12")
+    rows = {row["query_id"]: row for piece in pieces for row in piece}
+    whole.harvest(rows=sorted(rows.values(), key=lambda row: row["timestamp"]))
+    for piece in pieces:
+        by_pieces.harvest(rows=piece)
     expected = contents(whole)
     assert any(view == "edge_history" for view, _ in expected)
-    assert contents(pieces) == expected
+    assert contents(by_pieces) == expected
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_pieces_give_the_same_as_the_whole(tmp_path, dialect):
+    rng = random.Random(dialect)
+    check(tmp_path, dialect, pieces_of(log_of(rng.sample(range(2**30), 90)), rng))
+
+
+def job(session, *queries, **more):
+    return [{"query": query, "session_id": session} | more for query in queries]
+
+
+LOAD = "insert into t select x from a"
+# Each job's last query comes with the next harvest, and changes what the others meant.
+JOBS = {
+    "snowflake": [
+        job("scratch", "create table s as select x from a", "insert into u select x from s", "drop table s"),
+        job("undone", "begin", LOAD, "rollback"),
+        job("by id", "insert into v select y from a", "rollback", transaction_id="7"),
+        job(
+            "retaken",
+            "create table r as select x from b",
+            "alter table b rename to c",
+            "create table b (x int)",
+        ),
+    ],
+    "postgres": [
+        job("kept", "begin", LOAD, "commit"),
+        job("idle", "begin", "insert into u select x from a"),
+        job("script", "begin; insert into v select y from a", "commit"),
+    ],
+}
+
+
+@pytest.mark.parametrize("dialect", JOBS)
+def test_a_harvest_may_end_anywhere_in_a_job(tmp_path, dialect):
+    pieces, times = [[]], (START + timedelta(minutes=n) for n in count())
+    for queries in JOBS[dialect]:
+        timed = zip(queries, times, strict=False)
+        *first, last = (row | {"query_id": f"q{at:%M}", "timestamp": at.isoformat()} for row, at in timed)
+        pieces[-1] += first
+        pieces.append([last])
+    check(tmp_path, dialect, pieces)
