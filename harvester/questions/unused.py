@@ -150,10 +150,10 @@ def unused(reader: Reader, days: int = 30) -> Unused:
     reached = needs.reached()
     spared = {place: cause for place, cause in reached.items() if cause}
     gaps = [*(cause for cause in spared.values() if isinstance(cause, Gap)), *gaps]
-    gaps += _may_be_views([place for place in unwritten if place in reached])
 
     by_place = {Place(table.system, table.table_name): table for table in tables}
     dead = by_place.keys() - reached.keys()
+    gaps += _may_be_views([place for place in unwritten if dead and place in reached])
     owner = owners(reader, [place.table for place in dead | (spared.keys() & by_place.keys())])
     feeds = defaultdict(set)
     for place in dead:
@@ -166,7 +166,7 @@ def unused(reader: Reader, days: int = 30) -> Unused:
         elif cause := spared.get(place):
             reason = cause.reason if isinstance(cause, Gap) else cause
             left_out.append(replace(table, owner=owner.get(place.table), reason=reason))
-    saving = _saving(listed, days, _rows(reader, "currency")[0][0])
+    saving = saving_of(listed, days, _rows(reader, "currency")[0][0])
     return Unused(days, tuple(logs), tuple(listed), saving, tuple(left_out), tuple(dict.fromkeys(gaps)))
 
 
@@ -271,17 +271,19 @@ def _add_unknown_views(reader: Reader, needs: _Needs) -> list[Place]:
 
 
 def _may_be_views(places: list[Place]) -> list[Gap]:
-    detail = "it is used, and whatever fills it may read a listed table"
-    return [Gap(*place[:3], "no_writer", detail, None, "lineage").with_remedy() for place in places]
+    """One gap stands for them all."""
+    others = f", like {counted(len(places) - 1, 'other table')}" if places[1:] else ""
+    detail = f"it is used{others}, and whatever fills it may read a listed table"
+    return [Gap(*place[:3], "no_writer", detail, None, "lineage").with_remedy() for place in places[:1]]
 
 
 def _dearest_first(table: UnusedTable) -> tuple[object, ...]:
     money = (table.cost or 0) + (table.storage_cost or 0)
     figures = (money, table.credits, table.bytes_billed, table.bytes_scanned, table.seconds, table.size_bytes)
-    return (*(-(figure or 0) for figure in figures), -table.writes, table.system, table.table_name)
+    return (*(-(figure or 0) for figure in figures), table.system, table.table_name)
 
 
-def _saving(tables: list[UnusedTable], days: int, currency: str | None) -> Saving:
+def saving_of(tables: list[UnusedTable], days: int, currency: str | None) -> Saving:
     def total(name: str) -> Any:
         known = [figure for table in tables if (figure := getattr(table, name)) is not None]
         return None if not known else sum(known) if "bytes" in name else round(fsum(known), 9)

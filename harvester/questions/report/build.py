@@ -36,7 +36,7 @@ from harvester.questions.report.causes import causes, downstream
 from harvester.questions.report.memory import LastReport, trend, worse
 from harvester.questions.report.sources import sources
 from harvester.questions.statements import statistics
-from harvester.questions.unused import NotCoveredError, Unused, logs_of, unused
+from harvester.questions.unused import NotCoveredError, Saving, Unused, logs_of, saving_of, unused
 
 _PERIOD, _LONGEST_PERIOD = timedelta(days=7), timedelta(days=31)
 _MOST_WALKS = 10
@@ -70,6 +70,7 @@ def build_report(
     accept = Acceptance(waivers, now.date())
     changes, left_out = drift(reader, _drift_start(reader, end - period, last))
     dead = _unused(reader) if measured else None
+    found = accept.orphans(orphans(reader, dead)) if measured else Orphans()
     report = Report(
         generated_at=now,
         snapshot_id=reader.manifest.snapshot_id,
@@ -87,8 +88,8 @@ def build_report(
         drift_tables_left_out=left_out,
         anomalies=_traced(reader, unusual),
         not_measured=tuple(unmeasured),
-        orphans=accept.orphans(orphans(reader, dead)) if measured else Orphans(),
-        saving=dead.saving if dead else None,
+        orphans=found,
+        saving=_saving(dead, found) if dead else None,
         personal_tags=tuple(tags),
         personal_data=tuple(untagged_copies(reader, tags, fields)),
         accepted=tuple(dict.fromkeys(accept.accepted)),
@@ -184,6 +185,13 @@ def _unused(reader: Reader) -> Unused | None:
         return unused(reader, max(min(days, 30), 1))
     except NotCoveredError:
         return None
+
+
+def _saving(dead: Unused, found: Orphans) -> Saving:
+    """An orphan that was accepted stays, and saves nothing."""
+    shown = {(orphan.system, orphan.table_name) for orphan in found.unread_tables}
+    tables = [table for table in dead.tables if (table.system, table.table_name) in shown]
+    return saving_of(tables, dead.days, dead.saving.currency)
 
 
 def orphans(reader: Reader, dead: Unused | None) -> Orphans:
