@@ -1,5 +1,6 @@
 """Where a column or a table comes from."""
 
+from collections.abc import Collection
 from datetime import datetime
 
 from harvester.lake.reader import Reader
@@ -8,7 +9,7 @@ from harvester.questions.edges import Edge
 from harvester.questions.gaps import Gap, gaps_upstream
 from harvester.questions.places import PlacePeriod, ask_about, declared_origins
 from harvester.questions.records import Place, Record
-from harvester.questions.walk import Hop, Walk, walk_upstream
+from harvester.questions.walk import Hop, walk_upstream
 from harvester.sql_files import load_queries
 
 
@@ -52,23 +53,24 @@ class Upstream(Record, frozen=True):
 
 def upstream(reader: Reader, place: Place, *, indirect: bool = False, depth: int | None = None) -> Upstream:
     walk = walk_upstream(reader, [place], indirect=indirect, depth=depth)
-    origins = _origins(reader, walk)
+    origins = origins_of(reader, walk.ends)
     runs = _runs(reader, {edge.query_id for edge in walk.edges} | {origin.query_id for origin in origins})
     gaps = tuple(gaps_upstream(reader, walk.places))
     return Upstream(*place, walk.hops, walk.edges, origins, runs, walk.left_out, walk.cut_short, gaps)
 
 
-def _origins(reader: Reader, walk: Walk) -> tuple[Origin, ...]:
-    if not walk.ends:
+def origins_of(reader: Reader, ends: Collection[Place]) -> tuple[Origin, ...]:
+    """Of places that no edge leads into."""
+    if not ends:
         return ()
-    declared = declared_origins(reader, walk.ends)
-    ask_about(reader, map(PlacePeriod, walk.ends))
-    tables = sorted({place.table_name for place in walk.ends})
+    declared = declared_origins(reader, ends)
+    ask_about(reader, map(PlacePeriod, ends))
+    tables = sorted({place.table_name for place in ends})
     sql = load_queries(__file__, "upstream.sql")["ends"].format(edges=reader.scan("edges", tables))
     rows = reader.db.execute(sql, {"tables": tables}).fetchall()
     known = {Place(*place): (state, query_id) for *place, state, query_id in rows}
     origins = []
-    for place in walk.ends:
+    for place in ends:
         state, query_id = known.get(place, ("unknown", None))
         if place in declared or is_location(place.table_name):
             state = "origin"

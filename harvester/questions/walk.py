@@ -5,7 +5,7 @@ the walks through time of `why` and `audit`.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from harvester.lake.reader import Reader
@@ -165,7 +165,7 @@ def walk_upstream(
     return _Walker(CurrentEdges(reader), tuple(starts), downstream=False, indirect=indirect).run(depth)
 
 
-def _choosers(edges: list[EdgeKey]) -> set[EdgeKey]:
+def choosers_among(edges: Sequence[EdgeKey]) -> set[EdgeKey]:
     """A score that a CASE picks among constants, or a row's rank, comes from nowhere but its conditions."""
     valued = {edge.target for edge in edges if edge.kind == "direct"}
     return {
@@ -228,7 +228,7 @@ class _Walker:
         frontier = Frontier(level)
         nears, step = (frontier.sources, step_down) if self._downstream else (frontier.targets, step_up)
         edges = (self._edges.out_of if self._downstream else self._edges.into)(level)
-        choosers = set() if self._downstream else _choosers(edges)
+        choosers = set() if self._downstream else choosers_among(edges)
         for edge in edges:
             for near in nears(edge):
                 if edge.kind == "indirect" and not self._indirect and edge not in choosers:
