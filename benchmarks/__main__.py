@@ -19,12 +19,25 @@ import sqlglot
 
 from benchmarks import gate, logs, looker, routines, walks
 from benchmarks.processes import HARVESTER, Cost, harvest, measure
+from harvester import Lake
 from harvester.config import Config
 from harvester.harvest import run
 
 Row = tuple[str, str]  # the work, and what was measured
 _ENGINES = {"duckdb", "pyarrow", "sqlglot", "snowflake", "google", "psycopg", "distributed", "pydantic"}
-_PARTS = ("real", "small", "large", "snapshots", "walks", "routines", "gate", "dashboards", "help", "against")
+_PARTS = (
+    "real",
+    "small",
+    "large",
+    "snapshots",
+    "walks",
+    "finding",
+    "routines",
+    "gate",
+    "dashboards",
+    "help",
+    "against",
+)
 
 
 class Bench:
@@ -118,6 +131,39 @@ class Bench:
             yield (
                 f"`{command}`, 20 levels in {5 * self.options.statements:,} edges, against a recursive CTE",
                 measured,
+            )
+
+    def finding(self) -> Iterator[Row]:
+        """On the large lake, for the column that is read most. They take turns, since the speed drifts."""
+        folder = logs.generated(self.work, self.options.statements, 2_000)
+        if not (folder / "lake").exists():
+            harvest(folder)
+        lake = Lake(folder / "lake")
+        [(table, column, query_id)] = lake.sql(
+            "SELECT table_name, column_name, query_id FROM column_usage JOIN column_edges"
+            " ON table_name = target_table AND column_name = target_column"
+            " ORDER BY reads DESC, 1, 2, 3 LIMIT 1"
+        )
+        first = lake.search(column).results[0]
+        if first.reads < (reads := lake.describe(f"{table}.{column}").reads) or not reads:
+            raise SystemExit("search and describe disagree on what is read most")
+        asked = {
+            "`upstream`": ("upstream", f"{table}.{column}"),
+            "`search` for a column's name": ("search", column),
+            "`describe` of its table": ("describe", table),
+            "`describe` of a query": ("describe", query_id),
+        }
+        turns = [
+            [measure(HARVESTER, *command, "--lake", folder / "lake") for command in asked.values()]
+            for _ in range(3)
+        ]
+        for place, work in list(enumerate(asked))[1:]:
+            wall = median(turn[place].wall / turn[0].wall for turn in turns)
+            cpu = median(turn[place].cpu / turn[0].cpu for turn in turns)
+            seconds = min(turn[place].wall for turn in turns)
+            yield (
+                f"{work}, {self.options.statements:,} statements",
+                f"{wall:.1f} times the time of `upstream` ({seconds:.1f} s), {cpu:.1f} times its CPU",
             )
 
     def routines(self) -> Iterator[Row]:

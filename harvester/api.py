@@ -2,12 +2,12 @@
 
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from harvester.config import DEFAULT_LAKE, Config, load_config
+from harvester.config import CONNECTING, DEFAULT_LAKE, Config, load_config
 from harvester.errors import HarvesterError
 from harvester.lake.reader import Reader, open_reader
 from harvester.lake.select import relation
@@ -17,11 +17,15 @@ from harvester.times import parse_time
 if TYPE_CHECKING:
     import duckdb
 
+    from harvester.harvest.request import Summary
     from harvester.questions.audit import Audit
     from harvester.questions.check import Check
     from harvester.questions.coverage import Coverage
+    from harvester.questions.describe import Description
     from harvester.questions.diff import Diff
     from harvester.questions.impact import Impact
+    from harvester.questions.report.answer import Report
+    from harvester.questions.search import Search
     from harvester.questions.unused import Unused
     from harvester.questions.upstream import Upstream
     from harvester.questions.why import Why
@@ -83,6 +87,61 @@ class Lake:
         self._as_of = _time(as_of)
         self._snapshot = snapshot
 
+    def harvest(
+        self,
+        *paths: str | os.PathLike[str],
+        catalog: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = (),
+        dialect: str | None = None,
+        system: str | None = None,
+        database: str | None = None,
+        schema: str | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
+        workers: int | None = None,
+        encoding: str | None = None,
+        date_order: str | None = None,
+        timezone: str | None = None,
+    ) -> "Summary":
+        """Read some files, or else the configured sources, and commit a snapshot. It makes a new lake too.
+
+        A source that fails raises nothing: the rest is committed, and `failed_sources` names it.
+        """
+        from harvester.harvest.request import HarvestRequest
+        from harvester.operation.jobs import harvest_job
+
+        catalogs = [catalog] if isinstance(catalog, str | os.PathLike) else catalog
+        request = HarvestRequest(
+            os.fspath(self._location),
+            [Path(path) for path in paths],
+            [Path(path) for path in catalogs],
+            *(dialect, system, database, schema),
+            *(_time(since), _time(until), workers),
+            *(encoding, date_order, timezone),
+        )
+        # Unlike a question it needs the logins, so a variable that is not set is an error now.
+        needs = CONNECTING - {"sources"} if paths else CONNECTING
+        return harvest_job(load_config(self._config.file, needs) if self._config else Config(), request)
+
+    def report(
+        self,
+        out: str | os.PathLike[str] | None = None,
+        *,
+        waivers: str | os.PathLike[str] | None = None,
+        as_of: Time | None = None,
+        snapshot: int | None = None,
+    ) -> "Report":
+        """The morning report. With `out` it is also written to that folder, as the command does it.
+
+        Only then is it the baseline of the next report, and are the alerts that are due sent.
+        """
+        from harvester.operation.jobs import report_job
+
+        config = self._config or Config()
+        if waivers is not None:
+            config = config.model_copy(update={"waivers": str(Path(waivers).absolute())})
+        when = self._snapshot if snapshot is None else snapshot, _time(as_of) or self._as_of
+        return report_job(config, os.fspath(self._location), None if out is None else Path(out), *when).report
+
     def sql(self, query: str, *, as_of: Time | None = None, snapshot: int | None = None) -> Rows:
         """Read-only SQL over the views."""
         reader = self._open(as_of, snapshot)
@@ -94,6 +153,30 @@ class Lake:
 
         with self._open(as_of, snapshot) as reader:
             return coverage(reader)
+
+    def search(
+        self,
+        words: str,
+        *,
+        system: str | None = None,
+        limit: int = 50,
+        as_of: Time | None = None,
+        snapshot: int | None = None,
+    ) -> "Search":
+        """Tables, columns, routines and dashboards by name, description, tag and owner, most used first."""
+        from harvester.questions.search import search
+
+        with self._open(as_of, snapshot) as reader:
+            return search(reader, words, system and find_system(reader, system), limit)
+
+    def describe(
+        self, name: str, *, system: str | None = None, as_of: Time | None = None, snapshot: int | None = None
+    ) -> "Description":
+        """The data dictionary's page of a table, a column or a routine, or the query with an id."""
+        from harvester.questions.describe import describe
+
+        with self._open(as_of, snapshot) as reader:
+            return describe(reader, name, system)
 
     def upstream(
         self,
@@ -197,6 +280,7 @@ class Lake:
     def check(
         self,
         *paths: str | os.PathLike[str],
+        sql: str | None = None,
         waivers: str | os.PathLike[str] | None = None,
         dialect: str | None = None,
         system: str | None = None,
@@ -206,14 +290,16 @@ class Lake:
         as_of: Time | None = None,
         snapshot: int | None = None,
     ) -> "Check":
-        """What the SQL in some files or folders would change and break. Nothing is stored."""
+        """What some SQL files or folders, or the text `sql`, would change and break. Nothing is stored."""
         from harvester.harvest.statements import Defaults
         from harvester.preview.proposal import read_proposal
         from harvester.questions.check import check, read_waivers
         from harvester.questions.check.findings import configured_waivers
 
         waived = configured_waivers(self._config) if waivers is None else read_waivers(Path(waivers))
-        proposal = read_proposal([Path(path) for path in paths], encoding=encoding, with_projects=True)
+        proposal = read_proposal(
+            [Path(path) for path in paths], encoding=encoding, with_projects=True, sql=sql
+        )
         proposal.system, proposal.dialect, proposal.defaults = system, dialect, Defaults(database, schema)
         with self._open(as_of, snapshot) as reader:
             return check(reader, proposal, self._config or Config(), waived)

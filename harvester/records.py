@@ -273,7 +273,8 @@ class Label:
     """An owner, a tag or an origin for the tables or columns that match a pattern."""
 
     # A description's pattern is a whole name. A price's is a key of `prices`.
-    kind: Literal["description", "price", "origin", "loader", "owner", "tag", "production"]
+    # A path's value is a dbt node's package and file, as in shop:models/orders.sql.
+    kind: Literal["description", "path", "price", "origin", "loader", "owner", "tag", "production"]
     pattern: str  # any letter case; `*` is a wildcard; a name, or a suffix of one from a dot on
     value: str | None = None
     system: str | None = None

@@ -1,21 +1,21 @@
 """`harvester check`."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from harvester.cli.inputs import DatabaseOption, DialectOption, EncodingOption, SchemaOption, SystemOption
-from harvester.cli.options import CHECK_FAILED, AsOfOption, ConfigOption, Format, LakeOption, SnapshotOption
+from harvester.cli.options import (
+    CHECK_FAILED,
+    AsOfOption,
+    ConfigOption,
+    Format,
+    LakeOption,
+    PageFormat,
+    SnapshotOption,
+)
 from harvester.cli.questions import open_lake
-
-
-class CheckFormat(StrEnum):
-    table = "table"
-    json = "json"
-    csv = "csv"
-    markdown = "markdown"
 
 
 def check(
@@ -38,8 +38,8 @@ def check(
     as_of: AsOfOption = None,
     snapshot: SnapshotOption = None,
     form: Annotated[
-        CheckFormat, typer.Option("--format", case_sensitive=False, help="markdown is for a pull request.")
-    ] = CheckFormat.table,
+        PageFormat, typer.Option("--format", case_sensitive=False, help="markdown is for a pull request.")
+    ] = PageFormat.table,
 ) -> None:
     """Show what proposed SQL would change, and exit 1 if it would break something.
 
@@ -57,7 +57,7 @@ would break, or if the SQL is not understood. It needs no warehouse login, and s
         schema=schema,
         encoding=encoding,
     )
-    if form == CheckFormat.markdown:
+    if form == PageFormat.markdown:
         show_check_markdown(answer)
     else:
         show_check(answer, Format(form.value))

@@ -16,7 +16,6 @@ from harvester.cli.inputs import (
 )
 from harvester.cli.options import SOURCE_FAILED, ConfigOption, Format, FormatOption, LakeOption, time_option
 from harvester.config import CONNECTING, load_config
-from harvester.errors import HarvesterError
 from harvester.outputs.terminal import say
 from harvester.times import DateOrder
 
@@ -69,15 +68,6 @@ catalog, dbt's target folder, OpenLineage events or lineage.yaml. Harvesting any
       harvester harvest models/ --dialect postgres --schema public
       harvester harvest --since 2026-01-01
     """
-    if since and until and since >= until:
-        raise HarvesterError("--since is not before --until.", "Swap them, or widen the period.")
-    for key, value in {"encoding": encoding, "date_order": date_order, "timezone": timezone}.items():
-        if value and not (paths or catalog):
-            raise HarvesterError(
-                f"--{key.replace('_', '-')} is for files named on the command line.",
-                f"Set `{key}` on the source.",
-            )
-
     from harvester.harvest.run import HarvestRequest, plan
     from harvester.operation.jobs import harvest_job
     from harvester.outputs.summary import print_summary, progress_on_terminal

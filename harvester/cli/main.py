@@ -23,6 +23,8 @@ COMMANDS = {
     "demo": ("demo", HARVEST),
     "harvest": ("harvest", HARVEST),
     "explain": ("explain", HARVEST),
+    "search": ("finding", ASK),
+    "describe": ("finding", ASK),
     "upstream": ("questions", ASK),
     "impact": ("questions", ASK),
     "diff": ("questions", ASK),
@@ -40,6 +42,7 @@ COMMANDS = {
     "forget": ("forget", OPERATE),
     "explore": ("export", SHARE),
     "export": ("export", SHARE),
+    "mcp": ("finding", SHARE),
 }
 
 _HELP = """Column lineage from your warehouse's query log, kept in a lake that you can query.

@@ -1,6 +1,7 @@
 """The options that commands share, and opening the lake that they name."""
 
 from datetime import datetime
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -16,6 +17,13 @@ if TYPE_CHECKING:
 __all__ = ["AsOfOption", "ConfigOption", "Format", "FormatOption", "LakeOption", "SnapshotOption"]
 
 CHECK_FAILED, WRONG_INPUT, SOURCE_FAILED = 1, 2, 3
+
+
+class PageFormat(StrEnum):
+    table = "table"
+    json = "json"
+    csv = "csv"
+    markdown = "markdown"
 
 
 def time_option(name: str, description: str) -> Any:

@@ -92,6 +92,7 @@ class Config(Section):
     loaders: Names = []
     production: Names = []
     owners: dict[Name, Name] = {}
+    codeowners: Name | None = None
     tags: dict[Name, Names] = {}
     prices: Prices = Prices()
     check: CheckRules = CheckRules()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
+from harvester.errors import HarvesterError
 from harvester.records import Notice
 
 Progress = Callable[[str], None]
@@ -32,6 +33,16 @@ class HarvestRequest:
     date_order: str | None = None
     timezone: str | None = None
     now: datetime | None = None  # for the demo: when what has no time of its own takes effect
+
+    def __post_init__(self) -> None:
+        if self.since and self.until and self.since >= self.until:
+            raise HarvesterError("--since is not before --until.", "Swap them, or widen the period.")
+        for key in ("encoding", "date_order", "timezone"):
+            if getattr(self, key) and not (self.paths or self.catalogs):
+                raise HarvesterError(
+                    f"--{key.replace('_', '-')} is for files named on the command line.",
+                    f"Set `{key}` on the source.",
+                )
 
 
 @dataclass(slots=True)

@@ -10,6 +10,7 @@ from harvester import declared
 from harvester.config import Config
 from harvester.errors import HarvesterError, SourceError
 from harvester.harvest import bookkeeping
+from harvester.harvest.code_owners import code_owners
 from harvester.harvest.engine_key import engine_key
 from harvester.harvest.intake import Intake
 from harvester.harvest.pipes import repeatable
@@ -174,6 +175,7 @@ class _Harvest:
         for system, since in intake.drop_deleted():
             replay_system(txn, system, since, (), self._pool, self._progress)
         notices = declared.publish(txn, self._config, engine_key())
+        notices = [*notices, *self._store_code_owners()]
         spare(txn)
         if not self._request.system:
             notices = [*notices, *self._systems.possible_doubles()]
@@ -198,6 +200,15 @@ class _Harvest:
         summary.counts |= {
             name: summary.counts.get(name, 0) + count for name, count in counts.items()
         } | totals
+
+    def _store_code_owners(self) -> list[Notice]:
+        try:
+            labels = code_owners(self._txn, self._config)
+        except HarvesterError as error:
+            return [Notice(error.cause, error.remedy)]
+        if self._config.file:
+            declared.store_labels(self._txn, self._intake.forgotten.json(labels), "codeowners")
+        return []
 
     def _note_newest(self) -> None:
         if self._states:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, slots=True)
 class WrittenReport:
     report: "Report"
-    page: Path
+    page: Path | None
     notices: list[Notice]
 
 
@@ -75,9 +75,9 @@ def _watch_harvest(
 
 
 def report_job(
-    config: Config, lake: str, folder: Path, snapshot: int | None = None, as_of: datetime | None = None
+    config: Config, lake: str, folder: Path | None, snapshot: int | None = None, as_of: datetime | None = None
 ) -> WrittenReport:
-    """A report on the past sends no alert, and is no baseline for the next one."""
+    """A report on the past, or with no folder, sends no alert and is no baseline for the next one."""
     from harvester.lake.checking import one_command
 
     with one_command():
@@ -85,7 +85,7 @@ def report_job(
 
 
 def _report_and_follow_up(
-    config: Config, lake: str, folder: Path, snapshot: int | None, as_of: datetime | None
+    config: Config, lake: str, folder: Path | None, snapshot: int | None, as_of: datetime | None
 ) -> WrittenReport:
     from harvester.lake.reader import open_reader
     from harvester.outputs.files import write_file
@@ -108,6 +108,8 @@ def _report_and_follow_up(
             known_trend=points,
             waivers=configured_waivers(config),
         )
+    if folder is None:
+        return WrittenReport(report, None, [])
     for name, text in render(report).items():
         write_file(folder / name, text)
     notices = []

@@ -1,4 +1,4 @@
-"""Sentences for the terminal, and text from a warehouse made harmless for it or for a spreadsheet."""
+"""Sentences for the terminal, and text from a warehouse made harmless for it, a spreadsheet or a wiki."""
 
 import re
 import sys
@@ -8,6 +8,9 @@ _ACTIVE = r"\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud
 _ACTIVE_IN_LINE = re.compile(rf"[{_ACTIVE}\t\n]")
 _ACTIVE_IN_TEXT = re.compile(f"[{_ACTIVE}]")
 _FORMULA = re.compile(r"[\t\n]|\s*[=+\-@]")
+# An underscore inside a word starts no emphasis, and names are full of them.
+_MARKDOWN_ACTIVE = re.compile(r"[\\`*\[\]|~#!$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
+_MARKDOWN_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "@&#8203;"})
 
 
 def say(text: str = "") -> None:
@@ -34,6 +37,11 @@ def safe_cell(text: str) -> str:
     """For CSV: an apostrophe stops a spreadsheet from running it as a formula."""
     text = safe_text(text)
     return f"'{text}" if _FORMULA.match(text) else text
+
+
+def safe_markdown(text: str) -> str:
+    """With no markup, link or mention in it."""
+    return _MARKDOWN_ACTIVE.sub(r"\\\g<0>", text).translate(_MARKDOWN_ENTITIES)
 
 
 def _escape(match: re.Match[str]) -> str:

@@ -49,8 +49,11 @@ def read_proposal(
     catalogs: Sequence[str | Path] = (),
     encoding: str | None = None,
     with_projects: bool = False,
+    sql: str | None = None,
 ) -> Proposal:
     proposal = Proposal()
+    if sql and sql.strip():
+        proposal.scripts.append(Script("sql", sql.encode(errors="replace").decode()))
     files = [path for path in paths if str(path) != _STANDARD_INPUT]
     if len(files) < len(paths):
         options = read_settings(FilesSettings, {"encoding": encoding}).options

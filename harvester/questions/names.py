@@ -69,7 +69,7 @@ def find(reader: Reader, name: str, system: str | None = None) -> Place:
         for end in (last_part(name), join(split(name))):
             places = [place for place in places if place.name.endswith(end)] or places
     if len(places) > 1:
-        raise _ambiguous(name, places)
+        raise ambiguous(name, places)
     return places[0]
 
 
@@ -184,7 +184,7 @@ def _known_fields(reader: Reader, columns: Collection[Place]) -> dict[Place, _Kn
     return known
 
 
-def _taggable_fields(reader: Reader, columns: Collection[Place]) -> list[Place]:
+def taggable_fields(reader: Reader, columns: Collection[Place]) -> list[Place]:
     """The fields of some columns that a tag may be on: a catalog's, and those that a pattern could name."""
     patterns = [split(plain(pattern)) for (pattern,) in _rows(reader, "tag_patterns")]
     by_name = defaultdict(list)
@@ -230,7 +230,16 @@ def known_columns(reader: Reader) -> list[Place]:
     return [place for place, _ in _columns_of(reader, tables) if place.table in tables]
 
 
-def _ambiguous(name: str, places: list[Place]) -> HarvesterError:
+def current_tables(reader: Reader, system: str | None) -> list[Place]:
+    return [match.place for match in _all_tables(reader, system) if match.current]
+
+
+def current_columns(reader: Reader, tables: Iterable[Place]) -> list[Place]:
+    keys = {place.table for place in tables}
+    return [place for place, current in _columns_of(reader, keys) if current and place.table in keys]
+
+
+def ambiguous(name: str, places: list[Place]) -> HarvesterError:
     several = len({place.system for place in places}) > 1
     names = sorted(f"{place.system}:{place.name}" if several else place.name for place in places)
     more = [f"and {len(names) - _LISTED:,} more"] if len(names) > _LISTED else []
@@ -245,13 +254,13 @@ def _unknown(reader: Reader, name: str, system: str | None) -> HarvesterError:
     tables = [match.place for match in _all_tables(reader, system)]
     named = [match.place for match in _tables(reader, table, system)] if table else []
     # The columns of a misspelt table are worth offering too, and any column where no table was given.
-    owners = named or (_closest(table, tables) if table else tables[:_SEARCHED_TABLES])
+    owners = named or (closest(table, tables) if table else tables[:_SEARCHED_TABLES])
     columns = [place for place, _ in _columns_of(reader, (place.table for place in owners))]
-    nearest = _nearest_fields(reader, name, system) or _closest(name, [*tables, *columns])
+    nearest = _nearest_fields(reader, name, system) or closest(name, [*tables, *columns])
     cause = f"The lake has no table or column {name}{f' in {system}' if system else ''}."
     if nearest:
         return HarvesterError(cause, "\n  ".join(["The nearest are:", *(place.name for place in nearest)]))
-    return HarvesterError(cause, 'List the names with: harvester sql "FROM table_edges"')
+    return HarvesterError(cause, "Look for it with: harvester search WORDS")
 
 
 def _nearest_fields(reader: Reader, name: str, system: str | None) -> list[Place]:
@@ -260,11 +269,11 @@ def _nearest_fields(reader: Reader, name: str, system: str | None) -> list[Place
         known = _known_fields(reader, [match.place for match in _columns(reader, join(keys[:cut]), system)])
         fields = [column._replace(field=field) for column in known for field in sorted(known[column].named())]
         if fields:
-            return _closest(name, fields)
+            return closest(name, fields)
     return []
 
 
-def _closest(name: str, places: list[Place]) -> list[Place]:
+def closest(name: str, places: list[Place]) -> list[Place]:
     wanted = plain(name)
     parts = len(split(wanted))
     by_end = defaultdict(list)
@@ -280,7 +289,7 @@ def tagged_places(
     """The tags of some columns and of their fields. A field is listed for those that begin with it."""
     found = tags(
         reader,
-        {*columns, *others, *_taggable_fields(reader, [place for place in columns if place.column_name])},
+        {*columns, *others, *taggable_fields(reader, [place for place in columns if place.column_name])},
     )
     fields: dict[Place, paths.ByField[Place]] = defaultdict(paths.ByField)
     for place in found:

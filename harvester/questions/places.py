@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from harvester.lake.reader import Reader
+from harvester.names import plain
 from harvester.questions.records import BEGINNING, END, Place, Record, TableKey, query_rows
 from harvester.sql_files import load_queries
 
@@ -86,6 +87,20 @@ def _rows_about(reader: Reader, query: str, places: Collection[Place]) -> list[t
     ask_about(reader, map(PlacePeriod, places))
     queries = load_queries(__file__, "places.sql")
     return reader.db.execute(f"{queries['labelled']}\n{queries[query]}").fetchall()
+
+
+class Descriptions:
+    """Those of the whole lake, or of one place's table and its columns."""
+
+    def __init__(self, reader: Reader, place: Place | None = None) -> None:
+        rows = reader.db.execute(
+            "SELECT system, name[2:], description FROM internal.descriptions WHERE starts_with(name, ?)",
+            [f".{plain(place.table_name)}" if place else ""],
+        ).fetchall()
+        self._texts: dict[tuple[str, str], str] = {(system, name): text for system, name, text in rows}
+
+    def of(self, place: Place) -> str | None:
+        return self._texts.get((place.system, plain(place.name))) if self._texts else None
 
 
 def is_personal(tag: str) -> bool:

@@ -22,12 +22,12 @@ WITH enclosing AS MATERIALIZED (
 )
 
 -- name: owners
--- In the order of `catalog_columns`: the configuration, a document, the warehouse; then the nearer and the longer pattern.
+-- In the order of `catalog_columns`: by standing, with the warehouse last; then the nearer and the longer pattern.
 SELECT system, table_name, column_name, field, arg_max(owner, (standing, level, length, owner))
 FROM (
     SELECT
         system, table_name, column_name, field, value AS owner,
-        if(origin = 'config', 2, 1) AS standing, level, len(replace(pattern, '*', '')) AS length
+        internal.standing(origin) AS standing, level, len(replace(pattern, '*', '')) AS length
     FROM labelled
     WHERE kind = 'owner'
     UNION ALL

@@ -1,3 +1,4 @@
+import json
 from datetime import date
 
 import pytest
@@ -46,3 +47,26 @@ def test_the_graph_comes_as_its_commands_give_it(shop, tmp_path):
 def test_a_missing_lake_is_an_error(tmp_path):
     with pytest.raises(HarvesterError, match="no lake"):
         Lake(tmp_path / "none").diff(1)
+
+
+def test_sql_text_is_checked_as_a_file_is(shop, tmp_path):
+    (file := tmp_path / "change.sql").write_text("alter table db.raw.orders drop column amount")
+    answer = Lake(shop.lake).check(sql=file.read_text())
+    assert not answer.passed and answer.breaks == Lake(shop.lake).check(file).breaks
+
+
+def test_python_harvests_and_reports(tmp_path):
+    (tmp_path / "t.sql").write_text("create table t as select x from a")
+    (config := tmp_path / "harvester.yaml").write_text(
+        "lake: lake\nsources: {own: {type: files, dialect: postgres, paths: [t.sql]}}"
+    )
+    lake = Lake(config=config)
+    summary = lake.harvest()
+    assert (summary.snapshot_id, summary.counts["edges"], summary.failed_sources) == (1, 1, [])
+    with pytest.raises(HarvesterError, match="not before"):
+        lake.harvest(since="2026-02-01", until="2026-01-01")
+    before = sorted(tmp_path.rglob("*"))
+    assert [source.name for source in lake.report().sources] == ["own"]
+    assert sorted(tmp_path.rglob("*")) == before
+    report = lake.report(tmp_path / "out")
+    assert json.loads((tmp_path / "out/report.json").read_text()) == report.to_dict()

@@ -1,4 +1,4 @@
-"""The worked examples of docs/questions.md, on the demo's lake."""
+"""The worked examples of docs/questions.md and docs/finding.md, on the demo's lake."""
 
 import os
 import re
@@ -13,11 +13,11 @@ import yaml
 from tests.support.cli import HARVESTER, cli
 
 ROOT = Path(__file__).parents[2]
-PAGE = (ROOT / "docs/questions.md").read_text()
+PAGE, FINDING = ((ROOT / f"docs/{name}.md").read_text() for name in ("questions", "finding"))
 
 
-def blocks(language):
-    return re.findall(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)
+def blocks(language, page=PAGE):
+    return re.findall(rf"```{language}\n(.*?)```", page, re.DOTALL)
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +29,7 @@ def demo(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "block", blocks("console"), ids=lambda block: re.search(r"harvester (\w+)", block)[1]
+    "block", blocks("console", PAGE + FINDING), ids=lambda block: re.search(r"harvester (\w+)", block)[1]
 )
 def test_the_commands_print_what_is_shown(demo, block, monkeypatch):
     monkeypatch.chdir(demo)

@@ -150,8 +150,10 @@ def declarations_of(manifest: Manifest) -> Declarations:
     rows: list[dict[str, str]] = []
     # With its unique_id, by which `check` finds it again from another schema.
     labels = [Label("origin", manifest.table(node), key) for key, node in manifest.tables("source", "seed")]
-    for _, node in manifest.tables("source", "seed", "model", "snapshot"):
+    for key, node in manifest.tables("source", "seed", "model", "snapshot"):
         table = manifest.table(node)
+        if path := node.get("original_file_path"):
+            labels.append(Label("path", table, f"{key.split('.')[1]}:{path}".replace("\\", "/")))
         labels += _labels(manifest, node, table)
         for name, column in (node.get("columns") or {}).items():
             labels += (Label("tag", f"{table}.{_top_column(name)}", tag) for tag in _tags(column))

@@ -66,13 +66,13 @@ GROUP BY ALL;
 
 CREATE VIEW internal.labelled AS FROM internal.labels_of('internal.listed_columns');
 
--- The configuration's owner wins over a document's, and that over the warehouse's. Then the longer pattern.
+-- Any label's owner wins over the warehouse's. Among them it goes by standing, and then the longer pattern.
 CREATE VIEW catalog_columns AS
 WITH labels AS MATERIALIZED (
     SELECT
         system, table_name, column_name,
         max({
-            'configured': origin = 'config',
+            'standing': internal.standing(origin),
             'own': column_name IS NOT NULL,
             'length': len(replace(pattern, '*', '')),
             'name': value

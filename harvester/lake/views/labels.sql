@@ -3,12 +3,15 @@ CREATE MACRO internal.dotted(name) AS '.' || lower(replace(name, '"', ''));
 
 CREATE MACRO internal.last_part(dotted) AS string_split(dotted, '.')[-1];
 
+-- Whose word on an owner counts most: the configuration's, a document's such as dbt's, then a CODEOWNERS file's.
+CREATE MACRO internal.standing(origin) AS CASE origin WHEN 'config' THEN 3 WHEN 'codeowners' THEN 1 ELSE 2 END;
+
 -- Each pattern has a key that all of its matches share, so that most are found by a hash join.
 CREATE VIEW internal.patterns AS
 WITH split AS (
     SELECT *, internal.dotted(pattern) AS dotted, string_split(dotted, '.') AS parts
     FROM store.labels
-    WHERE kind NOT IN ('loader', 'description', 'price')
+    WHERE kind NOT IN ('loader', 'description', 'path', 'price')
 )
 SELECT
     origin, kind, system, pattern, value,

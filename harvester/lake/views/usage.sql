@@ -72,18 +72,18 @@ FROM internal.run_readings JOIN internal.periods(30) USING (system)
 WHERE effective_at > since AND started_at IS NOT NULL
 GROUP BY ALL;
 
+CREATE VIEW internal.table_reads AS
+SELECT system, table_name, sum(queries)::BIGINT AS reads, count(DISTINCT user_name) AS readers, max(last_read) AS last_read
+FROM internal.recent_readings
+JOIN (SELECT DISTINCT reading_id, table_name FROM store.readings WHERE reason IS NULL) USING (reading_id)
+GROUP BY ALL;
+
 CREATE VIEW table_usage AS
-WITH reads AS (
-    SELECT system, table_name, sum(queries)::BIGINT AS reads, count(DISTINCT user_name) AS readers, max(last_read) AS last_read
-    FROM internal.recent_readings
-    JOIN (SELECT DISTINCT reading_id, table_name FROM store.readings WHERE reason IS NULL) USING (reading_id)
-    GROUP BY ALL
-)
 SELECT
     system, table_name, coalesce(reads, 0) AS reads, coalesce(readers, 0) AS readers, last_read,
     coalesce(writes, 0) AS writes, last_write, writer, seconds, bytes_scanned, bytes_billed, credits, cost, size_bytes, row_count
 FROM (SELECT system, table_name FROM internal.catalog_tables WHERE kind IS DISTINCT FROM 'pipe')
-FULL JOIN reads USING (system, table_name)
+FULL JOIN internal.table_reads USING (system, table_name)
 FULL JOIN internal.writes_of('internal.recent_work') USING (system, table_name)
 LEFT JOIN internal.sizes USING (system, table_name);
 

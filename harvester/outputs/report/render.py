@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,15 +13,12 @@ from markupsafe import Markup, escape
 from harvester.outputs.coverage import NO_OWNER, percent
 from harvester.outputs.report import wording
 from harvester.outputs.report.sections import Sections
-from harvester.outputs.terminal import safe_line
+from harvester.outputs.terminal import safe_line, safe_markdown
 from harvester.phrases import counted, minute
 from harvester.questions.coverage import GroupCoverage
 from harvester.questions.report.answer import Report, SourceStatus, TrendPoint
 
 _LONGEST_TEXT = 600
-# An underscore inside a word starts no emphasis, and names are full of them.
-_MARKDOWN_ACTIVE = re.compile(r"[\\`*\[\]|~#!$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
-_MARKDOWN_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "@&#8203;"})
 _STEPS = (1, 2, 5, 10, 25)  # between gridlines, in percentage points
 _MOST_GRIDLINES = 5
 
@@ -68,8 +64,7 @@ def _for_page(value: object) -> object:
 
 
 def _for_markdown(value: object) -> str:
-    text = _MARKDOWN_ACTIVE.sub(r"\\\g<0>", str(_for_page(value)))
-    return text.translate(_MARKDOWN_ENTITIES)
+    return safe_markdown(str(_for_page(value)))
 
 
 def _shortened(text: str) -> str:

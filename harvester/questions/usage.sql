@@ -1,0 +1,30 @@
+-- name: choose
+CREATE TEMP TABLE chosen_readings AS
+FROM internal.run_readings
+WHERE reading_id IN (SELECT reading_id FROM store.readings WHERE table_name IN $tables OR reason IS NOT NULL);
+
+-- name: narrow
+CREATE OR REPLACE VIEW internal.run_readings AS FROM chosen_readings;
+
+-- name: counts
+SELECT system, table_name, NULL, reads, readers, last_read FROM internal.table_reads WHERE table_name IN $tables
+UNION ALL
+SELECT system, table_name, column_name, reads, readers, last_read FROM column_usage WHERE table_name IN $tables;
+
+-- name: readers
+SELECT user_name, sum(queries)::BIGINT AS total, max(last_read)
+FROM internal.recent_readings
+WHERE system = $system AND reading_id IN (
+    SELECT reading_id FROM (SELECT *, unnest(coalesce(fields, [NULL])) AS path FROM store.readings)
+    WHERE reason IS NULL AND table_name = $table_name AND ($column_name::VARCHAR IS NULL OR column_name = $column_name)
+        AND internal.overlap($field::VARCHAR, path)
+)
+GROUP BY user_name
+ORDER BY total DESC, user_name;
+
+-- name: joins
+WITH pairs AS MATERIALIZED (FROM joins WHERE system = $system AND $table_name IN (left_table, right_table))
+SELECT left_column, right_table, right_column, queries, users FROM pairs WHERE left_table = $table_name
+UNION
+SELECT right_column, left_table, left_column, queries, users FROM pairs WHERE right_table = $table_name
+ORDER BY 4 DESC, 1, 2, 3;
