@@ -19,7 +19,8 @@ def time_of(
     """
     if not all(given.written_at for given in inputs):
         return now
-    written_at = max(given.written_at for given in (*inputs, *catalogs) if given.written_at)
+    every: list[Scripts | Catalog] = [*inputs, *catalogs]
+    written_at = max(given.written_at for given in every if given.written_at)
     documents = txn.scan("documents", system.name)
     [(own, last)] = txn.db.execute(
         f"SELECT max(effective_at) FILTER (name IN ?), max(effective_at) FROM {documents}",

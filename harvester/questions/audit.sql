@@ -15,6 +15,7 @@ SELECT query_id FROM store.runs WHERE origin = 'log' AND query_id IN $ids;
 WITH written AS (
     SELECT system, query_id, effective_at, unnest(targets) AS table_name
     FROM store.outcomes
+    ANTI JOIN (FROM store.runs WHERE origin IN ('catalog', 'declared')) USING (system, query_id)
     WHERE outcome IN ('lineage', 'not_understood') AND effective_at >= $since AND effective_at <= as_of()
 ),
 counted AS (

@@ -79,6 +79,8 @@ def test_old_artifacts_undo_nothing_and_are_no_run():
     ]
     assert rows("SELECT count(*) FROM queries") == [(2,)]
     assert rows("SELECT DISTINCT user_name FROM column_reads") == [("dbt",)]
+    copies = cli("audit", "raw.people.id", "--lake", "lake", "--format", "json").json["copies"]
+    assert [copy["refreshes"] for copy in copies] == [1]
 
 
 def test_a_catalog_drops_no_table_and_a_source_goes_by_its_artifacts():

@@ -45,7 +45,7 @@ class Review(Record, frozen=True):
 def changed_edges(proposal: Proposal, proposed: ProposedLake) -> Changes:
     """Without the filters that an incremental model still has, though CI did not compile them."""
     added, removed, changed = compare(proposed.edges_before, proposed.edges_after)
-    names = defaultdict(set)
+    names: dict[tuple[str, Place], set[str]] = defaultdict(set)
     for edge in proposed.edges_before:
         if edge.target_table in proposal.left_out:
             known = filter(None, (edge.source_column, edge.target_column))
