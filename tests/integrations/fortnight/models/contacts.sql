@@ -1,0 +1,2 @@
+{{ config(meta={'owner': 'growth'}) }}
+select id, phone from {{ ref('people') }}

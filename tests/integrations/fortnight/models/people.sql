@@ -1,0 +1,2 @@
+{{ config(materialized='view') }}
+select id, email, phone from {{ source('raw', 'people') }}

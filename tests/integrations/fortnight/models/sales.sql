@@ -1,0 +1,3 @@
+select id, price - discount as net, discount / price as rebate
+from {{ source('raw', 'orders') }}
+where status = 'paid'

@@ -1,0 +1,2 @@
+{{ config(meta={'owner': 'finance'}) }}
+select sum(net) as revenue from {{ ref('sales') }}
