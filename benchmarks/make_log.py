@@ -154,7 +154,7 @@ def batches(rng: random.Random, tables: list[Table], count: int) -> Iterator[tup
         yield user, batch
 
 
-def write(out: Path, statements: int, size: int, seed: int) -> None:
+def write(out: Path, statements: int, size: int, seed: int, days: float = 30) -> None:
     rng = random.Random(seed)
     tables = warehouse(rng, size)
     out.mkdir(parents=True, exist_ok=True)
@@ -171,7 +171,7 @@ def write(out: Path, statements: int, size: int, seed: int) -> None:
         rows = csv.writer(file)
         rows.writerow(["source_table", "source_column", "target_table", "target_column"])
         rows.writerows((s, c, t.name, d) for t in tables for s, c, d in sorted(t.edges))
-    step, now = timedelta(days=30) / statements, START
+    step, now = timedelta(days=days) / statements, START
     with (out / "log.jsonl").open("w") as file:
         for session, (user, batch) in enumerate(batches(rng, tables, statements), 10**9):
             for text in batch:

@@ -52,13 +52,15 @@ def store(
     start: Saved,
     new: list[Checkpoint],
     missed: dict[str, int],
+    log_to: int,
 ) -> Saved:
     """In place of those after the kept ones, which were made without the new facts. Gives the last state."""
     state = {part: dict(entries) for part, entries in start.items()}
     since = kept[-1].at if kept else ALWAYS
     wholes = [found.at for found in kept if found.is_whole]
     chain = [found.size for found in kept if found.at >= wholes[-1]]
-    rows: list[tuple[object, ...]] = []
+    # Those after the end of the log are made again by the next harvest, so they get a file of their own.
+    lasting, passing = list[tuple[object, ...]](), list[tuple[object, ...]]()
     for checkpoint in new:
         known = state.get(_MISSED, {})
         checkpoint.differences[_MISSED] = {
@@ -72,19 +74,26 @@ def store(
             for name, entry in entries.items()
         ]
         size = sum(len(row[4] or b"") for row in own)
+        rows = lasting if checkpoint.at <= log_to + 1 else passing
         rows += [(checkpoint.at, is_whole, None, None, None, None, size), *own]
         chain = [size] if is_whole else [*chain, size]
-    columns = list(zip(*rows, strict=True)) or [()] * len(_SCHEMA)
-    txn.db.register("new_checkpoints", pa.table(list(map(list, columns)), schema=_SCHEMA))
-    query = (
-        f'SELECT {literal(facts.cache_key)} AS engine, make_timestamptz("at") AS effective_at, '
-        '* EXCLUDE ("at") FROM new_checkpoints'
-    )
-    txn.replace("checkpoints", query, facts.system.name, None if since == ALWAYS else as_time(since + 1))
+    system, after = facts.system.name, None if since == ALWAYS else as_time(since + 1)
+    txn.replace("checkpoints", _registered(txn, lasting, facts.cache_key), system, after)
+    if passing:
+        txn.append("checkpoints", _registered(txn, passing, facts.cache_key), system)
     txn.db.unregister("new_checkpoints")
     if len(old := [at for at in wholes if at <= since - _KEPT]) > 1:
-        txn.delete("checkpoints", "true", facts.system.name, as_time(old[-1]))
+        txn.delete("checkpoints", "true", system, as_time(old[-1]))
     return state
+
+
+def _registered(txn: Transaction, rows: list[tuple[object, ...]], engine: str) -> str:
+    columns = list(zip(*rows, strict=True)) or [()] * len(_SCHEMA)
+    txn.db.register("new_checkpoints", pa.table(list(map(list, columns)), schema=_SCHEMA))
+    return (
+        f'SELECT {literal(engine)} AS engine, make_timestamptz("at") AS effective_at, * EXCLUDE ("at") '
+        "FROM new_checkpoints"
+    )
 
 
 def _apply(differences: Differences, state: Saved) -> Differences:

@@ -43,16 +43,16 @@ def replay_system(
         # A table's first listing stands for all earlier time.
         listed = (key for name in first_listed for key in sought_as(name))
         until = min(facts.reach(microseconds(earliest_change)), checkpoints.first_missed(last, listed))
-    log_to = _store_period(txn, system, until)
-    if stored and log_to.before != log_to.now:  # a tally waits until the log has reached it
-        until = min(until, log_to.before + 1)
+    log = _store_period(txn, system, until)
+    if stored and log.earlier_end != log.end:  # a tally waits until the log has reached it
+        until = min(until, log.earlier_end + 1)
 
     def attempt() -> tuple[Replay, Results, list[Checkpoint]]:
         replay = Replay(rules(system.dialect), facts.first_catalog(), analyses, system.shards, start)
         shapes = facts.route(since, replay, analyses)
         if (called_at := checkpoints.first_missed(start, replay.binder.routines.foreseen)) < since:
             raise Revised(called_at)
-        results, due = Results(txn, system.name, since), checkpoints.due(log_to.now, since)
+        results, due = Results(txn, system.name, since), checkpoints.due(log.end, max(since, log.start))
         at_end = ((shape, CatalogAt(replay.binder, NEVER)) for shape in shapes.values())
         Prefetch(pool, analyses, replay.binder).analyse(at_end)
         replay.catalog.missed.clear()
@@ -76,7 +76,7 @@ def replay_system(
     _resolve_reads(facts, replay, analyses, pool, results, lambda text: progress(f"{system.name}: {text}"))
     results.store_routines(replay.binder.routines)
     results.store_runs()
-    end = checkpoints.store(txn, facts, usable, start, new, replay.catalog.missed)
+    end = checkpoints.store(txn, facts, usable, start, new, replay.catalog.missed, log.end)
     results.store_lineage(replay, last, end, stored[-1].at if stored else ALWAYS)
     store_fills(txn, system.name, None if since == ALWAYS else as_time(since // DAY * DAY))
 
@@ -98,14 +98,15 @@ def _resolve_reads(
         progress(f"resolved {done:,} distinct queries")
 
 
-class _LogEnd(NamedTuple):
-    """ALWAYS where there is no log."""
+class _Period(NamedTuple):
+    """Of the log, before and after this harvest. Each is ALWAYS where there is none."""
 
-    before: int
-    now: int
+    start: int
+    earlier_end: int
+    end: int
 
 
-def _store_period(txn: Transaction, system: System, changed_at: int) -> _LogEnd:
+def _store_period(txn: Transaction, system: System, changed_at: int) -> _Period:
     query = load_queries(__file__, "results.sql")["period"]
     scans = {
         "runs": txn.scan("runs", system.name, as_time(changed_at)),
@@ -114,4 +115,4 @@ def _store_period(txn: Transaction, system: System, changed_at: int) -> _LogEnd:
     [(first, *ends)] = txn.db.execute(query.format(**scans), {"changed_at": changed_at}).fetchall()
     row = f"{literal(system.dialect)} AS dialect, {literal(first)} AS log_from, {literal(ends[1])} AS log_to"
     txn.replace("systems", f"SELECT {row}", system.name)
-    return _LogEnd(*(microseconds(end) if end else ALWAYS for end in ends))
+    return _Period(*(microseconds(at) if at else ALWAYS for at in (first, *ends)))

@@ -11,7 +11,7 @@ from msgspec import Struct, field
 
 from harvester.dialects import Rules
 from harvester.lineage.model import Context, TableSchema
-from harvester.names import backed_up_table, join, last_part, shard_family, split
+from harvester.names import backed_up_table, is_temporary, join, last_part, shard_family, split
 from harvester.replay.columns import Respelling
 from harvester.replay.events import DAY, UNDROP_WITHIN, Checkpoint
 from harvester.replay.saved import Saved, Shelf, restored
@@ -243,9 +243,9 @@ class Catalog:
     def put(self, name: str, schema: TableSchema | None, at: int, logged: bool = True) -> TableSchema | None:
         """Returns what the table was."""
         key, old = self._key(name), self._stored(name)
-        if logged:
+        if logged and not is_temporary(name):
             self.state.logged_at[key] = at
-        elif schema and old:  # a listing does not tell of parents
+        elif not logged and schema and old:  # a listing does not tell of parents
             schema = schema._replace(parents=old.parents)
         if schema is None:
             self.state.mentioned.discard(name)

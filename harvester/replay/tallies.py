@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct, field
 
 from harvester.lineage.model import Edge, Gap
-from harvester.names import is_location, without_session
+from harvester.names import is_location, is_temporary, without_session
 from harvester.replay.actions import (
     NOWHERE,
     BoundDrop,
@@ -16,7 +16,7 @@ from harvester.replay.actions import (
     BoundWrite,
 )
 from harvester.replay.catalog import Catalog
-from harvester.replay.events import HOUR, Checkpoint, ScriptReplaced, Statement, Tally
+from harvester.replay.events import DAY, HOUR, Checkpoint, ScriptReplaced, Statement, Tally
 from harvester.replay.evidence import Views
 from harvester.replay.graph import Graph
 from harvester.replay.history import UNLOGGED, Moment
@@ -29,6 +29,8 @@ SLACK = HOUR  # a write this near to a period may be what the warehouse counted 
 
 class _State(Struct):
     written: dict[str, int] = field(default_factory=dict)  # when the log last changed each table
+    # The same for temporary and dropped tables, which are remembered for a day. Each run may name new ones.
+    brief: dict[str, int] = field(default_factory=dict)
     uncommitted: dict[str, set[str]] = field(default_factory=dict)  # by session
 
 
@@ -48,6 +50,7 @@ class Tallies:
                     yield BoundStatement(item.at, None, [action])
                 continue
             if isinstance(item, Checkpoint):
+                self._state.brief = {key: at for key, at in self._state.brief.items() if item.at - at <= DAY}
                 item.save("tallies", self._state)
             elif isinstance(item, BoundStatement) and item.statement and item.statement.run.origin == "log":
                 self._note(item, item.statement)
@@ -55,22 +58,28 @@ class Tallies:
 
     def _note(self, bound: BoundStatement, statement: Statement) -> None:
         state, key = self._state, self._catalog.first_catalog.key
-        # The warehouse counts the rows of temporary tables too, under their plain names.
-        names = [key(without_session(name)) for name in _changed(bound, self._views)]
+        names = list(_changed(bound, self._views))
         if statement.verb in ("commit", "rollback"):  # the warehouse counts a write when it is committed
             held = state.uncommitted.pop(statement.run.session, ())
             names += held if statement.verb == "commit" else ()
         elif names and statement.in_transaction:
             state.uncommitted.setdefault(statement.run.session, set()).update(names)
         for name in names:
-            state.written[name] = bound.at
+            if is_temporary(name):  # the warehouse counts their rows too, under their plain names
+                state.brief[key(without_session(name))] = bound.at
+            elif statement.verb == "drop":
+                state.written.pop(key(name), None)
+                state.brief[key(name)] = bound.at
+            else:
+                state.written[key(name)] = bound.at
 
     def _judge(self, tally: Tally) -> BoundTally | None:
         catalog, written = self._catalog, self._state.written
         name, since = catalog.name(tally.table), tally.since - SLACK
         exists = bool(catalog.find(name)) or name in catalog.state.mentioned
         key = catalog.first_catalog.key(name)
-        is_explained = written.get(key, since - 1) >= since
+        lately = max(since, tally.at - DAY)
+        is_explained = written.get(key, since - 1) >= since or self._state.brief.get(key, since - 1) >= lately
         if tally.kind == "changed":
             # A table that is not known is outside what is harvested.
             is_hole = exists and not is_explained and written.get(NOWHERE, since - 1) < since
