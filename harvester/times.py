@@ -9,7 +9,6 @@ import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
-from functools import cache
 from itertools import chain
 from typing import TYPE_CHECKING, Literal
 from zoneinfo import ZoneInfo
@@ -18,7 +17,6 @@ from harvester.errors import HarvesterError
 from harvester.sql_files import load_sql
 
 if TYPE_CHECKING:
-    import duckdb
     import pyarrow as pa
 
 DateOrder = Literal["dmy", "mdy"]
@@ -181,21 +179,9 @@ class TimeReader:
 def _taken_apart(texts: pa.Array | pa.ChunkedArray) -> pa.Table:
     import pyarrow as pa
 
+    from harvester import diskless
+
     rows = pa.table({"place": pa.arange(0, len(texts)), "text": texts})
-    with _database().cursor() as db:
+    with diskless.connect() as db:
         db.register("texts", rows.__arrow_c_stream__())  # given the table, DuckDB would import pandas
         return db.sql(load_sql(__file__, "times.sql")).to_arrow_table()
-
-
-@cache
-def _database() -> duckdb.DuckDBPyConnection:
-    import duckdb
-
-    return duckdb.connect(
-        config={
-            "autoinstall_known_extensions": False,
-            "autoload_known_extensions": False,
-            "threads": 1,
-            "temp_directory": "",
-        }
-    )

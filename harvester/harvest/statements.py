@@ -28,6 +28,7 @@ from harvester.sql_files import literal, load_queries
 
 # The parts of one statement are dated by its start or its end. Snowflake lets it run two days.
 _LONGEST_STATEMENT = timedelta(days=3)
+_PREPARED_FROM = ["query_id", "text", "problem", "record"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,10 +58,12 @@ class StatementIntake:
         # Each snapshot has its own range of positions, so a row's position tells whether it is new.
         self.first_position = self.next_position = (txn.base.snapshot_id if txn.base else 0) << 36
         self.systems: dict[str, System] = {}
+        self._has_records = self._has_rollbacks = False
         skeletons = f"(FROM {txn.scan('skeletons')} WHERE engine = {literal(engine_key())})"
+        known = skeletons if txn.has_rows("skeletons") else None
         self._keying = {"key": self._key.secret, "key_id": self._key.id}
         self._shaper = Shaper(
-            self._db, skeletons, keep_literals, self.digests.for_batch, self._keying, callers
+            self._db, known, keep_literals, self.digests.for_batch, self._keying, callers
         )
         self._db.execute(self._sql["begin"].format(runs=txn.scan("runs", since=now, until=now)))
         self._db.execute(f"CREATE OR REPLACE TABLE incoming_shapes AS FROM {txn.scan('shapes')} LIMIT 0")
@@ -72,18 +75,20 @@ class StatementIntake:
             if value:
                 rows = rows.set_column(STATEMENTS.get_field_index(name), name, rows[name].fill_null(value))
         if rows["record"].null_count < len(rows):
+            self._has_records = True
             self._db.register("batch", rows.select(["record"]))
             self._db.execute(self._sql["add_records"])
             self._db.unregister("batch")
         # Not in the transaction's DuckDB, which may spill the text to disk.
-        added = self._shaper.query(self._sql["prepare"], self._keying, batch=rows)
+        added = self._shaper.query(self._sql["prepare"], self._keying, batch=rows.select(_PREPARED_FROM))
         prepared = rows.drop_columns("record").append_column("place", _places(rows))
         for name in added.column_names:
             prepared = prepared.append_column(name, added[name])
         self.digests.expect(prepared, system.dialect)
         shaped = self._shaper.shape(prepared, system.dialect)
-        self._db.register("found_shapes", self._shaper.new_shapes())
-        self._db.execute("INSERT INTO incoming_shapes BY NAME FROM found_shapes")
+        if found := self._shaper.new_shapes():
+            self._db.register("found_shapes", found)
+            self._db.execute("INSERT INTO incoming_shapes BY NAME FROM found_shapes")
         return shaped
 
     def add(
@@ -98,6 +103,7 @@ class StatementIntake:
             {"system": system.name, "now": at or self._now, "offset": self.next_position, "origin": origin},
         )
         self._db.unregister("shaped")
+        self._has_rollbacks |= bool(pc.any(pc.equal(shaped["status"], "rolled_back")).as_py())
         self.next_position += (pc.max(shaped["place"]).as_py() or 0) + 1
 
     def add_costs(self, rows: pa.Table, system: System) -> None:
@@ -124,7 +130,7 @@ class StatementIntake:
         txn, stored = self._txn, {}
         self.systems |= {system.name: system for system in known}
         for name, system in self.systems.items():
-            undone = apply_rollbacks(txn, name)
+            undone = apply_rollbacks(txn, name) if self._has_rollbacks else None
             mended = EPOCH if set_strays_aside(txn, name, self._now) else None
             found = self._store_runs(system)
             changes = filter(None, (undone, mended, found.earliest_change))
@@ -133,17 +139,18 @@ class StatementIntake:
             new_shapes = self._sql["new_shapes"].format(shapes=txn.scan("shapes"))
             self.digests.open_kept(f"({new_shapes})")
             txn.append("shapes", new_shapes)
-            txn.append("records", self._sql["new_records"].format(records=txn.scan("records")))
-            self._db.register("found_skeletons", self._shaper.new_skeletons())
-            txn.append("skeletons", f"SELECT {literal(engine_key())} AS engine, * FROM found_skeletons")
-        for table in ("incoming", "incoming_records", "repeats", "parts", "merged", "updates", "strays"):
-            self._db.execute(f"DROP TABLE IF EXISTS {table}")
+            if self._has_records:
+                txn.append("records", self._sql["new_records"].format(records=txn.scan("records")))
+            if skeletons := self._shaper.new_skeletons():
+                self._db.register("found_skeletons", skeletons)
+                txn.append("skeletons", f"SELECT {literal(engine_key())} AS engine, * FROM found_skeletons")
+        self._db.execute("DROP TABLE incoming; DROP TABLE incoming_records; DROP TABLE IF EXISTS strays")
         return stored
 
     def _store_runs(self, chosen: System) -> Stored:
         txn, db, sql, system = self._txn, self._db, self._sql, chosen.name
         values, shapes = {"system": system}, txn.scan("shapes")
-        [(first, last, has_untimed, has_unnamed, may_mend)] = db.execute(
+        [(first, last, has_untimed, has_unnamed, may_mend, read)] = db.execute(
             sql["extent"].format(shapes=shapes), values
         ).fetchall()
         if first is None:
@@ -155,9 +162,17 @@ class StatementIntake:
             names["stored"] = f"(FROM {names['stored']} WHERE origin <> 'untimed' UNION ALL {untimed})"
         if has_unnamed:
             give_ids(db, chosen, names["stored"], shapes, self._key.id)
-        db.execute(sql["find_repeats"].format(**names), values)
+        if db.execute(sql["find_repeats"].format(**names), values).fetchall() != [(0,)]:
+            return self._merge_runs(chosen, names)
+        txn.append("runs", sql["plain_runs"].format(system=literal(system)), system)
+        return Stored(read, first)
+
+    def _merge_runs(self, chosen: System, names: dict[str, str]) -> Stored:
+        """Some ids come twice, or are in the lake already."""
+        txn, db, sql, system = self._txn, self._db, self._sql, chosen.name
+        values = {"system": system}
         db.execute(sql["gather_parts"].format(**names), values)
-        tell_apart(db, shapes, chosen.dialect)
+        tell_apart(db, names["shapes"], chosen.dialect)
         db.execute(sql["merge_parts"], values)
         if rules(chosen.dialect).splits_records:
             join_records(txn)
@@ -170,6 +185,7 @@ class StatementIntake:
             txn.upsert("runs", "FROM updates", system, "position")
         if first_new:
             txn.append("runs", new_runs, system)
+        db.execute("DROP TABLE repeats; DROP TABLE parts; DROP TABLE merged; DROP TABLE updates")
         return Stored(read, min(filter(None, (first_new, first_updated)), default=None))
 
 

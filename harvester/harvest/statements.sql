@@ -33,7 +33,8 @@ FROM shaped;
 
 -- name: extent
 SELECT min(effective_at), max(effective_at), bool_or(origin = 'untimed'), bool_or(query_id IS NULL),
-    EXISTS (FROM {shapes} WHERE problem IN ('stray_time', 'unreadable_row'))
+    EXISTS (FROM {shapes} WHERE problem IN ('stray_time', 'unreadable_row')),
+    count(*) FILTER (origin <> 'catalog')
 FROM incoming WHERE system = $system;
 
 -- name: find_repeats
@@ -46,6 +47,9 @@ SELECT key FROM (
     UNION ALL
     SELECT hash(regexp_replace(query_id, '@[^@]*$', '')) FROM {stored} WHERE '@' IN query_id
 ) GROUP BY key HAVING count(*) > 1;
+
+-- name: plain_runs
+SELECT * EXCLUDE (has_text, batch) FROM incoming WHERE system = {system};
 
 -- name: gather_parts
 CREATE OR REPLACE TABLE parts AS

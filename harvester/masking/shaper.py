@@ -5,6 +5,7 @@ Text is only ever in memory: the DuckDB that reads it has nowhere to spill, and 
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
 from hashlib import blake2b
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection
 
+from harvester import diskless
 from harvester.dialects import rules
 from harvester.dialects.lexicon import Lexicon
 from harvester.masking.callers import Callers
@@ -37,6 +39,7 @@ LOGIC_ID_LENGTH = 20  # with keep_literals, a shape's id goes on with a hash of 
 
 _TEXT, _TEXTS = pa.string(), pa.list_(pa.string())
 _CONTEXT = ["database", "schema", "destination", "disposition", "hints", "problem"]
+_OF_FORM = ["place", "text", "lexed", "destination", "failed"]
 _SHAPES = pa.schema(
     (name, _TEXTS if name == "hints" else _TEXT)
     for name in ["shape_id", "role", "dialect", *_CONTEXT, "template"]
@@ -51,6 +54,7 @@ _MOST_GENERATED_PARTS = 200  # comparing them takes quadratic time
 _MOST_BYTES = 32 << 20  # of templates in memory, and as much again of plans
 _BYTES_BESIDE_TEMPLATE = 300
 _SLICE_BYTES = 32 << 20  # of text. A connector's batch is seldom larger.
+_ROWS_FOR_THREADS = 2_000
 _NO_PLAN = Plan("write", ("",), (), private=True)  # of a text that masking failed on
 
 
@@ -72,27 +76,27 @@ _DECODER = msgspec.msgpack.Decoder(Plans)
 class PlanCache:
     """The plan of each skeleton: from memory, else from the lake, else made now."""
 
-    def __init__(
-        self, db: DuckDBPyConnection, lake: DuckDBPyConnection, known_sql: str, keep_literals: bool
-    ) -> None:
-        self._db, self._lake = db, lake
-        is_query = known_sql.lstrip().upper().startswith(("SELECT ", "WITH ", "FROM "))
-        self._known = f"({known_sql})" if is_query else known_sql
+    def __init__(self, lake: DuckDBPyConnection, known_sql: str | None, keep_literals: bool) -> None:
+        self._lake, self._known = lake, known_sql
         self._keep_literals = keep_literals
         self._plans: dict[str, Plans] = {}
         self._bytes = 0
         self._new: dict[str, bytes] = {}
 
-    def for_batch(self, lexicon: Lexicon, lexed: bool) -> dict[str, Plans]:
+    def for_batch(self, forms: pa.Table, lexicon: Lexicon, lexed: bool) -> dict[str, Plans]:
         """By skeleton id. A skeleton that RE2 may have misread has none."""
         if self._bytes > _MOST_BYTES:
             self._plans, self._bytes = {}, 0
-        ids = _query(self._db, _QUERIES["skeleton_ids"])["skeleton_id"].to_pylist()
-        stored = _QUERIES["stored_plans"].replace("{known}", self._known)
-        for skeleton_id, body in self._missing(ids, self._lake, stored):
-            self._plans[skeleton_id] = _DECODER.decode(body)
-            self._bytes += len(body)
-        for skeleton_id, skeleton, written, failed in self._missing(ids, self._db, _QUERIES["skeletons"]):
+        ids = sorted(pc.unique(forms["skeleton_id"]).to_pylist())
+        if self._known and (wanted := self._missing(ids)):
+            stored = _QUERIES["stored_plans"].replace("{known}", self._known)
+            for skeleton_id, body in self._lake.execute(stored, [",".join(wanted.to_pylist())]).fetchall():
+                self._plans[skeleton_id] = _DECODER.decode(body)
+                self._bytes += len(body)
+        new = forms.select(["skeleton_id", "skeleton", "written", "failed"])
+        for skeleton_id, skeleton, written, failed in _tuples(
+            new.take(pc.index_in(self._missing(ids), new["skeleton_id"]))
+        ):
             if lexed or not needs_lexer(skeleton, lexicon):
                 self._make(skeleton_id, skeleton, lexicon, written, failed)
         return {skeleton_id: self._plans[skeleton_id] for skeleton_id in ids if skeleton_id in self._plans}
@@ -106,12 +110,8 @@ class PlanCache:
             }
         )
 
-    def _missing(self, ids: list[str], db: DuckDBPyConnection, sql: str) -> Iterable[tuple]:  # type: ignore[type-arg]
-        wanted = [skeleton_id for skeleton_id in ids if skeleton_id not in self._plans]
-        if not wanted:
-            return ()
-        found = _query(db, sql, shaping_wanted=pa.table({"skeleton_id": wanted}))
-        return zip(*(column.to_pylist() for column in found.columns), strict=True)
+    def _missing(self, ids: list[str]) -> pa.Array:
+        return pa.array([skeleton_id for skeleton_id in ids if skeleton_id not in self._plans], _TEXT)
 
     def _make(self, skeleton_id: str, skeleton: str, lexicon: Lexicon, written: bool, failed: bool) -> None:
         try:
@@ -139,7 +139,7 @@ class Shaper:
     def __init__(
         self,
         lake: DuckDBPyConnection,
-        known_skeletons_sql: str,
+        known_skeletons_sql: str | None,
         keep_literals: bool = False,
         for_lake: Callable[[str], str] = str,
         key: Mapping[str, object] | None = None,
@@ -151,16 +151,24 @@ class Shaper:
         With no `key` and `key_id` in `key`, no run gets a `filter_mark`.
         """
         self._for_lake, self._key = for_lake, key or {"key": None, "key_id": None}
-        self._db, self._callers = _without_disk(lake), callers or Callers({})
+        self._lake, self._callers = lake, callers or Callers({})
         self._keep_literals = keep_literals
-        self._plans = PlanCache(self._db, lake, known_skeletons_sql, keep_literals)
+        self._plans = PlanCache(lake, known_skeletons_sql, keep_literals)
         self._variants: dict[str, _Shape] = {}
         self._bytes = 0
         self._new: dict[str, tuple[object, ...]] = {}
 
     def query(self, sql: str, values: Mapping[str, object], **tables: pa.Table) -> pa.Table:
-        """For any other query that reads the text."""
-        return _query(self._db, sql, values, **tables)
+        """For any query that reads the text. `tables` are visible by their names."""
+        is_large = any(table.num_rows > _ROWS_FOR_THREADS for table in tables.values())
+        with diskless.connect(self._threads if is_large else 1) as db:
+            for name, table in tables.items():
+                db.register(name, table)
+            return db.sql(sql, params=values).to_arrow_table()
+
+    @cached_property
+    def _threads(self) -> int:
+        return int(self._lake.execute("SELECT current_setting('threads')").fetchall()[0][0])
 
     def shape(self, rows: pa.Table, dialect: str) -> pa.Table:
         """The same rows in the same order, with `shape_id` and `names` in place of `text`."""
@@ -182,17 +190,18 @@ class Shaper:
         parts = rows.select(["query_id", "text", "status"]).append_column(
             "place", pa.arange(0, rows.num_rows)
         )
-        found = _query(self._db, _QUERIES["failed_texts"], shaping_rows=parts)
+        found = self.query(_QUERIES["failed_texts"], {}, shaping_rows=parts)
         return _by_row(found, "failed", rows.num_rows).fill_null(False)
 
     def _shape(self, rows: pa.Table, failed: pa.ChunkedArray, dialect: str) -> pa.Table:
         if self._bytes > _MOST_BYTES:
             self._variants, self._bytes = {}, 0
         batch = _batch(rows).append_column("failed", failed)
-        variants, names, marks, hard = self._group(batch, dialect, lexed=False)
-        if len(hard):
-            *more, _ = self._group(_lexed(batch.take(hard), dialect), dialect, lexed=True)
-            variants, names, marks = map(pa.concat_tables, zip((variants, names, marks), more, strict=True))
+        variants, own, hard = self._group(batch, dialect, lexed=False)
+        if hard.num_rows:
+            more_variants, more_own, _ = self._group(_lexed(hard, dialect), dialect, lexed=True)
+            variants = pa.concat_tables([variants, more_variants])
+            own = pa.concat_tables([own, more_own]).sort_by("place")
         rows = self._with_callers(rows, batch)
         if rows["error"].null_count < rows.num_rows:
             rows = _replaced(rows, "error", self._errors(rows["error"], variants))
@@ -200,9 +209,9 @@ class Shaper:
             rows = _replaced(rows, column, batch[column])
         rows = rows.drop_columns("text")
         rows = rows.append_column("shape_id", _by_row(variants, "shape_id", rows.num_rows))
-        for column in ("filter_mark", "value_rows"):
-            rows = rows.append_column(column, _by_row(marks, column, rows.num_rows))
-        return rows.append_column("names", _by_row(names, "names", rows.num_rows).cast(_TEXTS))
+        for column in ("filter_mark", "value_rows", "names"):
+            rows = rows.append_column(column, own[column])
+        return rows
 
     def _with_callers(self, rows: pa.Table, batch: pa.Table) -> pa.Table:
         """What a tag or a comment says fills what the log's own columns leave open."""
@@ -224,28 +233,29 @@ class Shaper:
     def new_skeletons(self) -> pa.Table:
         return self._plans.drain()
 
-    def _group(
-        self, batch: pa.Table, dialect: str, lexed: bool
-    ) -> tuple[pa.Table, pa.Table, pa.Table, pa.ChunkedArray]:
-        """The rows of each shape, of each set of names and of each mark, and those that need the lexer."""
-        db, lexicon = self._db, rules(dialect).lexicon
+    def _group(self, batch: pa.Table, dialect: str, lexed: bool) -> tuple[pa.Table, pa.Table, pa.Table]:
+        """The rows of each shape, what each row has of its own, and the rows that need the lexer."""
+        lexicon = rules(dialect).lexicon
         pattern = {"pattern": skeleton_pattern(lexicon)}
         salt = f"{dialect} {self._keep_literals:d}{lexed:d}"
         values = {**pattern, "rewrite": REWRITE, "generated": GENERATED_PART, "salt": salt}
-        _query(db, _QUERIES["forms"], values, shaping_rows=batch)
-        plans = self._plans.for_batch(lexicon, lexed)
-        slots = [[slot + 1 for slot in plan.slots] if plan.slots else None for plan in plans.values()]
-        filters = [[slot + 1 for slot in plan.masked.filters] or None for plan in plans.values()]
-        generated = [plan.masked.generated for plan in plans.values()]
-        value_rows = [plan.value_rows for plan in plans.values()]
-        planned = pa.table([list(plans), slots, generated, filters, value_rows], schema=_PLANS)
-        hard = _query(db, _QUERIES["unplanned_places"], shaping_plans=planned)["place"]
-        _query(db, _QUERIES["planned_forms"], {"most_parts": _MOST_GENERATED_PARTS}, shaping_plans=planned)
-        names = _query(db, _QUERIES["names"])
-        variants = _query(db, _QUERIES["variants"], pattern, shaping_rows=batch)
-        keyed: dict[str, object] = {**pattern, **self._key, "moment": MOMENT}
-        marks = _query(db, _QUERIES["marks"], keyed, shaping_rows=batch, shaping_plans=planned)
-        db.execute("DROP TABLE shaping_forms; DROP TABLE shaping_planned")
+        texts = _replaced(batch, "place", pa.arange(0, len(batch))).select(_OF_FORM)
+        forms = self.query(_QUERIES["forms"], values, shaping_rows=texts)
+        plans = self._plans.for_batch(forms, lexicon, lexed)
+        own = self._planned(forms, plans).take(_group_of_row(forms, len(batch)))
+        hard = batch[:0]
+        if own["skeleton_id"].null_count:
+            is_planned = own["skeleton_id"].is_valid()
+            hard, batch, own = batch.filter(pc.invert(is_planned)), *(t.filter(is_planned) for t in (batch, own))
+        slot_values, marks = pa.nulls(len(own), _TEXTS), pa.nulls(len(own), pa.int64())
+        if min(own["slots"].null_count, own["filters"].null_count) < len(own):
+            texts = _beside(batch.select(["text", "literals"]), own.select(["slots", "filters"]))
+            keyed: dict[str, object] = {**pattern, **self._key, "moment": MOMENT}
+            slot_values, marks = self.query(_QUERIES["slots"], keyed, shaping_rows=texts).columns
+        keys = _beside(batch.select(["place", *_CONTEXT]), own.select(["skeleton_id", "spelling"]))
+        variants = self.query(
+            _QUERIES["variants"], {}, shaping_rows=keys.append_column("slot_values", slot_values)
+        )
         ids = variants["variant_id"].to_pylist()
         unseen = pa.array([variant_id not in self._variants for variant_id in ids], pa.bool_())
         columns = variants.drop_columns("places").filter(unseen).to_pydict()
@@ -253,7 +263,23 @@ class Shaper:
             self._learn(variant, plans, dialect)
         shape_ids = pa.array([self._variants[variant_id].shape_id for variant_id in ids], _TEXT)
         variants = variants.select(["variant_id", "places"]).append_column("shape_id", shape_ids)
-        return variants, names, marks, hard
+        own = _beside(batch.select(["place"]), own.select(["value_rows", "names"]))
+        return variants, own.append_column("filter_mark", marks), hard
+
+    def _planned(self, forms: pa.Table, plans: dict[str, Plans]) -> pa.Table:
+        """For each form, what its plan asks for and how its generated parts are spelt. Nulls if it has none."""
+        slots = [[slot + 1 for slot in plan.slots] if plan.slots else None for plan in plans.values()]
+        filters = [[slot + 1 for slot in plan.masked.filters] or None for plan in plans.values()]
+        generated = [plan.masked.generated for plan in plans.values()]
+        value_rows = [plan.value_rows for plan in plans.values()]
+        planned = pa.table([list(plans), slots, generated, filters, value_rows], schema=_PLANS)
+        planned = planned.take(pc.index_in(forms["skeleton_id"], planned["skeleton_id"]))
+        spelt = pa.table(dict.fromkeys(("names", "spelling"), pa.nulls(len(forms), _TEXTS)))
+        if forms["parts"].null_count < len(forms):
+            parts = _beside(forms.select(["parts"]), planned.select(["generated"]))
+            most = {"most_parts": _MOST_GENERATED_PARTS}
+            spelt = self.query(_QUERIES["spellings"], most, shaping_forms=parts).cast(spelt.schema)
+        return _beside(planned.drop_columns("generated"), spelt)
 
     def _learn(self, variant: tuple[Any, ...], known: dict[str, Plans], dialect: str) -> None:
         variant_id, skeleton_id, slot_values, spelling, *context = variant
@@ -295,14 +321,6 @@ class Shaper:
         pairs = zip(groups["error"].to_pylist(), groups["variant_id"].to_pylist(), strict=True)
         masked = [mask_message(error, self._variants[variant_id].template) for error, variant_id in pairs]
         return _by_row(pa.table({"places": groups["place_list"], "error": masked}), "error", len(errors))
-
-
-def _without_disk(lake: DuckDBPyConnection) -> DuckDBPyConnection:
-    [(threads,)] = lake.sql("SELECT current_setting('threads')").fetchall()
-    settings = ("autoinstall_known_extensions", "autoload_known_extensions", "python_enable_replacements")
-    db = duckdb.connect(config={**dict.fromkeys(settings, False), "temp_directory": "", "threads": threads})
-    db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-    return db
 
 
 def _slices(texts: pa.ChunkedArray) -> Iterator[slice]:
@@ -380,25 +398,22 @@ def _digest(fields: list[object], length: int) -> str:
     return blake2b(msgspec.json.encode(fields), digest_size=length // 2).hexdigest()
 
 
-def _query(
-    db: DuckDBPyConnection, sql: str, values: Mapping[str, object] | None = None, **tables: pa.Table
-) -> pa.Table:
-    """Run `sql` with `tables` visible by their names. What is not a query gives an empty table."""
-    for name, table in tables.items():
-        db.register(name, table)
-    try:
-        result = db.sql(sql, params=values)
-        return pa.table({}) if result is None else result.to_arrow_table()
-    finally:
-        for name in tables:
-            db.unregister(name)
+def _tuples(table: pa.Table) -> Iterator[tuple[Any, ...]]:
+    return zip(*(column.to_pylist() for column in table.columns), strict=True)
+
+
+def _beside(left: pa.Table, right: pa.Table) -> pa.Table:
+    return pa.table(left.columns + right.columns, names=left.column_names + right.column_names)
+
+
+def _group_of_row(groups: pa.Table, row_count: int) -> pa.Array:
+    """For each row, the number of the group whose `places` hold it, or null."""
+    places = groups["places"].combine_chunks()
+    return pc.scatter(pc.list_parent_indices(places), places.flatten(), max_index=row_count - 1)
 
 
 def _by_row(groups: pa.Table, column: str, row_count: int) -> pa.ChunkedArray:
-    """Give each row the value of the group whose `places` hold it, or null."""
-    places = groups["places"].combine_chunks()
-    group_of_row = pc.scatter(pc.list_parent_indices(places), places.flatten(), max_index=row_count - 1)
-    return groups[column].take(group_of_row)
+    return groups[column].take(_group_of_row(groups, row_count))
 
 
 def _replaced(table: pa.Table, name: str, column: pa.Array | pa.ChunkedArray) -> pa.Table:

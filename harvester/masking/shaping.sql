@@ -11,7 +11,6 @@ WHERE regexp_matches(text, '["`\[]') AND (status = 'failed' OR EXISTS (
 
 -- name: forms
 -- A form is a skeleton with the generated parts of its names still in it.
-CREATE OR REPLACE TEMP TABLE shaping_forms AS
 WITH forms AS (
     SELECT
         coalesce(lexed, regexp_replace(text, $pattern, $rewrite, 'g')) AS form,
@@ -34,27 +33,17 @@ SELECT
     END AS parts
 FROM skeletons;
 
--- name: skeleton_ids
-SELECT DISTINCT skeleton_id FROM shaping_forms ORDER BY ALL;
-
 -- name: stored_plans
-SELECT skeleton_id, body FROM {known} WHERE skeleton_id IN (SELECT skeleton_id FROM shaping_wanted);
+SELECT skeleton_id, body FROM {known} WHERE skeleton_id IN (SELECT unnest(string_split(?, ',')));
 
--- name: skeletons
-SELECT DISTINCT ON (skeleton_id) skeleton_id, skeleton, written, failed
-FROM shaping_forms SEMI JOIN shaping_wanted USING (skeleton_id)
-ORDER BY skeleton_id;
-
--- name: unplanned_places
-SELECT unnest(places) AS place FROM shaping_forms ANTI JOIN shaping_plans USING (skeleton_id) ORDER BY ALL;
-
--- name: planned_forms
+-- name: spellings
 -- A generated part becomes a marker if it is in a table's name, and is otherwise found only in qualifiers,
 -- spelt the same. `spelling` is what the template gets for each part.
-CREATE OR REPLACE TEMP TABLE shaping_planned AS
-WITH placed AS (
+WITH few AS (
+    SELECT parts AS given, CASE WHEN len(parts) <= $most_parts THEN parts END AS parts, generated FROM shaping_forms
+), placed AS (
     SELECT
-        skeleton_id, places, slots, parts,
+        given, parts,
         list_filter(parts, lambda part, n: generated[n] = 't') AS in_tables,
         list_transform(
             list_filter(
@@ -65,8 +54,7 @@ WITH placed AS (
             ),
             lambda part: lower(part)
         ) AS fixed
-    FROM shaping_forms JOIN shaping_plans USING (skeleton_id)
-    WHERE len(parts) <= $most_parts
+    FROM few
 ), named AS (
     SELECT
         *,
@@ -76,31 +64,37 @@ WITH placed AS (
     FROM placed
 )
 SELECT
-    skeleton_id, places, slots,
     CASE WHEN len(names) > 0 THEN names END AS names,
-    list_transform(parts, lambda part: coalesce('__Gen' || list_position(names, part) || '__', part)) AS spelling
-FROM named
-UNION ALL
-SELECT skeleton_id, places, slots, NULL, parts
-FROM shaping_forms JOIN shaping_plans USING (skeleton_id)
-WHERE parts IS NULL OR len(parts) > $most_parts;
+    coalesce(
+        list_transform(parts, lambda part: coalesce('__Gen' || list_position(names, part) || '__', part)), given
+    ) AS spelling
+FROM named;
 
--- name: names
-SELECT places, names FROM shaping_planned WHERE names IS NOT NULL;
+-- name: slots
+-- Only a text with slots whose values matter is read again.
+-- A mark is the key's id, 16 keyed bits of the strings in a write's filters and joins, and 16 of the numbers.
+-- They are apart so that a batch's number hides no change of a string.
+WITH read AS (
+    SELECT slots, filters,
+        CASE WHEN coalesce(slots, filters) IS NOT NULL THEN coalesce(literals, regexp_extract_all(text, $pattern)) END AS every
+    FROM shaping_rows
+), found AS (
+    SELECT list_select(every, slots) AS slot_values,
+        list_sort(list_filter(list_select(every, filters), lambda value: NOT regexp_matches(value, $moment))) AS constants
+    FROM read
+)
+SELECT slot_values, CASE WHEN len(constants) > 0 THEN ($key_id::BIGINT << 32) + ('0x'
+    || md5(concat($key::VARCHAR, [value FOR value IN constants IF value[-1] IN ('''', '"', '$')]::VARCHAR))[:4]
+    || md5(concat([value FOR value IN constants IF value[-1] NOT IN ('''', '"', '$')]::VARCHAR, $key::VARCHAR))[:4]
+)::BIGINT END AS filter_mark
+FROM found;
 
 -- name: variants
--- Rows of one variant have one shape. Only the slots whose values matter are read from the text.
+-- Rows of one variant have one shape.
 WITH variants AS (
-    SELECT
-        skeleton_id,
-        CASE WHEN slots IS NOT NULL
-            THEN list_select(coalesce(literals, regexp_extract_all(text, $pattern)), slots)
-        END AS slot_values,
-        spelling, database, schema, destination, disposition, hints, problem,
+    SELECT skeleton_id, slot_values, spelling, database, schema, destination, disposition, hints, problem,
         list(place) AS places
-    FROM shaping_rows
-    JOIN (SELECT unnest(places) AS place, skeleton_id, slots, spelling FROM shaping_planned) USING (place)
-    GROUP BY ALL
+    FROM shaping_rows GROUP BY ALL
 )
 SELECT
     md5(to_json((skeleton_id, slot_values, spelling, database, schema, destination, disposition, hints, problem)))
@@ -108,27 +102,3 @@ SELECT
     *
 FROM variants
 ORDER BY list_min(places);
-
--- name: marks
--- A mark is the key's id, 16 keyed bits of the strings in a write's filters and joins, and 16 of the numbers.
--- They are apart so that a batch's number hides no change of a string.
-WITH wanted AS (
-    SELECT unnest(places) AS place, filters, value_rows
-    FROM shaping_forms JOIN shaping_plans USING (skeleton_id)
-    WHERE filters IS NOT NULL OR value_rows IS NOT NULL
-), texts AS (
-    SELECT if(filters IS NULL, NULL, text) AS text, literals, filters, value_rows, list(place) AS places
-    FROM wanted JOIN shaping_rows USING (place)
-    GROUP BY ALL
-), found AS MATERIALIZED (
-    SELECT places, value_rows, list_sort(list_filter(
-        list_select(coalesce(literals, regexp_extract_all(text, $pattern)), filters),
-        lambda value: NOT regexp_matches(value, $moment)
-    )) AS constants
-    FROM texts
-)
-SELECT places, value_rows, CASE WHEN len(constants) > 0 THEN ($key_id::BIGINT << 32) + ('0x'
-    || md5(concat($key::VARCHAR, [value FOR value IN constants IF value[-1] IN ('''', '"', '$')]::VARCHAR))[:4]
-    || md5(concat([value FOR value IN constants IF value[-1] NOT IN ('''', '"', '$')]::VARCHAR, $key::VARCHAR))[:4]
-)::BIGINT END AS filter_mark
-FROM found;

@@ -11,6 +11,7 @@ import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from harvester import diskless
 from harvester.sql_files import load_sql
 from harvester_connectors.files.decoding import CHUNK_BYTES, Opener, rewindable
 
@@ -91,15 +92,8 @@ def _with_nulls(values: pa.Array, spellings: list[str]) -> pa.Array:
 def query(sql: str, rows: pa.Table, **parameters: object) -> pa.Table:
     """Run `sql` over `rows`, which it calls `batch`. Row order is kept, and macros.sql is loaded."""
     if not hasattr(_thread, "db"):
-        _thread.db = duckdb.connect(
-            config={
-                "autoinstall_known_extensions": False,
-                "autoload_known_extensions": False,
-                "threads": 1,
-                "temp_directory": "",
-            }
-        )
-        _thread.db.execute("SET TimeZone = 'UTC';" + load_sql(__file__, "macros.sql"))
+        _thread.db = diskless.connect()
+        _thread.db.execute(load_sql(__file__, "macros.sql"))
     _thread.db.register("batch", _Stream(rows))
     try:
         return _thread.db.sql(sql, params=parameters or None).to_arrow_table()
