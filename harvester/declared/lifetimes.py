@@ -31,10 +31,10 @@ _ENDS = pa.schema(
 def publish(txn: Transaction, config: Config, engine: str) -> list[Notice]:
     """Make the declared edges anew from all declarations, `same_as`, and what the replay now shows."""
     db = txn.db
-    view_replayed(db, txn.scan)
     stated = any(file.table in ("declarations", "projects") for file in txn.files)
-    if not (stated or config.same_as or shares_locations(db) or _has_results(txn)):
+    if not (stated or config.same_as or _has_results(txn) or shares_locations(txn)):
         return []
+    view_replayed(db, txn.scan)
     queries = load_queries(__file__, "lifetimes.sql")
     db.execute(f"CREATE OR REPLACE TEMP VIEW declared_stored AS {txn.scan('declarations')}")
     db.execute(queries["accepted"], {"own": f"{OWN_NAMESPACE}/"})
@@ -60,7 +60,8 @@ def view_replayed(db: DuckDBPyConnection, scan: Callable[[str], str]) -> None:
 
 
 def _has_results(txn: Transaction) -> bool:
-    return bool(txn.db.execute(f"FROM {txn.scan('links', DECLARED)} LIMIT 1").fetchall())
+    rows = txn.scan("links", DECLARED)
+    return txn.has_rows("links", DECLARED) and bool(txn.db.execute(f"FROM {rows} LIMIT 1").fetchall())
 
 
 def _register(db: DuckDBPyConnection, ends: Mapping[Given, End]) -> None:

@@ -6,7 +6,6 @@ from itertools import product
 from typing import NamedTuple
 
 import pyarrow as pa
-from duckdb import DuckDBPyConnection
 
 from harvester.declared.known import Columns, Known, Node, location_key, name_parts
 from harvester.lake.transaction import Transaction
@@ -41,9 +40,15 @@ class _Alias(NamedTuple):
     stands_for: str
 
 
-def shares_locations(db: DuckDBPyConnection) -> bool:
+def shares_locations(txn: Transaction) -> bool:
     """Whether URLs are both written and read, or a table or stage has one, so that some might join."""
-    [(shares,)] = db.execute(load_queries(__file__, "same.sql")["shares_locations"], {"url": URL}).fetchall()
+    if txn.has_rows("locations"):
+        return True
+    if not (txn.has_rows("links") or txn.has_rows("lives")):
+        return False
+    query = load_queries(__file__, "same.sql")["shares_locations"]
+    query = query.format(links=txn.scan("links"), lives=txn.scan("lives"))
+    [(shares,)] = txn.db.execute(query, {"url": URL}).fetchall()
     return bool(shares)
 
 

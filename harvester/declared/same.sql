@@ -1,7 +1,7 @@
 -- name: shares_locations
 SELECT coalesce(bool_or(contains(source_table, $url)) AND bool_or(contains(target_table, $url)), false)
-    OR EXISTS (FROM lake_locations) OR EXISTS (FROM lake_lives WHERE location IS NOT NULL)
-FROM lake_links;
+    OR EXISTS (FROM {lives} WHERE location IS NOT NULL)
+FROM {links};
 
 -- name: homes
 -- Where each table and stage keeps its files, and when. A path that is no URL holds only in `place_system`.

@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
-from harvester.harvest.facts import as_time, microseconds
+from harvester.declared.lifetimes import DECLARED
+from harvester.harvest.facts import EPOCH, as_time, microseconds
 from harvester.harvest.intake import ChangedSystem
 from harvester.lake.transaction import Transaction
 from harvester.lake.views import undeclared_gaps
@@ -38,7 +39,7 @@ def count_outcomes(txn: Transaction, news: Iterable[ChangedSystem], first_positi
         scans = {
             table: txn.scan(table, item.system.name, midnight) for table in ("runs", "outcomes", "read_spans")
         }
-        query = load_queries(__file__, "results.sql")["count"].format(**scans)
+        query = load_queries(__file__, "bookkeeping.sql")["outcomes"].format(**scans)
         for outcome, count in txn.db.execute(query, {"first": first_position, "day": DAY}).fetchall():
             counts[_COUNTED_AS[outcome]] += count
     return counts
@@ -49,17 +50,31 @@ def count_ended(txn: Transaction, changed: Iterable[ChangedSystem]) -> Counter[s
     counts: Counter[str] = Counter()
     for item in (item for item in changed if item.catalog_times):
         scans = {table: txn.scan(table, item.system.name) for table in ("edges", "changes")}
-        query = load_queries(__file__, "results.sql")["ended_by_catalogs"].format(**scans)
+        query = load_queries(__file__, "bookkeeping.sql")["ended_by_catalogs"].format(**scans)
         [found] = txn.db.execute(query, {"times": item.catalog_times}).fetchall()
         counts.update(dict(zip(("tables_ended", "columns_ended", "edges_ended"), found, strict=True)))
     return +counts
 
 
 def totals(txn: Transaction) -> dict[str, int]:
-    tables = ("edges", "doubts", "source_gaps", "runs", "outcomes", "read_spans", "readings")
-    scans = {table: txn.scan(table) for table in tables}
-    scans["doubts"] = f"({undeclared_gaps(scans['doubts'], scans['edges'])})"
-    [(edges, gaps)] = txn.db.execute(
-        load_queries(__file__, "results.sql")["totals"].format(**scans)
-    ).fetchall()
-    return {"edges": edges, "gaps": gaps}
+    doubts = undeclared_gaps(txn.scan("doubts"), txn.scan("edges", DECLARED))
+    edges = _count(txn, "edges", edges=txn.scan("edges")) if txn.has_rows("edges") else 0
+    gaps = _count(txn, "doubts", doubts=f"({doubts})") if txn.has_rows("doubts") else 0
+    gaps += sum(file.rows for file in txn.files if file.table == "source_gaps")
+    return {"edges": edges, "gaps": gaps + _gaps_in_reads(txn)}
+
+
+def _gaps_in_reads(txn: Transaction) -> int:
+    """The runs are by far the largest table, so only the period that has such a gap is opened."""
+    if not (txn.has_rows("readings") and _count(txn, "unread", readings=txn.scan("readings"))):
+        return 0
+    query = load_queries(__file__, "bookkeeping.sql")["unread_alone"].format(outcomes=txn.scan("outcomes"))
+    [(first, last)] = txn.db.execute(query).fetchall()
+    period = (first, last + timedelta.resolution) if first else (EPOCH, EPOCH)
+    runs = txn.scan("runs", None, *period)
+    return _count(txn, "gaps_in_reads", runs=runs, read_spans=txn.scan("read_spans"))
+
+
+def _count(txn: Transaction, name: str, **scans: str) -> int:
+    query = load_queries(__file__, "bookkeeping.sql")[name].format(**scans)
+    return int(txn.db.execute(query).fetchall()[0][0])

@@ -19,6 +19,7 @@ from harvester.harvest.split_records import join_records
 from harvester.harvest.strays import set_strays_aside
 from harvester.harvest.systems import System
 from harvester.lake.key import Key, find_key
+from harvester.lake.tables import tables
 from harvester.lake.transaction import Transaction
 from harvester.masking.callers import Callers
 from harvester.masking.shaper import Shaper, readable
@@ -28,6 +29,7 @@ from harvester.sql_files import literal, load_queries
 
 # The parts of one statement are dated by its start or its end. Snowflake lets it run two days.
 _LONGEST_STATEMENT = timedelta(days=3)
+_SKELETONS_SEARCHED = 100_000  # An older one is planned again, which costs less than a search of them all.
 _PREPARED_FROM = ["query_id", "text", "problem", "record"]
 
 
@@ -59,14 +61,11 @@ class StatementIntake:
         self.first_position = self.next_position = (txn.base.snapshot_id if txn.base else 0) << 36
         self.systems: dict[str, System] = {}
         self._has_records = self._has_rollbacks = False
-        skeletons = f"(FROM {txn.scan('skeletons')} WHERE engine = {literal(engine_key())})"
-        known = skeletons if txn.has_rows("skeletons") else None
+        newest = txn.scan_newest("skeletons", _SKELETONS_SEARCHED)
+        known = newest and f"(FROM {newest} WHERE engine = {literal(engine_key())})"
         self._keying = {"key": self._key.secret, "key_id": self._key.id}
-        self._shaper = Shaper(
-            self._db, known, keep_literals, self.digests.for_batch, self._keying, callers
-        )
-        self._db.execute(self._sql["begin"].format(runs=txn.scan("runs", since=now, until=now)))
-        self._db.execute(f"CREATE OR REPLACE TABLE incoming_shapes AS FROM {txn.scan('shapes')} LIMIT 0")
+        self._shaper = Shaper(self._db, known, keep_literals, self.digests.for_batch, self._keying, callers)
+        self._db.execute(self._sql["begin"].format(**{t: tables()[t].select() for t in ("runs", "shapes")}))
 
     def shape(self, rows: pa.Table, system: System, defaults: Defaults) -> pa.Table:
         """The rows with a `shape_id` in place of their text, and their `place` in the batch."""
@@ -171,8 +170,10 @@ class StatementIntake:
         """Some ids come twice, or are in the lake already."""
         txn, db, sql, system = self._txn, self._db, self._sql, chosen.name
         values = {"system": system}
-        db.execute(sql["gather_parts"].format(**names), values)
-        tell_apart(db, names["shapes"], chosen.dialect)
+        [(first, last)] = db.execute("SELECT min(first), max(last) FROM repeats").fetchall()
+        period = {"first": literal(first), "last": literal(last)}
+        db.execute(sql["gather_parts"].format(**names, **period, system=literal(system)))
+        tell_apart(db, "part_shapes", chosen.dialect)
         db.execute(sql["merge_parts"], values)
         if rules(chosen.dialect).splits_records:
             join_records(txn)
@@ -185,7 +186,7 @@ class StatementIntake:
             txn.upsert("runs", "FROM updates", system, "position")
         if first_new:
             txn.append("runs", new_runs, system)
-        db.execute("DROP TABLE repeats; DROP TABLE parts; DROP TABLE merged; DROP TABLE updates")
+        db.execute("; ".join(f"DROP TABLE {name}" for name in ("repeats", "parts", "merged", "updates")))
         return Stored(read, min(filter(None, (first_new, first_updated)), default=None))
 
 

@@ -1,5 +1,6 @@
 -- name: begin
-CREATE OR REPLACE TABLE incoming AS SELECT *, true AS has_text, 0::BIGINT AS batch FROM {runs} LIMIT 0;
+CREATE OR REPLACE TABLE incoming AS SELECT *, true AS has_text, 0::BIGINT AS batch FROM ({runs});
+CREATE OR REPLACE TABLE incoming_shapes AS {shapes};
 CREATE OR REPLACE TABLE incoming_records (record_id VARCHAR, record VARCHAR);
 
 -- name: prepare
@@ -40,30 +41,41 @@ FROM incoming WHERE system = $system;
 -- name: find_repeats
 -- Comparing hashes keeps this small; the rows behind an equal hash are then compared by their ids.
 CREATE OR REPLACE TABLE repeats AS
-SELECT key FROM (
-    SELECT hash(query_id) AS key FROM incoming WHERE system = $system
+WITH new AS NOT MATERIALIZED (SELECT hash(query_id) AS key FROM incoming WHERE system = $system)
+SELECT key, min(effective_at) AS first, max(effective_at) AS last FROM (
+    SELECT key, NULL AS effective_at FROM new
     UNION ALL
-    SELECT hash(query_id) FROM {stored}
-    UNION ALL
-    SELECT hash(regexp_replace(query_id, '@[^@]*$', '')) FROM {stored} WHERE '@' IN query_id
+    FROM (
+        SELECT hash(query_id) AS key, effective_at FROM {stored}
+        UNION ALL
+        SELECT hash(regexp_replace(query_id, '@[^@]*$', '')), effective_at FROM {stored} WHERE '@' IN query_id
+    ) SEMI JOIN new USING (key)
 ) GROUP BY key HAVING count(*) > 1;
 
 -- name: plain_runs
 SELECT * EXCLUDE (has_text, batch) FROM incoming WHERE system = {system};
 
 -- name: gather_parts
+-- Most parts repeat a stored row, and then no stored template need be read.
 CREATE OR REPLACE TABLE parts AS
 WITH new AS (
     SELECT *, query_id AS given_id FROM incoming
-    WHERE system = $system AND hash(query_id) IN (FROM repeats)
+    WHERE system = {system} AND hash(query_id) IN (SELECT key FROM repeats)
 )
 SELECT *, false AS is_stored, true AS leads FROM new
 UNION ALL BY NAME
-SELECT *, shape_id NOT IN (SELECT shape_id FROM {shapes} WHERE template = '' AND problem IS NULL) AS has_text,
-    true AS is_stored, true AS leads,
+SELECT *, true AS has_text, true AS is_stored, true AS leads,
     if(query_id IN (SELECT query_id FROM new), query_id, regexp_replace(query_id, '@[^@]*$', '')) AS given_id
 FROM {stored}
-WHERE (hash(query_id) IN (FROM repeats) OR '@' IN query_id) AND given_id IN (SELECT query_id FROM new);
+WHERE effective_at BETWEEN {first} AND {last} AND given_id IN (SELECT query_id FROM new);
+
+CREATE OR REPLACE TABLE part_shapes AS
+SELECT DISTINCT ON (shape_id) * FROM incoming_shapes SEMI JOIN parts USING (shape_id)
+UNION ALL
+FROM {shapes} SEMI JOIN (SELECT shape_id FROM parts EXCEPT SELECT shape_id FROM incoming_shapes) USING (shape_id);
+
+UPDATE parts SET has_text = false
+WHERE is_stored AND shape_id IN (SELECT shape_id FROM part_shapes WHERE template = '' AND problem IS NULL);
 
 -- name: merge_parts
 -- The part with the real text leads, and the stored one where that is a tie. The others fill its nulls.
@@ -128,7 +140,7 @@ EXCEPT
 SELECT * EXCLUDE (is_stored, has_text, batch, given_id, leads) FROM parts WHERE is_stored;
 
 -- name: new_runs
-SELECT * EXCLUDE (has_text, batch) FROM incoming WHERE system = {system} AND hash(query_id) NOT IN (FROM repeats)
+SELECT * EXCLUDE (has_text, batch) FROM incoming WHERE system = {system} AND hash(query_id) NOT IN (SELECT key FROM repeats)
 UNION ALL BY NAME
 SELECT * EXCLUDE (is_stored, came_without_text) FROM merged WHERE NOT is_stored;
 
@@ -137,14 +149,17 @@ SELECT
     (SELECT min(effective_at) FROM ({new_runs})),
     (SELECT min(effective_at) FROM parts WHERE query_id IN (SELECT query_id FROM updates)),
     (SELECT count(*) FROM incoming WHERE system = $system AND origin <> 'catalog'
-        AND (has_text OR hash(query_id) NOT IN (FROM repeats)))
+        AND (has_text OR hash(query_id) NOT IN (SELECT key FROM repeats)))
         + (SELECT count(*) FROM merged WHERE came_without_text);
 
 -- name: new_shapes
-SELECT DISTINCT ON (shape_id) * FROM incoming_shapes WHERE shape_id NOT IN (SELECT shape_id FROM {shapes});
+-- The inner query keeps the lake's ids out of memory.
+SELECT DISTINCT ON (shape_id) * FROM incoming_shapes
+ANTI JOIN (SELECT shape_id FROM {shapes} SEMI JOIN incoming_shapes USING (shape_id)) USING (shape_id);
 
 -- name: new_records
-FROM incoming_records WHERE record_id NOT IN (SELECT record_id FROM {records});
+FROM incoming_records
+ANTI JOIN (SELECT record_id FROM {records} SEMI JOIN incoming_records USING (record_id)) USING (record_id);
 
 -- name: new_costs
 SELECT query_id, coalesce(started_at, TIMESTAMPTZ 'epoch') AS effective_at, hour, credits

@@ -1,10 +1,12 @@
 """Staging changes to the lake's tables, and committing them as one snapshot."""
 
 import json
+from bisect import bisect_right
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import accumulate
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
@@ -126,6 +128,12 @@ class Transaction:
         partition = Partition(tables()[table], system, since, until)
         rows = self._select(partition.table, filter(partition.touches, self.files))
         return f"({rows} WHERE {partition.condition})"
+
+    def scan_newest(self, table: str, most_rows: int) -> str | None:
+        """For a cache: a subquery for as many of its newest files as hold no more rows than that, if any."""
+        files = [file for file in reversed(self.files) if file.table == table and file.rows <= most_rows]
+        files = files[: bisect_right(list(accumulate(file.rows for file in files)), most_rows)]
+        return f"({self._select(tables()[table], files)})" if files else None
 
     def has_rows(self, table: str, system: str | None = None) -> bool:
         return any(map(Partition(tables()[table], system).touches, self.files))
@@ -332,15 +340,13 @@ class Transaction:
     def _write_by_day(self, table: Table, rows: str, system: str | None) -> list[DataFile]:
         """A file for each of the last days, and the days before those together."""
         with self._held("_daily", rows) as held:
-            [(latest,)] = self.db.execute(f"SELECT max(effective_at)::TIMESTAMP FROM {held}").fetchall()
-            days = open_days(in_utc(latest)) if latest else []
+            found = self.db.execute(f"SELECT DISTINCT effective_at::DATE::TIMESTAMP FROM {held}").fetchall()
+            dates = [date and in_utc(date) for (date,) in found]
+            days = open_days(max(filter(None, dates))) if any(dates) else []
             part = " + ".join(["0", *(f"(effective_at >= {literal(day)} IS TRUE)::INT" for day in days)])
-            parts = self.db.execute(f"SELECT DISTINCT {part} FROM {held} ORDER BY 1").fetchall()
-            return [
-                file
-                for (number,) in parts
-                for file in self._write(table, f"FROM {held} WHERE {part} = {number}", system)
-            ]
+            parts = sorted({bisect_right(days, date) if date else 0 for date in dates})
+            pieces = [f"FROM {held} WHERE {part} = {n}" if parts[1:] else f"FROM {held}" for n in parts]
+            return [file for piece in pieces for file in self._write(table, piece, system)]
 
     def _exchange(self, old: Sequence[DataFile], new: Iterable[DataFile]) -> None:
         """Put new files in the place of old ones. A committed file with the same bytes serves instead."""

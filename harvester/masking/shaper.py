@@ -4,13 +4,12 @@ Text is only ever in memory: the DuckDB that reads it has nowhere to spill, and 
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from hashlib import blake2b
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
-import duckdb
 import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -246,7 +245,8 @@ class Shaper:
         hard = batch[:0]
         if own["skeleton_id"].null_count:
             is_planned = own["skeleton_id"].is_valid()
-            hard, batch, own = batch.filter(pc.invert(is_planned)), *(t.filter(is_planned) for t in (batch, own))
+            hard = batch.filter(pc.invert(is_planned))
+            batch, own = batch.filter(is_planned), own.filter(is_planned)
         slot_values, marks = pa.nulls(len(own), _TEXTS), pa.nulls(len(own), pa.int64())
         if min(own["slots"].null_count, own["filters"].null_count) < len(own):
             texts = _beside(batch.select(["text", "literals"]), own.select(["slots", "filters"]))
@@ -267,7 +267,7 @@ class Shaper:
         return variants, own.append_column("filter_mark", marks), hard
 
     def _planned(self, forms: pa.Table, plans: dict[str, Plans]) -> pa.Table:
-        """For each form, what its plan asks for and how its generated parts are spelt. Nulls if it has none."""
+        """For each form, what its plan asks for, if it has one, and how its generated parts are spelt."""
         slots = [[slot + 1 for slot in plan.slots] if plan.slots else None for plan in plans.values()]
         filters = [[slot + 1 for slot in plan.masked.filters] or None for plan in plans.values()]
         generated = [plan.masked.generated for plan in plans.values()]

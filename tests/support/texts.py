@@ -23,7 +23,6 @@ DIALECTS = [
     "tsql",
     "oracle",
 ]
-NO_SKELETONS = "SELECT '' AS skeleton_id, ''::BLOB AS body WHERE false"
 
 
 def masking_cases():
@@ -43,7 +42,7 @@ def log_rows(texts, **columns):
 
 
 def new_shaper(keep_literals=False):
-    return Shaper(duckdb.connect(config={"threads": 1}), NO_SKELETONS, keep_literals)
+    return Shaper(duckdb.connect(config={"threads": 1}), None, keep_literals)
 
 
 # In what follows, § is the secret.
