@@ -71,7 +71,7 @@ FROM {doubts} WHERE reason = $reason GROUP BY ALL;
 -- name: spared
 CREATE OR REPLACE TEMP TABLE spared AS
 WITH into_holes AS (
-    SELECT holes.system, table_name, e.system = $declared AS is_declared, e.lasting,
+    SELECT holes.system, holes.table_name, e.system = $declared AS is_declared, e.lasting,
         -- An event has no period to compare, so its job must have kept up with the changes.
         coalesce(e.last_seen, a.last_seen) >= holes.last_seen - INTERVAL 1 DAY AND e.writer <> 'same_as' AS kept_up,
         coalesce(e.user_name, a.user_name) AS user_name

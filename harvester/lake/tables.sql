@@ -95,6 +95,9 @@ CREATE TABLE tallies (
     waits BOOLEAN              -- the log may not have reached its time yet
 );
 
+-- Transactions that a warehouse says were rolled back, apart from their queries.
+CREATE TABLE rollbacks (system VARCHAR, transaction_id VARCHAR, started_at TIMESTAMPTZ);
+
 -- Where a source says that a table or a stage keeps its files. The log's own DDL is in `lives`.
 CREATE TABLE locations (
     system VARCHAR, table_name VARCHAR, location VARCHAR, first_seen TIMESTAMPTZ, last_seen TIMESTAMPTZ
