@@ -59,15 +59,17 @@ class TooLargeError(HarvesterError):
     pass
 
 
-def graph_of(reader: Reader, around: Place | None = None) -> Graph:
+def graph_of(reader: Reader, around: Place | None = None, *, fields: bool = False) -> Graph:
     """All tables, or those upstream and downstream of a place.
 
     That of a field has its own edges alone, and each field on them is drawn as a column is.
+    With `fields` it is as a column's, and the edges name their fields.
     """
-    steps = _steps(reader, around) if around and around.field else []
-    drawn = {as_column(end): end for source, _, target in steps for end in (source, target)}
+    field = around if around and around.field and not fields else None
+    steps = _steps(reader, field) if field else []
+    drawn = {_as_column(end): end for source, _, target in steps for end in (source, target)}
     chosen = None if around is None else _connected(reader, around)
-    edges = [_drawn(*step) for step in steps] if around and around.field else _edges(reader, chosen)
+    edges = [_drawn(*step) for step in steps] if field else _edges(reader, chosen, fields)
     columns: dict[TableKey, dict[str, str | None]] = {table: {} for table in chosen or ()}
     kinds: dict[TableKey, str] = {}
     for system, table, column, data_type, kind in _rows(reader, "columns"):
@@ -76,8 +78,8 @@ def graph_of(reader: Reader, around: Place | None = None) -> Graph:
     for system, table, kind, names in _rows(reader, "kinds"):
         columns.setdefault((system, table), dict.fromkeys(names or ()))
         kinds[system, table] = kind
-    if around and around.field:
-        drawn[as_column(around)] = around
+    if field:
+        drawn[_as_column(field)] = field
     for place in (*drawn, *(end for edge in edges for end in (edge.source, edge.target))):
         known = columns.setdefault(place.table, {})
         if place.column_name is not None:
@@ -90,7 +92,7 @@ def graph_of(reader: Reader, around: Place | None = None) -> Graph:
     owned = owners(reader, keys)
     places = [Place(*key, column) for key in keys for column in columns[key]]
     tagged = {
-        as_column(place): names for place, names in tags(reader, [drawn.get(p, p) for p in places]).items()
+        _as_column(place): names for place, names in tags(reader, [drawn.get(p, p) for p in places]).items()
     }
     tables = [
         GraphTable(
@@ -109,7 +111,7 @@ def graph_of(reader: Reader, around: Place | None = None) -> Graph:
     return Graph(tables, edges, [gap for key, found in gaps.items() if key not in columns for gap in found])
 
 
-def as_column(place: Place) -> Place:
+def _as_column(place: Place) -> Place:
     return Place(*place.table, f"{place.column_name}.{place.field}") if place.field else place
 
 
@@ -122,7 +124,7 @@ def _steps(reader: Reader, place: Place) -> list[tuple[Place, Edge, Place]]:
 
 
 def _drawn(source: Place, edge: Edge, target: Place) -> GraphEdge:
-    ends = (*as_column(source)[:3], *as_column(target)[:3])
+    ends = (*_as_column(source)[:3], *_as_column(target)[:3])
     return GraphEdge(*ends, edge.kind, edge.transform, *NO_FIELDS, edge.expression, edge.evidence, edge.stale)
 
 
@@ -131,9 +133,9 @@ def _connected(reader: Reader, place: Place) -> set[TableKey]:
     return {found.table for walk in walks for found in walk.places}
 
 
-def _edges(reader: Reader, tables: Collection[TableKey] | None) -> list[GraphEdge]:
+def _edges(reader: Reader, tables: Collection[TableKey] | None, fields: bool) -> list[GraphEdge]:
     systems, names = map(list, zip(*tables, strict=True)) if tables else (None, None)
-    rows = _rows(reader, "edges", systems=systems, tables=names, most=MOST_EDGES + 1)
+    rows = _rows(reader, "field_edges" if fields else "edges", systems=systems, tables=names, most=MOST_EDGES + 1)
     if len(rows) > MOST_EDGES:
         raise TooLargeError(
             f"The graph has over {MOST_EDGES:,} edges.",

@@ -1,37 +1,70 @@
-// Pan and zoom, by mouse, wheel and touch.
+// Pan and zoom, by mouse, wheel, touch and keyboard, with a small map of what is out of sight.
 const stage = byId("stage");
 const camera = { x: 0, y: 0, scale: 1 };
-const SMALLEST = 0.08, LARGEST = 2.5, READABLE = 0.5, MARGIN = 70;
+const SMALLEST = 0.08, LARGEST = 2.5, READABLE = 0.85, MARGIN = 36, KEY_STEP = 80;
+let extent = { left: 0, top: 0, right: 0, bottom: 0 }, room = { width: 0, height: 0 };
 
 function moveCamera(change) {
-  Object.assign(camera, change);
-  byId("world").style.transform = `translate(${camera.x}px, ${camera.y}px) scale(${camera.scale})`;
+  const { x, y, scale } = Object.assign(camera, change);
+  byId("world").style.transform = `translate(${x}px, ${y}px) scale(${scale})`;
+  const seen = { x: -x / scale, y: -y / scale, width: room.width / scale, height: room.height / scale };
+  for (const [name, value] of Object.entries(seen)) byId("map-window").setAttribute(name, value);
+  const isAllSeen = seen.x <= extent.left && seen.y <= extent.top && seen.x + seen.width >= extent.right && seen.y + seen.height >= extent.bottom;
+  byId("map").classList.toggle("needless", isAllSeen || extent.right === extent.left);
 }
 
-function zoom(factor, x = stage.clientWidth / 2, y = stage.clientHeight / 2) {
+function drawMap(boxes) {
+  const most = (pick, side) => (boxes.length ? boxes.map(side).reduce((a, b) => pick(a, b)) : 0);
+  const left = most(Math.min, box => box.x), right = most(Math.max, box => box.x + box.width);
+  const top = most(Math.min, box => box.y), bottom = most(Math.max, box => box.y + box.height);
+  extent = { left, top, right, bottom };
+  byId("map").setAttribute("viewBox", `${left} ${top} ${right - left} ${bottom - top}`);
+  byId("map-cards").setAttribute("d", boxes.map(box => `M${box.x} ${box.y}h${box.width}v${box.height}h${-box.width}z`).join(""));
+}
+
+function measureStage() {
+  room = { width: stage.clientWidth, height: stage.clientHeight };
+}
+
+function zoom(factor, x = room.width / 2, y = room.height / 2) {
   const scale = Math.min(LARGEST, Math.max(SMALLEST, camera.scale * factor)), ratio = scale / camera.scale;
   moveCamera({ scale, x: x - (x - camera.x) * ratio, y: y - (y - camera.y) * ratio });
 }
 
 // With an anchor, text stays readable: if not all boxes fit so, those around the anchor do.
-function frame(boxes, anchor) {
-  if (!boxes.length) return;
-  const span = (start, size) => [Math.min(...boxes.map(start)), Math.max(...boxes.map(box => start(box) + size(box)))];
-  const [left, right] = span(box => box.x, () => BOX_WIDTH), [top, bottom] = span(box => box.y, box => box.height);
-  const width = stage.clientWidth, height = stage.clientHeight - MARGIN / 2;
-  const fitting = Math.min(1.1, (width - MARGIN) / (right - left), (height - MARGIN) / (bottom - top));
+function frame(anchor) {
+  const { left, top, right, bottom } = extent, width = room.width, height = room.height - MARGIN;
+  const fitting = Math.min(1.15, (width - 2 * MARGIN) / (right - left), (height - 2 * MARGIN) / (bottom - top));
   const scale = Math.max(fitting, anchor ? READABLE : SMALLEST);
-  const offset = (low, high, room, wanted) => {
-    const half = (room - MARGIN) / scale / 2;
+  const offset = (low, high, space, wanted) => {
+    const half = (space / 2 - MARGIN) / scale;
     const centre = high - low <= 2 * half + 1 || !anchor ? (low + high) / 2 : Math.min(high - half, Math.max(low + half, wanted));
-    return room / 2 - centre * scale;
+    return space / 2 - centre * scale;
   };
   moveCamera({
     scale,
-    x: offset(left, right, width, anchor && anchor.x + BOX_WIDTH / 2),
-    y: offset(top, bottom, height, anchor && middle(anchor)),
+    x: offset(left, right, width, anchor && anchor.x + anchor.width / 2),
+    y: offset(top, bottom, height, anchor && anchor.y + (anchor.selectedY ?? Math.min(anchor.height, height) / 2)),
   });
 }
+
+byId("cards").addEventListener("focusin", ({ target }) => {
+  if (!target.matches(":focus-visible")) return;
+  const inner = target.getBoundingClientRect(), outer = stage.getBoundingClientRect();
+  const shift = (low, high) => Math.max(outer[low] + MARGIN - inner[low], Math.min(0, outer[high] - 2 * MARGIN - inner[high]));
+  moveCamera({ x: camera.x + shift("left", "right"), y: camera.y + shift("top", "bottom") });
+});
+stage.addEventListener("keydown", event => {
+  if (event.altKey || event.ctrlKey || event.metaKey) return;
+  const move = { ArrowLeft: [1, 0], ArrowRight: [-1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] }[event.key];
+  const factor = { "+": 1.25, "=": 1.25, "-": 0.8 }[event.key];
+  if (move) moveCamera({ x: camera.x + move[0] * KEY_STEP, y: camera.y + move[1] * KEY_STEP });
+  if (factor) zoom(factor);
+});
+byId("map").onclick = event => {
+  const { x, y } = new DOMPoint(event.clientX, event.clientY).matrixTransform(byId("map").getScreenCTM().inverse());
+  moveCamera({ x: room.width / 2 - x * camera.scale, y: room.height / 2 - y * camera.scale });
+};
 
 const pointers = new Map();
 let dragged = 0;

@@ -1,130 +1,166 @@
-// Draws the view: a card for each table or system, and lines between their rows.
-const HEAD = 46, ROW = 22, FOOT = 6, USUAL_ROWS = 12;
+// Draws the view: a card for each table, routine or system, and lines between their rows.
+const USUAL_ROWS = 12;
 
-function draw(view) {
-  const [boxes, links] = view.level === "systems" ? systemBoxes() : tableBoxes(view);
-  for (const box of boxes) box.height = HEAD + (box.rows.length ? box.rows.length * ROW + FOOT : 0);
+// A card is as large as its names need, so it is measured before it is placed.
+function draw() {
+  const [boxes, links] = view.level === "systems" ? systemBoxes() : tableBoxes();
+  for (const box of boxes) {
+    box.head = element("div", { class: "head" }, box.head);
+    box.card = element("section", { class: `card ${box.classes ?? ""}`, "data-name": box.name }, box.head, [...box.rows.values()], box.extras);
+  }
+  byId("cards").replaceChildren(...boxes.map(box => box.card));
+  measureStage();
+  const centre = part => part.offsetTop + part.offsetHeight / 2;
+  for (const box of boxes) {
+    [box.width, box.height, box.headY] = [box.card.offsetWidth, box.card.offsetHeight, centre(box.head)];
+    box.rowY = new Map([...box.rows].map(([key, row]) => [key, centre(row)]));
+    box.selectedY = box.rowY.get(view.place);
+  }
   layOut(boxes, links);
-  byId("cards").replaceChildren(...boxes.map(card));
-  const lines = links.flatMap(link => [...link.wires.values()].map(wire => [link, wire]));
-  lines.sort((a, b) => Boolean(a[1].way) - Boolean(b[1].way));
-  byId("lines").replaceChildren(...lines.map(line));
+  for (const box of boxes) box.card.style.transform = `translate(${box.x}px, ${Math.round(box.y)}px)`;
+  const y = (box, row) => box.y + (box.rowY.get(row) ?? box.headY);
+  const wires = links.flatMap(link => [...link.wires.values()].map(wire => ({ ...wire, d: route(link, y(link.from, wire.fromRow), y(link.to, wire.toRow)) })));
+  // One path for each style, with the lit ones on top.
+  byId("lines").replaceChildren(...[...grouped(wires, wire => wire.style)].sort((a, b) => b[1][0].rank - a[1][0].rank).map(([style, alike]) => {
+    const path = document.createElementNS(byId("lines").namespaceURI, "path");
+    path.setAttribute("d", alike.map(wire => wire.d).join(""));
+    path.setAttribute("class", style);
+    return path;
+  }));
+  drawMap(boxes);
   return boxes;
 }
 
-function card(box) {
-  const style = `left:${box.x}px;top:${box.y}px;height:${box.height}px`;
-  const head = element("div", { class: "head" }, box.head);
-  return element("section", { class: `card ${box.classes ?? ""}`, style, "data-name": box.name }, head, box.rows, box.extras ?? []);
-}
+const title = (name, above, key, onclick) =>
+  element("button", { class: "title", "data-key": key, onclick }, element("small", {}, above), element("strong", {}, name));
+const markClasses = marks => classes({ indirect: marks & INDIRECT, possibly: marks & POSSIBLY });
 
-function line([link, wire]) {
-  const y = (box, row) => box.y + (row === undefined ? HEAD / 2 : HEAD + (row + 0.5) * ROW);
-  const path = document.createElementNS(byId("lines").namespaceURI, "path");
-  path.setAttribute("d", route(link, y(link.from, wire.fromRow), y(link.to, wire.toRow)));
-  path.setAttribute("class", classes({ indirect: wire.indirect, [wire.way]: wire.way }));
-  return path;
-}
-
-const title = (name, above, hint, onclick) =>
-  element("button", { class: "title", title: hint, onclick }, element("small", {}, above), element("strong", {}, name));
-
-// Edges between the same two rows are one wire: solid if any is direct, lit if any is.
-function connect(links, from, to, fromRow, toRow, indirect, way) {
+// Edges between the same two rows are one wire: lit if any is, and as certain as the best.
+function connect(links, from, to, fromRow, toRow, marks, way) {
+  if (!from || !to) return;
+  [fromRow, toRow] = [from.rows.has(fromRow) ? fromRow : null, to.rows.has(toRow) ? toRow : null];
   if (from === to && fromRow === toRow) return;
-  const pair = `${from.id}>${to.id}`, rows = `${fromRow}>${toRow}`;
+  const pair = `${from.id}>${to.id}`, rows = `${from.rows.get(fromRow)?.dataset.key}>${to.rows.get(toRow)?.dataset.key}`;
   if (!links.has(pair)) links.set(pair, { from, to, wires: new Map() });
-  const wires = links.get(pair).wires, old = wires.get(rows);
-  if (!old || (way && !old.way) || (!indirect && Boolean(way) === Boolean(old.way))) {
-    wires.set(rows, { fromRow, toRow, indirect, way });
-  }
+  const wires = links.get(pair).wires, rank = (marks & ~ROWS_ONLY) + (way ? 0 : ROWS_ONLY);
+  if (!(wires.get(rows)?.rank <= rank)) wires.set(rows, { fromRow, toRow, rank, style: `${way?.name ?? ""} ${markClasses(marks)}` });
 }
 
-function tableBoxes(view) {
-  const boxes = new Map([...view.shown].map(table => [table, tableBox(table, view)]));
-  const links = new Map();
-  for (const [table, to] of boxes) {
-    for (const edge of table.into) {
-      const from = boxes.get(edge.from.table), way = view.path?.edges.get(edge);
-      if (!from || (edge.indirect && !view.withIndirect)) continue;
-      // Among open cards, a line from every filter column would hide the values.
-      const isExact = way || (!edge.indirect && !view.path);
-      const [fromRow, toRow] = isExact ? [from.rowOf.get(edge.from.column), to.rowOf.get(edge.to.column)] : [];
-      connect(links, from, to, fromRow, toRow, edge.indirect, way);
+function tableBoxes() {
+  const boxes = new Map([...view.shown].map(table => [table, tableBox(table)])), links = new Map();
+  for (const path of view.paths) {
+    const places = [...view.shown].flatMap(table => path.reached.get(table)?.places ?? []);
+    for (const near of [path.start, ...places]) {
+      stepFrom(near, path.hops.get(near) ?? 0, path, (far, marks, edge) => {
+        if (!boxes.has(far.table)) return;
+        const [from, to] = path.way === DOWN ? [near, far] : [far, near];
+        const [fromRow, toRow] = view.place.column ? [from, to] : [edge.from, edge.to];
+        connect(links, boxes.get(from.table), boxes.get(to.table), fromRow, toRow, marks, path.way);
+      });
     }
+  }
+  const lit = new Set(links.keys());
+  for (const [table, to] of boxes) {
+    for (const { from, to: target, logic } of edgesInto(table)) {
+      const source = boxes.get(from.table);
+      if (!source || (logic.indirect && view.asked.indirect === "none") || lit.has(`${source.id}>${to.id}`)) continue;
+      // Among open cards, a line from every filter column would hide the values.
+      const rows = logic.indirect || view.place ? [] : [fieldOf(from, logic.fromField), fieldOf(target, logic.toField)];
+      connect(links, source, to, rows[0], rows[1], logic.indirect ? INDIRECT : 0);
+    }
+  }
+  if (view.routine) {
+    const { name, kind, reads, writes } = view.routine;
+    const own = { id: "routine", name, classes: "selected routine", rows: new Map(), head: title(name, words(kind), name, () => panel.focus()) };
+    links.clear();
+    for (const place of placesAt(reads)) connect(links, boxes.get(place.table), own, place, null, 0, UP);
+    for (const place of placesAt(writes)) connect(links, own, boxes.get(place.table), null, null, 0, DOWN);
+    boxes.set(view.routine, own);
   }
   return [[...boxes.values()], [...links.values()]];
 }
 
-function tableBox(table, view) {
-  const selected = view.selected && keyOf(view.selected), whole = { table, column: WHOLE };
-  const wayOf = column => (keyOf({ table, column }) === selected ? "selected" : view.path?.places.get(keyOf({ table, column })));
-  const all = table.columns.map((_, column) => column);
-  const lit = view.selected?.column === WHOLE ? [] : all.filter(wayOf);
-  const opened = view.opened.get(table) ?? (view.level === "columns" && !lit.length ? USUAL_ROWS : 0);
-  const visible = all.filter(column => column < opened || lit.includes(column) || all.length === opened + 1 && opened);
-  const rows = visible.map(column => columnRow({ table, column }, lit.includes(column) && wayOf(column)));
-  if (visible.length && visible.length < all.length) {
-    const more = counted(all.length - visible.length, "more column");
-    rows.push(element("button", { class: "row more", onclick: () => openTable(table, Infinity) }, more));
+// Behind a filter every column is reached, so those are not shown one by one.
+function litPlaces(table) {
+  if (!view.place) return view.listed.get(table) ?? [];
+  if (!view.place.column) return [];
+  const isTold = (path, place) => !(path.hops.get(place) & INDIRECT) || path.reached.get(table).depth === 1;
+  const reached = view.paths.flatMap(path => path.reached.get(table)?.places.filter(place => isTold(path, place)) ?? []);
+  return table === view.place.table ? [view.place, ...reached] : reached;
+}
+
+function tableBox(table) {
+  const columns = columnsOf(table), { kind, run } = table.about;
+  const lit = unique(litPlaces(table)).filter(place => place.column);
+  const opened = view.opened.get(table) ?? (table.whole === view.place || (view.level === "columns" && !lit.length) ? USUAL_ROWS : 0);
+  const visible = unique([...lit.slice(0, Math.max(opened, USUAL_ROWS)), ...columns.slice(0, columns.length === opened + 1 && opened ? undefined : opened)]);
+  visible.sort((a, b) => columns.indexOf(a.column) - columns.indexOf(b.column) || ownName(a).localeCompare(ownName(b)));
+  const rows = new Map(visible.map(place => [place, columnRow(place)]));
+  const unseen = lit.filter(place => !rows.has(place)).length, left = columns.length - unique(visible.map(place => place.column)).length;
+  if (unseen || (opened && left)) {
+    const more = unseen ? `${digits(unseen)} more of these` : counted(left, "more column");
+    rows.set("more", element("button", { class: "row more", onclick: () => openTable(table, Infinity) }, more));
   }
-  const personal = [...new Set(table.columns.flatMap(personalOf))];
-  const above = [systems.length > 1 && table.system, table.schema, table.kind !== "table" && table.kind.replace("_", " ")];
-  const toggle = { class: "toggle", "aria-label": opened ? "Hide columns" : "Show columns" };
+  const marks = Math.min(...view.paths.map(path => path.reached.get(table)?.marks ?? Infinity));
+  const isReached = marks < Infinity && table !== view.place.table;
+  const toggle = { class: "toggle", "data-key": `${table.id} toggle`, "aria-label": `Columns of ${table.short}`, "aria-expanded": opened > 0 };
+  const above = dotted(byName.get(table.name).length > 1 && table.system, table.schema, kind !== "table" && words(kind));
+  const pills = [
+    isReached && markPills(marks),
+    run && run.state !== "fine" && pill(run.state, run.state),
+    isDropped(table.whole) && pill("dropped", "failed"),
+    view.changed.has(table) && pill("changed", "changed"),
+    personalPill((personalIn.get(table) ?? []).filter(place => !rows.has(place))),
+    gapsIn.has(table) && pill("gap", "gap"),
+  ].flat().filter(Boolean);
   return {
     id: table.id, name: table.name, table, rows,
-    rowOf: new Map(visible.map((column, row) => [column, row])),
-    classes: classes({ lit: view.path?.tables.has(table), selected: keyOf(whole) === selected }),
+    classes: classes({ faint: view.place && !isReached && table !== view.place.table, selected: table.whole === view.place, dashboard: isDashboard(table) }),
     head: [
-      title(table.short, above.filter(Boolean).join(" · "), table.name, () => select(whole)),
-      personal.length && pill(personal[0], "personal", personal.join(", ")),
-      table.gaps.length && pill("?", "gap", counted(table.gaps.length, "gap")),
-      all.length && element("button", { ...toggle, onclick: () => openTable(table, opened ? 0 : USUAL_ROWS) }, opened ? "▴" : "▾"),
+      title(table.short, above, table.id, () => go(subject(table.whole))),
+      columns.length && element("button", { ...toggle, onclick: () => openTable(table, opened ? 0 : USUAL_ROWS) }, opened ? "▴" : "▾"),
+      pills.length && element("div", { class: "pills" }, pills),
     ],
     extras: [[UP, "before"], [DOWN, "after"]].map(([way, side]) => {
-      const hidden = neighbours(table, way).filter(other => !view.shown.has(other));
+      const hidden = table[way.name].filter(other => !view.shown.has(other));
       const about = { class: `beyond ${side}`, title: `Show more ${way.name}stream`, onclick: () => reveal(table, hidden) };
       return hidden.length && element("button", about, `+${hidden.length}`);
     }),
   };
 }
 
-function columnRow(place, way) {
-  const column = columnOf(place), personal = personalOf(column);
-  const about = { class: `row ${way ? `lit ${way}` : ""}`, "data-name": nameOf(place), title: column.name };
+function columnRow(place) {
+  const path = view.paths.find(path => path.hops.has(place)), marks = path?.hops.get(place) ?? 0;
+  const way = place === view.place ? "selected" : path?.way.name;
+  const style = `row ${way ? `lit ${way}` : ""} ${markClasses(marks)} ${classes({ dropped: isDropped(place) })}`;
   return element(
-    "button", { ...about, onclick: () => select(place) },
-    element("span", {}, column.name),
-    personal.length && pill(personal[0], "personal", personal.join(", ")),
-    place.table.gaps.some(gap => gap.column === column.name) && pill("?", "gap", "It has a gap"),
+    "button", { class: style, "data-name": fullName(place), "data-key": fullName(place), title: place.about.description, onclick: () => go(subject(place)) },
+    element("span", {}, ownName(place)),
+    personalPill(personalAt(place)),
+    view.changed.get(place.table)?.some(change => change.place.column === place.column) && pill("changed", "changed"),
+    isDropped(place) && pill("dropped", "failed"),
+    gapsIn.get(place.table)?.some(gap => gap.column_name === place.name) && pill("gap", "gap"),
   );
 }
 
-function grouped(members, keyOfMember) {
-  const groups = new Map();
-  for (const member of members) groups.get(keyOfMember(member))?.push(member) ?? groups.set(keyOfMember(member), [member]);
-  return [...groups].sort((a, b) => b[1].length - a[1].length);
-}
-
 // A card for each system, with its schemas as rows. One system alone has a card for each schema.
+const schemaOf = table => table.schema || words(table.about.kind);
 function systemBoxes() {
-  const schemaOf = table => table.schema || table.kind;
-  const [cardOf, rowOf] = systems.length > 1 ? [table => table.system, schemaOf] : [schemaOf, () => undefined];
-  const boxes = new Map(grouped(tables, cardOf).map(([name, own], id) => {
-    const schemas = systems.length > 1 ? grouped(own, rowOf).slice(0, 2 * USUAL_ROWS) : [];
-    const rows = schemas.map(([schema, inside]) => element(
-      "button", { class: "row", title: schema, onclick: () => enter(inside) },
-      element("span", {}, schema), element("small", {}, String(inside.length)),
-    ));
-    const above = `${systems.length > 1 ? "" : `${own[0].system} · `}${counted(own.length, "table")}`;
-    const head = [title(name, above, name, () => enter(own))];
-    return [name, { id, name, head, rows, rowOf: new Map(schemas.map(([schema], row) => [schema, row])) }];
+  const isOne = systems.length === 1, cardOf = isOne ? schemaOf : table => table.system;
+  const enter = (system, schema) => go({ ...NO_SUBJECT, level: null, system, schema });
+  const boxes = new Map([...grouped(present, cardOf)].map(([name, own], id) => {
+    const rows = new Map(isOne ? [] : [...grouped(own, schemaOf)].map(([schema, inside]) => [schema, element(
+      "button", { class: "row", "data-key": schema, onclick: () => enter(name, schema) },
+      element("span", {}, schema), element("small", {}, digits(inside.length)),
+    )]));
+    const head = title(name, dotted(isOne && systems[0], counted(own.length, "table")), name, () => enter(own[0].system, isOne && name));
+    return [name, { id, name, head, rows }];
   }));
   const links = new Map();
-  for (const table of tables) {
-    for (const source of neighbours(table, UP)) {
+  for (const table of present) {
+    for (const source of table.up) {
       const from = boxes.get(cardOf(source)), to = boxes.get(cardOf(table));
-      if (from !== to) connect(links, from, to, from.rowOf.get(rowOf(source)), to.rowOf.get(rowOf(table)), false);
+      if (from !== to) connect(links, from, to, schemaOf(source), schemaOf(table), 0);
     }
   }
   return [[...boxes.values()], [...links.values()]];

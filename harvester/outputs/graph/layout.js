@@ -1,5 +1,5 @@
-// Layered layout, left to right. It gives each box x and y, and each link the lanes that it runs through.
-const BOX_WIDTH = 210, LAYER_GAP = 70, BOX_GAP = 18, LANE_GAP = 5, MOST_LANES = 3000;
+// Layered layout, left to right. It gives each box, which has a width and a height, x and y, and each link the lanes that it runs through.
+const LAYER_GAP = 46, BOX_GAP = 18, LANE_GAP = 5, MOST_LANES = 3000;
 
 function layOut(boxes, links) {
   for (const box of boxes) Object.assign(box, { before: [], after: [], layer: 0 });
@@ -11,8 +11,13 @@ function layOut(boxes, links) {
   const filled = layers.filter(Boolean);
   order(filled);
   align(filled);
-  for (const box of filled.flat()) box.x = box.layer * (BOX_WIDTH + LAYER_GAP);
-  placeLoners(boxes.filter(box => !box.isLinked), filled);
+  let x = 0;
+  for (const layer of filled) {
+    const right = x + Math.max(...layer.map(box => box.width));
+    for (const box of layer) Object.assign(box, { x, right });
+    x = right + LAYER_GAP;
+  }
+  placeLoners(boxes.filter(box => !box.isLinked), filled, x);
 }
 
 // Also sets layers: each box as far left as its sources allow, then as far right as its targets do.
@@ -45,7 +50,7 @@ function addLanes(links, place) {
     link.lanes = [];
     for (let layer = link.from.layer + 1; layer < link.to.layer && spare > 0; layer++) {
       if (!shared[layer]) {
-        place((shared[layer] = { layer, height: 0, before: [], after: [] }));
+        place((shared[layer] = { layer, width: 0, height: 0, before: [], after: [] }));
         spare--;
       }
       link.lanes.push(shared[layer]);
@@ -97,26 +102,28 @@ function stack(layer, wish) {
   for (const { boxes, sum } of blocks) for (const box of boxes) box.y = box.offset + sum / boxes.length;
 }
 
-function placeLoners(loners, layers) {
+function placeLoners(loners, layers, width) {
+  const step = loners.reduce((widest, box) => Math.max(widest, box.width), 0) + LAYER_GAP;
   const top = layers.flat().reduce((bottom, box) => Math.max(bottom, box.y + box.height + 2 * BOX_GAP), 0);
-  const bottoms = Array(Math.max(layers.length, Math.ceil(Math.sqrt(loners.length / 2)))).fill(top);
+  const bottoms = Array(Math.max(Math.floor(width / step), Math.ceil(Math.sqrt(loners.length / 2)))).fill(top);
   for (const box of loners) {
     const layer = bottoms.indexOf(Math.min(...bottoms));
-    Object.assign(box, { x: layer * (BOX_WIDTH + LAYER_GAP), y: bottoms[layer] });
+    Object.assign(box, { x: layer * step, right: layer * step + box.width, y: bottoms[layer] });
     bottoms[layer] += box.height + BOX_GAP;
   }
 }
 
 function route(link, startY, endY) {
-  let x = link.from.x + BOX_WIDTH, y = startY, path = `M${x} ${y}`;
+  let x = link.from.x + link.from.width, y = startY, path = `M${x} ${y}`;
   if (link.from === link.to) return `${path}C${x + 36} ${y - 8} ${x + 36} ${endY + 8} ${x} ${endY}`;
+  path += `H${(x = link.from.right)}`;
   const bendTo = (nextX, nextY) => {
     path += `C${x + LAYER_GAP / 2} ${y} ${nextX - LAYER_GAP / 2} ${nextY} ${nextX} ${nextY}`;
-    [x, y] = [nextX + BOX_WIDTH, nextY];
+    y = nextY;
   };
   for (const lane of link.lanes ?? []) {
     bendTo(lane.x, lane.y);
-    path += `H${x}`;
+    path += `H${(x = lane.right)}`;
   }
   bendTo(link.to.x, endY);
   return path;

@@ -1,76 +1,131 @@
-// The view's state, and what changes it. A large graph shows one neighbourhood at a time.
-const SHOWN_WHOLE = 50, NEIGHBOURHOOD = 32, MOST_ON_PATH = 80, REVEALED_AT_ONCE = 20;
-const view = { level: "tables", shown: new Set(), opened: new Map(), selected: null, path: null, withIndirect: true };
-let browsed = new Set(), boxes = [];
+// From the address to the view. A large graph shows one neighbourhood at a time.
+const SHOWN_WHOLE = 50, NEIGHBOURHOOD = 32, MOST_DRAWN = 40, REVEALED_AT_ONCE = 20;
+const present = tables.filter(table => !isDropped(table.whole) || table.up.length || table.down.length);
+const view = { opened: new Map() };
+let browsed = null, boxes = [];
 const boxOf = table => boxes.find(box => box.table === table);
 
-// `steady` is a table that must not move on the screen.
-function redraw(steady) {
-  const before = boxOf(steady);
-  view.path = view.selected && trace(view.selected, view.withIndirect);
-  boxes = draw(view);
-  describe(view);
-  stage.classList.toggle("tracing", Boolean(view.path));
-  for (const button of byId("levels").children) button.setAttribute("aria-pressed", button.dataset.level === view.level);
-  const total = counted(tables.length, "table");
-  byId("status").textContent = view.level === "systems" || view.shown.size === tables.length ? total : `${view.shown.size} of ${total}`;
-  const after = boxOf(steady);
-  if (before && after) {
-    moveCamera({ x: camera.x + (before.x - after.x) * camera.scale, y: camera.y + (before.y - after.y) * camera.scale });
-  }
+function go(change) {
+  location.hash = addressOf({ ...view.asked, ...change });
+  show();
 }
 
-// A selection shows its paths alone. Clearing it goes back to the tables around it.
-function select(place, isFromAfar) {
-  const last = view.selected?.table;
-  view.selected = place;
+function clear() {
+  go({ ...NO_SUBJECT, ...(!view.place && !view.routine && view.list?.things === view.changes && { since: null, until: null }) });
+}
+
+function show() {
+  const asked = readAddress(), last = view.place?.table;
+  if (view.asked && addressOf(asked) === addressOf(view.asked)) return;
+  const place = asked.table && placeAt(asked.system, asked.table, asked.column, asked.field);
+  const since = timeOf(asked.since), until = timeOf(asked.until) || Infinity;
+  const changes = isNaN(since) ? null : changesBetween(since, until);
+  Object.assign(view, {
+    asked, place, since, until, changes,
+    level: ["systems", "columns"].includes(asked.level) ? asked.level : "tables",
+    routine: routines.find(routine => routine.name === asked.routine && (!asked.system || routine.system === asked.system)),
+    paths: place ? [walk(place, UP, asked.indirect === "both"), walk(place, DOWN, asked.indirect !== "none")] : [],
+    changed: grouped(changes?.filter(change => change.place) ?? [], change => change.place.table),
+  });
+  view.list = listFor(asked);
   view.opened.clear();
-  if (view.level === "systems") view.level = "tables";
-  if (place) {
-    view.shown = new Set([...trace(place, view.withIndirect).tables].slice(0, MOST_ON_PATH));
-    if (place.column === WHOLE) view.opened.set(place.table, 2 * USUAL_ROWS);
-  } else {
-    view.shown = browsed = last && !browsed.has(last) ? neighbourhood(last, NEIGHBOURHOOD) : browsed;
-  }
-  redraw(isFromAfar ? undefined : last);
-  frame(boxes, boxOf(place?.table ?? last));
+  const { routine, list } = view;
+  const listed = routine ? placesAt([...routine.writes, ...routine.reads]) : list?.things.map(list.placeOf).filter(Boolean);
+  view.listed = grouped(listed ?? [], place => place.table);
+  view.wanted = place ? onPaths() : routine || view.listed.size ? [...view.listed.keys()] : null;
+  view.shown = view.wanted ? new Set(view.wanted.slice(0, MOST_DRAWN)) : browse(last);
+
+  document.title = dotted(place ? labelOf(place) : (routine ?? list)?.name, "Lineage");
+  for (const button of byId("levels").children) button.setAttribute("aria-pressed", button.dataset.level === view.level);
+  byId("indirect").value = ["both", "none"].includes(asked.indirect) ? asked.indirect : "";
+  const wasOnCard = byId("cards").contains(document.activeElement);
+  keepingFocus(() => {
+    drawListButtons();
+    describe();
+    redraw();
+    panel.scrollTop = 0;
+    const anchor = boxOf(place?.table ?? view.wanted?.[0] ?? last) ?? (view.shown.size && boxOf(busiest([...view.shown])));
+    frame((routine ? boxes.at(-1) : anchor) || boxes[0]);
+  }, () => (panel.hidden ? boxOf(last)?.card.querySelector("button") ?? stage : panel));
+  if (wasOnCard && !panel.hidden) panel.focus();
+}
+
+// What had the focus may be drawn anew, or be gone.
+function keepingFocus(change, otherwise) {
+  const focused = document.activeElement;
+  change();
+  if (focused === document.body || (focused.isConnected && !focused.closest("[hidden]"))) return;
+  const again = focused.dataset.key && document.querySelector(`[data-key="${CSS.escape(focused.dataset.key)}"]`);
+  (again || otherwise()).focus({ preventScroll: true });
+}
+
+// Nearest first, and at one distance those that values reach.
+function onPaths() {
+  const reached = view.paths.flatMap(path => [...path.reached]).sort(([, a], [, b]) => a.depth - b.depth || a.marks - b.marks);
+  return unique([view.place.table, ...reached.map(([table]) => table)]);
+}
+
+// Clearing a selection goes back to the tables around it.
+function browse(last) {
+  if (present.length <= SHOWN_WHOLE) return new Set(present);
+  if (!browsed || (last && !browsed.has(last))) browsed = neighbourhood(last ?? busiest(present), NEIGHBOURHOOD);
+  return browsed;
+}
+
+function notice() {
+  const { asked, wanted, shown } = view, hidden = wanted?.filter(table => !shown.has(table)).length;
+  if (!tables.length) return "This lake has no lineage yet. Give harvester harvest a query log or some SQL files, and write this page again.";
+  const missing = asked.table ? !view.place && [asked.table, asked.column].filter(Boolean).join(".") : !view.routine && asked.routine;
+  return [
+    missing && `This page has no ${missing}. It may have been renamed, so try the search.`,
+    asked.since && !view.changes && `${asked.since} is not a time. Write it as 2026-11-20.`,
+    hidden && `${digits(wanted.length - hidden)} of these ${digits(wanted.length)} tables are drawn. The panel lists them all.`,
+    !wanted && view.level !== "systems" && shown.size < present.length && "This is one neighbourhood. Search, or open Systems, for the rest.",
+    data.onlyAround && `This page holds only the tables around ${data.onlyAround}. Other paths may be cut short.`,
+  ].filter(Boolean).join(" ");
+}
+
+function redraw() {
+  const total = counted(present.length, "table"), text = notice();
+  byId("status").textContent = view.level === "systems" || view.shown.size === present.length ? total : `${view.shown.size} of ${total}`;
+  [byId("notice").textContent, byId("notice").hidden] = [text, !text];
+  stage.classList.toggle("tracing", Boolean(view.place));
+  stage.classList.toggle("empty", !tables.length);
+  boxes = draw();
+}
+
+// The table must not move on the screen.
+function redrawAround(table) {
+  keepingFocus(() => {
+    const before = boxOf(table);
+    redraw();
+    const after = boxOf(table);
+    moveCamera({ x: camera.x + (before.x - after.x) * camera.scale, y: camera.y + (before.y - after.y) * camera.scale });
+  }, () => boxOf(table).card.querySelector("button"));
 }
 
 function openTable(table, rows) {
   view.opened.set(table, rows);
-  redraw(table);
+  redrawAround(table);
 }
 
 function reveal(table, hidden) {
   for (const other of hidden.slice(0, REVEALED_AT_ONCE)) view.shown.add(other);
-  redraw(table);
-}
-
-function enter(inside) {
-  view.level = "tables";
-  view.shown = browsed = inside.length <= SHOWN_WHOLE ? new Set(inside) : neighbourhood(busiest(inside), NEIGHBOURHOOD);
-  redraw();
-  frame(boxes);
+  redrawAround(table);
 }
 
 for (const button of byId("levels").children) {
-  button.onclick = () => {
-    view.level = button.dataset.level;
-    view.opened.clear();
-    if (view.level === "systems") [view.selected, view.shown] = [null, browsed];
-    redraw();
-    frame(boxes, view.level === "columns" && boxes.length ? boxOf(view.selected?.table ?? busiest([...view.shown])) : undefined);
-  };
+  const { level } = button.dataset;
+  button.onclick = () => go({ level: level === "tables" ? null : level, ...(level === "systems" && NO_SUBJECT) });
 }
-byId("indirect").onchange = event => {
-  view.withIndirect = event.target.checked;
-  view.selected ? select(view.selected) : redraw();
-};
-byId("fit").onclick = () => frame(boxes);
+byId("indirect").onchange = event => go({ indirect: event.target.value });
+byId("fit").onclick = () => frame();
 addEventListener("keydown", event => {
-  if (event.key === "Escape" && view.selected && event.target !== searchBox) select(null);
-  if (event.key === "/" && event.target !== searchBox) event.preventDefault(), searchBox.focus();
+  if (event.key === "Escape" && !panel.hidden) clear();
+  if (event.key === "/" && !event.target.matches("input")) event.preventDefault(), searchBox.focus();
 });
+addEventListener("hashchange", show);
+addEventListener("resize", () => (measureStage(), moveCamera({})));
 
-enter(tables);
-if (data.focus) select({ table: tables[data.focus[0]], column: data.focus[1] }, true);
+if (data.focus && !location.href.includes("#")) location.replace(data.focus);
+show();

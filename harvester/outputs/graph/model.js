@@ -1,66 +1,100 @@
-// The graph, and walking it. A place is {table, column}, and WHOLE as its column is the table itself.
-const WHOLE = -1;
-const data = JSON.parse(document.getElementById("data").textContent);
-const personalTags = new Set(data.personalTags);
-const asGap = ([column, reason, detail, remedy]) => ({ column, reason, detail, remedy });
-const otherGaps = data.otherGaps.map(asGap);
+// The graph. A place is a whole table, a column or a field, and is always the same object.
+// A table's columns and edges are unpacked when first needed, so a large page opens quickly.
+const packed = byId("data").textContent.split("\n");
+const data = JSON.parse(packed[0]);
 
-const tables = data.tables.map(([system, name, schema, kind, owner, columns, gaps], id) => ({
-  id, system, name, schema, kind, owner, short: schema ? name.slice(schema.length + 1) : name,
-  columns: columns.map(([name, type, tags]) => ({ name, type, tags })), gaps: gaps.map(asGap), into: [], out: [],
-}));
-const systems = [...new Set(tables.map(table => table.system))];
+const newPlace = (table, name, about, field = null) => ({ table, name, field, about, column: null, fields: null, into: [], out: [] });
+const tables = data.tables.map(([system, name, schema, about], id) => {
+  const short = about.title ?? (schema ? name.slice(schema.length + 1) : name);
+  const table = { id, system, name, schema, short, about, up: [], down: [], into: null, out: [], columns: null, isFollowed: false };
+  table.whole = newPlace(table, null, about);
+  return table;
+});
+data.sources.forEach((sources, id) => {
+  for (const source of sources) if (source !== id) tables[id].up.push(tables[source]), tables[source].down.push(tables[id]);
+});
+const systems = unique(tables.map(table => table.system));
+const byName = grouped(tables, table => table.name), byShort = grouped(tables, table => table.short);
+const UP = { name: "up", edges: "into" }, DOWN = { name: "down", edges: "out" };
 
-for (let at = 0; at < data.edges.length; at += 5) {
-  const [indirect, transform, expression, evidence, stale] = data.logics[data.edges[at + 4]];
-  const from = { table: tables[data.edges[at]], column: data.edges[at + 1] };
-  const to = { table: tables[data.edges[at + 2]], column: data.edges[at + 3] };
-  const edge = { from, to, indirect, transform, expression, evidence, stale };
-  from.table.out.push(edge);
-  to.table.into.push(edge);
-}
-
-const UP = { name: "up", edges: "into", near: "to", far: "from" };
-const DOWN = { name: "down", edges: "out", near: "from", far: "to" };
-const keyOf = place => `${place.table.id}:${place.column}`;
-const columnOf = place => place.table.columns[place.column];
-const nameOf = (place, table = place.table.name) => (place.column === WHOLE ? table : `${table}.${columnOf(place).name}`);
-const personalOf = column => column.tags.filter(tag => personalTags.has(tag));
-
-function neighbours(table, way) {
-  return (table[way.name] ??= [...new Set(table[way.edges].map(edge => edge[way.far].table))].filter(t => t !== table));
-}
-
-// An edge that names no column may concern any, but count(*) takes no column's value.
-function edgesAt(place, way) {
-  return place.table[way.edges].filter(edge => {
-    const column = edge[way.near].column;
-    const isCount = way === DOWN && edge.transform === "aggregation";
-    return place.column === WHOLE || column === place.column || (column === WHOLE && !isCount);
-  });
-}
-
-// Columns are followed to their ends. A filter or join shapes a whole table: it is lit, and not followed.
-function trace(start, withIndirect) {
-  const path = { edges: new Map(), places: new Map(), tables: new Set([start.table]) };
-  const queue = [UP, DOWN].map(way => [start, way]);
-  const seen = new Set();
-  for (const [place, way] of queue) {
-    for (const edge of edgesAt(place, way)) {
-      const far = edge[way.far];
-      const decidesRows = edge.indirect && edge.to.column === WHOLE;
-      if ((edge.indirect && !withIndirect) || (decidesRows && way === UP && start.column !== WHOLE)) continue;
-      if (!path.edges.has(edge)) path.edges.set(edge, way.name);
-      if (!path.places.has(keyOf(far))) path.places.set(keyOf(far), way.name);
-      path.tables.add(far.table);
-      const ends = decidesRows || (way === UP && far.column === WHOLE && edge.transform === "aggregation");
-      if (!ends && !seen.has(way.name + keyOf(far))) {
-        seen.add(way.name + keyOf(far));
-        queue.push([far, way]);
-      }
+function columnsOf(table) {
+  if (table.columns) return table.columns;
+  const [parts, ...edges] = JSON.parse(packed[table.id + 2]);
+  [table.columns, table.packed] = [[], edges];
+  for (const [name, about, field] of parts) {
+    if (field) fieldOf(table.columns.find(column => column.name === name), field).about = about;
+    else {
+      const column = newPlace(table, name, about);
+      table.columns.push((column.column = column));
     }
   }
-  return path;
+  return table.columns;
+}
+
+// A field that only a walk or an address names has no `about` of its own.
+const NOTHING_KNOWN = Object.freeze({});
+function fieldOf(column, field) {
+  if (!field || !column.name) return column;
+  column.fields ??= new Map();
+  if (!column.fields.has(field)) column.fields.set(field, { ...newPlace(column.table, column.name, NOTHING_KNOWN, field), column });
+  return column.fields.get(field);
+}
+const fieldsOf = column => [...(column.fields?.values() ?? [])].filter(field => field.about !== NOTHING_KNOWN);
+
+function edgesInto(table) {
+  if (table.into) return table.into;
+  const columns = columnsOf(table), [numbers, rows] = table.packed;
+  const logics = rows.map(([transform, expression, evidence, indirect, countsRows, chooses, stale, keepsFields, fromField, toField, except]) =>
+    ({ transform, expression, evidence, indirect, countsRows, chooses, stale, keepsFields, fromField, toField, except }));
+  table.into = [];
+  for (let at = 0; at < numbers.length; at += 4) {
+    const source = tables[numbers[at]], logic = logics[numbers[at + 3]];
+    const from = numbers[at + 1] < 0 ? source.whole : columnsOf(source)[numbers[at + 1]];
+    const to = numbers[at + 2] < 0 ? table.whole : columns[numbers[at + 2]];
+    const edge = { from, to, logic };
+    for (const list of [from.out, to.into, source.out, table.into]) list.push(edge);
+  }
+  return table.into;
+}
+
+// An edge that names no column may concern any.
+function edgesAt(place, way) {
+  const { table } = place;
+  edgesInto(table);
+  if (way === DOWN && !table.isFollowed) table.down.forEach(edgesInto), (table.isFollowed = true);
+  if (!place.column) return table[way.edges];
+  const shared = table.whole[way.edges], own = place.column[way.edges];
+  return shared.length ? own.concat(shared) : own;
+}
+
+function placeAt(system, name, column, field) {
+  const table = byName.get(name)?.find(table => !system || system === "(declared)" || table.system === system);
+  const found = column && table ? columnsOf(table).find(place => place.name === column) : table?.whole;
+  return found && fieldOf(found, field);
+}
+const placesAt = keys => keys.map(key => placeAt(...key)).filter(Boolean);
+
+const ownName = place => [place.column?.about.title ?? place.name, place.field].filter(Boolean).join(".");
+const fullName = place => [place.table.name, place.name, place.field].filter(Boolean).join(".");
+
+// As short as tells it from every other table.
+function labelOf(place) {
+  const { short, name, system } = place.table;
+  const table = byShort.get(short).length === 1 ? short : byName.get(name).length === 1 ? name : `${system}:${name}`;
+  return place.column ? `${table}.${ownName(place)}` : table;
+}
+
+const isDashboard = table => table.about.kind === "dashboard" || (table.about.title && columnsOf(table).some(column => column.about.kind === "chart"));
+const isDropped = place => [place, place.column, place.table].some(part => part?.about.state === "dropped");
+const stateOf = place => (place.about === NOTHING_KNOWN ? place.column : place).about.state ?? "unknown";
+const personal = placesAt(data.personal), personalIn = grouped(personal, place => place.table);
+const gapsIn = grouped(data.gaps, gap => placeAt(gap.system, gap.table_name)?.table);
+const routines = data.routines;
+
+let allChanges;
+function changesBetween(since, until) {
+  allChanges ??= JSON.parse(packed[1]).map(change => ({ ...change, key: change.place, place: placeAt(...change.place), time: Date.parse(change.at) }));
+  return allChanges.filter(change => change.time > since && change.time <= until);
 }
 
 // The tables upstream and downstream of one, nearest first.
@@ -68,7 +102,7 @@ function neighbourhood(table, most) {
   const found = new Set([table]);
   const queue = [UP, DOWN].map(way => [table, way]);
   for (const [near, way] of queue) {
-    for (const far of neighbours(near, way).filter(other => !found.has(other)).slice(0, most / 4)) {
+    for (const far of near[way.name].filter(other => !found.has(other)).slice(0, most / 4)) {
       if (found.size >= most) return found;
       found.add(far);
       queue.push([far, way]);
@@ -78,6 +112,6 @@ function neighbourhood(table, most) {
 }
 
 function busiest(candidates) {
-  const weight = table => Math.min(neighbours(table, UP).length, 4) * Math.min(neighbours(table, DOWN).length, 4);
+  const weight = table => Math.min(table.up.length, 4) * Math.min(table.down.length, 4);
   return candidates.reduce((best, table) => (weight(table) > weight(best) ? table : best));
 }

@@ -1,69 +1,76 @@
 """The graph as one HTML file."""
 
-import json
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
-from msgspec.structs import astuple
 
 from harvester.lake.reader import Reader
 from harvester.names import join, split
-from harvester.questions.graph import Graph, GraphTable, TooLargeError, as_column, graph_of
-from harvester.questions.places import is_personal
-from harvester.questions.records import Place
+from harvester.outputs.graph.address import address
+from harvester.questions.explore import Exploration, explore
+from harvester.questions.records import Place, TableKey
+from harvester.questions.walk import choosers_among
 
 _WHOLE_TABLE = -1
 
 
 def explorer(reader: Reader, focus: Place | None) -> str:
-    try:
-        found = graph_of(reader, focus if focus and focus.field else None)
-    except TooLargeError:
-        if focus is None:
-            raise
-        found = graph_of(reader, focus)
     as_of = f", as of {reader.as_of:%Y-%m-%d %H:%M}" if reader.as_of else ""
-    return page(found, focus and as_column(focus), f"snapshot {reader.manifest.snapshot_id}{as_of}")
+    return page(explore(reader, focus), focus, f"snapshot {reader.manifest.snapshot_id}{as_of}")
 
 
-def page(graph: Graph, focus: Place | None, subtitle: str) -> str:
+def page(found: Exploration, focus: Place | None, subtitle: str) -> str:
     # No `<` may stand in a script element, or a name could end it.
-    data = json.dumps(_packed(graph, focus), separators=(",", ":")).replace("<", "\\u003c")
+    data = msgspec.json.Encoder().encode_lines(_packed(found, focus)).decode().replace("<", "\\u003c")
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent), undefined=StrictUndefined, autoescape=True
     )
     return environment.get_template("page.html.j2").render(data=Markup(data), subtitle=subtitle)
 
 
-def _packed(graph: Graph, focus: Place | None) -> dict[str, Any]:
-    """Edges are numbers in one flat list, which keeps a large page small. model.js unpacks them."""
-    tables = {(table.system, table.name): index for index, table in enumerate(graph.tables)}
-    columns = [{column.name: index for index, column in enumerate(table.columns)} for table in graph.tables]
+def _packed(found: Exploration, focus: Place | None) -> list[Any]:
+    """A line for the whole, one for the changes and one for each table. model.js parses each when needed."""
+    tables = {place.table: about for place, about in found.places.items() if place.column_name is None}
+    ids = {table: number for number, table in enumerate(tables)}
+    columns: dict[TableKey, dict[str | None, int]] = {table: {None: _WHOLE_TABLE} for table in tables}
+    parts = defaultdict(list)
+    for place, about in found.places.items():
+        if place.column_name is not None:
+            own = columns[place.table]
+            own.setdefault(place.column_name, len(own) - 1)
+            parts[place.table].append([place.column_name, about, *filter(None, [place.field])])
 
-    def numbers(place: Place) -> tuple[int, int]:
-        table = tables[place.table]
-        return table, columns[table].get(place.column_name or "", _WHOLE_TABLE)
+    choosers = choosers_among(found.edges)
+    edges: dict[TableKey, list[int]] = defaultdict(list)
+    logics: dict[TableKey, dict[tuple[object, ...], int]] = defaultdict(dict)
+    for edge in found.edges:
+        source, target = (edge.source_system, edge.source_table), (edge.target_system, edge.target_table)
+        flags = (edge.kind == "indirect", edge.counts_rows, edge in choosers, edge.stale, edge.keeps_fields)
+        fields = (edge.source_field, edge.target_field, edge.except_fields)
+        logic = (edge.transform, edge.expression, edge.evidence, *map(int, flags), *fields * any(fields))
+        number = logics[target].setdefault(logic, len(logics[target]))
+        ends = (ids[source], columns[source][edge.source_column], columns[target][edge.target_column])
+        edges[target] += (*ends, number)
 
-    tags = {tag for table in graph.tables for column in table.columns for tag in column.tags}
-    logics: dict[tuple[object, ...], int] = {}
-    edges: list[int] = []
-    for edge in graph.edges:
-        logic = (edge.kind == "indirect", edge.transform, edge.expression, edge.evidence, edge.stale)
-        edges += (*numbers(edge.source), *numbers(edge.target), logics.setdefault(logic, len(logics)))
-    return {
-        "tables": [_packed_table(table) for table in graph.tables],
-        "logics": list(logics),
-        "edges": edges,
-        "otherGaps": list(map(astuple, graph.other_gaps)),
-        "personalTags": sorted(filter(is_personal, tags)),
-        "focus": numbers(focus) if focus and focus.table in tables else None,
+    whole = {
+        "tables": [
+            # The dots of a path or a URL part nothing.
+            [*table, "" if about.kind == "location" else join(split(table[1])[:-1]), about]
+            for table, about in tables.items()
+        ],
+        "sources": [sorted(set(edges[table][::4])) for table in tables],
+        "personal": [place for place, about in found.places.items() if about.personal],
+        "gaps": found.gaps,
+        "routines": found.routines,
+        "changesFrom": found.changes_from,
+        "logEnd": found.log_end,
+        "readsFrom": found.reads_from,
+        "currency": found.currency,
+        "onlyAround": found.only_around and found.only_around.name,
+        "focus": focus and address(*focus),
     }
-
-
-def _packed_table(table: GraphTable) -> list[Any]:
-    # The dots of a path or a URL part nothing.
-    schema = "" if table.kind == "location" else join(split(table.name)[:-1])
-    columns, gaps = list(map(astuple, table.columns)), list(map(astuple, table.gaps))
-    return [table.system, table.name, schema, table.kind, table.owner, columns, gaps]
+    return [whole, found.changes, *([parts[table], edges[table], list(logics[table])] for table in tables)]

@@ -1,58 +1,114 @@
-// What is known of the selected column or table.
-const MOST_LISTED = 40;
+// The side panel: what is known of the selected place or routine, or a list.
+const panel = byId("panel");
 
-function describe(view) {
-  const panel = byId("panel"), place = view.selected;
-  panel.hidden = !place;
-  if (!place) return;
-  const { table } = place, column = columnOf(place);
-  const facts = [column ? column.type : table.kind.replace("_", " "), table.owner && `owned by ${table.owner}`, table.system];
-  const into = edgesAt(place, UP), out = edgesAt(place, DOWN);
-  const isDirect = edge => !edge.indirect, isIndirect = edge => edge.indirect;
-  const decidesRows = edge => edge.indirect && edge.to.column === WHOLE;
-  const onPath = [...view.path.tables].flatMap(other => other.gaps.map(gap => ({ ...gap, table: other })));
+function describe() {
+  const { place, routine, list } = view;
+  panel.hidden = !(place || routine || list);
+  if (panel.hidden) return;
+  const name = place ? (place.column ? ownName(place) : place.table.short) : (routine ?? list).name;
   panel.replaceChildren(element(
     "div", {},
-    element("button", { id: "close", "aria-label": "Close", onclick: () => select(null) }, "×"),
-    element("h2", {}, column ? column.name : table.short),
-    element("p", { class: "muted" }, table.name),
-    element("p", { class: "muted" }, facts.filter(Boolean).join(" · ")),
-    (column?.tags ?? []).map(tag => pill(tag, personalTags.has(tag) ? "personal" : "")),
-    section("Comes from", edgeItems(into.filter(edge => !decidesRows(edge)), UP, column), "No known source."),
-    section("Feeds", edgeItems(out.filter(isDirect), DOWN, column), "No known copy."),
-    section("Gaps on these paths", onPath.map(gapItem)),
-    section("Decides", edgeItems(out.filter(isIndirect), DOWN, column)),
-    section("Its rows are decided by", edgeItems(into.filter(decidesRows), UP, column)),
-    section("Gaps that could be anywhere", otherGaps.map(gapItem)),
-  ));
-  panel.scrollTop = 0;
-}
-
-function section(heading, items, ifEmpty) {
-  if (!items.length) return ifEmpty && [element("h3", {}, heading), element("p", { class: "muted" }, ifEmpty)];
-  const rest = items.length > MOST_LISTED && element("li", { class: "muted" }, `and ${items.length - MOST_LISTED} more`);
-  return [element("h3", {}, heading), element("ul", {}, items.slice(0, MOST_LISTED), rest)];
-}
-
-const linkTo = place =>
-  element("button", { title: nameOf(place), onclick: () => select(place, true) }, nameOf(place, place.table.short));
-
-function edgeItems(edges, way, isColumn) {
-  if (!isColumn) {
-    return [...new Set(edges.map(edge => edge[way.far].table))].map(table => element(
-      "li", {}, linkTo({ table, column: WHOLE }), element("small", {}, [table.schema, table.owner].filter(Boolean).join(" · ")),
-    ));
-  }
-  return edges.map((edge, index) => element(
-    "li", {},
-    linkTo(edge[way.far]),
-    element("small", {}, [edge.transform?.replace("_", " "), edge.evidence, edge.stale && "stale"].filter(Boolean).join(" · ")),
-    edge.expression && edge.expression !== edges[index + 1]?.expression && element("code", {}, edge.expression),
+    element(
+      "div", { class: "top" }, element("h2", {}, name),
+      element("button", { id: "share", onclick: copyLink }, "Copy link"),
+      element("button", { id: "close", "aria-label": "Close", onclick: clear }, "×"),
+    ),
+    place ? aboutPlace(place) : routine ? aboutRoutine(routine) : aboutList(list),
   ));
 }
 
-const gapItem = gap => element(
-  "li", {},
-  gap.table && linkTo({ table: gap.table, column: gap.table.columns.findIndex(column => column.name === gap.column) }),
-  pill(gap.reason.replaceAll("_", " "), "gap"), gap.detail, gap.remedy && element("p", { class: "muted" }, gap.remedy),
-);
+async function copyLink({ target }) {
+  const isCopied = await navigator.clipboard?.writeText(location.href).then(() => true, () => false);
+  target.textContent = isCopied ? "Copied" : "Copy the address bar";
+}
+
+function aboutList(list) {
+  const isChanges = list.things === view.changes;
+  return [isChanges && periodPicker(), section(isChanges ? "Newest first" : "All", list.things, list.itemOf, isChanges ? "No change is known in this period." : "None.", LISTED_ALONE)];
+}
+
+function aboutRoutine(routine) {
+  return [
+    muted(dotted(words(routine.kind), routine.system, routineRun(routine))),
+    !routine.is_readable && element("p", { class: "warning" }, "Its body could not be read, so it may read and write more."),
+    section("Writes", placesAt(routine.writes), placeItem, "No write is known."),
+    section("Reads", placesAt(routine.reads), placeItem, "No read is known."),
+    section("Changes", changesBetween(-Infinity, Infinity).filter(change => routineOf(change) === routine), changeItem),
+  ];
+}
+
+function facts(place) {
+  const { table, about } = place, { run, url } = table.about;
+  const usage = (place.column ?? place).about.usage ?? {}, isLogged = table.system in data.readsFrom && !["location", "stage"].includes(table.about.kind);
+  const owner = about.owner ?? place.column?.about.owner ?? table.about.owner, held = personalAt(place);
+  const used = dotted(
+    usage.reads ? `${counted(usage.reads, "read")} by ${counted(usage.readers ?? 0, "user")}` : "no logged read",
+    usage.writes && counted(usage.writes, "write"),
+    usage.cost ? `cost ${usage.cost.toFixed(2)} ${data.currency ?? ""}` : usage.credits && `${usage.credits.toFixed(2)} credits`,
+  );
+  const fact = (name, ...text) => [element("dt", {}, name), element("dd", {}, text)];
+  return [
+    muted(place.column ? linkTo(table.whole, table.name) : table.name),
+    muted(dotted(about.data_type ?? words(about.kind), usage.row_count && counted(usage.row_count, "row"), owner && `owned by ${owner}`, table.system)),
+    about.description && element("p", { class: "description" }, about.description),
+    element("p", {}, isDropped(place) && pill("dropped", "failed"), (about.tags ?? []).map(tag => pill(tag)), personalPill(held)),
+    /^https?:\/\//i.test(url) && element("p", {}, element("a", { href: url, target: "_blank", rel: "noreferrer" }, url)),
+    element(
+      "dl", {},
+      held.length && fact("Privacy", about.personal ? personalText(about.personal) : held.map(other => linkTo(other, ownName(other))).flatMap((link, at) => [at && ", ", link])),
+      run && fact("Last run", pill(run.state, run.state), " ", runText(run)),
+      isLogged && fact(place.field ? "Column, 30 days" : "30 days", used),
+    ),
+  ];
+}
+
+function stepsFrom(path) {
+  const steps = [];
+  stepFrom(path.start, 0, { ...path, withIndirect: true }, (far, marks, edge) => steps.push({ far, marks, edge }));
+  return steps;
+}
+
+function aboutPlace(place) {
+  const [up, down] = view.paths, gaps = distinctGaps(view.paths.flatMap(gapsOn));
+  const reached = [...down.reached.keys()], dashboards = reached.filter(isDashboard), affected = reached.filter(table => !isDashboard(table));
+  const [into, out] = place.column ? view.paths.map(stepsFrom) : [[], []];
+  const decidesRows = step => step.edge.logic.indirect && !step.edge.to.column, isIndirect = step => step.edge.logic.indirect;
+  const isAffected = read => [place, ...(down.reached.get(read.table)?.places ?? [])].some(other => other.table === read.table && (!other.column || other.column === read.column));
+  const isUpstream = changed => [place, ...(up.reached.get(changed.table)?.places ?? [])].some(other => holds(other, changed) || holds(changed, other));
+  const changes = view.changes?.filter(change => change.place && isUpstream(change.place));
+  const nothing = gaps.some(gap => gap.affects !== "reads") || data.onlyAround ? "Nothing is known to be built from it, but a gap may hide something."
+    : out.length ? "No value flows from it." : "Nothing is built from it.";
+  const total = (heading, number, noun) => element(
+    "button", { class: classes({ warning: noun === "gap" && number }), disabled: number ? null : "", onclick: () => showSection(heading) },
+    element("strong", {}, digits(number)), noun === "gap" ? `gap${number === 1 ? "" : "s"}` : noun,
+  );
+  return [
+    facts(place),
+    element(
+      "div", { class: "totals" }, total("Upstream tables", up.reached.size, "upstream"), total("Downstream tables", affected.length, "downstream"),
+      LISTS.dashboards.things.length && total("Dashboards", dashboards.length, dashboards.length === 1 ? "dashboard" : "dashboards"), total("Gaps", gaps.length, "gap"),
+    ),
+    changes && [section("Changes here and upstream", changes, changeItem, "No change is known in this period."), periodPicker()],
+    section("Comes from", into.filter(step => !decidesRows(step)), stepItem, up.origins[0] === place && STATES[stateOf(place)]),
+    section("Feeds", out.filter(step => !isIndirect(step)), stepItem, !reached.length && nothing),
+    section("Decides", out.filter(isIndirect), stepItem),
+    section("Gaps", gaps, gapItem),
+    section("Dashboards", dashboards, table => reachedItem(down, table)),
+    section("Downstream tables", affected, table => reachedItem(down, table)),
+    section("Upstream tables", [...up.reached.keys()], table => reachedItem(up, table)),
+    section("Origins", up.origins.filter(origin => origin !== place), origin => item(fullName(origin), linkTo(origin), small(STATES[stateOf(origin)]))),
+    section("Its rows are decided by", into.filter(decidesRows), stepItem),
+    section(place.column ? "Fields" : "Columns", place.column ? fieldsOf(place.column).filter(field => field !== place) : columnsOf(place.table), part =>
+      item(fullName(part), linkTo(part, ownName(part)), personalPill(personalAt(part)), isDropped(part) && pill("dropped", "failed"), small(part.about.data_type, part.about.description))),
+    section("Written by", routines.filter(routine => routine.writes.some(([system, name]) => system === place.table.system && name === place.table.name)), routineItem),
+    section("Routines that use it", routines.filter(routine => (routine.places ??= placesAt(routine.reads)).some(isAffected)), routineItem),
+    !changes && section("History", changesBetween(-Infinity, Infinity).filter(change => change.place && (holds(place, change.place) || holds(change.place, place))), changeItem),
+  ];
+}
+
+function showSection(heading) {
+  const found = panel.querySelector(`[data-section="${heading}"]`);
+  found.querySelector(".all:not([hidden])")?.click();
+  found.querySelector("a")?.focus();
+  found.scrollIntoView();
+}

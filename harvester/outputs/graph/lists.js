@@ -1,0 +1,56 @@
+// The ways in from the header. Each list has things, the place to draw for each, and an item for each.
+const DAY = 86400000, LISTED_ALONE = 50;
+const isTroubled = table => ["late", "failed"].includes(table.about.run?.state);
+const LISTS = {
+  runs: {
+    name: "Late or failed", tone: "failed", placeOf: table => table.whole,
+    things: tables.filter(table => isTroubled(table) && !isDropped(table.whole)).sort((a, b) => a.about.run.state.localeCompare(b.about.run.state)),
+    itemOf: table => tableItem(table, pill(table.about.run.state, table.about.run.state), element("p", {}, runText(table.about.run))),
+  },
+  personal: {
+    name: "Personal data", tone: "personal", placeOf: place => place, things: personal,
+    itemOf: place => item(fullName(place), linkTo(place), small(personalText(place.about.personal))),
+  },
+  gaps: {
+    name: "Gaps", tone: "gap", things: distinctGaps(data.gaps), itemOf: gapItem,
+    placeOf: gap => placeAt(gap.system, gap.table_name, gap.column_name),
+  },
+  dashboards: { name: "Dashboards", things: tables.filter(isDashboard), placeOf: table => table.whole, itemOf: table => tableItem(table) },
+  routines: { name: "Routines", things: routines, placeOf: routine => placesAt(routine.writes)[0], itemOf: routineItem },
+};
+const daysBeforeEnd = days => new Date(Date.parse(data.logEnd) - days * DAY).toISOString().slice(0, 10);
+
+// The list that an address with no place or routine asks for.
+function listFor({ list, system, schema, table, routine }) {
+  if (table || routine) return null;
+  if (Object.hasOwn(LISTS, list)) return LISTS[list];
+  if (system || schema) {
+    const things = present.filter(table => (!system || table.system === system) && (!schema || schemaOf(table) === schema));
+    return { name: schema ?? system, things, placeOf: table => table.whole, itemOf: table => tableItem(table) };
+  }
+  return view.changes && { name: "Changes", things: view.changes, placeOf: change => change.place, itemOf: changeItem };
+}
+
+function drawListButtons() {
+  const button = (name, isOn, change, ...children) =>
+    element("button", { "data-key": name, "aria-pressed": isOn, onclick: () => go(change) }, name, children);
+  const isOn = Boolean(view.changes), aWeek = { since: daysBeforeEnd(7), list: null, ...(view.level === "systems" && { level: null }) };
+  byId("lists").replaceChildren(
+    ...Object.entries(LISTS).filter(([, list]) => list.things.length).map(([key, list]) =>
+      button(list.name, view.list === list, { ...NO_SUBJECT, level: null, list: view.list === list ? null : key }, pill(digits(list.things.length), list.tone))),
+    ...(tables.length ? [button("Changes", isOn, isOn ? { since: null, until: null } : aWeek)] : []),
+  );
+}
+
+function periodPicker() {
+  const day = (key, label, time) => element("label", {}, label, element("input", {
+    type: "date", "data-key": key, value: isFinite(view[key]) ? new Date(view[key]).toISOString().slice(0, 10) : null,
+    // A year that is half typed is no choice yet.
+    onchange: ({ target }) => (target.value >= "1970" || (key === "until" && !target.value)) && go({ [key]: target.value && target.value + time }),
+  }));
+  const isCut = view.since < Date.parse(data.changesFrom);
+  return [
+    element("div", { class: "period" }, day("since", "From", ""), day("until", "to", "T23:59:59Z")),
+    isCut && element("p", { class: "warning" }, `This page holds the changes since ${minute(data.changesFrom)}. For earlier ones, run harvester diff.`),
+  ];
+}
