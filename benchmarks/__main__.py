@@ -17,7 +17,7 @@ from statistics import median
 
 import sqlglot
 
-from benchmarks import gate, logs, looker, routines, walks
+from benchmarks import gate, graph, logs, looker, routines, walks
 from benchmarks.processes import HARVESTER, Cost, harvest, measure
 from harvester import Lake
 from harvester.config import Config
@@ -35,6 +35,7 @@ _PARTS = (
     "routines",
     "gate",
     "dashboards",
+    "graph",
     "help",
     "against",
 )
@@ -218,6 +219,16 @@ class Bench:
             cpu = median(ours.cpu / theirs.cpu for ours, theirs in turns)
             memory = median(ours.megabytes / theirs.megabytes for ours, theirs in turns)
             yield f"{work}, against the other", f"{cpu:.2f} times its CPU, {memory:.2f} times its memory"
+
+    def graph(self) -> Iterator[Row]:
+        """Both write their page from one lake, which the other harvests since it may be the older."""
+        if not self.options.against:
+            return
+        folder = logs.generated(self.work, 100_000, 5_000)
+        if not (folder / "lake").exists():
+            harvest(folder, command=self.options.against)
+        for work, measured in graph.compare(folder, HARVESTER, self.options.against):
+            yield f"The graph of 5,000 tables, against the other's: {work}", measured
 
     def help(self) -> Iterator[Row]:
         command = [sys.executable, "-X", "importtime", HARVESTER, "--help"]

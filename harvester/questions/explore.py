@@ -114,7 +114,11 @@ def explore(reader: Reader, focus: Place | None) -> Exploration:
     for place in named:
         if around is None or Place(*place.table) in places:
             _add(places, place)
-    _mark_personal(reader, places, only_known=around is not None)
+    columns = known_columns(reader)
+    for column in columns:
+        if column not in places and Place(*column.table) in places:
+            places[column] = About()
+    _mark_personal(reader, places, columns, only_known=around is not None)
     _mark_states(reader, places, graph.edges)
     _describe(reader, places)
     for table, run in _last_runs(reader):
@@ -150,9 +154,11 @@ def _add(places: dict[Place, About], place: Place) -> About:
     return places.setdefault(place, About())
 
 
-def _mark_personal(reader: Reader, places: dict[Place, About], only_known: bool) -> None:
+def _mark_personal(
+    reader: Reader, places: dict[Place, About], columns: list[Place], only_known: bool
+) -> None:
     """As `audit --tag pii` finds it."""
-    tagged = tagged_places(reader, known_columns(reader))
+    tagged = tagged_places(reader, columns)
     starts = [place for place, names in tagged.items() if any(map(is_personal, names))]
     marks = {}
     for copy in audit(reader, starts, personal=True).copies if starts else ():

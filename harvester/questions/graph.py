@@ -135,7 +135,9 @@ def _connected(reader: Reader, place: Place) -> set[TableKey]:
 
 def _edges(reader: Reader, tables: Collection[TableKey] | None, fields: bool) -> list[GraphEdge]:
     systems, names = map(list, zip(*tables, strict=True)) if tables else (None, None)
-    rows = _rows(reader, "field_edges" if fields else "edges", systems=systems, tables=names, most=MOST_EDGES + 1)
+    rows = _rows(
+        reader, "field_edges" if fields else "edges", systems=systems, tables=names, most=MOST_EDGES + 1
+    )
     if len(rows) > MOST_EDGES:
         raise TooLargeError(
             f"The graph has over {MOST_EDGES:,} edges.",

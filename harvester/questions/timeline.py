@@ -46,12 +46,12 @@ def timeline(reader: Reader, since: datetime) -> list[Happening]:
     for edge in lifetimes_into(reader, [Place(*table) for table in edited], since) if edited else ():
         if edge.target.table in edited:
             by_column[edge.target.column, None if edge.kind == "direct" else edge.transform].append(edge)
-    # That a table went says that its edges did.
-    gone = {(one.place.table, one.at) for one in found if one.change in ("table_dropped", "table_renamed")}
+    # That a table or a column went says that its edges did.
+    gone = {(one.place, one.at) for one in found if one.change.endswith("dropped")}
     for (column, role), edges in by_column.items():
         moments = {at for edge in edges for at in (edge.valid_from, edge.valid_to) if at}
         for at in moments:
-            if at > edited[column.table] and (column.table, at) not in gone:
+            if at > edited[column.table] and gone.isdisjoint({(column, at), (Place(*column.table), at)}):
                 found += _edits(edges, at, role)
     ids = sorted({one.query_id for one in found if one.query_id})
     users = dict(_rows(reader, "users", ids=ids)) if ids else {}

@@ -160,9 +160,16 @@ def walk_downstream(
 
 
 def walk_upstream(
-    reader: Reader, starts: Iterable[Place], *, indirect: bool = False, depth: int | None = None
+    reader: Reader,
+    starts: Iterable[Place],
+    *,
+    indirect: bool = False,
+    depth: int | None = None,
+    edges: CurrentEdges | None = None,
 ) -> Walk:
-    return _Walker(CurrentEdges(reader), tuple(starts), downstream=False, indirect=indirect).run(depth)
+    return _Walker(edges or CurrentEdges(reader), tuple(starts), downstream=False, indirect=indirect).run(
+        depth
+    )
 
 
 def choosers_among(edges: Sequence[EdgeKey]) -> set[EdgeKey]:

@@ -178,7 +178,7 @@ def test_the_graph_of_a_field_has_its_own_edges(lake):
     assert [(edge["source"], edge["target"]) for edge in edges] == [
         ("db.public.landed.raw.profile.email", "db.public.inbox.who.email")
     ]
-    assert '"who.email"' in lake.explore("landed.raw:profile.email")
+    assert "column=raw&field=profile.email" in lake.explore("landed.raw:profile.email")
 
 
 def test_the_report_finds_untagged_copies_by_field(house):

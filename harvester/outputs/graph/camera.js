@@ -39,7 +39,8 @@ function frame(anchor) {
   const offset = (low, high, space, wanted) => {
     const half = (space / 2 - MARGIN) / scale;
     const centre = high - low <= 2 * half + 1 || !anchor ? (low + high) / 2 : Math.min(high - half, Math.max(low + half, wanted));
-    return space / 2 - centre * scale;
+    // An edge of the graph that is nearly in sight is brought in.
+    return space / 2 - (centre > low + half && centre < low + 1.3 * half ? low + half : centre) * scale;
   };
   moveCamera({
     scale,

@@ -109,13 +109,13 @@ function tableBox(table) {
     isReached && markPills(marks),
     run && run.state !== "fine" && pill(run.state, run.state),
     isDropped(table.whole) && pill("dropped", "failed"),
-    view.changed.has(table) && pill("changed", "changed"),
+    view.changed.get(table)?.some(change => !rows.has(change.place)) && pill("changed", "changed"),
     personalPill((personalIn.get(table) ?? []).filter(place => !rows.has(place))),
     gapsIn.has(table) && pill("gap", "gap"),
   ].flat().filter(Boolean);
   return {
     id: table.id, name: table.name, table, rows,
-    classes: classes({ faint: view.place && !isReached && table !== view.place.table, selected: table.whole === view.place, dashboard: isDashboard(table) }),
+    classes: classes({ faint: view.wanted && !isReached && !view.listed.has(table) && table !== view.place?.table, selected: table.whole === view.place, dashboard: isDashboard(table) }),
     head: [
       title(table.short, above, table.id, () => go(subject(table.whole))),
       columns.length && element("button", { ...toggle, onclick: () => openTable(table, opened ? 0 : USUAL_ROWS) }, opened ? "▴" : "▾"),

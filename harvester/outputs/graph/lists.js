@@ -3,7 +3,7 @@ const DAY = 86400000, LISTED_ALONE = 50;
 const isTroubled = table => ["late", "failed"].includes(table.about.run?.state);
 const LISTS = {
   runs: {
-    name: "Late or failed", tone: "failed", placeOf: table => table.whole,
+    name: "Late or failed", tone: "failed", withNeighbours: true, placeOf: table => table.whole,
     things: tables.filter(table => isTroubled(table) && !isDropped(table.whole)).sort((a, b) => a.about.run.state.localeCompare(b.about.run.state)),
     itemOf: table => tableItem(table, pill(table.about.run.state, table.about.run.state), element("p", {}, runText(table.about.run))),
   },
@@ -15,7 +15,7 @@ const LISTS = {
     name: "Gaps", tone: "gap", things: distinctGaps(data.gaps), itemOf: gapItem,
     placeOf: gap => placeAt(gap.system, gap.table_name, gap.column_name),
   },
-  dashboards: { name: "Dashboards", things: tables.filter(isDashboard), placeOf: table => table.whole, itemOf: table => tableItem(table) },
+  dashboards: { name: "Dashboards", withNeighbours: true, things: tables.filter(isDashboard), placeOf: table => table.whole, itemOf: table => tableItem(table) },
   routines: { name: "Routines", things: routines, placeOf: routine => placesAt(routine.writes)[0], itemOf: routineItem },
 };
 const daysBeforeEnd = days => new Date(Date.parse(data.logEnd) - days * DAY).toISOString().slice(0, 10);
@@ -28,7 +28,7 @@ function listFor({ list, system, schema, table, routine }) {
     const things = present.filter(table => (!system || table.system === system) && (!schema || schemaOf(table) === schema));
     return { name: schema ?? system, things, placeOf: table => table.whole, itemOf: table => tableItem(table) };
   }
-  return view.changes && { name: "Changes", things: view.changes, placeOf: change => change.place, itemOf: changeItem };
+  return view.changes && { name: "Changes", withNeighbours: true, things: view.changes, placeOf: change => change.place, itemOf: changeItem };
 }
 
 function drawListButtons() {

@@ -34,11 +34,15 @@ function show() {
   view.listed = grouped(listed ?? [], place => place.table);
   view.wanted = place ? onPaths() : routine || view.listed.size ? [...view.listed.keys()] : null;
   view.shown = view.wanted ? new Set(view.wanted.slice(0, MOST_DRAWN)) : browse(last);
+  for (const table of list?.withNeighbours && view.wanted ? [...view.shown] : []) {
+    for (const near of [...table.down, ...table.up]) if (view.shown.size < NEIGHBOURHOOD) view.shown.add(near);
+  }
 
   document.title = dotted(place ? labelOf(place) : (routine ?? list)?.name, "Lineage");
   for (const button of byId("levels").children) button.setAttribute("aria-pressed", button.dataset.level === view.level);
   byId("indirect").value = ["both", "none"].includes(asked.indirect) ? asked.indirect : "";
-  const wasOnCard = byId("cards").contains(document.activeElement);
+  // From a card the focus goes on to the panel, and not back to that card.
+  if (byId("cards").contains(document.activeElement)) document.activeElement.removeAttribute("data-key");
   keepingFocus(() => {
     drawListButtons();
     describe();
@@ -47,7 +51,6 @@ function show() {
     const anchor = boxOf(place?.table ?? view.wanted?.[0] ?? last) ?? (view.shown.size && boxOf(busiest([...view.shown])));
     frame((routine ? boxes.at(-1) : anchor) || boxes[0]);
   }, () => (panel.hidden ? boxOf(last)?.card.querySelector("button") ?? stage : panel));
-  if (wasOnCard && !panel.hidden) panel.focus();
 }
 
 // What had the focus may be drawn anew, or be gone.

@@ -42,7 +42,7 @@ function facts(place) {
   const usage = (place.column ?? place).about.usage ?? {}, isLogged = table.system in data.readsFrom && !["location", "stage"].includes(table.about.kind);
   const owner = about.owner ?? place.column?.about.owner ?? table.about.owner, held = personalAt(place);
   const used = dotted(
-    usage.reads ? `${counted(usage.reads, "read")} by ${counted(usage.readers ?? 0, "user")}` : "no logged read",
+    usage.reads ? `${counted(usage.reads, "read")} by ${counted(usage.readers ?? 0, "user")}` : "no direct read in the log",
     usage.writes && counted(usage.writes, "write"),
     usage.cost ? `cost ${usage.cost.toFixed(2)} ${data.currency ?? ""}` : usage.credits && `${usage.credits.toFixed(2)} credits`,
   );
