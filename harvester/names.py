@@ -129,7 +129,7 @@ def is_temporary(name: str) -> bool:
 
 def is_anonymous(name: str) -> bool:
     """Whether it is in one of BigQuery's hidden datasets, where any session can read it by its full name."""
-    return _ANONYMOUS.search(name) is not None
+    return ("._" in name or name.startswith("_")) and _ANONYMOUS.search(name) is not None
 
 
 def temporary_table(session: str, name: str) -> str:

@@ -44,8 +44,8 @@ def replay_system(
         listed = (key for name in first_listed for key in sought_as(name))
         until = min(facts.reach(microseconds(earliest_change)), checkpoints.first_missed(last, listed))
     log = _store_period(txn, system, until)
-    if stored and log.earlier_end != log.end:  # a tally waits until the log has reached it
-        until = min(until, log.earlier_end + 1)
+    if log.earlier_end != log.end and txn.has_rows("tallies", system.name):
+        until = min(until, log.earlier_end + 1)  # a tally waits until the log has reached it
 
     def attempt() -> tuple[Replay, Results, list[Checkpoint]]:
         replay = Replay(rules(system.dialect), facts.first_catalog(), analyses, system.shards, start)

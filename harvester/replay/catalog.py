@@ -68,6 +68,7 @@ class FirstCatalog:
         self.names = {self.key(name): name for name in names}
         # A catalog typed in lower case for Snowflake means the names as they are folded.
         self._folded = {self.key(rules.fold(name)): name for name in self.names.values()}
+        self.spelling = lru_cache(maxsize=16384)(self._spelling)
 
     @classmethod
     def of(cls, rules: Rules, tables: Mapping[str, TableSchema]) -> "FirstCatalog":
@@ -81,7 +82,7 @@ class FirstCatalog:
     def schemas(self) -> set[str]:
         return {_schema_of(name) for name in self.names.values()}
 
-    def spelling(self, name: str) -> str | None:
+    def _spelling(self, name: str) -> str | None:
         key = self.key(name)
         if (found := self.names.get(key) or self._folded.get(key)) or name.count(".") != 1:
             return found
