@@ -3,6 +3,7 @@
 from pathlib import Path
 
 _FIRST = """create table t0 (id int, total int, label text);
+create table job_log (step text);
 create procedure load0(since int) language sql as 'select 1';
 create procedure note(step text) language plpgsql as $$
 begin insert into job_log (step) values (step); end $$;
