@@ -8,11 +8,11 @@ from harvester.errors import HarvesterError
 from harvester.lake.transaction import Transaction
 from harvester.names import stable_name
 from harvester.records import Label
-from harvester.settings import load_yaml
 from harvester.sql_files import load_sql
 
 _HOMES = (".github", ".gitlab", ".bitbucket", "docs")  # where a repository may keep the file, beside its top
 _DEEPEST_PROJECT = 3
+_PROJECT_NAME = re.compile(r"""^name\s*:\s*["']?(\w+)""", re.MULTILINE)  # dbt takes YAML that ours refuses
 
 
 def code_owners(txn: Transaction, config: Config) -> list[Label]:
@@ -21,15 +21,15 @@ def code_owners(txn: Transaction, config: Config) -> list[Label]:
     from codeowners import CodeOwners
 
     file = config.path(config.codeowners).absolute()
+    top = file.parent.parent if file.parent.name in _HOMES else file.parent
     try:
+        projects = _dbt_projects(top)
         rules = CodeOwners(re.sub(r"[ \t]#.*", "", file.read_text(encoding="utf-8-sig")))
     except (OSError, ValueError, re.error) as error:
         raise HarvesterError(
             f"The owners in {file} are left as they were, since it cannot be read: {error}.",
             "Mend the file, or `codeowners` in the configuration.",
         ) from error
-    top = file.parent.parent if file.parent.name in _HOMES else file.parent
-    projects = _dbt_projects(top)
     query = load_sql(__file__, "code_owners.sql").format(
         labels=txn.scan("labels"), outcomes=txn.scan("outcomes")
     )
@@ -45,6 +45,6 @@ def _dbt_projects(top: Path) -> dict[str, Path]:
     found: dict[str, Path] = {}
     for depth in range(_DEEPEST_PROJECT + 1):
         for file in sorted(top.glob(f"{'*/' * depth}dbt_project.yml")):
-            if isinstance(project := load_yaml(file), dict):
-                found.setdefault(str(project.get("name")), file.parent.relative_to(top))
+            if name := _PROJECT_NAME.search(file.read_text(encoding="utf-8-sig", errors="replace")):
+                found.setdefault(name[1], file.parent.relative_to(top))
     return found

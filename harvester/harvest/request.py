@@ -37,6 +37,8 @@ class HarvestRequest:
     def __post_init__(self) -> None:
         if self.since and self.until and self.since >= self.until:
             raise HarvesterError("--since is not before --until.", "Swap them, or widen the period.")
+        if self.workers is not None and self.workers < 1:
+            raise HarvesterError(f"{self.workers} workers can do nothing.", "Give 1 or more.")
         for key in ("encoding", "date_order", "timezone"):
             if getattr(self, key) and not (self.paths or self.catalogs):
                 raise HarvesterError(

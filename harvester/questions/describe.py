@@ -8,6 +8,7 @@ from functools import partial
 from harvester.errors import HarvesterError
 from harvester.lake.reader import Reader
 from harvester.names import plain
+from harvester.questions.environments import development_copies
 from harvester.questions.gaps import Gap, gaps_downstream, gaps_in_reads, gaps_upstream
 from harvester.questions.names import ambiguous, closest, current_columns, find, find_system
 from harvester.questions.places import (
@@ -179,10 +180,11 @@ def _query_page(reader: Reader, query: Place) -> QueryPage:
     readings = _rows(reader, "readings", **which)
     reads = sorted({Place("", table, column).name for table, column, reason, _ in readings if not reason})
     gaps = [Gap(*row) for row in _rows(reader, "query_gaps", **which)]
+    in_writes = {gap.reason for gap in gaps}
     gaps += (
         Gap(query.system, table, column, reason, detail, query.table_name, "reads")
         for table, column, reason, detail in readings
-        if reason and all(gap.reason != reason for gap in tuple(gaps) if gap.affects == "lineage")
+        if reason and reason not in in_writes
     )
     return QueryPage(*facts, tuple(writes or ()), tuple(reads), tuple(gap.with_remedy() for gap in gaps))  # type: ignore[call-arg]
 
@@ -197,7 +199,10 @@ def _routine_page(reader: Reader, routine: Place) -> RoutinePage:
 def _table_page(reader: Reader, place: Place) -> TablePage:
     columns = [place.column] if place.column_name else current_columns(reader, [place])
     which = {"system": place.system, "table_name": place.table_name}
-    [(kind, title, url, node_owner, *facts)] = _rows(reader, "table", column=place.column_name, **which)
+    [(kind, title, url, node_owner, *facts, has_named_writer)] = _rows(
+        reader, "table", column=place.column_name, **which
+    )
+    copies = development_copies(reader) if has_named_writer else {}  # they take a pass over the whole log
     owners, tagged = owners_of(reader, {place, *columns}), tags(reader, {place, *columns})
     descriptions, usage = Descriptions(reader, place), Usage(reader, [place])
     counts, readers = usage.counts(), usage.readers(place)
@@ -229,6 +234,7 @@ def _table_page(reader: Reader, place: Place) -> TablePage:
         title,
         url,
         *facts,
+        copy_of=copies.get(place.table),
         description=descriptions.of(place),
         owner=owners.get(place, node_owner),
         tags=tuple(tagged.get(place, ())),

@@ -17,7 +17,7 @@ SELECT
         SELECT min(changed_at) FROM internal.removals
         WHERE system = $system AND table_name = $table_name AND (column_name IS NULL OR column_name = $column)
     ),
-    (SELECT copy_of FROM internal.development_copies WHERE system = $system AND table_name = $table_name)
+    EXISTS (FROM store.outcomes WHERE writer IS NOT NULL AND list_contains(targets, $table_name))
 FROM known;
 
 -- name: columns

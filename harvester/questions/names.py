@@ -231,12 +231,18 @@ def known_columns(reader: Reader) -> list[Place]:
 
 
 def current_tables(reader: Reader, system: str | None) -> list[Place]:
-    return [match.place for match in _all_tables(reader, system) if match.current]
+    return _made_by_then(reader, [match.place for match in _all_tables(reader, system) if match.current])
 
 
 def current_columns(reader: Reader, tables: Iterable[Place]) -> list[Place]:
     keys = {place.table for place in tables}
-    return [place for place, current in _columns_of(reader, keys) if current and place.table in keys]
+    columns = [place for place, current in _columns_of(reader, keys) if current and place.table in keys]
+    return _made_by_then(reader, columns)
+
+
+def _made_by_then(reader: Reader, places: list[Place]) -> list[Place]:
+    later = {Place(*row) for row in _rows(reader, "made_later")} if reader.as_of else set()
+    return [place for place in places if place not in later] if later else places
 
 
 def ambiguous(name: str, places: list[Place]) -> HarvesterError:

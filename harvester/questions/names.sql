@@ -63,6 +63,16 @@ SELECT system, table_name, column_name, (system, table_name, column_name) NOT IN
 FROM (SELECT DISTINCT * FROM known WHERE column_name IS NOT NULL AND coalesce(lower(column_name) = $column, true))
 ORDER BY ALL;
 
+-- name: made_later
+-- The tables and columns that first came after as_of().
+SELECT system, table_name, NULL FROM store.lives ANTI JOIN internal.catalog_tables USING (system, table_name)
+GROUP BY system, table_name HAVING min(valid_from) > as_of()
+UNION ALL
+SELECT system, table_name, if(change = 'column_renamed', after, column_name) AS name FROM store.changes
+WHERE change IN ('column_added', 'column_renamed', 'column_dropped')
+GROUP BY system, table_name, name
+HAVING min(changed_at) > as_of() AND arg_min(change, changed_at) <> 'column_dropped';
+
 -- name: fields
 -- What is known of the fields in $tables: a column's type, or a field that is written or used.
 WITH chosen AS (

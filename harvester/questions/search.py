@@ -1,5 +1,6 @@
 """Tables, columns, routines and dashboards, by a few words."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 
@@ -7,7 +8,7 @@ from msgspec.structs import replace
 
 from harvester.errors import HarvesterError
 from harvester.lake.reader import Reader
-from harvester.names import last_part, plain
+from harvester.names import is_location, last_part, plain
 from harvester.questions.gaps import Gap
 from harvester.questions.names import closest, current_columns, current_tables, taggable_fields
 from harvester.questions.places import Descriptions, owners_of, tags
@@ -20,7 +21,7 @@ _rows = partial(query_rows, __file__, "search.sql")
 
 
 class SearchResult(Record, frozen=True, gc=False):
-    kind: str  # table, column, field, a routine's kind, or a BI node's
+    kind: str  # table, location, column, field, a routine's kind, or a BI node's
     name: str  # as the other commands take it
     system: str
     table_name: str | None = None  # None for a routine
@@ -58,7 +59,8 @@ def search(reader: Reader, text: str, system: str | None, limit: int) -> Search:
     # Working out every column's labels costs more than all the rest, and most words are in none.
     by_label = _rows(reader, "in_labels", words=words) == [(True,)]
     fields = taggable_fields(reader, places[len(tables) :]) if by_label else []
-    entries = list(_entries(reader, [*places, *(one for one in fields if system in (None, one.system))]))
+    fields = [one for one in fields if system in (None, one.system)]
+    entries = list(_entries(reader, [*places, *fields], [] if by_label else words))
     found = list(_matching([*(_labelled(reader, entries) if by_label else entries), *routines], words))
     counts = Usage(reader, [entry.place for entry in found]).counts() if found else {}
     found = [_counted(entry, counts.get(entry.place.column, ReadCount())) for entry in found]
@@ -69,14 +71,23 @@ def search(reader: Reader, text: str, system: str | None, limit: int) -> Search:
     return Search(tuple(shown), len(found), tuple(place.name for place in nearest), tuple(gaps))
 
 
-def _entries(reader: Reader, places: list[Place]) -> Iterator[SearchResult]:
+def _entries(reader: Reader, places: list[Place], words: list[str]) -> Iterator[SearchResult]:
+    """With `words`, a column that has no description is left out unless its name has one of them."""
+    ends = re.compile("|".join(re.escape(word.rpartition(".")[2]) for word in words), re.IGNORECASE)
     nodes = {Place(*row[:3]): row[3:] for row in _rows(reader, "nodes")}
     tools, descriptions = {place.system for place in nodes}, Descriptions(reader)
     for place, (kind, title, owner) in ((place, nodes[place]) for place in places if place in nodes):
         yield SearchResult(kind, place.name, *place, title, descriptions.of(place), owner)
     for place in (place for place in places if place.system not in tools):
-        kind = "field" if place.field else "column" if place.column_name else "table"
-        yield SearchResult(kind, place.name, *place, None, descriptions.of(place), reads=0)
+        description = descriptions.of(place)
+        if description or place.column_name is None or ends.search(place.column_name):
+            yield SearchResult(_kind(place), place.name, *place, None, description, reads=0)
+
+
+def _kind(place: Place) -> str:
+    if place.column_name is None:
+        return "location" if is_location(place.table_name) else "table"
+    return "field" if place.field else "column"
 
 
 def _labelled(reader: Reader, entries: list[SearchResult]) -> list[SearchResult]:

@@ -35,12 +35,13 @@ class UsualJoin(Record, frozen=True):
 
 
 class Usage:
-    """From here on, the reader's views show only the reads of these tables, and the reads with gaps."""
+    """From here on, the reader is sure to see only the runs that read or wrote these tables, or have gaps."""
 
     def __init__(self, reader: Reader, places: Collection[Place]) -> None:
         self._reader = reader
         self._tables = sorted({place.table_name for place in places})
-        _rows(reader, "choose", tables=self._tables)
+        _rows(reader, "wanted", tables=self._tables)
+        _rows(reader, "runs", tables=self._tables)
         _rows(reader, "narrow")
 
     def counts(self) -> dict[Place, ReadCount]:

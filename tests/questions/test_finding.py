@@ -32,6 +32,7 @@ JOB = (
 @pytest.fixture(scope="module")
 def house(tmp_path_factory):
     house = Warehouse(tmp_path_factory.mktemp("finding"))
+    house.run("create table marts.old_email as select email from raw.customers")
     for _ in range(10):
         house.last_job = house.run(JOB, after=timedelta(days=1), rows_written=5)
     house.failed = house.run(JOB, status="failed")
@@ -39,7 +40,7 @@ def house(tmp_path_factory):
         *["select email from marts.spend where email = 'a@secret.example'"] * 12, user="ana"
     )
     house.run("select total from marts.spend", user="bo")
-    house.run("create table marts.old_email as select email from raw.customers", "drop table marts.old_email")
+    house.run("drop table marts.old_email", "alter table raw.customers add column tier text")
     house.murky = house.run("create table marts.murky as select * from outside.feed")
     house.run(
         "create procedure marts.purge_orders() returns int language sql as"
@@ -91,6 +92,12 @@ def test_search_counts_as_the_views_do_and_says_what_it_leaves_out(house, lake):
     assert house.cli("search", " ", expect=2).stderr.startswith("Error: Give some words")
 
 
+def test_search_goes_by_what_existed_at_a_time(lake):
+    words = ("old_email", "murky", "tier")
+    assert [lake.search(word, as_of="2026-03-05").total for word in words] == [1, 0, 0]
+    assert lake.search("tier").total == 1
+
+
 def test_an_unknown_name_lists_the_nearest(house):
     assert "DB.RAW.CUSTOMERS.EMAIL" in house.cli("search", "emial").stdout
     assert "DB.MARTS.SPEND" in house.cli("describe", "spned", expect=2).stderr
@@ -133,6 +140,7 @@ def test_joins_are_given_from_either_side_and_a_column_has_only_its_own(lake):
 def test_a_page_says_what_is_not_known_and_what_is_gone(house, lake):
     assert [gap.query_id for gap in lake.describe("murky").gaps if gap.affects == "lineage"] == [house.murky]
     assert [gap.table_name for gap in lake.describe(house.murky).gaps] == ["DB.MARTS.MURKY"]
+    assert lake.describe("old_email").removed_at and not lake.describe("spend").removed_at
     assert lake.describe("spend", as_of="2026-03-05 12:00").writers[0].runs == 3
     with pytest.raises(HarvesterError):
         lake.describe(house.read, as_of="2026-03-05")

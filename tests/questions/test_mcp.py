@@ -40,7 +40,7 @@ def test_the_command_serves_every_tool_as_python_answers_and_changes_nothing(sho
     calls = {
         "search": {"words": "email"},
         "describe": {"name": "marts.revenue"},
-        "upstream": {"name": "revenue.total"},
+        "upstream": {"name": "marts.mystery"},
         "impact": {"name": "raw.rates"},
         "why": {"name": "revenue.total"},
         "diff": {"start": "2026-03-02 08:04"},
@@ -58,10 +58,10 @@ def test_the_command_serves_every_tool_as_python_answers_and_changes_nothing(sho
     for (name, arguments), result in zip(calls.items(), results, strict=True):
         expected = getattr(lake, name)(**arguments).to_dict() | {"cut": []}
         assert json.loads(result.content[0].text) == result.structured_content == expected, name
-    assert results[3].structured_content["gaps"] and not results[-1].structured_content["passed"]
+    assert results[2].structured_content["gaps"] and not results[-1].structured_content["passed"]
     assert rows.structured_content["rows"] == [{"n": len(lake.sql("from table_edges"))}]
     assert rows.structured_content["gaps"]
-    assert unused.is_error and "30 days" in unused.content[0].text  # the log is shorter
+    assert unused.is_error and "covers only 1 day" in unused.content[0].text
     assert files(shop.folder) == before
 
 

@@ -168,7 +168,9 @@ def _table_page(table: TablePage) -> _Page:
         "Rows": table.row_count,
         "Size": size(table.size_bytes),
         "Written": table.rhythm and _rhythm(table.rhythm),
-        "Reads": f"{table.reads:,} in the log's last 30 days" if table.title is None else None,
+        "Reads": None
+        if table.title
+        else f"{table.reads:,} in the log's last 30 days, apart from those of views",
         "Routines": table.routines,
     }
     columns = [
