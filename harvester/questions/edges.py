@@ -1,8 +1,10 @@
 """Edges as records, and reading those at one level of a walk."""
 
-from collections.abc import Collection
+from collections import deque
+from collections.abc import Callable, Collection
 from datetime import datetime
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from msgspec.structs import force_setattr
 
@@ -88,22 +90,77 @@ class EdgeLifetime(Edge, frozen=True):
         return self.valid_from <= time and (self.valid_to is None or time < self.valid_to)
 
 
+_Edge = TypeVar("_Edge", bound=EdgeKey)
+_AHEAD_FOR_A_LEVEL = 4  # tables, whose edges cost less to read than one more query would
+_LEAST_AHEAD = 32
+_LINKS_FOR_A_LEVEL = 5_000  # likewise
+
+
+class Levels(Generic[_Edge]):
+    """Gives the edges at each level of one walk, just as `read` would, but reads ahead in a long and narrow one.
+
+    Each level that it has served pays for a little of that, so a short or a wide walk loses next to nothing.
+    """
+
+    def __init__(
+        self, reader: Reader, read: Callable[[Collection[Place]], list[_Edge]], downstream: bool
+    ) -> None:
+        self._reader, self._read, self._downstream = reader, read, downstream
+        links = sum(file.rows for file in reader.manifest.files if file.table == "links")
+        self._earned = -(links // _LINKS_FOR_A_LEVEL) * _AHEAD_FOR_A_LEVEL
+        self.ahead: list[_Edge] = []
+        self._held: dict[str, dict[str | None, list[int]]] = {}  # places in `ahead`, by table and column
+
+    def at(self, places: Collection[Place]) -> list[_Edge]:
+        self._earned += _AHEAD_FOR_A_LEVEL
+        tables = {place.table_name for place in places}
+        if not tables <= self._held.keys():
+            if self._earned < max(_LEAST_AHEAD, _AHEAD_FOR_A_LEVEL * len(tables)):
+                return self._read(places)
+            self._read_ahead(tables)
+        found: set[int] = set()
+        for _, table, column, _ in places:
+            held = self._held[table]
+            found.update(*(held.values() if column is None else (held.get(column, ()), held.get(None, ()))))
+        return [self.ahead[place] for place in sorted(found)]
+
+    def _read_ahead(self, tables: set[str]) -> None:
+        self._held, waiting = {table: {} for table in tables}, deque(sorted(tables))
+        while waiting:
+            for table in self._neighbours.get(waiting.popleft(), ()):
+                if table not in self._held and len(self._held) < self._earned:
+                    self._held[table] = {}
+                    waiting.append(table)
+        self._earned -= len(self._held)
+        self.ahead = self._read([Place("", table, None) for table in self._held])
+        for place, edge in enumerate(self.ahead):
+            near = edge.source if self._downstream else edge.target
+            self._held[near.table_name].setdefault(near.column_name, []).append(place)
+
+    @cached_property
+    def _neighbours(self) -> dict[str, list[str]]:
+        near, far = ("source", "target") if self._downstream else ("target", "source")
+        return dict(self._reader.db.execute(_sql("neighbours").format(near=near, far=far)).fetchall())
+
+
 class CurrentEdges:
     """Serves one walk. Its levels get bare keys; when each edge last ran is looked up once, at the end."""
 
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
         reader.db.execute(_sql("start").format(edges=reader.scan("edges", ())))
+        self._into = Levels(reader, lambda places: self._keys(_into(reader, places)), downstream=False)
+        self._out_of = Levels(reader, lambda places: self._keys(_out_of(reader, places)), downstream=True)
 
     def into(self, places: Collection[Place]) -> list[EdgeKey]:
         """Those that may end at some places; `walk.Frontier` says which do."""
-        return self._keys(_into(self._reader, places))
+        return self._into.at(places)
 
     def out_of(self, places: Collection[Place]) -> list[EdgeKey]:
-        return self._keys(_out_of(self._reader, places))
+        return self._out_of.at(places)
 
     def in_full(self) -> list[Edge]:
-        """The edges of all the keys that were given."""
+        """The edges of all the keys that were given, and after many levels of some more."""
         rows = self._reader.db.execute(_sql("edges").format(fields=_fields(Edge))).fetchall()
         return [Edge(*row) for row in rows]
 

@@ -20,6 +20,9 @@ WHERE kind IN ('direct', 'indirect') AND target_table IN $targets AND source_tab
 -- name: targets
 SELECT DISTINCT target_table FROM {links} WHERE source_table IN $tables;
 
+-- name: neighbours
+SELECT {near}_table, list(DISTINCT {far}_table ORDER BY {far}_table) FROM store.links GROUP BY ALL;
+
 -- name: start
 CREATE OR REPLACE TEMP TABLE walked AS WITH chosen AS (FROM {edges}) FROM internal.parts_of('chosen');
 

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from harvester.lake.reader import Reader
 from harvester.questions.constants import ConstantChange, constant_changes
 from harvester.questions.dashboards import bi_systems
-from harvester.questions.edges import EdgeLifetime, lifetimes_into
+from harvester.questions.edges import EdgeLifetime, Levels, lifetimes_into
 from harvester.questions.places import log_periods, views_among
 from harvester.questions.records import Place, TableKey, query_rows
 from harvester.questions.rhythm import HISTORY, DueTime, LoggedWrite, Volume, WriteLog
@@ -195,8 +195,9 @@ def _upstream_lifetimes(reader: Reader, start: Place, since: datetime) -> list[E
     """Every edge that could have been upstream since some time. `paths` finds those that were."""
     found: dict[EdgeLifetime, None] = {}
     seen, level = {start}, {start}
+    levels = Levels(reader, partial(lifetimes_into, reader, since=since), downstream=False)
     while level:
-        edges = lifetimes_into(reader, level, since)
+        edges = levels.at(level)
         found.update(dict.fromkeys(edges))
         level = {edge.source.column for edge in edges} - seen
         seen |= level
