@@ -13,7 +13,7 @@ from harvester.lake.manifest import DataFile, damaged_file
 from harvester.lake.store import Store, digest_of
 
 _whole_in_command: ContextVar[set[Path]] = ContextVar("whole_in_command")
-_DEFINITION = re.compile(r"^CREATE (?:VIEW|MACRO) ([\w.]+)", re.MULTILINE)
+_DEFINITION = re.compile(r"^(CREATE (?:VIEW|MACRO) )([\w.]+)", re.MULTILINE)
 # As in column_edges, "store"."edges", or the 3-edges_0f1e of a file's path.
 _NAME = re.compile(r'(?:(store|internal)[\s"]*\.[\s"]*)?(\d+-\w+|\w+)')
 # Words that name nothing. In any query: a line of comment, and the folders of a file's path.
@@ -52,16 +52,18 @@ class CheckedConnection:
     """A connection that first checks the files which a query names, by itself or through views and macros.
 
     It goes by the query's words, since DuckDB cannot say which files a query needs without opening them.
+    It also defines those views and macros, since all of them would cost a command more than its queries do.
     """
 
     def __init__(
         self, db: duckdb.DuckDBPyConnection, checker: Checker, files: Mapping[DataFile, Path], script: str
     ) -> None:
-        """`script` is what defined the views and macros."""
+        """`script` defines the views and macros, each after those that it uses."""
         self._db, self._checker = db, checker
         self._files = {local.stem.lower(): (file, local) for file, local in files.items()}
         _, *pieces = _DEFINITION.split(script)
-        self._unchecked = dict(zip(pieces[::2], pieces[1::2], strict=True))
+        self._unchecked = dict(zip(pieces[1::3], pieces[2::3], strict=True))
+        self._undefined = {name: "".join(pieces[3 * n : 3 * n + 3]) for n, name in enumerate(self._unchecked)}
 
     def execute(self, query: str, parameters: object = None) -> duckdb.DuckDBPyConnection:
         self.check(query)
@@ -72,17 +74,31 @@ class CheckedConnection:
         return self._db.sql(query, **options)
 
     def check(self, query: str) -> None:
+        self._check(query)
+        self._define([name for name in self._undefined if name not in self._unchecked])
+
+    def define_all(self) -> None:
+        """For what may list the views, or reach one without naming it here."""
+        self._define(list(self._undefined))
+
+    def _define(self, names: list[str]) -> None:
+        if names:
+            self._db.execute("".join(map(self._undefined.pop, names)))
+
+    def _check(self, query: str) -> None:
         for name in _names(query):
             if name in self._files:
                 self._checker.check(*self._files[name])
             elif (definition := self._unchecked.pop(name, None)) is not None:
                 try:
-                    self.check(_PROSE.sub(r"\1 ", definition))
+                    self._check(_PROSE.sub(r"\1 ", definition))
                 except BaseException:
                     self._unchecked[name] = definition
                     raise
 
     def __getattr__(self, name: str) -> Any:
+        if not name.startswith(("fetch", "register", "unregister")):
+            self.define_all()
         return getattr(self._db, name)
 
 

@@ -27,7 +27,7 @@ from harvester.lake.manifest import (
 )
 from harvester.lake.store import Store, open_store
 from harvester.lake.tables import Table, tables, upgrade
-from harvester.lake.views import definitions
+from harvester.lake.views import INTERNAL, definitions
 from harvester.sql_files import in_utc, literal
 
 if TYPE_CHECKING:
@@ -58,9 +58,9 @@ class Reader:
         self.paths = local_files(store, manifest.files)
         self._remade = upgrade(manifest.format_version, self._stored)
         self._engine = Engine(memory_limit)
-        # Binding all the views would cost a command more than its query does.
-        script = self._prelude(labels) + _VIEW_HEAD.sub(r"\1 WITH (DEFER_BINDING) AS", definitions())
-        self._engine.db.execute(f"SET parquet_metadata_cache = true; {script}")
+        views = _VIEW_HEAD.sub(r"\1 WITH (DEFER_BINDING) AS", definitions())
+        script = self._prelude(labels) + views.removeprefix(INTERNAL)
+        self._engine.db.execute(f"SET parquet_metadata_cache = true; CREATE SCHEMA store; {INTERNAL}")
         self._checker = Checker(store)
         self.checked = CheckedConnection(self._engine.db, self._checker, self._local(manifest.files), script)
         self.db = cast("duckdb.DuckDBPyConnection", self.checked)
@@ -110,7 +110,7 @@ class Reader:
         views = (
             f"CREATE VIEW store.{name} WITH (DEFER_BINDING) AS {sql};\n" for name, sql in selects.items()
         )
-        return f"CREATE SCHEMA store; CREATE MACRO as_of() AS {as_of};\n{''.join(views)}"
+        return f"CREATE MACRO as_of() AS {as_of};\n{''.join(views)}"
 
 
 def open_reader(

@@ -83,6 +83,7 @@ def _not_a_select(remedy: str = "") -> HarvesterError:
 
 def _confine(reader: Reader) -> None:
     """A second fence, which also stops `FROM 'file.csv'`. Our own queries are at home within it."""
+    reader.checked.define_all()
     if reader.db.execute("SELECT current_setting('enable_external_access')").fetchall() == [(True,)]:
         folders = sorted({f"{path.parent}/" for path in reader.paths.values()})
         reader.db.execute("SET allowed_directories = ?", [folders + [glob.escape(name) for name in folders]])

@@ -42,6 +42,7 @@ _FILES = (
     "dashboards.sql",
     "usage.sql",
 )
+INTERNAL = "CREATE SCHEMA internal;\n"  # how `definitions` starts
 LAKE_SQL = "lake.sql"
 _SPLICE = "\x01"  # around an expression within the text of a query
 
@@ -57,7 +58,7 @@ def definitions() -> str:
     )
     return "\n".join(
         [
-            "CREATE SCHEMA internal;\n",
+            INTERNAL,
             f"CREATE MACRO internal.is_location(name) AS regexp_matches(name, {literal(LOCATION)});\n",
             f"CREATE VIEW internal.reasons AS FROM (VALUES\n{reasons}\n) AS _(reason, meaning, remedy);\n",
             f"CREATE VIEW internal.doubts AS\n{undeclared_gaps('store.doubts', 'store.edges')}",
