@@ -97,7 +97,7 @@ _LINKS_FOR_A_LEVEL = 5_000  # likewise
 
 
 class Levels(Generic[_Edge]):
-    """Gives the edges at each level of one walk, just as `read` would, but reads ahead in a long and narrow one.
+    """Gives the edges at each level of one walk as `read` would, but reads ahead in a long and narrow one.
 
     Each level that it has served pays for a little of that, so a short or a wide walk loses next to nothing.
     """

@@ -1,6 +1,7 @@
 """The source of `type: files`, which also reads the files named on the command line."""
 
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -18,7 +19,7 @@ from harvester.settings import Texts, read_settings
 from harvester.times import AMBIGUOUS_ZONES, DateOrder, find_zone
 from harvester_connectors.dashboards.source import ProjectSettings, read_projects
 from harvester_connectors.files import scripts, workbooks
-from harvester_connectors.files.decoding import check_encoding
+from harvester_connectors.files.decoding import CHUNK_BYTES, check_encoding
 from harvester_connectors.files.finding import Progress
 from harvester_connectors.files.formats import Reading
 from harvester_connectors.files.input_file import STATUS_REMEDY, InputFile, NoRowError, ReadOptions
@@ -151,7 +152,9 @@ class FilesConnector:
         age = reading.request.now.timestamp() - item.status.st_mtime
         reading.place = progress.place_in(path, item.status) if is_alone else {}
         item.file.growing = self._configured and is_alone and abs(age) < _GROWING_SECONDS
-        batches = _examined(item.format.read(item.file, reading), [item.file])
+        batches = item.format.read(item.file, reading)
+        is_large = item.status.st_size > CHUNK_BYTES
+        batches = _examined(_one_ahead(batches) if is_large else batches, [item.file])
         if item.as_catalog:
             batches = _without_statements(batches, item.file)
         only_statements = yield from _in_period(batches, reading.request)
@@ -164,6 +167,15 @@ class FilesConnector:
             progress.note(
                 path, item.status, reading.place, finished=only_statements and not item.file.held_back
             )
+
+
+def _one_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
+    """Read the next batch while the harvest masks this one. Most of both is done outside Python."""
+    with ThreadPoolExecutor(1, thread_name_prefix="harvester-reader") as reader:
+        coming = reader.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = reader.submit(next, batches, None)
+            yield batch
 
 
 def _is_bounded(request: Pull) -> bool:
