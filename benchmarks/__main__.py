@@ -17,7 +17,7 @@ from statistics import median
 
 import sqlglot
 
-from benchmarks import gate, graph, logs, looker, routines, walks
+from benchmarks import chain, gate, graph, logs, looker, routines, walks
 from benchmarks.processes import HARVESTER, Cost, harvest, measure
 from harvester import Lake
 from harvester.config import Config
@@ -31,6 +31,7 @@ _PARTS = (
     "large",
     "snapshots",
     "walks",
+    "chain",
     "finding",
     "routines",
     "gate",
@@ -219,6 +220,22 @@ class Bench:
             cpu = median(ours.cpu / theirs.cpu for ours, theirs in turns)
             memory = median(ours.megabytes / theirs.megabytes for ours, theirs in turns)
             yield f"{work}, against the other", f"{cpu:.2f} times its CPU, {memory:.2f} times its memory"
+
+    def chain(self) -> Iterator[Row]:
+        """Each asks a lake of its own making. They take turns, as in `against`."""
+        log, lakes = chain.write(self.work / "chain.jsonl", 2_000), {}
+        for command in filter(None, (HARVESTER, self.options.against)):
+            lake = lakes[command] = self.work / f"lake of a chain {len(lakes)}"
+            shutil.rmtree(lake, ignore_errors=True)
+            measure(command, "harvest", log, "--dialect", "snowflake", "--lake", lake)
+        for question in chain.questions(2_000):
+            turns = [
+                [measure(command, *question, "--lake", lake).cpu for command, lake in lakes.items()]
+                for _ in range(3)
+            ]
+            ours, *others = map(median, zip(*turns, strict=True))
+            ratios = (f", {cpu / ours:.1f} times less than the other's {cpu:.0f}" for cpu in others)
+            yield f"`{question[0]}` on a chain of 2,000 tables", f"{ours:.1f} CPU-s{''.join(ratios)}"
 
     def graph(self) -> Iterator[Row]:
         """Both write their page from one lake, which the other harvests since it may be the older."""

@@ -6,6 +6,7 @@ import networkx as nx
 import pytest
 
 from harvester.lake.reader import open_reader
+from harvester.questions.edges import Levels, lifetimes_into, lifetimes_out_of
 from harvester.questions.records import Place
 from harvester.questions.walk import walk_downstream, walk_upstream
 from tests.support.answers import ask, names, short
@@ -62,6 +63,25 @@ def test_walks_agree_with_networkx_on_random_graphs_with_cycles(tmp_path, seed):
                         for edge in whole.path(hop)
                     ]
                     assert [start, *(far for _, far in path)] == [*(near for near, _ in path), hop.place]
+
+
+@pytest.mark.parametrize("read", [lifetimes_into, lifetimes_out_of])
+def test_reading_ahead_gives_each_level_its_own_edges_in_few_queries(tmp_path, read):
+    rng, downstream = random.Random(1), read is lifetimes_out_of
+
+    def place(table):
+        return Place("dw", f"t{table}", rng.choice(["a", "b", "c", None]))
+
+    edges = [(place(n), place(n + step), {}) for n in range(50) for step in (1, 1, 1, 1, -2)]
+    with store_edges(tmp_path, edges) as reader:
+        asked = []
+        levels = Levels(reader, lambda places: asked.append(places) or read(reader, places), downstream)
+        for table in range(50) if downstream else range(50, 0, -1):
+            level = {place(table), place(table + 1)}
+            found = levels.at(level)
+            if table % 4 == 0:
+                assert found == read(reader, level) != []
+    assert len(asked) < 12
 
 
 def test_a_path_through_a_file_crosses_systems_and_is_only_possible(tmp_path):
