@@ -46,8 +46,9 @@ class Rows:
             return found
 
         def call(*arguments: Any, **options: Any) -> Any:
-            if name == "query":  # its SQL may read more of the lake's views
-                self._reader.checked.check(options.get("sql_query") or arguments[-1])
+            for given in (*arguments, *options.values()):
+                if isinstance(given, str):  # SQL, perhaps, which may read more of the lake's views
+                    self._reader.checked.check(given)
             result = found(*arguments, **options)
             return Rows(self._reader, result) if isinstance(result, type(self._relation)) else result
 

@@ -3,10 +3,10 @@
 import glob
 import json
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import duckdb
 
@@ -21,8 +21,10 @@ _HARMLESS_FUNCTION = re.compile(
     r"range|generate_series|unnest|repeat(_row)?|json_(each|tree)|histogram(_values)?|pragma_(table_info|version)"
     r"|duckdb_(columns|functions|keywords|schemas|settings|tables|types|views)"
 )
+_LISTS_VIEWS = re.compile(r"\b(show|describe|information_schema|(duckdb|pg|pragma|sqlite)_)|^\W*desc\b", re.I)
 _VIEWS = f"The views are {', '.join(PUBLIC_VIEWS)}; `DESCRIBE name` lists the columns of one."
 _FETCHED_ROWS = 2_048
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,9 +35,7 @@ class Selection:
 
 def select(reader: Reader, query: str) -> Selection:
     with _explained(reader):
-        _check(reader.db, query)
-        _confine(reader)
-        names = [column[0] for column in reader.db.execute(query).description]
+        names = [column[0] for column in _run(reader, reader.db.execute, query).description]
         # Most failures come with the first rows, and so before anything has been printed.
         first = reader.db.fetchmany(_FETCHED_ROWS)
     return Selection(_distinct(names), _stream(reader, first))
@@ -44,9 +44,17 @@ def select(reader: Reader, query: str) -> Selection:
 def relation(reader: Reader, query: str) -> duckdb.DuckDBPyRelation:
     """The same, for Python callers. It runs when its rows are fetched."""
     with _explained(reader):
-        _check(reader.db, query)
-        _confine(reader)
-        return reader.db.sql(query)
+        return _run(reader, reader.db.sql, query)
+
+
+def _run(reader: Reader, run: Callable[[str], _Result], query: str) -> _Result:
+    _check(reader.db, query)
+    _confine(reader)
+    if not _LISTS_VIEWS.search(query):
+        with suppress(duckdb.CatalogException):  # its hint must know all the views
+            return run(query)
+    reader.checked.define_all()
+    return run(query)
 
 
 def _check(db: duckdb.DuckDBPyConnection, query: str) -> None:
@@ -83,7 +91,6 @@ def _not_a_select(remedy: str = "") -> HarvesterError:
 
 def _confine(reader: Reader) -> None:
     """A second fence, which also stops `FROM 'file.csv'`. Our own queries are at home within it."""
-    reader.checked.define_all()
     if reader.db.execute("SELECT current_setting('enable_external_access')").fetchall() == [(True,)]:
         folders = sorted({f"{path.parent}/" for path in reader.paths.values()})
         reader.db.execute("SET allowed_directories = ?", [folders + [glob.escape(name) for name in folders]])
