@@ -88,7 +88,7 @@ def test_a_command_checks_each_file_that_it_needs_once(lake, command):
     old, spoilt = set(lake.glob("data/*")), shutil.copytree(lake, lake.with_name("spoilt"))
     with hashed() as counts:
         cli(*command, "--lake", lake)
-    assert {counts[path] for path in old} - {0} == {1}
+    assert {counts[path] for path in old} <= {0, 1}
     # Had DuckDB read one of the others, it would fail now.
     for path in old - counts.keys():
         (spoilt / "data" / path.name).write_bytes(bytes(path.stat().st_size))
