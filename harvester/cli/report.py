@@ -28,7 +28,7 @@ def report(
     snapshot: SnapshotOption = None,
     form: FormatOption = Format.table,
 ) -> None:
-    """Write the morning report: report.html, with report.md and report.json beside it.
+    """Write the morning report: report.html, with report.md, report.json and the graph beside it.
 
     It has completeness and its trend, what got worse, the sources' freshness, breaks, failures, \
 anomalies, drift, untagged personal data, orphans and gaps. It also sends the configured alerts that are due.
@@ -36,6 +36,7 @@ anomalies, drift, untagged personal data, orphans and gaps. It also sends the co
     from harvester.operation.jobs import report_job
     from harvester.outputs.coverage import percent
     from harvester.outputs.report.sections import Sections
+    from harvester.outputs.report.steps import Steps
 
     settings = load_config(config, needs=())
     if waivers:
@@ -44,7 +45,7 @@ anomalies, drift, untagged personal data, orphans and gaps. It also sends the co
     written = report_job(settings, settings.lake if lake is None else lake, folder, snapshot, as_of)
     for notice in written.notices:
         note(f"{notice.message} {notice.remedy}".strip())
-    counts = [(section.title, section.count) for section in Sections(written.report).all()]
+    counts = [(section.title, section.count) for section in Sections(Steps(written.report)).all()]
     if form == Format.json:
         write_json(written.report.to_dict())
     elif form == Format.csv:

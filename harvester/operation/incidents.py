@@ -90,7 +90,7 @@ def incidents(
     for anomaly in unusual:
         if not anomaly.follows and anomaly.kind != "slow":
             what = f"{anomaly.table_name} {wording.what_is_unusual(anomaly)}"
-            yield Incident(anomaly.key, f"Anomaly: {what}", partial(_of_anomaly, reader, anomaly, what))
+            yield Incident(anomaly.incident, f"Anomaly: {what}", partial(_of_anomaly, reader, anomaly, what))
 
 
 def _attempt(failure: Failure) -> str:
@@ -173,7 +173,7 @@ def _failing(effects: list[Failure]) -> list[str]:
 
 
 def _of_anomaly(reader: Reader, anomaly: Anomaly, what: str) -> _Details:
-    load = who_and_when(anomaly.at, None, anomaly.query_id) if anomaly.kind == "rows" else ""
+    load = who_and_when(anomaly.at, None, anomaly.query_id) if anomaly.kind != "late" else ""
     return _with_downstream([f"In {anomaly.system}, {what}. {load}".strip()], downstream(reader, anomaly))
 
 
@@ -193,6 +193,6 @@ def _of_completeness(reader: Reader, target: float, accept: Acceptance) -> _Deta
 def _with_downstream(lines: list[str], reach: Downstream) -> _Details:
     paths = [f"Path: {wording.ARROW.join(path)}" for path in reach.paths]
     tables = f"Downstream: {few(reach.tables, _MOST_NAMES) or 'none known'}"
-    hidden = wording.what_may_be_hidden(reach)
+    hidden = wording.what_may_be_hidden(reach.gaps)
     dashboards = [f"Dashboards: {few(reach.dashboards, _MOST_NAMES)}"] * bool(reach.dashboards)
     return [*lines, *dashboards, *paths, tables, hidden and f"Gaps may hide: {hidden}"], reach.owners

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from harvester.config import Config
+from harvester.config import Config, find_config
 from harvester.errors import HarvesterError
 from harvester.harvest.request import HarvestRequest, Progress, Summary
 from harvester.operation.events import Level, emit
@@ -89,8 +89,11 @@ def _report_and_follow_up(
 ) -> WrittenReport:
     from harvester.lake.reader import open_reader
     from harvester.outputs.files import write_file
+    from harvester.outputs.graph.page import explorer
     from harvester.outputs.report.render import render
+    from harvester.outputs.report.steps import GRAPH, Steps
     from harvester.questions.check.findings import configured_waivers
+    from harvester.questions.graph import TooLargeError
     from harvester.questions.report.build import build_report
     from harvester.questions.report.memory import recall, remember
 
@@ -108,11 +111,18 @@ def _report_and_follow_up(
             known_trend=points,
             waivers=configured_waivers(config),
         )
-    if folder is None:
-        return WrittenReport(report, None, [])
-    for name, text in render(report).items():
+        if folder is None:
+            return WrittenReport(report, None, [])
+        notices, files = [], {}
+        try:
+            files[GRAPH] = explorer(reader, None)
+        except TooLargeError as error:
+            notices.append(Notice(f"The report has no graph beside it: {error.cause}", error.remedy))
+    moment = ["--as-of", as_of.isoformat()] if as_of else []
+    moment += [] if snapshot is None else ["--snapshot", str(snapshot)]
+    files |= render(Steps(report, _lake_options(config, lake), moment, GRAPH in files))
+    for name, text in files.items():
         write_file(folder / name, text)
-    notices = []
     if live:
         try:
             remember(reader.store, report, last)
@@ -123,6 +133,12 @@ def _report_and_follow_up(
 
             notices += watch(config, lake)
     return WrittenReport(report, folder / "report.html", notices)
+
+
+def _lake_options(config: Config, lake: str) -> list[str]:
+    """What another command needs, in this working folder, to open the same lake."""
+    options = ["--config", str(config.file)] if config.file and config.file != find_config(None) else []
+    return options + ["--lake", lake] * (lake != config.lake)
 
 
 def compact_job(config: Config, lake: str) -> "Compaction":

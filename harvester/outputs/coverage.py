@@ -11,9 +11,9 @@ NO_OWNER = "(no owner)"
 _MOST_ROWS = 15
 
 
-def percent(share: float) -> str:
+def percent(share: float, digits: int = 1) -> str:
     """Rounded down, so that a share just short of its target, or of all, never looks as if it met it."""
-    return f"{math.floor(share * 1000 + 1e-9) / 10:.1f}%"
+    return f"{math.floor(share * 10 ** (digits + 2) + 1e-9) / 10**digits:.{digits}f}%"
 
 
 def print_coverage(coverage: Coverage) -> None:

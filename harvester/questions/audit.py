@@ -62,6 +62,7 @@ class Copy(Record, frozen=True):
     query_id: str | None  # of the last refresh
     user_name: str | None
     copy_of: str | None  # production's table, if this is a development copy
+    audited: str  # the name of the audited column whose values it holds
 
 
 class Audited(Record, frozen=True):
@@ -95,6 +96,7 @@ class HeldPeriod(NamedTuple):
     known_since: datetime = BEGINNING  # when the log first shows that it did
     edge: EdgeLifetime | None = None  # None for the column itself, under any of its names
     source_field: str | None = None
+    audited: str = ""
 
     def covers(self, other: "HeldPeriod") -> bool:
         return (
@@ -224,6 +226,7 @@ def _listed_copy(
         owner.get(place),
         *refresh,
         originals.get(place.table),
+        best.audited,
     )
 
 
@@ -282,13 +285,14 @@ def _follow(reader: Reader, starts: Collection[Place], harmless: Collection[str]
 def _under_all_names(reader: Reader, starts: Collection[Place]) -> list[HeldPeriod]:
     """The starts, and what they were called before and after renames."""
     renames = _rows(reader, "renames")
-    found = {place: HeldPeriod(place) for place in starts}
+    found = {place: HeldPeriod(place, audited=place.name) for place in starts}
     waiting = list(found.values())
     while waiting:
         holding = waiting.pop()
         for old, new, at in _renames_of(holding.place, renames):
             earlier = new == holding.place
             other = HeldPeriod(old, until=at) if earlier else HeldPeriod(new, at, known_since=at, depth=1)
+            other = other._replace(audited=holding.audited)
             if other.place not in found and holding.since <= at <= holding.until:
                 found[other.place] = other
                 waiting.append(other)
@@ -335,9 +339,8 @@ def _copy(source: HeldPeriod, edge: EdgeLifetime, past: "_Past") -> HeldPeriod |
     until = past.emptied_at(edge, source.until)
     form = max(source.form, FORMS.index(edge.transform) if edge.transform in FORMS else 0)
     source_field = max(source.place.field, edge.source_field, key=depth) if edge.source_column else None
-    return HeldPeriod(
-        past.limited(place), since, until, form, marks, source.depth + 1, known_since, edge, source_field
-    )
+    way = source.depth + 1, known_since, edge, source_field, source.audited
+    return HeldPeriod(past.limited(place), since, until, form, marks, *way)
 
 
 class _Past:

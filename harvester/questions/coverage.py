@@ -122,9 +122,14 @@ def coverage(reader: Reader, *, columns: bool = True) -> Coverage:
         bi_completeness=bi,
         bi_projects=projects,
         remedies=tuple(Remedy(*row) for row in _rows(reader, "remedies")),
-        gaps=tuple(OtherGap(*row) for row in _rows(reader, "other_gaps")),
+        gaps=other_gaps(reader),
         columns=tuple(ColumnState(*row) for row in _rows(reader, "columns")) if columns else (),
     )
+
+
+def other_gaps(reader: Reader) -> tuple[OtherGap, ...]:
+    """With no catalog, all the gaps are of this kind."""
+    return tuple(OtherGap(*row) for row in _rows(reader, "other_gaps"))
 
 
 def has_catalog(reader: Reader) -> bool:

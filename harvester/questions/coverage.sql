@@ -44,7 +44,7 @@ SELECT system, table_name, affects, reason, remedy, count(*) AS times, min(detai
 FROM gaps
 ANTI JOIN internal.development_copies USING (system, table_name)
 WHERE NOT stale AND (affects <> 'lineage' OR NOT EXISTS (
-    FROM catalog WHERE catalog.system = gaps.system AND catalog.table_name = gaps.table_name
+    FROM internal.listed_columns AS listed WHERE listed.system = gaps.system AND listed.table_name = gaps.table_name
 ))
 GROUP BY system, table_name, affects, reason, remedy
 ORDER BY affects <> 'source', affects, times DESC, system, table_name NULLS FIRST, reason;

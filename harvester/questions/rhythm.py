@@ -1,6 +1,7 @@
 """How much a table usually gets, and how often: the baselines of `why` and of the report's anomalies."""
 
 import math
+import re
 from collections.abc import Collection
 from datetime import datetime, timedelta
 from functools import partial
@@ -8,6 +9,7 @@ from functools import partial
 import msgspec
 
 from harvester.lake.reader import Reader
+from harvester.names import last_part, plain
 from harvester.questions.records import Record, query_rows
 from harvester.questions.statements import verb_of
 from harvester.sql_files import load_queries
@@ -95,6 +97,13 @@ class SlowRun(Record, frozen=True):
     usual_seconds: float
 
 
+class Emptied(Record, frozen=True):
+    system: str
+    table_name: str
+    query_id: str
+    at: datetime
+
+
 class WriteLog:
     """The logged writes in (since, until] of some tables, or of all. A reader holds one such set at a time.
 
@@ -123,6 +132,16 @@ class WriteLog:
     def slow_runs(self, since: datetime) -> list[SlowRun]:
         """Each table's latest run after `since` that took several times its statement's usual time."""
         return [SlowRun(*row) for row in _rows(self._reader, "slow_runs", judge_from=since)]
+
+    def emptied(self) -> list[Emptied]:
+        """The regularly loaded tables that were truncated, and have been left so."""
+        found = []
+        for *row, statement in _rows(self._reader, "emptied", until=self._chosen["until"]):
+            # A partition goes by its parent's name, and to empty one is housekeeping.
+            words = set(re.findall(r"[\w$]+", statement.lower()))
+            if "partition" not in words and words.issuperset(re.findall(r"[\w$]+", plain(last_part(row[1])))):
+                found.append(Emptied(*row))
+        return found
 
     def volumes(self, since: datetime) -> list[Volume]:
         """Each load after `since` that has a row count and two earlier ones, by table and query id."""

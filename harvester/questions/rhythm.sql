@@ -154,6 +154,36 @@ WHERE effective_at > $judge_from AND runs >= 5 AND first_at < effective_at - INT
     AND seconds >= greatest(3 * usual, 1.5 * long, usual + 2)
 QUALIFY row_number() OVER (PARTITION BY system, table_name ORDER BY effective_at DESC, query_id) = 1;
 
+-- name: emptied
+-- The tables that a TRUNCATE has left without a load for over an hour, and for twice as long as one usually does.
+WITH loads AS MATERIALIZED (
+    SELECT system, table_name, effective_at AS loaded_at FROM writes
+    WHERE succeeded AND NOT only_defines AND verb NOT IN ('truncate', 'delete', 'update', 'drop')
+), truncates AS (
+    SELECT t.*, epoch(loaded_at - effective_at) AS pause
+    FROM (FROM writes WHERE succeeded AND verb = 'truncate') AS t
+    ASOF LEFT JOIN loads ON loads.system = t.system AND loads.table_name = t.table_name AND loaded_at >= effective_at
+), standing AS (
+    SELECT
+        system, table_name, min(effective_at) FILTER (pause IS NULL) AS since,
+        arg_min(query_id, effective_at) FILTER (pause IS NULL) AS query_id,
+        arg_min(shape_id, effective_at) FILTER (pause IS NULL) AS shape_id, coalesce(median(pause), 0) AS usual
+    FROM truncates
+    SEMI JOIN (SELECT system, table_name FROM loads GROUP BY ALL HAVING count(DISTINCT loaded_at::DATE) >= 3)
+        USING (system, table_name)
+    GROUP BY ALL
+)
+SELECT system, table_name, query_id, since, coalesce(template, '')
+FROM standing JOIN store.shapes USING (shape_id)
+-- A staging table is emptied after use, and waits so for hours.
+WHERE usual < 3 * 3600 AND epoch($until - since) > 3600 + 2 * usual
+    AND NOT EXISTS (
+        FROM store.table_stats AS s
+        WHERE (s.system, s.table_name) = (standing.system, standing.table_name) AND observed_at > since
+            AND observed_at <= as_of() AND row_count > 0
+    )
+ORDER BY ALL;
+
 -- name: volumes
 -- Each load after $judge_from beside its table's earlier loads.
 -- Sizes are compared as logarithms, so that a half is as far from usual as a double.

@@ -8,6 +8,7 @@ import pytest
 from tests.operation.conftest import ConfiguredWarehouse, serving
 
 OWNERS = ("script", "model", "denied", "col", "casc", "routine", "paid", "edited", "new", "calm", "dev")
+OWNERS += ("emptied", "nightly", "constant", "pandas", "column")
 SCHEMAS = {"prod": "model", "dev": "dev"}
 
 
@@ -56,7 +57,19 @@ def night(w, day):
     paid = f"insert into paid.t select a from raw.t where b = '{status}' and c > '2026-01-{day + 1:02}'"
     w.log(hour, f"{paid} and a > {day}", rows=rows)
 
+    if day < 11:
+        w.log(hour, *["truncate emptied.t"] if bad else ["insert into emptied.t select a from raw.t"])
+    w.log(hour, "truncate nightly.t", *["insert into nightly.t select a from raw.t"] * (not bad))
+    w.log(hour + 0.5, "insert into sunk.t (a) select a from paid.t", rows=rows)
+
+    # Like an edited expression, these two are for the report.
+    w.log(hour, f"insert into constant.t select a from raw.t where b = '{status}'")
+    if bad:
+        w.log(hour + 5, "select a from raw.u", "copy pandas.t (a) from stdin", user="py", session="py")
+
     # None of this is an incident.
+    w.log(hour, "insert into calm.staged select a from raw.t")
+    w.log(hour + 2, "truncate calm.staged")
     w.log(hour, "insert into calm.retried select a from raw.t", status="failed", error="deadlock detected")
     w.log(hour + 0.1, "insert into calm.retried select a from raw.t")
     w.log(hour, *[f"insert into calm.batches select a from raw.t where b = 'batch {day}'"] * 6)
@@ -80,7 +93,8 @@ def lived(tmp_path_factory):
     w.start -= timedelta(days=11)
     with serving() as hook:
         owned = [{"url": hook.url(owner), "owners": [owner]} for owner in OWNERS]
-        w.configure(alerts=[hook.url(), *owned], owners={f"db.{owner}.*": owner for owner in OWNERS})
+        owners = {f"db.{owner}.*": owner for owner in OWNERS} | {"db.sunk.t.a": "column"}
+        w.configure(alerts=[hook.url(), *owned], owners=owners)
         w.log(
             -1,
             *(f"create table {name} (a int, b text, c date)" for name in ("raw.t", "raw.u", "casc.base")),
@@ -117,11 +131,14 @@ def test_each_incident_is_one_alert_to_its_owner_with_the_cause_first(lived):
         "casc": "was dropped by a CASCADE",
         "routine": "db.routine.t.b was dropped",
         "paid": "got 20 rows, where 500 is usual, after a constant in its filters or joins changed",
+        "column": "db.paid.t got 20 rows",
+        "emptied": "db.emptied.t was truncated, and has not been loaded since",
+        "nightly": "db.nightly.t was truncated, and has not been loaded since",
     }
     assert {owner: len(first[owner]) for owner in OWNERS} == {owner: owner in causes for owner in OWNERS}
     for owner, cause in causes.items():
         assert cause in first[owner][0].splitlines()[1]
-    assert len(first["hook"]) == len(causes)
+    assert len(first["hook"]) == len(causes) - 1  # a column's owner shares one
     assert "Read by: bi (failing)\n" in first["col"][0]
     assert "Still used by: db.routine.p" in first["routine"][0]
     assert not any(word in str(first) for word in ("hunter2", "refunded"))
@@ -141,20 +158,48 @@ def test_the_report_says_what_follows_from_what(lived):
         ("db.model.child", "late", "db.model.parent"),
         ("db.new.t", "late", "db.new.t"),
         ("db.paid.t", "rows", None),
+        ("db.sunk.t", "rows", "db.paid.t"),
+        ("db.emptied.t", "emptied", None),
+        ("db.emptied.t", "late", "db.emptied.t"),
+        ("db.nightly.t", "emptied", None),
         ("db.calm.slow", "slow", None),
     }
     edits = {(d["table_name"], d["change"]) for d in report["drift"] if d["change"] != "removed"}
-    assert edits == {("db.paid.t", "constant_changed"), ("db.routine.q", "routine_redefined")}
+    assert edits == {
+        ("db.paid.t", "constant_changed"),
+        ("db.constant.t", "constant_changed"),
+        ("db.routine.q", "routine_redefined"),
+    }
+    assert ("db.pandas.t", "read_then_written") in {
+        (g["table_name"], g["reason"]) for g in report["worse"]["gaps"]
+    }
+
+
+def test_a_waivers_file_can_be_named_for_one_report_and_accepts_only_its_rule(lived):
+    w, _ = lived
+    entries = [
+        {"name": name, "rule": "failure", "reason": "Known.", "expires": "2999-01-01"}
+        for name in ("denied.*", "col.*")
+    ]
+    (file := w.folder / "once.yaml").write_text(json.dumps(entries))
+    report = w.report("--waivers", file)
+    accepted = {("failure", "db.denied.t"), ("failure", "db.col.t")}
+    assert {(one["kind"], one["table_name"]) for one in report["accepted"]} == accepted
+    assert not accepted & {("failure", one["table_name"]) for one in report["failures"]}
+    assert "db.col.t" in [cause["table_name"] for cause in report["breaks"]]
 
 
 def test_a_changed_constant_shows_in_diff_and_why_without_its_value(lived):
     w, _ = lived
     since = (w.start + timedelta(days=9, hours=12)).isoformat()
     changed = w.run("diff", since, "--format", "json").json["changed"]
-    assert {(edge["target_table"], edge["constant_changed"]) for edge in changed} == {("db.paid.t", True)}
+    assert {(edge["target_table"], edge["constant_changed"]) for edge in changed} == {
+        ("db.paid.t", True),
+        ("db.constant.t", True),
+    }
     assert "a constant changed" in w.run("diff", since).stdout
     first = w.run("why", "paid.t.a", "--format", "json").json["suspects"][0]
-    assert (first["reason"], first["query_id"]) == ("filter_changed", changed[0]["changed_in"])
+    assert (first["reason"], first["query_id"]) == ("filter_changed", changed[-1]["changed_in"])
     assert "refunded" not in str([first, changed])
 
 
@@ -178,6 +223,28 @@ def test_a_waiver_accepts_a_finding_until_its_day(warehouse, webhook):
     assert webhook.alerts() == []
     assert report(today - timedelta(days=1)) == ([1, 1, 1], set())
     assert len(webhook.alerts()) == 2
+
+
+def test_check_reads_the_configured_waivers(warehouse):
+    warehouse.log(0, "create table s.t (a int)", "create table s.u as select a from s.t")
+    warehouse.harvest()
+    (change := warehouse.folder / "change.sql").write_text("alter table s.t drop column a")
+    warehouse.run("check", change, expect=1)
+    (warehouse.folder / "waivers.yaml").write_text("- {name: t.a, reason: Agreed., expires: 2999-01-01}")
+    warehouse.configure(waivers="waivers.yaml")
+    assert "Agreed." in warehouse.run("check", change).stdout
+
+
+def test_a_break_upstream_does_not_explain_why_a_table_cannot_be_read(warehouse):
+    warehouse.start -= timedelta(days=3)
+    warehouse.log(0, "create table s.t (a int, b int)", "create table s.u as select a from s.t")
+    for hour in (1, 25, 49):
+        warehouse.log(hour, "select a from s.u", user="bi")
+    warehouse.log(50, "alter table s.t drop column a")
+    warehouse.log(73, "select a from s.u", user="bi", status="failed", error="permission denied")
+    warehouse.harvest()
+    report = warehouse.report()
+    assert (len(report["breaks"]), [one["follows"] for one in report["failures"]]) == (1, [None])
 
 
 def test_a_mended_break_does_not_leave_its_failure_to_alert_unless_it_fails_again(warehouse, webhook):

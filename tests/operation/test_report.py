@@ -1,8 +1,15 @@
+import json
+import re
+import subprocess
 from datetime import timedelta
 
 import pytest
 
+from harvester.outputs.report.difference import difference
+from harvester.outputs.report.steps import quoted
+from harvester.outputs.report.wording import fall
 from tests.support.browser import PHONE, chromium, opened
+from tests.support.cli import cli
 
 
 def broken(report):
@@ -179,7 +186,7 @@ def test_what_got_worse_is_measured_from_the_last_report_also_on_a_rerun(warehou
 
 
 def test_names_stay_text(warehouse):
-    name = "<script>alert(1)</script><img src=x onerror=alert(2)>|[a](b)`*\x1b[31m"
+    name = "<script>alert(1)</script><img src=x onerror=alert(2)>|[a](b)`*\x1b[31m'$(echo x)"
     warehouse.configure(owners={"*": "<b>team</b>"})
     warehouse.catalog({"s.t": "a"})
     warehouse.log(0, f'create table s."{name}" (a int)', f'insert into s.t select a from s."{name}"')
@@ -197,6 +204,127 @@ def test_names_stay_text(warehouse):
         assert "<script>alert(1)</script><img src=x" in page.inner_text("#breaks")
         assert "<b>team</b>" in page.inner_text("#breaks")
         assert page.locator("script, img").count() == 0
+        command = page.text_content("#breaks kbd")
+    assert f"`{command}`" in markdown
+    words = as_bash_reads(command)[1:]
+    assert words == ["impact", f"db.s.{name}.a", "--config", str(warehouse.config)]
+    assert [table["table_name"] for table in cli(*words, "--format", "json").json["tables"]] == ["db.s.t"]
+
+
+def as_bash_reads(line):
+    printed = subprocess.run(["bash", "-c", f"printf '%s\\0' {line}"], capture_output=True, check=True)
+    return printed.stdout.decode().split("\0")[:-1]
+
+
+def test_a_word_of_a_command_is_one_word_to_the_shell():
+    words = [
+        "a b",
+        "it's",
+        "it's $HOME",
+        '"q"',
+        "a\\'b",
+        "*",
+        "~",
+        "a;b",
+        "\n",
+        "`a`!",
+        "é\u202e",
+        "#",
+        "x'\ta",
+    ]
+    assert as_bash_reads(" ".join(map(quoted, words))) == words
+
+
+def test_with_no_catalog_the_gaps_and_the_tags_still_show(warehouse):
+    warehouse.configure(tags={"pii": ["users.email"]})
+    columns = ", ".join(f"email as c{number}" for number in range(120))
+    warehouse.log(
+        0,
+        "create table s.users (email text)",
+        f"create table s.copies as select {columns} from s.users",
+        "copy (select email from s.users) to '/zzz/users.csv'",
+        "create table s.loaded (b text)",
+        "copy s.loaded from '/zzz/users.csv'",
+        "insert into s.unclear select from from",
+        "insert into s.starred select * from s.unknown",
+        "call s.mystery()",
+    )
+    warehouse.harvest()
+    report = warehouse.report()
+    gaps = warehouse.sql("SELECT table_name, reason, count(*) FROM gaps GROUP BY ALL")
+    assert {(gap["table_name"], gap["reason"], gap["count"]) for gap in report["worse"]["gaps"]} == set(gaps)
+    markdown = (warehouse.folder / "report/report.md").read_text()
+    assert "## Gaps (3)" in markdown
+    assert not re.search("No gaps|Nothing\\.", markdown)
+    for command in re.findall("`(harvester sql .*?)`", markdown):
+        assert len(cli(*as_bash_reads(command)[1:], "--format", "json").json) == 1
+
+    def marks(copies):
+        return [(copy["table_name"], copy["column_name"], copy["any_column"]) for copy in copies]
+
+    listed = marks(report["personal_data"])
+    assert set(listed) == set(
+        marks(warehouse.run("audit", "--tag", "pii", "--format", "json").json["copies"])
+    )
+    assert (listed[0][0], listed[-1]) == ("/zzz/users.csv", ("db.s.loaded", "b", True))
+
+
+def test_an_empty_load_is_news_beside_another_anomaly_of_its_week(warehouse, webhook):
+    warehouse.start -= timedelta(days=13)
+    warehouse.configure(alerts=[webhook.url()])
+    for day in range(13):
+        warehouse.log(24 * day, "copy s.t from stdin", rows=100 if day == 12 else 1_000)
+    warehouse.harvest()
+    assert [load["rows"] for load in warehouse.report()["worse"]["anomalies"]] == [100]
+    warehouse.log(24 * 13, "copy s.t from stdin", rows=0)
+    warehouse.harvest()
+    report = warehouse.report()
+    assert [load["rows"] for load in report["worse"]["anomalies"]] == [0]
+    assert [load["rows"] for load in report["anomalies"]] == [0, 100]
+    assert re.findall(r"Anomaly: db.s.t got (\d+)", str(webhook.alerts())) == ["100", "0"]
+
+
+def test_the_break_that_reaches_most_comes_first(warehouse):
+    pair(warehouse, "wide", "narrow")
+    warehouse.log(0.5, "create table s.further as select a from s.wide_copy")
+    warehouse.log(1, "alter table s.wide rename column a to c", "alter table s.narrow drop column a")
+    warehouse.harvest()
+    assert [cause["table_name"] for cause in warehouse.report()["breaks"]] == ["db.s.wide", "db.s.narrow"]
+    command = re.findall("`(harvester .*?)`", (warehouse.folder / "report/report.md").read_text())[0]
+    assert "db.s.further" in cli(*as_bash_reads(command)[1:]).stdout
+
+
+def test_each_system_has_the_time_of_its_own_last_harvest(tmp_path):
+    lake = ("--lake", tmp_path / "lake")
+    for number, system in enumerate(("one", "one", "two")):
+        row = {
+            "query_id": f"q{number}",
+            "query_text": "select 1",
+            "start_time": f"2026-03-01 0{number}:00:00",
+        }
+        (tmp_path / "log.jsonl").write_text(json.dumps(row))
+        cli("harvest", tmp_path / "log.jsonl", "--system", system, "--dialect", "postgres", *lake)
+    cli("compact", *lake)
+    times = [row["committed_at"] for row in cli("sql", "FROM snapshots", *lake, "--format", "json").json]
+    sources = cli("report", "--out", tmp_path, *lake, "--format", "json").json["sources"]
+    assert len(times) == 4
+    assert [source["last_success"][:23] for source in sources] == [time[:23] for time in times[1:3]]
+
+
+def test_a_small_fall_shows_in_its_digits():
+    assert fall(0.9999, 0.9995) == "fell from 99.99% to 99.95%"
+    assert fall(0.95, 0.9) == "fell from 95.0% to 90.0%"
+
+
+def test_a_long_expression_is_cut_down_to_its_differences():
+    terms = " + ".join(f"c{number}" for number in range(150))
+    before, after = difference(f"{terms} - tax + {terms} + a", f"{terms} + tax + {terms} + b")
+    assert [[piece.text for piece in side if piece.changed] for side in (before, after)] == [
+        ["-", "a"],
+        ["+", "b"],
+    ]
+    assert "c149 - tax + c0" in "".join(piece.text for piece in before)
+    assert sum(len(piece.text) for piece in before) < 250
 
 
 @pytest.mark.parametrize("out", ["log.jsonl", "log.jsonl/below"])

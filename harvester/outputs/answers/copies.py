@@ -76,7 +76,11 @@ def _name(copy: Copy) -> str:
 
 
 def _form(copy: Copy) -> str:
-    return f"{'possibly, ' if copy.any_column else ''}{_FORMS[copy.transform]}"
+    return form_of(copy.transform, copy.any_column)
+
+
+def form_of(transform: str, possibly: bool) -> str:
+    return "possibly, " * possibly + _FORMS[transform]
 
 
 def _state(copy: Copy) -> str:

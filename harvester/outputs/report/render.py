@@ -1,9 +1,10 @@
-"""The report's three texts, and their top: what got worse, the sources, and completeness with its chart."""
+"""The report's three texts, with the sources' freshness, and completeness with its chart."""
 
 import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +13,9 @@ from markupsafe import Markup, escape
 
 from harvester.outputs.coverage import NO_OWNER, percent
 from harvester.outputs.report import wording
+from harvester.outputs.report.headlines import MOST_HEADLINES, anchor, name_in
 from harvester.outputs.report.sections import Sections
+from harvester.outputs.report.steps import GRAPH, Steps
 from harvester.outputs.terminal import safe_line, safe_markdown
 from harvester.phrases import counted, minute
 from harvester.questions.coverage import GroupCoverage
@@ -23,14 +26,18 @@ _STEPS = (1, 2, 5, 10, 25)  # between gridlines, in percentage points
 _MOST_GRIDLINES = 5
 
 
-def render(report: Report) -> dict[str, str]:
+def render(steps: Steps) -> dict[str, str]:
     """By file name."""
+    report, sections = steps.report, Sections(steps)
     values = {
         "report": report,
         "coverage": report.coverage,
-        "worse": list(what_got_worse(report)),
+        "steps": steps,
+        "graph": GRAPH if steps.has_graph else None,
+        "worse": sections.headlines,
+        "most_headlines": MOST_HEADLINES,
         "breakdowns": breakdowns(report),
-        "sections": Sections(report).all(),
+        "sections": sections.all(),
         "chart": chart(report.trend, report.target) if report.trend else None,
     }
     page = _environment(autoescape=True, finalize=_for_page)
@@ -53,6 +60,7 @@ def _environment(**options: Any) -> Environment:
         counted=counted,
         freshness=freshness,
         name=_foldable,
+        anchor=anchor,
     )
     return environment
 
@@ -64,7 +72,7 @@ def _for_page(value: object) -> object:
 
 
 def _for_markdown(value: object) -> str:
-    return safe_markdown(str(_for_page(value)))
+    return value if isinstance(value, Markup) else safe_markdown(str(_for_page(value)))
 
 
 def _shortened(text: str) -> str:
@@ -76,59 +84,22 @@ def _foldable(name: str) -> Markup:
     return Markup(".<wbr>").join(map(escape, _shortened(name).split(".")))
 
 
-class Headline(NamedTuple):
-    """One thing that got worse, with the anchor of its section."""
-
-    tone: str
-    anchor: str
-    name: str
-    says: str
-
-
-def what_got_worse(report: Report) -> Iterator[Headline]:
-    """The gravest first."""
-    name, worse = Sections(report).name, report.worse
-    for source in worse.sources:
-        yield Headline("bad", "sources", source.name, wording.what_ails(source))
-    before = worse.completeness_before
-    if before is not None and report.coverage and report.coverage.completeness < before:
-        fall = f"Completeness fell from {percent(before)} to {percent(report.coverage.completeness)}"
-        yield Headline("warn", "gaps", "", fall)
-    elif before is None and report.coverage and report.coverage.completeness < report.target:
-        yield Headline("warn", "gaps", "", f"Completeness is under the target of {percent(report.target)}")
-    for cause in worse.breaks:
-        place = name(cause.system, cause.table_name, cause.column_name)
-        yield Headline("bad", "breaks", place, wording.what_broke(cause))
-    for failure in worse.failures:
-        yield Headline(
-            "bad", "failures", name(failure.system, failure.table_name), wording.what_failed(failure)
-        )
-    for anomaly in worse.anomalies:
-        says = "is late" if anomaly.kind == "late" else wording.what_is_unusual(anomaly)
-        yield Headline("warn", "anomalies", name(anomaly.system, anomaly.table_name), says)
-    for copy in worse.personal_data:
-        place = name(copy.system, copy.table_name, copy.column_name, copy.field)
-        yield Headline("bad", "personal-data", place, wording.what_it_holds(copy))
-    for table in worse.tables:
-        says = f"lacks lineage for {counted(table.columns, 'more column')} ({table.reason})"
-        yield Headline("warn", "gaps", name(table.system, table.table_name), says)
-
-
 def freshness(source: SourceStatus) -> str:
     parts = []
     if source.newest:
         old = wording.age(source.lag_seconds or 0)
         parts.append(f"Newest statement {minute(source.newest)} UTC, {old} ago.")
-    parts.append(
-        f"Last harvested {minute(source.last_success)} UTC." if source.last_success else "Never harvested."
-    )
+    if source.last_success:
+        parts.append(f"Last harvested {minute(source.last_success)} UTC.")
+    elif source.status != "manual":
+        parts.append("Never harvested.")
     return " ".join([*parts, source.error or ""]).strip()
 
 
 def breakdowns(report: Report) -> dict[str, list[tuple[str, GroupCoverage]]]:
     if report.coverage is None:
         return {}
-    name, coverage = Sections(report).name, report.coverage
+    name, coverage = partial(name_in, report), report.coverage
     parts = {}
     if len(coverage.by_system) > 1:
         parts["System"] = [(share.name or "", share) for share in coverage.by_system]

@@ -1,23 +1,45 @@
 """What the page and the Markdown both show, before either decides how it looks."""
 
 import re
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeVar
 
 from harvester.outputs.answers.unused import LEAVES_OUT, saving_text, size, spent
-from harvester.outputs.coverage import NO_OWNER, qualified
 from harvester.outputs.report import wording
+from harvester.outputs.report.difference import Piece, difference
+from harvester.outputs.report.headlines import MOST_HEADLINES, anchor, has_log, headlines, name_in, remedy_key
+from harvester.outputs.report.steps import Step, Steps
 from harvester.outputs.report.wording import some, who_and_when
-from harvester.phrases import counted, minute
-from harvester.questions.coverage import Remedy
+from harvester.phrases import counted, few, minute
+from harvester.questions.coverage import OtherGap, Remedy
 from harvester.questions.records import Place
-from harvester.questions.report.answer import Anomaly, Break, Downstream, Drift, Failure, Orphan, Report
+from harvester.questions.report.answer import (
+    Accepted,
+    Anomaly,
+    Break,
+    Downstream,
+    Drift,
+    Failure,
+    NotMeasured,
+    Orphan,
+    UntaggedCopy,
+    gap_key,
+)
 
-MOST_ROWS = 100
-_MOST_OWNERS = 25
+_MOST_FINDINGS = 100
+_MOST_TABLES = 8
 _NO_CATALOG = "Not measured: the lake has no catalog."
+_NO_LOG = "Not measured: the lake has no dated log."
+_DRIFTS = {
+    "added": "has new sources",
+    "removed": "lost sources",
+    "changed": "is computed differently",
+    "view_redefined": "has a new definition",
+    "routine_redefined": "has a new body",
+    "constant_changed": "has another constant in a filter or join",
+}
 
 Item = TypeVar("Item")
 
@@ -30,25 +52,30 @@ class Detail:
     text: str = ""
     code: bool = False
     path: tuple[str, ...] = ()
+    pieces: Sequence[Piece] = ()
 
 
 @dataclass(frozen=True, slots=True)
-class Card:
+class Entry:
+    """A finding: a card with details, or a row with cells."""
+
     name: str
-    says: str
-    details: list[Detail]
+    step: Step | None
+    says: str = ""
+    details: Sequence[Detail] = ()
+    cells: tuple[str | int, ...] = ()
+    anchor: str = ""
     new: bool = False
 
 
 @dataclass(frozen=True, slots=True)
 class Block:
-    """Cards, or a table whose first column is a name."""
+    """Cards, or with headings a table."""
 
     total: int
-    title: str = ""
-    headings: tuple[str, ...] = ()
-    rows: Sequence[tuple[str | int, ...]] = ()
-    cards: Sequence[Card] = ()
+    entries: Sequence[Entry]
+    title: str
+    headings: tuple[str, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,40 +87,55 @@ class Section:
     tone: str  # of the count, unless it is zero: bad, warn or plain
     if_none: str
     blocks: list[Block]
+    note: str = ""  # what the lists leave out
 
 
 class Sections:
-    def __init__(self, report: Report) -> None:
-        self._report = report
-        self._new = report.worse.keys if report.worse.since else set()
+    def __init__(self, steps: Steps) -> None:
+        self._steps, self._report = steps, steps.report
+        self._name = partial(name_in, steps.report)
+        self._new = steps.report.worse.keys if steps.report.worse.since else set()
+        self.headlines = list(headlines(steps.report))
+        self._linked = {headline.anchor for headline in self.headlines[:MOST_HEADLINES]}
 
     def all(self) -> list[Section]:
         return [
             self._breaks(),
             self._failures(),
+            self._personal(),
             self._anomalies(),
             self._drift(),
-            self._personal(),
-            self._orphans(),
             self._gaps(),
+            self._orphans(),
             *([self._accepted()] if self._report.accepted else []),
         ]
 
-    def name(
-        self, system: str | None, table_name: str, column_name: str | None = None, field: str | None = None
-    ) -> str:
-        name = Place(system or "", table_name, column_name, field).name
-        return qualified(system, name, len(self._report.systems) > 1)
+    def _block(
+        self,
+        items: Sequence[Item],
+        entry: Callable[[Item], Entry],
+        key: Callable[[Item], str] | None = None,
+        title: str = "",
+        headings: tuple[str, ...] = (),
+    ) -> Block:
+        """A long list is cut, but keeps what a headline links to."""
+        entries, taken = [], set()
+        for place, item in enumerate(items):
+            own = key(item) if key else ""
+            name = anchor(own) if own and own not in taken else ""
+            taken.add(own)
+            if place < _MOST_FINDINGS or name in self._linked:
+                entries.append(replace(entry(item), anchor=name, new=own in self._new))
+        return Block(len(items), entries, title, headings)
 
     def _breaks(self) -> Section:
-        found = self._report.breaks
-        about = "Dropped, renamed or retyped, while something downstream still depends on it."
-        blocks = [_cards(found, self._break_card)]
-        none = "Nothing that is in use was dropped, renamed or retyped."
-        return Section("breaks", "Breaks", about, len(found), "bad", none, blocks)
+        block = self._block(self._report.breaks, self._break, lambda cause: cause.key)
+        about = "Dropped, renamed or retyped, while something still depends on it."
+        none = "Nothing that is known to be in use was dropped, renamed or retyped."
+        return Section("breaks", "Breaks", about, block.total, "bad", none, [block])
 
-    def _break_card(self, cause: Break) -> Card:
-        dependants = [self.name(end.system, end.table_name, end.column_name) for end in cause.dependants]
+    def _break(self, cause: Break) -> Entry:
+        dependants = [self._name(end.system, end.table_name, end.column_name) for end in cause.dependants]
         details = [
             Detail("When", who_and_when(cause.changed_at, cause.user_name, cause.query_id)),
             Detail("Statement", cause.cascade or "", code=True),
@@ -101,213 +143,209 @@ class Sections:
             Detail("Read by", wording.who_read(cause)),
             *_downstream_details(cause.downstream),
         ]
-        name = self.name(cause.system, cause.table_name, cause.column_name)
-        return Card(name, wording.what_broke(cause), details, cause.key in self._new)
+        name = self._name(cause.system, cause.table_name, cause.column_name)
+        return Entry(name, self._steps.of_break(cause), wording.what_broke(cause), details)
 
     def _failures(self) -> Section:
-        found = self._report.failures
+        block = self._block(self._report.failures, self._failure, lambda failure: failure.key)
         about = "Regular writers, dbt models and regular readers whose last attempt failed."
-        blocks = [_cards(found, self._failure_card)]
-        return Section("failures", "Failures", about, len(found), "bad", "No regular job is failing.", blocks)
+        none = "The log shows no regular job failing." if has_log(self._report) else _NO_LOG
+        return Section("failures", "Failures", about, block.total, "bad", none, [block])
 
-    def _failure_card(self, failure: Failure) -> Card:
+    def _failure(self, failure: Failure) -> Entry:
+        reach = _downstream_details(failure.downstream)
         details = [
             Detail("Error", failure.error or "", code=True),
-            Detail("When", wording.how_often(failure)),
-            Detail("Likely cause", failure.follows or "", code=True),
-            *_downstream_details(failure.downstream),
+            Detail("Follows from", failure.follows or "", code=True),
+            Detail("Last failed", who_and_when(failure.last_failed, failure.user_name, failure.query_id)),
+            Detail(
+                "Failing since", f"{minute(failure.at)} UTC, {failure.times:,} times" * (failure.times > 1)
+            ),
+            Detail("Last worked", f"{minute(failure.last_worked)} UTC" if failure.last_worked else ""),
+            Detail("Also stopped", some(failure.also_stopped), code=True),
+            *(reach if failure.kind == "write" else reach[-1:]),
         ]
-        name = self.name(failure.system, failure.table_name)
-        return Card(name, wording.what_failed(failure), details, failure.key in self._new)
+        place = Place(failure.system, failure.table_name)
+        return Entry(self._name(*place), self._steps.why(place), wording.what_failed(failure), details)
 
-    def _accepted(self) -> Section:
-        block = _table(
-            "",
-            ("Name", "What", "Reason", "Until"),
-            self._report.accepted,
-            lambda a: (self.name(a.system, a.table_name, a.column_name), a.kind, a.reason, str(a.expires)),
+    def _personal(self) -> Section:
+        report = self._report
+        about = "The copies that “harvester audit --tag pii” finds still there, and that have no such tag."
+        none = f"No untagged copy of {some(report.personal_tags)} data is known."
+        if not report.personal_tags:
+            none = "Not measured: no column has a tag such as pii."
+
+        def row(copy: UntaggedCopy) -> Entry:
+            name = self._name(copy.system, copy.table_name, copy.column_name, copy.field)
+            cells = wording.what_form(copy), copy.tag, copy.source, copy.owner or ""
+            return Entry(name, self._steps.of_copy(copy), cells=cells)
+
+        blocks = [
+            self._block(
+                [copy for copy in report.personal_data if copy.unload == unload],
+                row,
+                lambda copy: copy.key,
+                title,
+                (heading, "Form", "Tag", "Comes from", "Owner"),
+            )
+            for unload, title, heading in (
+                (True, "Unloads to files, whose readers no log shows", "Location"),
+                (False, "Copies", "Copy"),
+            )
+        ]
+        hidden = wording.what_may_be_hidden(report.personal_gaps)
+        note = hidden and f"Gaps may hide more copies: {hidden}."
+        return Section(
+            "personal-data", "Personal data", about, len(report.personal_data), "bad", none, blocks, note
         )
-        about = "Known, and left out of the other sections and the alerts until its waiver expires."
-        return Section("accepted", "Accepted", about, block.total, "plain", "", [block])
 
     def _anomalies(self) -> Section:
-        found = self._report.anomalies
-        about = "Loads far from their table's own 7-day baseline, late tables, and slow runs."
-        unmeasured = _table(
-            "Not measured: under a week of history, or no recent row counts",
-            ("Table", "Rows", "Timing"),
-            self._report.not_measured,
-            lambda t: (self.name(t.system, t.table_name), _measured(not t.rows), _measured(not t.timing)),
-        )
-        blocks = [_cards(found, self._anomaly_card), unmeasured]
-        none = "Nothing unusual in the tables that could be measured."
-        return Section("anomalies", "Anomalies", about, len(found), "warn", none, blocks)
+        def row(table: NotMeasured) -> Entry:
+            cells = tuple("not measured" if lacks else "measured" for lacks in (table.rows, table.timing))
+            return Entry(self._name(table.system, table.table_name), None, cells=cells)
 
-    def _anomaly_card(self, anomaly: Anomaly) -> Card:
+        found = self._block(self._report.anomalies, self._anomaly, lambda anomaly: anomaly.key)
+        title = "Not measured: under a week of history, or no recent row counts"
+        unmeasured = self._block(self._report.not_measured, row, None, title, ("Table", "Rows", "Timing"))
+        about = "Loads far from their table's usual size, tables that are late or left empty, and slow runs."
+        none = "Nothing unusual in the tables that could be measured." if has_log(self._report) else _NO_LOG
+        return Section("anomalies", "Anomalies", about, found.total, "warn", none, [found, unmeasured])
+
+    def _anomaly(self, anomaly: Anomaly) -> Entry:
+        is_own = anomaly.follows == anomaly.table_name
         details = [
+            Detail("When", who_and_when(anomaly.at, None, anomaly.query_id) * (anomaly.kind != "late")),
             Detail(
-                "When", who_and_when(anomaly.at, None, anomaly.query_id) if anomaly.kind != "late" else ""
+                "Follows from", "Its own finding above" if is_own else anomaly.follows or "", code=not is_own
             ),
-            Detail("Likely cause", anomaly.follows or "", code=True),
             *_downstream_details(anomaly.downstream),
         ]
-        name = self.name(anomaly.system, anomaly.table_name)
-        return Card(name, wording.what_is_unusual(anomaly), details, anomaly.key in self._new)
+        name = self._name(anomaly.system, anomaly.table_name)
+        return Entry(name, self._steps.of_anomaly(anomaly), wording.what_is_unusual(anomaly), details)
 
     def _drift(self) -> Section:
         report = self._report
         about = f"Edges, views and routines that changed since {minute(report.period_from)} UTC."
-        if report.drift_tables_left_out:
-            about += f" The diff command has {counted(report.drift_tables_left_out, 'more table')}."
-        blocks = [_cards(report.drift, self._drift_card)]
-        return Section("drift", "Drift", about, len(report.drift), "plain", "No lineage changed.", blocks)
+        left_out = report.drift_tables_left_out
+        note = f"The diff command has {counted(left_out, 'more table')}." * bool(left_out)
+        block = self._block(report.drift, self._drifted)
+        return Section(
+            "drift", "Drift", about, block.total, "plain", "No known lineage changed.", [block], note
+        )
 
-    def _drift_card(self, line: Drift) -> Card:
-        says = {
-            "added": "has new sources",
-            "removed": "lost sources",
-            "changed": "is computed differently" if line.column_name else "filters or joins differently",
-            "view_redefined": "has a new definition",
-            "routine_redefined": "has a new body",
-            "constant_changed": "has another constant in a filter or join",
-        }
+    def _drifted(self, line: Drift) -> Entry:
+        logic = [Detail("Before", line.before or "", code=True), Detail("After", line.after or "", code=True)]
+        if line.change == "constant_changed":
+            logic = [Detail("In one of", line.after or "", code=True)]
+        elif line.before and line.before == line.after:
+            logic = [Detail("Still", line.before, code=True)]
+        elif line.before and line.after:
+            before, after = difference(line.before, line.after)
+            logic = [Detail("Before", pieces=before), Detail("After", pieces=after)]
         details = [
             Detail("When", who_and_when(line.at, line.user_name, line.query_id)),
-            Detail("Before", line.before or "", code=True),
-            Detail("After", line.after or "", code=True),
+            *logic,
             Detail("Edges added", some(line.added), code=True),
             Detail("Edges removed", some(line.removed), code=True),
             Detail("Edges changed", some(line.changed), code=True),
         ]
-        return Card(
-            self.name(line.system, line.table_name, line.column_name, line.field), says[line.change], details
-        )
+        is_filter = line.change == "changed" and not line.column_name
+        says = "filters or joins differently" if is_filter else _DRIFTS[line.change]
+        name = self._name(line.system, line.table_name, line.column_name, line.field)
+        return Entry(name, self._steps.of_drift(line), says, details)
 
-    def _personal(self) -> Section:
+    def _gaps(self) -> Section:
         report = self._report
-        about = "Columns and files that tagged values have reached, and that lack the tag."
-        none = f"No untagged copy of {some(report.personal_tags)} data."
-        if not report.personal_tags:
-            none = "Not measured: no column has a tag such as pii." if report.coverage else _NO_CATALOG
-        copies = _table(
-            "",
-            ("Untagged", "Tag", "Comes from", "Owner"),
-            report.personal_data,
-            lambda c: (
-                self.name(c.system, c.table_name, c.column_name, c.field),
-                c.tag,
-                c.source,
-                c.owner or "",
-            ),
-        )
-        return Section("personal-data", "Personal data", about, copies.total, "bad", none, [copies])
+
+        def remedy(one: Remedy) -> Entry:
+            place = Place(one.system, one.table_name)
+            cells = one.columns, one.reads, one.owner or "", _reason(one), _plain(one.remedy)
+            return Entry(self._name(*place), self._steps.upstream(place), cells=cells)
+
+        def gap(one: OtherGap) -> Entry:
+            cells = one.count, one.affects, _reason(one), _plain(one.remedy)
+            return Entry(
+                self._name(one.system, one.table_name or "(unknown)"), self._steps.of_gap(one), cells=cells
+            )
+
+        remedies = report.coverage.remedies if report.coverage else ()
+        headings = ("Table", "Columns", "Reads", "Owner", "Reason", "Remedy")
+        title = "Gaps that the score does not show" if report.coverage else ""
+        blocks = [
+            self._block(remedies, remedy, remedy_key, "What would win back the most", headings),
+            self._block(report.gaps, gap, gap_key, title, ("Table", "Gaps", "In", "Reason", "Remedy")),
+        ]
+        note = (
+            f"The view “gaps” has {report.gaps_not_listed:,} besides: stale, in a development copy, "
+            "or in a table whose score they do not decide."
+        ) * bool(report.gaps_not_listed)
+        none = "None to act on." if note or any(one.kind == "gap" for one in report.accepted) else "No gaps."
+        about = "What is not known, and how to mend it."
+        return Section("gaps", "Gaps", about, len(remedies) + len(report.gaps), "warn", none, blocks, note)
 
     def _orphans(self) -> Section:
         orphans, saving = self._report.orphans, self._report.saving
 
-        def row(orphan: Orphan) -> tuple[str | int, ...]:
-            columns = some(orphan.column_names) if orphan.column_names else orphan.columns
-            return self.name(orphan.system, orphan.table_name), orphan.owner or "", columns
+        def row(orphan: Orphan) -> Entry:
+            table, names = Place(orphan.system, orphan.table_name), orphan.column_names
+            step = self._steps.impact(table._replace(column_name=names[0]) if names else table)
+            return Entry(self._name(*table), step, cells=(orphan.owner or "", some(names) or orphan.columns))
 
-        def with_cost(orphan: Orphan) -> tuple[str | int, ...]:
-            cost = spent(
-                orphan.credits, orphan.bytes_billed, orphan.cost, saving.currency if saving else None
-            )
-            return *row(orphan), cost, size(orphan.size_bytes)
+        def with_cost(one: Orphan) -> Entry:
+            cost = spent(one.credits, one.bytes_billed, one.cost, saving.currency if saving else None)
+            return replace(row(one), cells=(one.owner or "", cost, size(one.size_bytes)))
 
-        headings = ("Table", "Owner", "Columns")
+        headings, costs = ("Table", "Owner", "Columns"), ("Table", "Owner", "Cost", "Size")
         blocks = [
-            _table("Tables that nothing writes", headings, orphans.unwritten_tables, row),
-            _table(
-                "Tables that nothing needs", (*headings, "Cost", "Size"), orphans.unread_tables, with_cost
-            ),
-            _table("Columns that nothing reads", headings, orphans.unread_columns, row),
+            self._block(orphans.unread_tables, with_cost, None, "Tables that nothing needs", costs),
+            self._block(orphans.unwritten_tables, row, None, "Tables that nothing writes", headings),
+            self._block(orphans.unread_columns, row, None, "Columns that nothing reads", headings),
         ]
-        about = "Tables with no writer. The log cannot tell what is unused: `harvester unused` says why."
+        about, note = (
+            "Tables with no writer. The log cannot tell what is unused: “harvester unused” says why.",
+            "",
+        )
         if saving:
             period = f"the log's last {counted(saving.days, 'day')}"
             about = f"Tables with no writer, and what nothing has used in {period}."
             if saving.days < 30:
                 about += " That is the whole log, and too short to delete anything by."
             if saved := saving_text(saving):
-                about += f" {saved.replace('them', 'the tables that nothing needs')} {LEAVES_OUT}"
-        none = "No orphans." if self._report.coverage else _NO_CATALOG
-        return Section("orphans", "Orphans", about, sum(b.total for b in blocks), "plain", none, blocks)
+                about, note = (
+                    f"{about} {saved.replace('them off', 'off the tables that nothing needs')}",
+                    LEAVES_OUT,
+                )
+        none = "No orphan is known." if self._report.coverage else _NO_CATALOG
+        return Section("orphans", "Orphans", about, sum(b.total for b in blocks), "plain", none, blocks, note)
 
-    def _gaps(self) -> Section:
-        report = self._report
-        remedies = report.coverage.remedies if report.coverage else ()
-        headings = ("Table", "Columns", "Reads", "Reason", "Remedy")
-        blocks = [
-            _table(
-                f"{owner}: {counted(sum(r.columns for r in owned), 'column')}",
-                headings,
-                owned,
-                lambda r: (self.name(r.system, r.table_name), r.columns, r.reads, r.reason, _plain(r.remedy)),
-                most=MOST_ROWS // 4,
-            )
-            for owner, owned in _by_owner(remedies)
-        ]
-        others = _table(
-            "Gaps that the score does not show",
-            ("Table", "Gaps", "In", "Reason", "Remedy"),
-            report.coverage.gaps if report.coverage else (),
-            lambda g: (
-                self.name(g.system, g.table_name or "(unknown)"),
-                g.count,
-                g.affects,
-                g.reason if g.detail in (None, "", g.table_name) else f"{g.reason}: {g.detail}",
-                _plain(g.remedy),
-            ),
-        )
-        about = "What is not known, by owner. Each list starts with what would win back the most."
-        count = len(remedies) + others.total
-        return Section("gaps", "Gaps", about, count, "warn", "No gaps.", [*blocks, others])
+    def _accepted(self) -> Section:
+        def row(one: Accepted) -> Entry:
+            name = self._name(one.system, one.table_name, one.column_name)
+            return Entry(name, None, cells=(one.kind, one.reason, str(one.expires)))
+
+        soonest = sorted(self._report.accepted, key=lambda one: one.expires)
+        block = self._block(soonest, row, None, "", ("Name", "What", "Why", "Until"))
+        about = "Known, and left out of the other sections and the alerts until its waiver expires."
+        return Section("accepted", "Accepted", about, block.total, "plain", "", [block])
 
 
-def _by_owner(remedies: Iterable[Remedy]) -> list[tuple[str, list[Remedy]]]:
-    groups = defaultdict(list)
-    for remedy in remedies:
-        groups[remedy.owner or NO_OWNER].append(remedy)
-    ranked = [
-        (owner, groups[owner])
-        for owner in sorted(groups, key=lambda owner: -sum(r.columns for r in groups[owner]))
-    ]
-    if rest := [remedy for _, owned in ranked[_MOST_OWNERS:] for remedy in owned]:
-        return [*ranked[:_MOST_OWNERS], (counted(len(ranked) - _MOST_OWNERS, "other owner"), rest)]
-    return ranked
-
-
-def _downstream_details(downstream: Downstream | None) -> list[Detail]:
-    if downstream is None:
+def _downstream_details(reach: Downstream | None) -> list[Detail]:
+    """The owners come last."""
+    if reach is None:
         return []
     return [
-        *(Detail("Path", path=path) for path in downstream.paths),
-        Detail("Downstream", counted(len(downstream.tables), "table") if downstream.tables else "None known"),
-        Detail("Dashboards", some(downstream.dashboards)),
-        Detail("Gaps may hide", wording.what_may_be_hidden(downstream)),
-        Detail("Owners", some(downstream.owners)),
+        *(Detail("Path", path=path) for path in reach.paths),
+        Detail("Downstream", few(reach.tables, _MOST_TABLES) or "None known", code=bool(reach.tables)),
+        Detail("Dashboards", some(reach.dashboards)),
+        Detail("Gaps may hide", wording.what_may_be_hidden(reach.gaps)),
+        Detail("Owners", some(reach.owners)),
     ]
+
+
+def _reason(gap: Remedy | OtherGap) -> str:
+    return gap.reason if gap.detail in (None, "", gap.table_name) else f"{gap.reason}: {gap.detail}"
 
 
 def _plain(remedy: str | None) -> str:
     """Remedies are written for the terminal, with commands and keys in backticks."""
     return re.sub("`([^`]*)`", r"“\1”", remedy or "")
-
-
-def _measured(measured: bool) -> str:
-    return "measured" if measured else "not measured"
-
-
-def _cards(items: Sequence[Item], card: Callable[[Item], Card]) -> Block:
-    return Block(len(items), cards=[card(item) for item in items[:MOST_ROWS]])
-
-
-def _table(
-    title: str,
-    headings: tuple[str, ...],
-    items: Sequence[Item],
-    row: Callable[[Item], tuple[str | int, ...]],
-    most: int = MOST_ROWS,
-) -> Block:
-    return Block(len(items), title, headings, [row(item) for item in items[:most]])

@@ -3,9 +3,12 @@
 from collections.abc import Iterable
 from datetime import datetime
 
+from harvester.outputs.answers.copies import form_of
+from harvester.outputs.coverage import percent
 from harvester.phrases import counted, few, minute
+from harvester.questions.gaps import Gap
 from harvester.questions.records import Place
-from harvester.questions.report.answer import Anomaly, Break, Downstream, Failure, SourceStatus, UntaggedCopy
+from harvester.questions.report.answer import Anomaly, Break, Failure, SourceStatus, UntaggedCopy
 
 ARROW = " → "
 _MOST_NAMES = 5
@@ -63,15 +66,26 @@ def who_and_when(at: datetime | None, user_name: str | None, query_id: str | Non
 def what_is_unusual(anomaly: Anomaly) -> str:
     if anomaly.kind == "late":
         return f"is late: due {minute(anomaly.at)} UTC, last written {minute(anomaly.last_written)}"
+    if anomaly.kind == "emptied":
+        return "was truncated, and has not been loaded since"
     if anomaly.kind == "slow":
-        return f"took {anomaly.seconds:,.0f} s to write, where {anomaly.usual_seconds:,.1f} s is usual"
+        return (
+            f"took {_duration(anomaly.seconds)} to write, where {_duration(anomaly.usual_seconds)} is usual"
+        )
     after = ", after a constant in its filters or joins changed" * anomaly.constant_changed
     return f"got {counted(anomaly.rows or 0, 'row')}, where {anomaly.usual_rows:,} is usual{after}"
 
 
-def what_may_be_hidden(reach: Downstream) -> str:
+def _duration(seconds: float | None) -> str:
+    unit, size = next(
+        (pair for pair in (("h", 3_600), ("min", 60)) if (seconds or 0) >= 2 * pair[1]), ("s", 1)
+    )
+    return f"{round((seconds or 0) / size, 1):g} {unit}"
+
+
+def what_may_be_hidden(gaps: Iterable[Gap]) -> str:
     """Empty if no gap could hide more of what lies downstream."""
-    return few(sorted({f"{gap.table_name or 'an unknown table'} ({gap.reason})" for gap in reach.gaps}), 3)
+    return few(sorted({f"{gap.table_name or 'an unknown table'} ({gap.reason})" for gap in gaps}), 3)
 
 
 def what_ails(source: SourceStatus) -> str:
@@ -81,4 +95,16 @@ def what_ails(source: SourceStatus) -> str:
 
 
 def what_it_holds(copy: UntaggedCopy) -> str:
-    return f"holds {copy.tag} data, and is not tagged"
+    if copy.unload:
+        return f"{'possibly got' if copy.any_column else 'got'} an unload of {copy.tag} data"
+    return f"{'possibly holds' if copy.any_column else 'holds'} {copy.tag} data, and is not tagged"
+
+
+def what_form(copy: UntaggedCopy) -> str:
+    return form_of(copy.transform, copy.any_column) + ", in development" * bool(copy.copy_of)
+
+
+def fall(before: float, after: float) -> str:
+    """With as many digits as it takes to tell the two apart."""
+    digits = next((n for n in range(1, 8) if percent(before, n) != percent(after, n)), 8)
+    return f"fell from {percent(before, digits)} to {percent(after, digits)}"

@@ -3,7 +3,7 @@
 from datetime import date, datetime
 
 from harvester.lineage.fields import extended
-from harvester.questions.coverage import Coverage
+from harvester.questions.coverage import Coverage, OtherGap
 from harvester.questions.gaps import Gap
 from harvester.questions.records import Record
 from harvester.questions.unused import Saving
@@ -79,7 +79,7 @@ class Failure(Record, frozen=True):
 class Anomaly(Record, frozen=True):
     system: str
     table_name: str
-    kind: str  # rows, late or slow
+    kind: str  # rows, emptied, late or slow
     at: datetime  # of the load; for a late table, when it was due
     rows: int | None = None
     usual_rows: int | None = None
@@ -92,8 +92,23 @@ class Anomaly(Record, frozen=True):
     constant_changed: bool = False  # in the filters or joins of that very load
 
     @property
+    def is_empty(self) -> bool:
+        return self.kind == "emptied" or self.rows == 0
+
+    @property
+    def is_large(self) -> bool:
+        return (self.rows or 0) > (self.usual_rows or 0)
+
+    @property
+    def incident(self) -> str:
+        """The same for as long as a table's loads are wrong in one way."""
+        kind = "empty" if self.is_empty else "large" if self.is_large else self.kind
+        return repr((kind, self.system, self.table_name))
+
+    @property
     def key(self) -> str:
-        return repr((self.kind, self.system, self.table_name))
+        """Each load is news to the report."""
+        return f"{self.incident} {(self.last_written or self.at).timestamp()}"
 
 
 class NotMeasured(Record, frozen=True):
@@ -167,6 +182,11 @@ class UntaggedCopy(Record, frozen=True):
     tag: str
     owner: str | None
     source: str  # the tagged column
+    unload: bool  # these four are as in `audit`
+    any_column: bool
+    transform: str
+    copy_of: str | None
+    source_system: str
 
     @property
     def key(self) -> str:
@@ -213,6 +233,7 @@ class Worse(Record, frozen=True):
     failures: tuple[Failure, ...] = ()
     anomalies: tuple[Anomaly, ...] = ()
     personal_data: tuple[UntaggedCopy, ...] = ()
+    gaps: tuple[OtherGap, ...] = ()  # of the report's `gaps`
 
     @property
     def keys(self) -> set[str]:
@@ -224,7 +245,11 @@ class Worse(Record, frozen=True):
             *self.anomalies,
             *self.personal_data,
         ]
-        return {finding.key for finding in findings}
+        return {*(finding.key for finding in findings), *map(gap_key, self.gaps)}
+
+
+def gap_key(gap: OtherGap) -> str:
+    return repr(("gap", gap.system, gap.table_name, gap.affects, gap.reason))
 
 
 class Report(Record, frozen=True):
@@ -248,4 +273,7 @@ class Report(Record, frozen=True):
     saving: Saving | None  # of its unread tables. None if the log cannot tell which those are.
     personal_tags: tuple[str, ...]
     personal_data: tuple[UntaggedCopy, ...]
+    personal_gaps: tuple[Gap, ...]  # that could hide more copies
+    gaps: tuple[OtherGap, ...]  # those that `coverage` lists apart; with no catalog, all
+    gaps_not_listed: int  # rows of the view `gaps` that neither they nor the remedies stand for
     accepted: tuple[Accepted, ...]

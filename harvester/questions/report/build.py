@@ -3,45 +3,36 @@
 A new section is a field of `Report`, a line in `build_report`, and a method in outputs/report/sections.py.
 """
 
-import json
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 from functools import partial
-from typing import TypeVar
 
 from msgspec.structs import replace
 
 from harvester.lake.reader import Reader
 from harvester.questions.check.findings import Waiver
-from harvester.questions.coverage import coverage, has_catalog
+from harvester.questions.coverage import OtherGap, Remedy, coverage, has_catalog, other_gaps
 from harvester.questions.diff import EdgeChange, diff_times
-from harvester.questions.names import tagged_places
-from harvester.questions.places import is_personal, log_end, log_periods
+from harvester.questions.places import log_end, log_periods
 from harvester.questions.records import BEGINNING, Place, TableKey, query_rows
 from harvester.questions.report.accepting import Acceptance
 from harvester.questions.report.answer import (
-    Anomaly,
-    Break,
     Drift,
-    Failure,
     Orphan,
     Orphans,
     Report,
     TrendPoint,
-    UntaggedCopy,
     Worse,
 )
-from harvester.questions.report.causes import causes, downstream
+from harvester.questions.report.causes import causes
+from harvester.questions.report.harm import by_harm
 from harvester.questions.report.memory import LastReport, trend, worse
+from harvester.questions.report.personal import personal_data
 from harvester.questions.report.sources import sources
-from harvester.questions.statements import statistics
 from harvester.questions.unused import NotCoveredError, Saving, Unused, logs_of, saving_of, unused
 
 _PERIOD, _LONGEST_PERIOD = timedelta(days=7), timedelta(days=31)
-_MOST_WALKS = 10
-
-Cause = TypeVar("Cause", bound=Break | Failure | Anomaly)
 _MOST_TABLES = 1_000
 _KINDS = ("added", "removed", "changed")
 _ORDER = ("changed", "constant_changed", "view_redefined", "routine_redefined", "removed", "added")
@@ -64,13 +55,13 @@ def build_report(
     end = log_end(reader)
     period = min(max(_PERIOD, end - last.period_to), _LONGEST_PERIOD) if last else _PERIOD
     measured = coverage(reader, columns=False) if has_catalog(reader) else None
-    fields = tagged_fields(reader) if measured else []
-    tags = personal_tags(reader, fields) if measured else []
+    gaps = measured.gaps if measured else other_gaps(reader)
     broken, failed, unusual, unmeasured = causes(reader, period)
     accept = Acceptance(waivers, now.date())
     changes, left_out = drift(reader, _drift_start(reader, end - period, last))
     dead = _unused(reader) if measured else None
     found = accept.orphans(orphans(reader, dead)) if measured else Orphans()
+    personal = personal_data(reader)
     report = Report(
         generated_at=now,
         snapshot_id=reader.manifest.snapshot_id,
@@ -82,16 +73,19 @@ def build_report(
         trend=tuple(trend(reader, measured, known_trend)) if measured else (),
         worse=Worse(),
         sources=tuple(sources(reader, configured_sources, now)),
-        breaks=_traced(reader, accept.left("break", broken)),
-        failures=_traced(reader, accept.left("failure", failed)),
+        breaks=by_harm(reader, accept.left("break", broken)),
+        failures=by_harm(reader, accept.left("failure", failed)),
         drift=tuple(changes),
         drift_tables_left_out=left_out,
-        anomalies=_traced(reader, unusual),
+        anomalies=by_harm(reader, unusual),
         not_measured=tuple(unmeasured),
         orphans=found,
         saving=_saving(dead, found) if dead else None,
-        personal_tags=tuple(tags),
-        personal_data=tuple(untagged_copies(reader, tags, fields)),
+        personal_tags=personal.tags,
+        personal_data=personal.copies,
+        personal_gaps=personal.gaps,
+        gaps=accept.left("gap", gaps),
+        gaps_not_listed=_not_listed(reader, [*gaps, *(measured.remedies if measured else ())]),
         accepted=tuple(dict.fromkeys(accept.accepted)),
     )
     return replace(report, worse=worse(report, last))
@@ -104,9 +98,9 @@ def _drift_start(reader: Reader, period_from: datetime, last: LastReport | None)
     return min(start, last.period_to) if last else start
 
 
-def _traced(reader: Reader, found: Sequence[Cause]) -> tuple[Cause, ...]:
-    walked = (replace(cause, downstream=downstream(reader, cause)) for cause in found[:_MOST_WALKS])
-    return (*walked, *found[_MOST_WALKS:])
+def _not_listed(reader: Reader, listed: Sequence[Remedy | OtherGap]) -> int:
+    known = {(one.system, one.table_name, one.reason) for one in listed}
+    return sum(count for *key, count in _rows(reader, "gap_counts") if tuple(key) not in known)
 
 
 def drift(reader: Reader, since: datetime) -> tuple[list[Drift], int]:
@@ -195,7 +189,7 @@ def _saving(dead: Unused, found: Orphans) -> Saving:
 
 
 def orphans(reader: Reader, dead: Unused | None) -> Orphans:
-    """Like the two functions below, it needs the temporary tables that `coverage` leaves."""
+    """It needs the temporary tables that `coverage` leaves."""
     unread, widths = _rows(reader, "unread"), {(s, name): n for s, name, n in _rows(reader, "widths")}
     tables = {(table.system, table.table_name): table for table in (dead.tables if dead else ())}
     return Orphans(
@@ -210,22 +204,3 @@ def orphans(reader: Reader, dead: Unused | None) -> Orphans:
             if not whole and tuple(table[:2]) not in tables
         ),
     )
-
-
-def tagged_fields(reader: Reader) -> list[tuple[Place, str]]:
-    found = tagged_places(reader, [Place(*row) for row in _rows(reader, "taggable")])
-    return [
-        (place, tag) for place, names in found.items() if place.field for tag in names if is_personal(tag)
-    ]
-
-
-def personal_tags(reader: Reader, fields: list[tuple[Place, str]]) -> list[str]:
-    return sorted({tag for (tag,) in _rows(reader, "tags") if is_personal(tag)} | {tag for _, tag in fields})
-
-
-def untagged_copies(reader: Reader, tags: list[str], fields: list[tuple[Place, str]]) -> list[UntaggedCopy]:
-    if not tags:
-        return []
-    listed = json.dumps([(*place, tag) for place, tag in fields])
-    found = _rows(reader, "untagged_copies", tags=tags, statistics=sorted(statistics(reader)), fields=listed)
-    return [UntaggedCopy(*[*copy, Place(*source).name]) for *copy, source in found]

@@ -17,7 +17,7 @@ from harvester.questions.constants import constant_changes
 from harvester.questions.dashboards import dashboards_reached
 from harvester.questions.environments import development_tables
 from harvester.questions.gaps import gaps_downstream
-from harvester.questions.places import log_periods, owners, views_among
+from harvester.questions.places import log_periods, owners, owners_of, views_among
 from harvester.questions.records import Place, TableKey, query_rows
 from harvester.questions.report.answer import Anomaly, Break, Dependant, Downstream, Failure, NotMeasured
 from harvester.questions.report.jobs import FailedJob, Jobs
@@ -30,6 +30,7 @@ _rows = partial(query_rows, __file__, "report.sql")
 _MOST_PATHS = 3
 _MOST_SHARED = 4  # tables; a path that repeats more of the others says little
 _SAME_NIGHT = timedelta(hours=20)
+_INHERITED_WITHIN = timedelta(hours=48)
 _LONGEST_STATEMENT = 200
 
 
@@ -102,12 +103,16 @@ def _failures(reader: Reader, jobs: list[FailedJob], broken: Sequence[Break]) ->
     for failure, reads in jobs:
         tables = {place.table for place in reads}
         tables |= {parent for table in tables & live for parent in parents[table]}
-        own = failure.system, failure.table_name
+        # A table whose writer is broken can still be read.
+        needed = tables & live | (
+            {(failure.system, failure.table_name)} if failure.kind == "write" else set()
+        )
         by_break = (
             cause.table_name
             for cause in broken
+            if cause.changed_at <= failure.last_failed or cause.query_id is None  # a catalog shows it late
             if any(map(Place(cause.system, cause.table_name, cause.column_name).holds, reads))
-            or any((end.system, end.table_name) in {own, *(tables & live)} for end in cause.dependants)
+            or any((end.system, end.table_name) in needed for end in cause.dependants)
         )
         by_failure = (
             other.table_name
@@ -163,6 +168,11 @@ def _judge(
         for run in writes.slow_runs(since)
         if run.system == system
     ]
+    emptied = [
+        Anomaly(system, one.table_name, "emptied", one.at, query_id=one.query_id)
+        for one in writes.emptied()
+        if one.system == system
+    ]
     due_times = WriteLog(reader, until - HISTORY, until, names).due_times(until)
     loads = [load for load in volumes if load.system == system and load.measured]
     waits = [due for due in due_times if due.system == system and due.measured]
@@ -171,16 +181,17 @@ def _judge(
         NotMeasured(system, name, name not in weighed, name not in timed)
         for name in sorted(names - (weighed & timed))
     ]
-    return [*_unusual(loads), *_late(waits, until), *slow], unmeasured
+    return [*_unusual(loads, emptied), *_late(waits, until), *slow], unmeasured
 
 
-def _unusual(loads: list[Volume]) -> list[Anomaly]:
-    """One for each table: its latest."""
-    latest = {load.table_name: load for load in sorted(loads, key=lambda load: load.at) if load.is_unusual()}
-    return [
+def _unusual(loads: list[Volume], emptied: list[Anomaly]) -> list[Anomaly]:
+    """Of each table, the latest empty load, the latest short one and the latest large one."""
+    found = [
         Anomaly(load.system, load.table_name, "rows", load.at, load.rows, load.usual_rows, load.query_id)
-        for load in latest.values()
+        for load in sorted(loads, key=lambda load: load.at)
+        if load.is_unusual()
     ]
+    return list({anomaly.incident: anomaly for anomaly in (*found, *emptied)}.values())
 
 
 def _late(waits: list[DueTime], now: datetime) -> Iterator[Anomaly]:
@@ -193,7 +204,9 @@ def _with_causes(
     reader: Reader, found: list[Anomaly], broken: Sequence[Break], failed: Sequence[Failure]
 ) -> list[Anomaly]:
     parents = _parents(reader, (anomaly.table_name for anomaly in found))
-    began = {(anomaly.kind, anomaly.system, anomaly.table_name): anomaly.at for anomaly in found}
+    by_table = defaultdict(list)
+    for anomaly in found:
+        by_table[anomaly.system, anomaly.table_name].append(anomaly)
     stopped_by = {
         (failure.system, table): failure.table_name
         for failure in failed
@@ -210,18 +223,34 @@ def _with_causes(
             if (
                 anomaly.kind != "slow"
                 and stopped in stopped_by
-                and (anomaly.kind == "late" or stopped != table)
+                and (anomaly.kind != "rows" or stopped != table)
             ):
                 return stopped_by[stopped]
-        # Only what came strictly earlier, so that a cycle keeps a first cause.
-        earlier = (p for p in parents[table] if began.get((anomaly.kind, *p), anomaly.at) < anomaly.at)
-        return next((name for _, name in earlier), None)
+        others = (other for near in (table, *parents[table]) for other in by_table.get(near, ()))
+        return next((other.table_name for other in others if _explains(other, anomaly)), None)
 
     def is_refiltered(load: Anomaly) -> bool:
         own = (c for c in refiltered if (c.system, c.table_name) == (load.system, load.table_name))
         return load.kind == "rows" and any(abs(load.at - change.at) < _SAME_NIGHT for change in own)
 
     return [replace(one, follows=cause_of(one), constant_changed=is_refiltered(one)) for one in found]
+
+
+def _explains(first: Anomaly, then: Anomaly) -> bool:
+    """`first` is of the same table, or of one that it is built from."""
+    if first.table_name == then.table_name and first.system == then.system:
+        return (first.kind, then.kind) == ("emptied", "late")
+    # Only what came strictly earlier, so that a cycle keeps a first cause.
+    if first.at >= then.at:
+        return False
+    if then.kind == "late":
+        return first.kind == "late"
+    if first.kind == "emptied":
+        return then.kind == "rows" and not then.is_large
+    return (first.kind, first.is_large) == (
+        then.kind,
+        then.is_large,
+    ) and then.at - first.at < _INHERITED_WITHIN
 
 
 def downstream(reader: Reader, cause: Break | Failure | Anomaly) -> Downstream:
@@ -235,8 +264,11 @@ def downstream(reader: Reader, cause: Break | Failure | Anomaly) -> Downstream:
         walk, lead = walk_downstream(reader, first), [start.name]
     else:
         start, lead = Place(cause.system, cause.table_name), []
-        first = [Place(cause.system, name) for name in getattr(cause, "also_stopped", ())]
-        walk = walk_downstream(reader, [start, *first])
+        walk = walk_downstream(reader, [start])
+        fed = {hop.place.table for hop in walk.hops}
+        stopped = (Place(cause.system, name) for name in getattr(cause, "also_stopped", ()))
+        if first := [place for place in stopped if place.table not in fed]:
+            walk = walk_downstream(reader, [start, *first])
     development = development_tables(reader)
     hops = [hop for hop in walk.hops if hop.place.table not in development]
     tables = dict.fromkeys(place.table for place in (*first, *(hop.place for hop in hops)))
@@ -250,7 +282,10 @@ def downstream(reader: Reader, cause: Break | Failure | Anomaly) -> Downstream:
             names = (place.name if start.column_name else place.table_name for place in chain)
             paths[chain[-1].table_name] = tuple(dict.fromkeys([*lead, *names]))
             passed.update(place.table_name for place in chain)
-    owned, dashboards = owners(reader, [start.table, *tables]), dashboards_reached(reader, walk)
+    # As in `impact`, a column's own owner counts too.
+    reached = {start, *first, *(hop.place for hop in hops)}
+    owned = owners_of(reader, {*reached, *(Place(*place.table) for place in reached)})
+    dashboards = dashboards_reached(reader, walk)
     return Downstream(
         tuple(paths.values()),
         tuple(name for _, name in tables),

@@ -16,7 +16,7 @@ from harvester.lake.store import Store
 from harvester.questions.coverage import Coverage, tally
 from harvester.questions.places import log_end
 from harvester.questions.records import query_rows
-from harvester.questions.report.answer import Report, ReportFinding, Shortfall, TrendPoint, Worse
+from harvester.questions.report.answer import Report, ReportFinding, Shortfall, TrendPoint, Worse, gap_key
 
 _STATE = "report"
 _RERUN_WITHIN = timedelta(hours=12)
@@ -87,6 +87,7 @@ def worse(report: Report, last: LastReport | None) -> Worse:
         failures=new(report.failures),
         anomalies=new(report.anomalies),
         personal_data=new(report.personal_data),
+        gaps=tuple(gap for gap in report.gaps if gap_key(gap) not in known),
     )
 
 

@@ -14,13 +14,12 @@ SELECT least(
 )
 FROM lifetimes;
 
--- name: tags
-SELECT DISTINCT unnest(tags) FROM catalog ORDER BY ALL;
+-- name: any_tag
+SELECT EXISTS (FROM store.labels WHERE kind = 'tag') OR EXISTS (FROM internal.field_tags)
+    OR EXISTS (FROM internal.listed_columns WHERE len(tags) > 0);
 
--- name: taggable
--- The columns, if anything is tagged.
-SELECT system, table_name, column_name FROM catalog
-WHERE EXISTS (FROM store.labels WHERE kind = 'tag') OR EXISTS (FROM internal.field_tags);
+-- name: gap_counts
+SELECT system, table_name, reason, count(*) FROM gaps GROUP BY ALL;
 
 -- name: longest_silence
 -- In whole hours, over the last four weeks of a system's log.
@@ -201,48 +200,3 @@ ANTI JOIN successors AS s
     AND w.writer IS NULL AND NOT w.lasting
 WHERE NOT coalesce(change = 'type_changed' AND lasting AND last_read > changed_at, false)
 GROUP BY ALL;
-
--- name: untagged_copies
--- Untagged columns that hold values of a tagged one. $tags are the tags that mark personal data,
--- $fields the fields that have one, and $statistics the aggregating expressions that hold nobody's value.
--- A field crosses an edge as in `meets` and `carried` of lineage/fields.py, but a path stops growing sooner.
-WITH RECURSIVE tagged AS MATERIALIZED (
-    SELECT system, table_name, column_name, NULL::VARCHAR AS field, unnest(list_intersect(tags, $tags::VARCHAR[])) AS tag
-    FROM catalog
-    UNION ALL
-    SELECT one[1], one[2], one[3], one[4], one[5] FROM unnest(from_json($fields::VARCHAR, '[["VARCHAR"]]')) AS fields(one)
-), copying AS MATERIALIZED (
-    SELECT DISTINCT
-        source_system, source_table, source_column, source_field,
-        target_system, target_table, target_column, target_field, keeps_fields, except_fields
-    FROM internal.parts
-    WHERE kind = 'direct' AND alive(valid_from, valid_to)
-        AND NOT coalesce(transform = 'aggregation' AND expression IN (SELECT unnest($statistics::VARCHAR[])), false)
-        AND (source_column IS NOT NULL OR transform IS DISTINCT FROM 'aggregation')
-), reached AS (
-    SELECT tag, system, table_name, column_name, field, (system, table_name, column_name, field) AS source FROM tagged
-    UNION
-    SELECT step.tag, target_system, target_table, target_column, arrives, source
-    FROM (
-        SELECT
-            *, if(internal.within(field, source_field), nullif(field[coalesce(len(source_field) + 2, 1):], ''), NULL) AS rest,
-            if(keeps_fields AND len(string_split(field, '.')) < 7, nullif(concat_ws('.', target_field, rest), ''), target_field)
-                AS arrives
-        FROM reached AS r
-        JOIN copying ON source_system = r.system AND source_table = r.table_name
-        WHERE (source_column = r.column_name AND internal.overlap(field, source_field))
-            OR (source_column IS NULL AND target_column IS NULL)
-    ) AS step
-    ANTI JOIN tagged AS t
-        ON t.tag = step.tag AND t.system = target_system AND t.table_name = target_table AND t.column_name = target_column
-        AND internal.within(arrives, t.field)
-    WHERE rest IS NULL OR NOT coalesce(list_bool_or([key = '*' OR internal.within(rest, key) FOR key IN except_fields]), false)
-)
-SELECT r.system, r.table_name, r.column_name, r.field, r.tag, any_value(c.owner), min(source)
-FROM reached AS r
-ANTI JOIN tagged AS t
-    ON t.tag = r.tag AND t.system = r.system AND t.table_name = r.table_name AND t.column_name = r.column_name
-    AND internal.within(r.field, t.field)
-LEFT JOIN catalog AS c ON c.system = r.system AND c.table_name = r.table_name AND c.column_name = r.column_name
-GROUP BY r.system, r.table_name, r.column_name, r.field, r.tag
-ORDER BY ALL;

@@ -1,10 +1,16 @@
 """How fresh each source is."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Any, NamedTuple
 
+from msgspec.structs import astuple
+
+from harvester.errors import HarvesterError
+from harvester.lake.manifest import DATA_NAME, read_manifest
 from harvester.lake.reader import Reader
 from harvester.lake.store import Store
 from harvester.questions.places import log_periods
@@ -12,6 +18,7 @@ from harvester.questions.records import query_rows
 from harvester.questions.report.answer import SourceStatus
 
 _STATE = "pulls"
+_FACTS = ("runs", "listings", "table_stats")
 _LEAST_SILENCE = timedelta(hours=30)  # a nightly job, and the warehouse's delay in logging it
 
 _rows = partial(query_rows, __file__, "report.sql")
@@ -36,11 +43,10 @@ def sources(reader: Reader, configured: Collection[str], now: datetime) -> list[
             noted = [time for time in map(_time, (state.get("last_success"), pulls.get(name))) if time]
             found.append(_pulled(reader, name, state, max((t for t in noted if t <= now), default=None), now))
     pulled = {name for source in found for name in (source.name, source.system)}
-    committed = reader.manifest.committed_at
     found += [
-        SourceStatus(log.system, log.system, "manual", committed, log.log_to, _lag(log.log_to, now), None)
-        for log in log_periods(reader)
-        if log.system not in pulled
+        SourceStatus(name, name, "manual", _last_fed(reader, name), newest, _lag(newest, now), None)
+        for name, _, newest in map(astuple, log_periods(reader))
+        if name not in pulled
     ]
     return sorted(found, key=lambda source: (not source.in_trouble, source.name))
 
@@ -58,6 +64,18 @@ def _pulled(
     system, error, newest = state.get("system"), state.get("error"), _time(state.get("newest"))
     status = "failed" if error else "quiet" if newest and _is_quiet(reader, system, newest, now) else "ok"
     return SourceStatus(name, system, status, last_success, newest, _lag(newest, now), error)
+
+
+def _last_fed(reader: Reader, system: str) -> datetime | None:
+    """When a harvest last brought a system facts. None if retention has removed that snapshot."""
+    manifest = reader.manifest
+    with suppress(HarvesterError):
+        while paths := [f.path for f in manifest.files if f.system == system and f.table in _FACTS]:
+            wrote = read_manifest(reader.store, max(int(re.findall(DATA_NAME, path)[0]) for path in paths))
+            if "statements_read" in wrote.counts:
+                return wrote.committed_at
+            manifest = read_manifest(reader.store, wrote.snapshot_id - 1)  # it only rewrote them
+    return None
 
 
 def _lag(newest: datetime | None, now: datetime) -> int | None:

@@ -11,7 +11,9 @@ WITH listed AS (
                 WHEN c.relkind = 'v' THEN 'view' WHEN c.relkind = 'm' THEN 'materialized_view'
                 WHEN c.relkind = 'f' THEN 'external' ELSE 'table' END AS kind,
            CASE WHEN c.relkind IN ('r', 'm')
-                THEN coalesce(nullif(pg_stat_get_live_tuples(c.oid), 0), nullif(c.reltuples, -1)::bigint)
+                THEN coalesce(nullif(pg_stat_get_live_tuples(c.oid), 0), nullif(c.reltuples, -1)::bigint,
+                              -- New or truncated, and given no row since. A standby does not count rows.
+                              CASE WHEN current_setting('track_counts')::boolean AND NOT pg_is_in_recovery() THEN 0 END)
            END AS row_count,
            -- As of the last vacuum or analyze, and without indexes. The exact size would lock each table.
            nullif(c.relpages + coalesce((SELECT relpages FROM pg_class WHERE oid = c.reltoastrelid), 0)::bigint, 0)
