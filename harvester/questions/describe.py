@@ -199,7 +199,7 @@ def _routine_page(reader: Reader, routine: Place) -> RoutinePage:
 def _table_page(reader: Reader, place: Place) -> TablePage:
     columns = [place.column] if place.column_name else current_columns(reader, [place])
     which = {"system": place.system, "table_name": place.table_name}
-    [(kind, title, url, node_owner, *facts, has_named_writer)] = _rows(
+    [(kind, title, url, node_owner, row_count, size_bytes, removed_at, has_named_writer)] = _rows(
         reader, "table", column=place.column_name, **which
     )
     copies = development_copies(reader) if has_named_writer else {}  # they take a pass over the whole log
@@ -233,7 +233,9 @@ def _table_page(reader: Reader, place: Place) -> TablePage:
         kind,
         title,
         url,
-        *facts,
+        row_count,
+        size_bytes,
+        removed_at,
         copy_of=copies.get(place.table),
         description=descriptions.of(place),
         owner=owners.get(place, node_owner),
@@ -271,10 +273,10 @@ def _writing(reader: Reader, place: Place, sources: Walk) -> tuple[tuple[TableWr
             ran = None if edge.evidence == "declared" else edge.last_seen
             writers.append(TableWriter(edge.writer, None, 0, 0, ran, edge.query_id))
     due = next((due for due in reversed(log.due_times(end)) if due.system == place.system), None)
-    rhythm = due and Rhythm(
-        int(due.cadence.total_seconds()), due.regular, due.written_at, due.due_at, due.is_late(end)
-    )
-    return tuple(writers), rhythm
+    if due is None:
+        return tuple(writers), None
+    every = int(due.cadence.total_seconds())
+    return tuple(writers), Rhythm(every, due.regular, due.written_at, due.due_at, due.is_late(end))
 
 
 def _neighbours(walk: Walk) -> Iterator[Neighbour]:
