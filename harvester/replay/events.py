@@ -65,7 +65,7 @@ class Tally(NamedTuple):
 
     at: int
     table: str
-    kind: str  # changed, loaded or unseen, as in records.TALLIES
+    kind: str  # changed, loaded or unseen, as in records.TALLIES; or misnamed, which takes a change back
     since: int
     period: str = ""  # in words
     writer: str | None = None

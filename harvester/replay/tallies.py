@@ -32,6 +32,7 @@ class _State(Struct):
     # The same for temporary and dropped tables, which are remembered for a day. Each run may name new ones.
     brief: dict[str, int] = field(default_factory=dict)
     uncommitted: dict[str, set[str]] = field(default_factory=dict)  # by session
+    holes: dict[str, int] = field(default_factory=dict)  # when each table's first unexplained change began
 
 
 class Tallies:
@@ -53,8 +54,25 @@ class Tallies:
                 self._state.brief = {key: at for key, at in self._state.brief.items() if item.at - at <= DAY}
                 item.save("tallies", self._state)
             elif isinstance(item, BoundStatement) and item.statement and item.statement.run.origin == "log":
+                if misnamed := list(self._misnamed(item)):
+                    yield BoundStatement(item.at, None, [*misnamed])
                 self._note(item, item.statement)
             yield item
+
+    def _misnamed(self, bound: BoundStatement) -> Iterator[BoundTally]:
+        """A tally has the name of the time when it was read, so a swap puts a write under the other name."""
+        holes, key = self._state.holes, self._catalog.first_catalog.key
+        for action in bound.actions if holes and bound.took_effect else ():
+            if isinstance(action, BoundDrop) or (isinstance(action, BoundWrite) and action.create):
+                holes.pop(key(action.table), None)
+            elif isinstance(action, BoundRename):
+                for move in action.moves:
+                    since = holes.get(key(move.to))
+                    if since and bound.at - DAY <= since <= self._state.written.get(key(move.table), 0):
+                        del holes[key(move.to)]
+                        yield BoundTally(move.to, Tally(bound.at, move.to, "misnamed", since))
+                moved = {key(move.to): holes.pop(key(move.table), 0) for move in action.moves}
+                holes.update((name, since) for name, since in moved.items() if since)
 
     def _note(self, bound: BoundStatement, statement: Statement) -> None:
         state, key = self._state, self._catalog.first_catalog.key
@@ -83,7 +101,10 @@ class Tallies:
         if tally.kind == "changed":
             # A table that is not known is outside what is harvested.
             is_hole = exists and not is_explained and written.get(NOWHERE, since - 1) < since
-            return BoundTally(name, tally) if is_hole else None
+            if not is_hole:
+                return None
+            self._state.holes.setdefault(key, since)
+            return BoundTally(name, tally)
         if is_explained and not exists:  # it was dropped or renamed since
             return None
         catalog.state.mentioned.add(name)
@@ -110,6 +131,10 @@ def apply(graph: Graph, action: BoundTally, moment: Moment) -> None:
     name, tally = action.table, action.tally
     table = graph.tables.setdefault(name, Table())
     if table.hidden or (tally.kind != "unseen" and table.with_verb(PIPE)):
+        return
+    if tally.kind == "misnamed":
+        kept = {key: old for key, old in table.contributions.items() if old.verb != "changed"}
+        graph.set_contributions(name, kept, moment)
         return
     key = "|".join(("tally", tally.kind, tally.writer or "", tally.source or ""))
     if tally.kind == "loaded":

@@ -14,6 +14,9 @@ COPY INTO t (b, a) FROM (SELECT $1, f.$2::int FROM @raw.inbox/x (FILE_FORMAT => 
 -- expect: o.p <- @db.public.%o; o.q <- @db.public.%o
 CREATE PIPE feed AUTO_INGEST = TRUE AS COPY INTO o FROM @%o;
 
+-- case: a streaming pipe's values enter from outside
+CREATE PIPE feed AS COPY INTO t (a, b) FROM (SELECT $1:a::int, $1:b FROM TABLE(DATA_SOURCE(TYPE => 'STREAMING')));
+
 -- case: an unload's location loses its dates and its query string
 -- expect: s3://lake/out/*/part <- t.a, t.b filter
 COPY INTO 's3://lake/out/2026/01/02/part?sig=x' FROM (SELECT a FROM t WHERE b > 0) CREDENTIALS = (AWS_KEY_ID = 'k');

@@ -1,3 +1,6 @@
+import time
+from types import SimpleNamespace
+
 import pytest
 
 from tests.support.bigquery import running_bigquery
@@ -18,7 +21,11 @@ def snowflake(snowflake_server):
 
 
 @pytest.fixture
-def bigquery():
+def bigquery(monkeypatch):
+    slept = []  # between the client's retries, its clock jumps ahead
+    clock = SimpleNamespace(sleep=slept.append, monotonic=lambda: time.monotonic() + sum(slept))
+    for module in ("retry_base", "retry_unary"):
+        monkeypatch.setattr(f"google.api_core.retry.{module}.time", clock)
     with running_bigquery() as server:
         yield server
 

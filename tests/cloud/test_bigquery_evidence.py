@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from harvester.errors import SourceError
 from harvester.records import Catalog, Tallies
 from harvester_connectors.bigquery import BigQueryConnector
 from tests.cloud.test_bigquery_pull import INSERT, TRUNCATE, listing, named, notices, pulled, reference
@@ -13,6 +14,7 @@ HIDDEN = "_" + "3c" * 20
 RESULT = f"{HIDDEN}.anon5e7f"
 MAKER = job("maker", "select a as b from d.u", 1, to=RESULT, reads=["d.u"])
 READER = job("reader", f"create table d.t as select * from `acme-dw`.{RESULT}", 20, to="d.t", reads=[RESULT])
+PAST_THE_MAKER = {"JOBS of acme-dw/us": {"first": at(0), "at": at(19), "read_to": at(19)}}
 
 
 @pytest.fixture
@@ -26,27 +28,6 @@ def hours_now():
 
 def made(name, hours=0, source="u"):
     return job(name, f"create table d.{name} as select a from d.{source}", hours, to=f"d.{name}")
-
-
-def test_the_tables_that_a_job_read_outrank_its_text(project):
-    fill = "insert into d.{} (a) select {} from {}".format
-    project.harvest_rows(
-        [
-            job("view", "create view d.v as select a from d.u", 0, to="d.v", reads=["d.u"]),
-            job("1", fill("project", "a", "x.s"), 1, to="d.project", reads=["other.x.s", "d.project"]),
-            job("2", fill("CASED", "a", "D.U"), 2, to="d.cased", reads=["d.u"]),
-            job("3", fill("viewed", "a", "d.v"), 3, to="d.viewed", reads=["d.u"]),
-            job("4", fill("called", "d.fx(a)", "d.u"), 4, to="d.called", reads=["d.u", "d.rates"]),
-        ]
-    )
-    assert project.edges() == {
-        "d.u.a -> d.v.a",
-        "other.x.s.a -> d.project.a",
-        "d.u.a -> d.cased.a",
-        "d.v.a -> d.viewed.a",
-        "d.u.a -> d.called.a",
-        "d.rates -> d.called",
-    }
 
 
 def test_a_default_datasets_project_is_for_bare_names_alone(live, bigquery):
@@ -64,46 +45,28 @@ def test_a_default_datasets_project_is_for_bare_names_alone(live, bigquery):
     }
 
 
-def test_a_child_that_evaluates_an_expression_is_a_read(project):
-    text = "SELECT STRUCT<INT64>((select max(n) from d.limits)).*;"
-    project.harvest_rows([job("c", text, to=RESULT, reads=["d.limits"], parent_job_id="s")])
-    assert project.sql("SELECT table_name, column_name FROM column_reads") == [("acme-dw.d.limits", "n")]
-    assert not project.sql("FROM gaps")
-
-
-@pytest.mark.parametrize("rows", [[MAKER, READER], [READER, MAKER]], ids=["oldest first", "newest first"])
-def test_a_chain_passes_through_a_cached_result(project, rows):
-    project.harvest_rows([MAKER])
-    project.harvest_rows(rows)
-    assert (project.edges(), project.gaps()) == ({"d.u.a -> d.t.b"}, set())
-    assert project.sql("SELECT count(*) FROM column_reads WHERE table_name = 'acme-dw.d.u'") == [(2,)]
-
-
 def test_a_pull_asks_for_the_query_behind_a_cached_result(bigquery):
     bigquery.load(jobs=[MAKER, MAKER | {"job_id": "hit", "creation_time": at(2)}, READER])
-    cursor = {"JOBS of acme-dw/us": {"first": at(0), "at": at(19), "read_to": at(19)}}
-    found = statements(pulled(bigquery, cursor))
+    found = statements(pulled(bigquery, PAST_THE_MAKER))
     assert {key: row.get("destination") for key, row in found.items()} == {
         "reader": None,
         "maker/result": f"acme-dw.{RESULT}",
     }
 
 
-def test_a_cached_result_with_no_query_is_a_gap_and_no_table(project):
-    project.harvest_rows([READER])
-    assert not project.sql("FROM table_edges")
-    assert {table for table, _ in project.gaps()} == {"acme-dw.d.t"}
+def test_a_cached_result_whose_query_is_not_found_leaves_its_reader(bigquery):
+    bigquery.load(jobs=[READER])
+    assert list(statements(pulled(bigquery, PAST_THE_MAKER))) == ["reader"]
+    assert sum("@results" in request for request in bigquery.requests) == 1
 
 
-def test_a_chain_passes_through_the_steps_of_a_data_frame(project):
-    step = f"{HIDDEN}.bqdf20260301_session3fa_9d2c41"
-    project.harvest_rows(
-        [
-            job("1", "select a as b from d.u", 1, to=step, reads=["d.u"], session_info={"session_id": "s"}),
-            job("2", f"select b from `acme-dw.{step}`", 50, to="d.t", reads=[step]),
-        ]
-    )
-    assert project.edges() == {"d.u.a -> d.t.b"}
+def test_a_look_up_of_a_cached_result_that_fails_is_tried_again_or_fails_the_pull(bigquery):
+    bigquery.load(jobs=[MAKER, READER])
+    bigquery.fail("@results", 400, "timeout", times=1)
+    assert list(statements(pulled(bigquery, PAST_THE_MAKER))) == ["reader", "maker/result"]
+    bigquery.fail("@results")
+    with pytest.raises(SourceError, match="resourceViewer"):
+        pulled(bigquery, PAST_THE_MAKER)
 
 
 def test_a_table_deleted_by_api_is_gone_once_a_catalog_lacks_it(live, bigquery):
@@ -143,36 +106,23 @@ def test_a_table_that_the_catalog_shows_to_expire_soon_is_scratch(live, bigquery
     assert (live.edges(), live.gaps()) == ({"d.u.a -> d.t.a"}, set())
 
 
-def test_a_near_expiry_date_in_the_text_makes_a_table_scratch(project):
-    dates = {"near": f'TIMESTAMP "{at(6)[:19]} UTC"', "call": f"timestamp('{at(6)}')", "far": f"'{at(99)}'"}
-    create = "create table d.{} options(expiration_timestamp = {}) as select a from d.u".format
-    project.harvest_rows(
-        [job(name, create(name, date)) for name, date in dates.items()]
-        + [made(f"of_{name}", 3, name) for name in dates]
-    )
-    assert project.edges() == {
-        "d.u.a -> d.of_near.a",
-        "d.u.a -> d.of_call.a",
-        "d.u.a -> d.far.a",
-        "d.far.a -> d.of_far.a",
-    }
-
-
 def test_linked_datasets_are_listed_and_fail_alone(bigquery):
-    bigquery.datasets, bigquery.linked = (
-        dict.fromkeys(["d", "shared", "withdrawn"], "US"),
-        {"shared", "withdrawn"},
-    )
+    bigquery.linked = {"shared", "withdrawn", "slow", "empty"}
+    bigquery.datasets = dict.fromkeys(["d", *sorted(bigquery.linked)], "US")
     views = listing(("s", "a", {"table_type": "VIEW", "ddl": "create view s as select a from private.p"}))
     shared = {view: [row | {"table_schema": "shared"} for row in rows] for view, rows in views.items()}
     bigquery.load(region="shared", **shared)
     bigquery.fail("withdrawn")
+    bigquery.fail("slow.*COLUMNS", 400, "timeout")
     catalog, *rest = pulled(bigquery)
     assert [(row["schema"], row["column"], row["definition"]) for row in catalog.rows.to_pylist()] == [
         ("shared", "a", None)
     ]
     assert (catalog.complete, catalog.whole_schemas) == (True, ["acme-dw.d", "acme-dw.shared"])
-    assert [(notice.table, notice.failed) for notice in notices(rest)] == [("acme-dw.withdrawn.*", False)]
+    assert [(notice.table, notice.failed) for notice in notices(rest)] == [
+        ("acme-dw.slow.*", False),
+        ("acme-dw.withdrawn.*", False),
+    ]
 
 
 @pytest.mark.parametrize(("refusal", "gets"), [(None, 1), ((), 61), ((400, "timeout"), 61)])

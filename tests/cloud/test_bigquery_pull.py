@@ -97,47 +97,52 @@ def test_each_project_and_region_has_its_own_cursor_and_fails_alone(bigquery):
     assert {key[8:] for key in batches[-1].value if "JOBS" in key} == {"acme-dw/us", "acme-dw/eu", "other/us"}
 
 
-@pytest.mark.parametrize(
-    ("kind", "work", "text"),
-    [
-        (
-            "load",
-            {"sourceUris": ["gs://b/it's.csv"]},
-            r"LOAD DATA INTO t FROM FILES(uris=['gs://b/it\'s.csv'])",
-        ),
-        (
-            "load",
-            TRUNCATE | {"sourceUris": [f"gs://b/in/{n}/x.csv" for n in range(9)]},
-            "LOAD DATA OVERWRITE t FROM FILES(uris=['gs://b/in/*'])",
-        ),
-        (
-            "load",
-            TRUNCATE | {"destinationTable": reference("t$20250301")},
-            "LOAD DATA INTO t FROM FILES(uris=[])",
-        ),
-        ("copy", {"sourceTable": reference("u@1700000000000")}, "CREATE TABLE t COPY u"),
-        ("copy", TRUNCATE | {"sourceTables": [reference("u")]}, "CREATE OR REPLACE TABLE t COPY u"),
-        (
-            "copy",
-            {"sourceTable": reference("u"), "operationType": "SNAPSHOT"},
-            "CREATE SNAPSHOT TABLE t CLONE u",
-        ),
-        (
-            "copy",
-            {"sourceTables": [reference("u"), reference("v")], "writeDisposition": "WRITE_APPEND"},
-            "INSERT INTO t BY NAME SELECT * FROM u UNION ALL BY NAME SELECT * FROM v",
-        ),
-        (
-            "extract",
-            {"sourceTable": reference("u"), "destinationUris": ["gs://b/*.csv"]},
-            "EXPORT DATA OPTIONS(uri='gs://b/*.csv') AS\nSELECT * FROM u",
-        ),
-    ],
-)
-def test_a_job_with_no_text_becomes_sql(bigquery, kind, work, text):
-    bigquery.load(jobs=[job("j", None, to="d.t" if kind != "extract" else None, job_type=kind.upper())])
-    bigquery.configurations = {"j": {kind: work}}
-    assert statements(pulled(bigquery))["j"]["text"].replace("`", "").replace("acme-dw.d.", "") == text
+TEXTLESS = [
+    (
+        "load",
+        {"sourceUris": ["gs://b/it's.csv"]},
+        r"LOAD DATA INTO t FROM FILES(uris=['gs://b/it\'s.csv'])",
+    ),
+    (
+        "load",
+        TRUNCATE | {"sourceUris": [f"gs://b/in/{n}/x.csv" for n in range(9)]},
+        "LOAD DATA OVERWRITE t FROM FILES(uris=['gs://b/in/*'])",
+    ),
+    (
+        "load",
+        TRUNCATE | {"destinationTable": reference("t$20250301")},
+        "LOAD DATA INTO t FROM FILES(uris=[])",
+    ),
+    ("copy", {"sourceTable": reference("u@1700000000000")}, "CREATE TABLE t COPY u"),
+    ("copy", TRUNCATE | {"sourceTables": [reference("u")]}, "CREATE OR REPLACE TABLE t COPY u"),
+    (
+        "copy",
+        {"sourceTable": reference("u"), "operationType": "SNAPSHOT"},
+        "CREATE SNAPSHOT TABLE t CLONE u",
+    ),
+    (
+        "copy",
+        {"sourceTables": [reference("u"), reference("v")], "writeDisposition": "WRITE_APPEND"},
+        "INSERT INTO t BY NAME SELECT * FROM u UNION ALL BY NAME SELECT * FROM v",
+    ),
+    (
+        "extract",
+        {"sourceTable": reference("u"), "destinationUris": ["gs://b/*.csv"]},
+        "EXPORT DATA OPTIONS(uri='gs://b/*.csv') AS\nSELECT * FROM u",
+    ),
+]
+
+
+def test_a_job_with_no_text_becomes_sql(bigquery):
+    jobs = []
+    for number, (kind, work, _) in enumerate(TEXTLESS):
+        jobs.append(job(f"j{number}", None, to="d.t" if kind != "extract" else None, job_type=kind.upper()))
+        bigquery.configurations[f"j{number}"] = {kind: work}
+    bigquery.load(jobs=jobs)
+    found = [row["text"] for _, row in sorted(statements(pulled(bigquery)).items())]
+    assert [text.replace("`", "").replace("acme-dw.d.", "") for text in found] == [
+        text for *_, text in TEXTLESS
+    ]
 
 
 def test_a_column_is_followed_from_a_bucket_to_a_bucket(project, bigquery):
@@ -234,7 +239,7 @@ def test_a_slow_query(bigquery, polls, timeout, windows):
 def test_a_lasting_fault_ends_the_pull(bigquery, fault, words):
     bigquery.fail(r"\.JOBS", *fault)
     with pytest.raises(SourceError, match=words):
-        pulled(bigquery, timeout=1)
+        pulled(bigquery)
 
 
 def test_a_server_that_is_down(bigquery):
@@ -242,7 +247,7 @@ def test_a_server_that_is_down(bigquery):
         closed.bind(("127.0.0.1", 0))
         options = {"api_endpoint": f"http://127.0.0.1:{closed.getsockname()[1]}"}
         with pytest.raises(SourceError, match="Cannot reach"):
-            pulled(bigquery, connection={"client_options": options}, timeout=0.2)
+            pulled(bigquery, connection={"client_options": options})
 
 
 def test_the_emulator_variable(bigquery, monkeypatch):
@@ -278,13 +283,15 @@ def test_row_counts_are_recorded_where_they_can_be_had(bigquery):
     assert "`region-us.enable_info_schema_storage` = TRUE" in notices(batches)[0].remedy
 
 
-def test_the_catalog(project, bigquery):
+def test_the_catalog_and_a_clone_that_the_log_added_to(project, bigquery):
     base = {
         f"base_table_{part}": name
         for part, name in zip(("catalog", "schema", "name"), table_id("d.u").values(), strict=True)
     }
     bigquery.load(
+        jobs=[job("j", "insert into d.t (a) select a from d.more", 5)],
         **listing(
+            ("t", "a", {"table_type": "CLONE"} | base),
             ("u", ["a", "_PARTITIONTIME"], {}),
             ("v", "b", {"table_type": "VIEW"}),
             (
@@ -315,20 +322,19 @@ def test_the_catalog(project, bigquery):
         ],
     )
     project.harvest()
-    assert project.edges() == {"d.u.a -> d.v.b", "d.u.a -> d.m.c", "d.u.a -> d.snap.a", "d.u -> d.old"}
+    assert project.edges() == {
+        "d.u.a -> d.v.b",
+        "d.u.a -> d.m.c",
+        "d.u.a -> d.snap.a",
+        "d.u -> d.old",
+        "d.u.a -> d.t.a",
+        "d.more.a -> d.t.a",
+    }
     assert project.gaps() == {("acme-dw.d.old", "legacy_sql")}
-    assert project.sql("SELECT count(*) FROM catalog_columns") == [(5,)]
+    assert project.sql("SELECT count(*) FROM catalog_columns") == [(6,)]
     assert project.sql(
         "SELECT owner, list_sort(tags) FROM catalog_columns WHERE table_name = 'acme-dw.d.u'"
     ) == [("finance", ["gold", "owner", "owner=finance", "projects/p/policyTags/7"])]
     assert project.sql("SELECT unnest(field_tags, recursive := true) FROM store.listings") == [
         ("a", "home.zip", "projects/p/policyTags/8")
     ]
-
-
-def test_a_clones_listing_leaves_what_the_log_added_to_it(project, bigquery):
-    base = {"base_table_catalog": "acme-dw", "base_table_schema": "d", "base_table_name": "base"}
-    tables = listing(("base", "a", {}), ("u", "a", {}), ("t", "a", {"table_type": "CLONE"} | base))
-    bigquery.load(jobs=[job("j", INSERT, 5)], **tables)
-    project.harvest()
-    assert project.edges() == {"d.base.a -> d.t.a", "d.u.a -> d.t.a"}

@@ -8,6 +8,7 @@ from harvester.errors import HarvesterError, SourceError
 from harvester.records import Catalog, Cursor, Locations, Notice, Statements
 from harvester_connectors.files.source_types import RedshiftConnector
 from harvester_connectors.redshift import connector
+from harvester_connectors.redshift.catalog import DATABASES, VIEWS
 from tests.support.redshift import running_redshift
 from tests.support.warehouses import START, pull
 
@@ -171,6 +172,8 @@ def test_seeing_only_its_own_queries_fails_and_names_the_grant(redshift, project
         ("sys_transaction_history", False),
         ("svv_external_tables", False),
         ("svv_external_columns", False),
+        ("svv_table_info", False),
+        ("svv_datashare_objects", False),
         ("pg_proc_info", False),
     ],
 )
@@ -191,24 +194,30 @@ def test_a_denied_view_is_named_with_its_grant(redshift, view, is_needed):
 @pytest.mark.parametrize("view", ["sys_query_text", "sys_transaction_history"])
 def test_a_time_out_narrows_the_window_and_then_fails(redshift, view):
     redshift.log(1, copy_into("t"), ago(1))
-    with redshift.postgres.connect("dev") as other, other.transaction():
-        other.execute(f"LOCK {view}")
-        with pytest.raises(SourceError, match=f"{view.upper()} timed out"):
-            pull(
-                opened(redshift, timeout=1),
-                since=NOW - timedelta(hours=26),
-                until=NOW - timedelta(hours=24),
-            )
+    with redshift.timing_out(view), pytest.raises(SourceError, match=f"{view.upper()} timed out"):
+        pull(opened(redshift), since=NOW - timedelta(hours=26), until=NOW - timedelta(hours=24))
 
 
-@pytest.mark.parametrize("view", ["svv_external_tables", "svv_external_columns"])
+@pytest.mark.parametrize("view", [DATABASES, *VIEWS])
 def test_a_catalog_that_timed_out_is_not_whole_and_the_history_is_still_read(redshift, view):
     redshift.log(1, copy_into("t"), ago(1))
+    with redshift.timing_out(view):
+        batches = pull(opened(redshift))
+    assert ids(batches) == ["1"] and not any(found.complete for found in of_kind(batches, Catalog))
+    assert {f"{view} timed out" in notice.message for notice in of_kind(batches, Notice)} == {True}
+
+
+@pytest.mark.parametrize("view", ["PG_USER", "SYS_QUERY_HISTORY"])
+def test_a_time_out_before_the_first_window_fails_the_pull(redshift, view):
+    with redshift.timing_out(view), pytest.raises(SourceError, match=f"{view} timed out"):
+        pull(opened(redshift))
+
+
+def test_the_server_ends_a_query_that_outlasts_the_timeout(redshift):
     with redshift.postgres.connect("dw") as other, other.transaction():
-        other.execute(f"LOCK {view}")
-        batches = pull(opened(redshift, timeout=1))
-    assert ids(batches) == ["1"] and not of_kind(batches, Catalog)[0].complete
-    assert [f"{view.upper()} timed out" in notice.message for notice in of_kind(batches, Notice)] == [True]
+        other.execute("LOCK svv_external_tables")
+        [notice] = of_kind(pull(opened(redshift, timeout=1)), Notice)
+    assert "SVV_EXTERNAL_TABLES timed out" in notice.message
 
 
 def test_a_refused_login_shows_no_password_and_a_dry_run_needs_none(redshift, project):

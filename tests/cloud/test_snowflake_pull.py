@@ -37,30 +37,9 @@ def listing(*tables):
     }
 
 
-def depends(name, domain, source, source_domain="TABLE"):
-    ends = {"referencing": (name, domain), "referenced": (source, source_domain)}
-    parts = ("database", "schema", "object_name", "object_domain")
-    return {
-        f"{side}_{part}": v
-        for side, end in ends.items()
-        for part, v in zip(parts, ("DB", "S", *end), strict=True)
-    }
-
-
 @pytest.fixture
 def project(project, snowflake):
     return project.configure(prod={"type": "snowflake"} | snowflake.settings())
-
-
-def test_a_late_access_row_adds_its_evidence(project, snowflake):
-    snowflake.load(
-        query_history=[query("1", INSERT), query("2", "select 1", 3)], access_history=[access("2", 3)]
-    )
-    project.harvest()
-    assert project.edges("evidence") == {"S.U.A -> S.T.A parsed"}
-    snowflake.load(access_history=[access("1", objects_modified=[written("T", A="U.A")])])
-    project.harvest()
-    assert project.edges("evidence") == {"S.U.A -> S.T.A both"}
 
 
 def test_a_long_statement_a_repeated_row_and_an_outside_engine(snowflake):
@@ -81,15 +60,6 @@ def test_a_long_statement_a_repeated_row_and_an_outside_engine(snowflake):
         "engine": (False, True),
         "long": (True, True),
     }
-
-
-def test_standard_edition_carries_on_and_says_so(project, snowflake):
-    snowflake.load(query_history=[query("1", INSERT, query_type="INSERT")])
-    said = project.harvest()
-    assert "Standard Edition" in " ".join((said.stdout + said.stderr).split())
-    assert (project.edges("evidence"), project.gaps()) == ({"S.U.A -> S.T.A parsed"}, set())
-    findings = {found.subject: found for found in SnowflakeConnector(snowflake.settings()).diagnose()}
-    assert "Standard Edition" in findings["ACCESS_HISTORY"].detail
 
 
 def test_a_denied_access_history_is_not_taken_for_standard_edition(snowflake):
@@ -179,9 +149,12 @@ def test_a_server_that_is_down(snowflake):
     assert "pa55word" not in str(raised.value)
 
 
-def test_we_only_read_and_turn_telemetry_off(snowflake):
-    snowflake.load(query_history=[query("1", INSERT)], access_history=[access("1")])
-    pulled(snowflake, session_parameters={"query_tag": "mine", "STATEMENT_TIMEOUT_IN_SECONDS": 60})
+def test_we_only_read_turn_telemetry_off_and_get_the_role_and_the_tag(snowflake):
+    logged = query("1", INSERT, role_name="BI", query_tag="app=x")
+    snowflake.load(query_history=[logged], access_history=[access("1")])
+    batches = pulled(snowflake, session_parameters={"query_tag": "mine", "STATEMENT_TIMEOUT_IN_SECONDS": 60})
+    row = statements(batches)["1"]
+    assert (row["role_name"], row["tag"]) == ("BI", "app=x")
     sent = snowflake.control()
     assert {sql.split()[0] for sql in sent["sent"]} == {"SELECT", "WITH"}
     ours = {"QUERY_TAG": "lineage-harvester", "TIMEZONE": "UTC", "CLIENT_TELEMETRY_ENABLED": "false"}
@@ -234,72 +207,6 @@ def test_wrong_settings(settings):
         SnowflakeConnector(settings)
 
 
-def test_the_catalog(project, snowflake):
-    tag = {"object_database": "DB", "object_schema": "S", "object_name": "U"}
-    snowflake.load(
-        **listing(
-            ("U", "AB", {"table_owner": "LOADER", "row_count": 5, "last_altered": at(0)}),
-            ("U", ["OLD"], {"deleted": at(0)}),
-            ("TMP", "A", {"table_type": "TEMPORARY TABLE"}),
-            ("X", "A", {"table_schema": "SANDBOX"}),
-        ),
-        tag_references=[
-            tag | {"tag_name": "PII", "tag_value": "email", "domain": "COLUMN", "column_name": "B"},
-            tag | {"tag_name": "GONE", "domain": "TABLE", "object_deleted": at(0)},
-            tag | {"tag_name": "GOLD", "domain": "SCHEMA", "object_schema": None, "object_name": "S"},
-        ],
-    )
-    settings = snowflake.settings() | {"exclude": {"schemas": ["sandbox"]}}
-    project.configure(prod={"type": "snowflake"} | settings).harvest()
-    assert project.sql(
-        "SELECT table_name, column_name, owner, list_sort(tags) FROM catalog_columns ORDER BY ALL"
-    ) == [
-        ("DB.S.U", "A", "LOADER", ["GOLD"]),
-        ("DB.S.U", "B", "LOADER", ["GOLD", "PII", "PII=email"]),
-    ]
-    row = pull(SnowflakeConnector(settings))[0].rows.to_pylist()[0]
-    assert (row["column"], row["row_count"], row["last_altered"].isoformat()) == ("A", 5, at(0))
-
-
-def test_definitions_give_lineage_with_no_log(project, snowflake):
-    view, dynamic = {"table_type": "VIEW"}, {"is_dynamic": "YES"}
-    renamed = (
-        '/* create view x */ create or replace secure view if not exists db."Old name"(c) as select a from u'
-    )
-    snowflake.load(
-        **listing(("V", "C", view), ("D", "A", dynamic), ("UNSEEN", "A", dynamic), ("U", "A", {})),
-        views=[{"table_id": 0, "table_schema": "S", "view_definition": renamed, "last_ddl": at(0)}],
-        pipes=[
-            {
-                "pipe_catalog": "DB",
-                "pipe_schema": "S",
-                "pipe_name": "P",
-                "definition": "copy into u from @files",
-            }
-        ],
-        object_dependencies=[
-            depends("V", "VIEW", "U"),
-            depends("UNSEEN", "DYNAMIC TABLE", "U"),
-            depends("CHANGES", "STREAM", "U"),
-        ],
-    )
-    text = "create dynamic table d target_lag = '1 hour' warehouse = w as select c as a from v"
-    snowflake.control(dynamic_tables=[{"name": "D", "text": text}])
-    project.harvest()
-    assert project.edges(where="source_column IS NOT NULL") == {
-        "S.U.A -> S.V.C",
-        "S.V.C -> S.D.A",
-        "S.U.A -> S.CHANGES.A",
-    }
-    assert "S.U -> S.UNSEEN" in project.edges()
-    assert project.gaps() == {("DB.S.UNSEEN", "text_hidden")}
-    assert project.sql("SELECT state FROM coverage WHERE table_name = 'DB.S.U'") == [("origin",)]
-    edges = project.edges()
-    snowflake.fail({"on": r"\.(views|pipes)", "errno": 2003})
-    project.harvest(expect=3)
-    assert project.edges() == edges
-
-
 def test_more_dynamic_tables_than_one_show_gives(snowflake):
     names = [f"IT'S {number:05}" for number in range(SHOW_LIMIT + 1)]
     snowflake.load(**listing(*((name, "A", {"is_dynamic": "YES"}) for name in (names[0], names[-1]))))
@@ -309,53 +216,29 @@ def test_more_dynamic_tables_than_one_show_gives(snowflake):
     assert [sql.endswith("from u") for sql in catalog.rows["definition"].to_pylist()] == [True, True]
 
 
-def test_a_view_may_lack_a_column_that_lineage_does_not_need(project, snowflake):
+def test_standard_edition_and_a_view_that_lacks_a_column_that_lineage_does_not_need(project, snowflake):
     tables = listing(("V", "A", {"table_type": "VIEW"}))
     views = [{"table_id": 0, "table_schema": "S", "view_definition": "select a from u"}]
+    snowflake.load(query_history=[query("1", INSERT, query_type="INSERT")])
     snowflake.load(without=["row_count", "last_altered", "last_ddl"], views=views, **tables)
-    project.harvest()
-    project.run("doctor")
-    assert project.edges() == {"S.U.A -> S.V.A"}
-    snowflake.load(without=["table_type"], **tables)
-    said = project.harvest(expect=3).stderr
-    assert "TABLES is not as expected" in said
-    assert "GRANT" not in said
-
-
-def test_a_table_that_is_listed_no_more_was_dropped(project, snowflake):
-    snowflake.load(query_history=[query("1", INSERT)], **listing(("U", "A", {}), ("T", "A", {})))
-    project.harvest()
-    snowflake.load(**listing(("U", "A", {}), ("T", "A", {"deleted": at(1)})))
-    project.harvest()
-    assert project.edges() == set()
-
-
-@pytest.mark.parametrize("listed", ["T", "RENAMED"], ids=["catalog behind", "catalog up to date"])
-def test_a_rename_within_the_catalogs_lag_keeps_its_edges(project, snowflake, listed):
-    snowflake.load(query_history=[query("1", INSERT)], **listing(("U", "A", {}), ("T", "A", {})))
-    project.harvest()
-    lately = (datetime.now(UTC) - timedelta(minutes=10)).isoformat()
-    rename = query("2", "alter table t rename to renamed", start_time=lately, end_time=lately)
-    snowflake.load(query_history=[query("1", INSERT), rename], **listing(("U", "A", {}), (listed, "A", {})))
-    project.harvest()
-    assert project.edges() == {"S.U.A -> S.RENAMED.A"}
-
-
-def test_a_logged_definition_gets_no_change_and_no_gap_from_the_catalog(project, snowflake):
-    view, dynamic = "create view v as select a + 1 as a from u", "create dynamic table d as select a from u"
-    snowflake.load(
-        query_history=[query("1", view, 1), query("2", dynamic, 2)],
-        views=[{"table_id": 0, "table_schema": "S", "view_definition": view, "last_ddl": at(1)}],
-        object_dependencies=[depends("D", "DYNAMIC TABLE", "U")],
-        **listing(("V", "A", {"table_type": "VIEW"}), ("D", "A", {"is_dynamic": "YES"}), ("U", "A", {})),
-    )
-    project.harvest()
-    assert project.edges("query_id") == {"S.U.A -> S.D.A 2", "S.U.A -> S.V.A 1"}
-    assert project.sql("SELECT valid_to FROM edge_history WHERE target_table = 'DB.S.V'") == [(None,)]
+    said = project.harvest()
+    assert "Standard Edition" in " ".join((said.stdout + said.stderr).split())
+    assert project.edges("evidence") == {"S.U.A -> S.T.A parsed", "S.U.A -> S.V.A parsed"}
     assert project.gaps() == set()
+    findings = {found.subject: found for found in SnowflakeConnector(snowflake.settings()).diagnose()}
+    assert all(found.ok for found in findings.values())
+    assert "Standard Edition" in findings["ACCESS_HISTORY"].detail
 
 
-def test_a_pull_has_the_role_and_the_tag(snowflake):
-    snowflake.load(query_history=[query("1", "select 1", role_name="BI", query_tag="app=x")])
-    row = statements(pulled(snowflake))["1"]
-    assert (row["role_name"], row["tag"]) == ("BI", "app=x")
+def test_a_view_that_lacks_a_needed_column_fails_and_asks_for_no_grant(snowflake):
+    snowflake.load(without=["table_type"], **listing(("U", "A", {})))
+    [notice] = notices(pulled(snowflake))
+    assert notice.failed
+    assert "TABLES is not as expected" in notice.message
+    assert "GRANT" not in notice.message + notice.remedy
+
+
+def test_the_catalog_has_counts_and_times_of_change(snowflake):
+    snowflake.load(**listing(("U", "A", {"row_count": 5, "last_altered": at(0)})))
+    [row] = pulled(snowflake)[0].rows.to_pylist()
+    assert (row["column"], row["row_count"], row["last_altered"].isoformat()) == ("A", 5, at(0))

@@ -48,6 +48,18 @@ def test_only_a_change_that_nothing_explains_is_a_gap():
     assert holes() == ["FAILED", "NO_WRITER", "ROLLED_BACK", "SILENT"]
 
 
+def test_a_change_may_be_listed_under_the_name_that_a_swap_gave_its_table():
+    tables = ("LIVE", "OLD_HOLE", "IDLE")
+    pull(
+        made(*tables, *(f"{name}_next" for name in tables)),
+        log(3, 1, "INSERT INTO live_next SELECT a FROM s", "INSERT INTO old_hole_next SELECT a FROM s"),
+        log(3, 6, *(f"ALTER TABLE {name} SWAP WITH {name}_next" for name in tables)),
+        *(tally(name, 3, 1) for name in tables),
+        tally("OLD_HOLE", 1, 1),
+    )
+    assert holes() == ["IDLE_NEXT", "OLD_HOLE_NEXT"]
+
+
 def test_a_write_through_a_view_a_partition_or_a_routine_explains_a_change():
     tables = ("viewed", "parted", "called", "only_shown")
     pull(

@@ -6,8 +6,11 @@ from pathlib import Path
 
 import pytest
 
+from harvester.records import Notice
+from harvester_connectors.files.connector import FilesConnector
 from tests.integrations.workspace import edges, harvest, rows, write, write_csv, write_lines
-from tests.support.warehouses import read_file
+from tests.support.warehouses import pull, read_file
+from tests.support.warehouses import statements as by_id
 
 GROUPED = "insert into totals (id, total)\\nselect id, -- a note\\n\\tsum(amount) from orders"
 # The first seam falls inside a word, and the second just after one.
@@ -121,6 +124,30 @@ def test_a_rollback_in_a_later_export_undoes_only_its_own_transaction():
     harvest(write_csv("transactions.csv", undone))
     assert edges() == ["dw.public.orders.id -> dw.public.kept.id"]
     assert rows("SELECT query_id, status FROM queries ORDER BY 1") == [("1", "rolled_back"), ("2", "success")]
+
+
+def test_a_rollback_may_come_before_its_queries():
+    undone = {"transaction_id": 1, "status": "rolledback", "transaction_start_time": "2026-03-01 01:00:00"}
+    harvest(write_csv("transactions.csv", [undone]))
+    harvest(write_csv("history.csv", [history(1, copy_into("undone")), history(2, copy_into("kept"))]))
+    assert edges() == ["dw.public.orders.id -> dw.public.kept.id"]
+
+
+def test_what_is_skipped_in_redshifts_logs_is_counted():
+    own, running = history(2, "select 2", user_id=1), history(3, "select 3", status="running")
+    entry = "'2026-03-01T01:00:00Z UTC [ db=dev user=rdsdb pid=1 userid=1 xid=9 ]' LOG: select 4\n"
+    files = [
+        write_csv("history.csv", [history(1, "select 1"), own, running]),
+        write_csv("text.csv", chunks(2, "select 2")),
+        write("activity.log", entry),
+    ]
+    batches = pull(FilesConnector.of_arguments(files))
+    assert list(by_id(batches)) == ["1"]
+    said = [batch.message for batch in batches if isinstance(batch, Notice)]
+    assert [(message.split()[1], message.split(": ")[1]) for message in said] == [
+        ("2", "Redshift's own work."),
+        ("1", "still running."),
+    ]
 
 
 def test_what_ran_during_a_redshift_call_is_its_work():

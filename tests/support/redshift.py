@@ -43,6 +43,7 @@ CREATE TABLE pg_catalog.svv_external_columns (
 CREATE TABLE pg_catalog.svv_table_info (table_id oid, size bigint);
 CREATE TABLE pg_catalog.svv_datashare_objects (share_type varchar, object_name varchar);
 CREATE VIEW pg_catalog.pg_proc_info AS SELECT oid AS prooid, * FROM pg_proc WHERE oid > 16383;
+CREATE PROCEDURE pg_catalog.time_out() LANGUAGE plpgsql AS 'BEGIN RAISE query_canceled; END';
 -- A view's comment stands for the whole CREATE that Redshift keeps of a late-binding or materialized view.
 ALTER FUNCTION pg_get_viewdef(oid) RENAME TO plain_viewdef;
 CREATE FUNCTION pg_catalog.pg_get_viewdef(oid) RETURNS text
@@ -70,14 +71,21 @@ class _Relay(socketserver.BaseRequestHandler):
                 ready.register(one, selectors.EVENT_READ, other)
             with suppress(OSError):
                 while data := (end := ready.select()[0][0]).fileobj.recv(1 << 16):
-                    end.data.sendall(_VERSION.sub(_OLD_VERSION, data))
+                    end.data.sendall(self.changed(data))
+
+    def changed(self, data):
+        """A query of the slow view gives way to one of the same length that ends as a time-out does."""
+        view = self.server.slow
+        if view and (found := re.search(rb"(?i)/\* lineage[^\0]*\b(FROM|JOIN) %s\b[^\0]*" % view, data)):
+            return data.replace(found[0], b"CALL time_out()".ljust(len(found[0])))
+        return _VERSION.sub(_OLD_VERSION, data)
 
 
 class Redshift:
     """It has the databases `dev`, which holds the history, and `dw`."""
 
-    def __init__(self, postgres, port):
-        self.postgres = postgres
+    def __init__(self, postgres, relay):
+        self.postgres, self._relay, port = postgres, relay, relay.server_address[1]
         self.connection = {"host": postgres.host, "port": port, "ssl": False, "user": "harvester"}
         self.connection["password"] = "hunter2"
         self.run(_VIEWS, f"GRANT SELECT ON {_GRANTED} TO PUBLIC", database="template1")
@@ -94,6 +102,14 @@ class Redshift:
         for database in ("dev", "dw"):
             again = ("DROP SCHEMA public CASCADE", "CREATE SCHEMA public")
             self.run(f"GRANT SELECT ON {_GRANTED} TO PUBLIC", *again, database=database)
+
+    @contextmanager
+    def timing_out(self, view):
+        self._relay.slow = view.encode()
+        try:
+            yield
+        finally:
+            self._relay.slow = None
 
     def source(self, **connection):
         return {"type": "redshift", "connection": self.connection | connection}
@@ -122,9 +138,9 @@ def running_redshift():
         running_postgres(allow_system_table_mods="on", log_statement="none", jit="off") as postgres,
         socketserver.ThreadingTCPServer((postgres.host, 0), _Relay) as relay,
     ):
-        relay.behind, relay.daemon_threads = (postgres.host, postgres.port), True
+        relay.behind, relay.daemon_threads, relay.slow = (postgres.host, postgres.port), True, None
         threading.Thread(target=relay.serve_forever, args=(0.05,), daemon=True).start()
         try:
-            yield Redshift(postgres, relay.server_address[1])
+            yield Redshift(postgres, relay)
         finally:
             relay.shutdown()

@@ -67,16 +67,22 @@ TYPES = {"": "VARCHAR", "number": "BIGINT", "real": "DECIMAL(38, 9)", "time": "T
 
 state = {"faults": [], "dynamic_tables": [], "sent": [], "logins": []}
 chunks = []
-filled = set(VIEWS)  # those that a reset must make anew
+contents = dict.fromkeys(VIEWS)  # each view's rows as JSON, and the columns that it lacks
+answers = {}
+EMPTY = ("[]", ())
 
 
 def load(view, rows, without):
+    given = json.dumps([{key.upper(): value for key, value in row.items()} for row in rows]), tuple(without)
+    if contents[view] == given:
+        return
+    contents[view] = given
     declared = (column.partition(":") for column in VIEWS[view].split())
     columns = {name.upper(): TYPES[kind] for name, _, kind in declared if name not in without}
     shared_fs.duck_conn.cursor().execute(
         f"CREATE OR REPLACE TABLE SNOWFLAKE.ACCOUNT_USAGE.{view} AS "
         f"SELECT unnest(json_transform(?, '{json.dumps([columns])}'), max_depth := 2)",
-        [json.dumps([{key.upper(): value for key, value in row.items()} for row in rows])],
+        given[:1],
     )
 
 
@@ -84,11 +90,10 @@ async def control(request):
     """Set faults and views' rows, and answer with what clients have sent since the last call."""
     order = await request.json()
     without = order.pop("without", ())
-    while order.get("reset") and filled:
-        load(filled.pop(), [], ())
+    for view in VIEWS if order.get("reset") else ():
+        load(view, [], ())
     for view, rows in order.pop("views", {}).items():
         load(view, rows, without)
-        filled.add(view)
     answer = {"sent": state["sent"], "logins": state["logins"]}
     state.update(order, sent=[], logins=[])
     return JSONResponse(answer)
@@ -131,7 +136,7 @@ async def query(request):
         limit, after = re.search(r"LIMIT (\d+)(?: FROM '(.*)')?$", sql).groups("")
         rows = sorted(state["dynamic_tables"], key=lambda row: row["name"])
         return shown([row for row in rows if row["name"] > after.replace("''", "'")][: int(limit)])
-    response = await query_request(request)
+    response = await executed(request, sql)
     answer = json.loads(response.body)
     if not answer["success"] or not answer["data"].get("rowsetBase64"):
         return response
@@ -141,6 +146,17 @@ async def query(request):
     answer["data"]["chunks"] = [kept_chunk(request, part) for part in others]
     answer["data"]["chunkHeaders"] = {"x-chunk": "yes"}
     return JSONResponse(answer)
+
+
+async def executed(request, sql):
+    """fakesnow is slow, so it runs a query once for the same rows. With no rows, any period is the same."""
+    views = [view for view in VIEWS if re.search(rf"\.{view}\b", sql, re.IGNORECASE)]
+    if all(contents[view] == EMPTY for view in views if view != "TABLES"):
+        sql = re.sub(r"'\d{4}-\d\d-\d\dT[\d:.]+\+00:00'", "?", sql)
+    key = (sql, *map(contents.get, views))
+    if key not in answers:
+        answers[key] = await query_request(request)
+    return answers[key]
 
 
 def as_stream(rows):

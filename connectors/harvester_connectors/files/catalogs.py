@@ -25,6 +25,8 @@ _NAMES = {
     "description": "column_comment column_description comment description remarks",
     "table_description": "table_comment table_description",
     "size_bytes": "size_bytes bytes total_logical_bytes table_size_bytes size_in_bytes",
+    "field_path": "field_path",
+    "policy_tags": "policy_tags",
     "deleted": "deleted",
     "hidden": "is_hidden",
     "system_defined": "is_system_defined",

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from harvester.records import Batch, Statements
 from harvester_connectors.files.formats import Reading
 from harvester_connectors.files.input_file import InputFile
+from harvester_connectors.redshift.history import OWN_WORK
 
 _ENTRY = re.compile(
     r"^(?:\d{4}-[\d:.T-]{14,30}Z )?"  # CloudWatch's export puts its own time first
@@ -41,4 +42,6 @@ def _statements(file: InputFile, fields: list[str]) -> Statements:
     }
     columns["started_at"] = file.times.parse(pc.binary_join_element_wise(columns["started_at"], "Z", ""))
     columns["text"] = pc.utf8_rtrim_whitespace(columns["text"])
-    return Statements(pa.table(columns).filter(pc.not_equal(columns["user_name"], "rdsdb")), "redshift")
+    rows = pa.table(columns).filter(pc.not_equal(columns["user_name"], "rdsdb"))
+    file.skipped[OWN_WORK] += len(columns["text"]) - len(rows)
+    return Statements(rows, "redshift")

@@ -38,7 +38,7 @@ _TRANSACTIONS = {
     "transaction_id": ("transaction_id", "xact_id_undone"),
     "status": (),
     "transaction_status": ("status",),
-    "started_at": ("transaction_start_time",),
+    "started_at": ("transaction_start_time", "undo_start_ts"),
     "ended_at": (),
 }
 _STATUSES = ("status", "transaction_status")
@@ -57,7 +57,7 @@ def read_together(files: Sequence[InputFile], reading: Reading) -> Iterator[Batc
     batches = [batch for file in files for batch in _rows(file)]
     if not batches:
         return
-    rows = read_history(pa.concat_tables(batches))
+    rows = read_history(pa.concat_tables(batches), next(filter(_has_history, files), files[0]).skipped)
     history = "STL_QUERY" if any(map(_is_stl, files)) else "SYS_QUERY_HISTORY"
     if not any(map(_has_history, files)):
         yield Notice(

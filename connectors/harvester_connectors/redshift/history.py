@@ -1,11 +1,14 @@
 """Rows of Redshift's history, its text and its transactions, as queries. Pulls and exports both come here."""
 
+from collections import Counter
+
 import pyarrow as pa
 
 from harvester.sql_files import load_sql
 from harvester_connectors.files.rows import UNREADABLE, query
 from harvester_connectors.polling.rows import with_columns
 
+OWN_WORK = "Redshift's own work"  # of the entries that are skipped
 TIMES = ("started_at", "ended_at")
 _TEXTS = (
     *("query_id", "user_id", "user_name", "session_id", "transaction_id", "database", "status", "aborted"),
@@ -28,7 +31,10 @@ def history_rows(rows: pa.Table, in_history: bool, is_stl: bool = False, longest
     return rows
 
 
-def read_history(rows: pa.Table) -> pa.Table:
+def read_history(rows: pa.Table, skipped: Counter[str] | None = None) -> pa.Table:
     """A row for each query and for each rollback. `stray` marks a text that the history has no row for."""
     sql = load_sql(__file__, "sql/statements.sql")
-    return query(sql, rows, closed=_CLOSED, own_steps=_OWN_STEPS).drop_columns("place")
+    found = query(sql, rows, closed=_CLOSED, own_steps=_OWN_STEPS, own_work=OWN_WORK)
+    if skipped is not None:
+        skipped.update(found["skipped"].drop_null().to_pylist())
+    return found.filter(found["skipped"].is_null()).drop_columns(["place", "skipped"])

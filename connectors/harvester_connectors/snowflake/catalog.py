@@ -211,7 +211,7 @@ class CatalogReader:
                 row["pipe_schema"],
                 row["pipe_name"],
                 "pipe",
-                definition=row["definition"],
+                definition=row["definition"] or _default_pipe(row),
             )
             for row in self._rows("PIPES")
         )
@@ -222,6 +222,14 @@ class CatalogReader:
             found = Dependency(*_end(row, "referencing"), *_end(row, "referenced"))
             if all(found.source) and self._is_wanted(found.name):
                 yield found
+
+
+def _default_pipe(row: Row) -> str | None:
+    """Snowflake makes one for each table that is streamed into. No other view lists a healthy stream."""
+    table, suffix, rest = (row["pipe_name"] or "").rpartition("-STREAMING")
+    if not suffix or rest:
+        return None
+    return f"COPY INTO {quoted(table)} FROM TABLE(DATA_SOURCE(TYPE => 'STREAMING'))"
 
 
 def _outline_hidden_definitions(tables: dict[str, Listing], dependencies: list[Dependency]) -> None:

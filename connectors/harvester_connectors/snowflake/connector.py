@@ -44,7 +44,7 @@ _EXTRAS = {
     "QUERY_METERING_HISTORY": "the credits of each query on an adaptive warehouse",
     "TASK_HISTORY": "the task that ran a statement, as its writer",
     "COPY_HISTORY": "the tables that pipes load, as origins",
-    "SNOWPIPE_STREAMING_CHANNEL_HISTORY": "the tables that Snowpipe Streaming loads, as origins",
+    "SNOWPIPE_STREAMING_CHANNEL_HISTORY": "the tables that a stream with errors has loaded, as origins",
     "SNOWPIPE_STREAMING_FILE_MIGRATION_HISTORY": "what classic Snowpipe Streaming loads, as origins",
     "TABLE_DML_HISTORY": "a gap for each table that changed with no harvested write",
     "AGGREGATE_ACCESS_HISTORY": "which hybrid tables are written by statements that the log lacks",

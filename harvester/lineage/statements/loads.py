@@ -117,9 +117,14 @@ def _copy_in(tokens: Tokens, builder: EffectBuilder, lasting: bool) -> None:
 def _staged_query(query: Tokens, builder: EffectBuilder) -> Relation:
     """The query of a load reads one place, whose path and options sqlglot does not always accept."""
     items = query.until(("FROM",))
-    if not query.take("FROM") or not (query.sees("@") or query.copy().string() is not None):
+    query.take("FROM")
+    if query.sees("TABLE", "(", "DATA_SOURCE"):  # Snowpipe Streaming: clients send the rows
+        query.skip()
+        source = files([])
+    elif query.sees("@") or query.copy().string() is not None:
+        source = files([place_at(query, builder)])
+    else:
         return builder.query(Tokens(query.statement, items.at, query.end))
-    source = files([place_at(query, builder)])
     if query.sees("("):
         query.skip()
     query.take("AS")

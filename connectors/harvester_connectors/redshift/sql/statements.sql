@@ -9,9 +9,9 @@ WITH given AS MATERIALIZED (
         if(is_true(trim(aborted)), 'failed', lower(trim(status))) AS status
     ), row_number() OVER () AS place,
     -- The STL views give DDL and utility statements no id.
-    concat_ws('-', trim(session_id), trim(transaction_id), epoch_us(started_at)) AS moment
+    concat_ws('-', trim(session_id), trim(transaction_id), epoch_us(started_at)) AS moment,
+    coalesce(trim(user_id) = '1' OR trim(user_name) = 'rdsdb', false) AS is_own
     FROM batch
-    WHERE trim(user_id) IS DISTINCT FROM '1' AND trim(user_name) IS DISTINCT FROM 'rdsdb'
 ),
 ids AS (
     SELECT moment, min(query_id) AS known_id FROM given WHERE is_stl AND started_at IS NOT NULL GROUP BY ALL
@@ -45,6 +45,7 @@ texts AS (
 rolled_back AS (
     SELECT transaction_id, min(started_at) AS started_at FROM rows
     WHERE statement_status(trim(transaction_status), NULL) IN ('rolled_back', 'failed') AND transaction_id IS NOT NULL
+        AND NOT is_own
     GROUP BY ALL
 ),
 statements AS MATERIALIZED (
@@ -91,7 +92,7 @@ SELECT
     -- A session runs one statement at a time, so what ran during a CALL is the procedure's.
     if(ended_at <= returned_at, parent_id, NULL) AS parent_id,
     coalesce(database, if(is_stl, coalesce(session_database, (
-        SELECT min(database) FROM statements HAVING count(DISTINCT database) = 1
+        SELECT min(database) FROM statements WHERE NOT is_own HAVING count(DISTINCT database) = 1
     )), NULL)) AS database,
     CASE
         WHEN outcome = 'failed' THEN 'failed'
@@ -111,9 +112,12 @@ SELECT
         WHEN is_stl AND chr(10) NOT IN text AND '--' IN regexp_replace(text, '''[^'']*''', '', 'g') THEN 'text_cut_off'
     END AS problem,
     NOT in_history AND _unreadable IS NULL AS stray,
+    CASE
+        WHEN is_own OR is_stl AND regexp_matches(text, $own_steps) THEN $own_work
+        WHEN outcome = 'running' THEN 'still running'
+    END AS skipped,
     place
 FROM joined ASOF LEFT JOIN calls ON joined.session_id = calls.session_id AND started_at > called_at
-WHERE outcome <> 'running' AND NOT (is_stl AND regexp_matches(coalesce(text, ''), $own_steps))
 UNION ALL BY NAME
 -- Some of a transaction's statements may be in the lake already.
 SELECT *, 'rolled_back' AS status, false AS stray FROM rolled_back
