@@ -112,12 +112,10 @@ SELECT
         WHEN is_stl AND chr(10) NOT IN text AND '--' IN regexp_replace(text, '''[^'']*''', '', 'g') THEN 'text_cut_off'
     END AS problem,
     NOT in_history AND _unreadable IS NULL AS stray,
-    CASE
-        WHEN is_own OR is_stl AND regexp_matches(text, $own_steps) THEN $own_work
-        WHEN outcome = 'running' THEN 'still running'
-    END AS skipped,
+    if(is_own OR is_stl AND regexp_matches(text, $own_steps), $own_work, NULL) AS skipped,
     place
 FROM joined ASOF LEFT JOIN calls ON joined.session_id = calls.session_id AND started_at > called_at
+WHERE outcome <> 'running'
 UNION ALL BY NAME
 -- Some of a transaction's statements may be in the lake already.
 SELECT *, 'rolled_back' AS status, false AS stray FROM rolled_back
