@@ -6,11 +6,10 @@ from harvester.lake.transaction import Transaction
 from harvester.sql_files import literal, load_queries
 
 
-def apply_rollbacks(txn: Transaction, system: str) -> datetime | None:
+def apply_rollbacks(txn: Transaction, system: str, has_incoming: bool) -> datetime | None:
     """To the incoming rows and the stored ones. Gives the time of the first stored one that changed."""
     db, sql = txn.db, load_queries(__file__, "rollbacks.sql")
-    db.execute(sql["find"].format(shapes=txn.scan("shapes")), {"system": system})
-    changed = _take(txn, system) if db.execute("FROM given_rollbacks LIMIT 1").fetchall() else None
+    changed = _take(txn, system) if has_incoming else None
     if txn.has_rows("rollbacks", system):
         incoming = f"(FROM incoming WHERE system = {literal(system)})"
         undone = sql["undone"].format(runs=incoming, rollbacks=txn.scan("rollbacks", system))
@@ -21,6 +20,7 @@ def apply_rollbacks(txn: Transaction, system: str) -> datetime | None:
 def _take(txn: Transaction, system: str) -> datetime | None:
     """Store the new rollbacks, and undo the stored queries that they name."""
     db, sql = txn.db, load_queries(__file__, "rollbacks.sql")
+    db.execute(sql["find"].format(shapes=txn.scan("shapes")), {"system": system})
     db.execute(sql["take"].format(rollbacks=txn.scan("rollbacks", system)))
     [(is_timed, first)] = db.execute(
         "SELECT bool_and(started_at IS NOT NULL), min(started_at) FROM new_rollbacks"

@@ -129,7 +129,7 @@ class StatementIntake:
         txn, stored = self._txn, {}
         self.systems |= {system.name: system for system in known}
         for name, system in self.systems.items():
-            undone = apply_rollbacks(txn, name) if self._has_rollbacks else None
+            undone = apply_rollbacks(txn, name, self._has_rollbacks)
             mended = EPOCH if set_strays_aside(txn, name, self._now) else None
             found = self._store_runs(system)
             changes = filter(None, (undone, mended, found.earliest_change))
