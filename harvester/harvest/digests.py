@@ -22,11 +22,12 @@ from harvester.lake.key import Key
 from harvester.lake.transaction import Transaction
 from harvester.masking.mask import mask
 from harvester.masking.shaper import LOGIC_ID_LENGTH, Shaper
-from harvester.scripts.lexer import tokens
+from harvester.scripts.lexer import opaque_tokens, token_at
 from harvester.sql_files import load_queries
 
 # Of a string, a number and a string of bits. For RE2 as well, so it has no look-around.
 DIGEST = re.compile(r"'#[0-9a-f]{4}\b|\b0e[0-9]{5}\b|'[01]{16}\b", re.ASCII)
+_MAY_BE_NUMBER = re.compile(r"0e[0-9]{5}")  # its fixed start makes it far quicker to look for
 _WORD = re.compile(r"\w+|[^\w\s]+")
 _ROWS = pa.schema([("key_id", pa.int32()), *((name, pa.string()) for name in ("form", "mark", "shown"))])
 _MOST_TWINS = 20  # to choose among. A statement whose constant differs at each run has thousands.
@@ -60,22 +61,28 @@ class _Text(NamedTuple):
 
 def _digests_in(text: str, dialect: str) -> Iterator[re.Match[str]]:
     """Not what looks like one in a name, a location or a path. A string with blanks in it may be SQL."""
-    found = DIGEST.finditer(text)
-    match = next(found, None)
-    for token in tokens(text, rules(dialect).lexicon) if match else ():
-        while match and match.start() < token.end:
-            is_string = token.kind in ("string", "cut")
-            if match[0][0] == "0":
-                is_digest = token.text == match[0] or (is_string and " " in token.text)
-            else:
-                after_prefix = (
-                    text[max(match.start() - 9, 0) : match.start()].rstrip("'\\").lower().endswith(("x", "b"))
-                )
-                is_closed = text.startswith(("'", "\\'", "\\\\"), match.end())
-                is_digest = is_string and is_closed and (match[0][1] == "#" or after_prefix)
-            if is_digest:
-                yield match
-            match = next(found, None)
+    lexicon, position = rules(dialect).lexicon, 0
+    quotes = opaque_tokens(text, lexicon)
+    quoted = next(quotes, None)
+    for match in DIGEST.finditer(text):
+        start = match.start()
+        while quoted and quoted.end <= start:
+            position, quoted = max(position, quoted.end), next(quotes, None)
+        if quoted and quoted.start <= start:
+            token = quoted
+        else:  # outside quotes, a token starts after any blank
+            position = max(position, text.rfind(" ", position, start))
+            while (token := token_at(text, position, lexicon)).end <= start:
+                position = token.end
+        is_string = token.kind in ("string", "cut")
+        if match[0][0] == "0":
+            is_digest = token.text == match[0] or (is_string and " " in token.text)
+        else:
+            after_prefix = text[max(start - 9, 0) : start].rstrip("'\\").lower().endswith(("x", "b"))
+            is_closed = text.startswith(("'", "\\'", "\\\\"), match.end())
+            is_digest = is_string and is_closed and (match[0][1] == "#" or after_prefix)
+        if is_digest:
+            yield match
 
 
 @dataclass(slots=True)
@@ -136,7 +143,8 @@ class Digests:
     def shown(self, masked: str, dialect: str) -> str:
         """A template or an expression as the lake stores it."""
         masked = self._clean(masked)
-        if not DIGEST.search(masked) or not (text := _Text.of(masked, dialect)).digests:
+        may_hold = "'#" in masked or "'0" in masked or "'1" in masked or _MAY_BE_NUMBER.search(masked)
+        if not may_hold or not (text := _Text.of(masked, dialect)).digests:
             return masked
         shown = self._settled(text) if self._ledger.foreign else tuple(map(self._show, text.digests))
         return str(_Text(text.pieces, shown))

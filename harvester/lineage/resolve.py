@@ -6,13 +6,14 @@ import sys
 from harvester.dialects import Rules, rules
 from harvester.lineage.model import Column, Context, Create, Edge, Effect, Gap, Read, Schemas, Write
 from harvester.lineage.names import Names
-from harvester.lineage.parsing.tokens import tokens_over
+from harvester.lineage.parsing.tokens import grammar, tokens_over
 from harvester.lineage.query.queries import resolve_query
 from harvester.lineage.query.scope import Resolution, Scope
 from harvester.lineage.reasons import Unresolved
 from harvester.lineage.statements import routines
 from harvester.lineage.statements.dispatch import dispatch
 from harvester.lineage.statements.effects import EffectBuilder
+from harvester.lineage.statements.flat_reads import flat_read
 from harvester.lineage.statements.harmless import MAY_HOLD_STATEMENT, cut_joined, object_kind
 from harvester.masking.literals import MASKED_PROSE
 from harvester.masking.mask import MAX_TEXT_BYTES
@@ -82,10 +83,13 @@ def _effects(sql: str, context: Context, dialect: Rules, names: Names) -> tuple[
         sys.setrecursionlimit(_FRAMES)
     if made := routines.defined(sql, names):
         return tuple(made)
+    builder = EffectBuilder(Scope(Resolution(dialect, names, grammar(dialect), resolve_query)))
+    if not context.destination and (read := flat_read(sql, builder.scope)):
+        builder.read(read)
+        return tuple(map(names.with_parents, builder.finish()))
     tokens = tokens_over(sql, dialect)
     if not tokens and context.destination:
         raise Unresolved("text_hidden")
-    builder = EffectBuilder(Scope(Resolution(dialect, names, tokens.statement.grammar, resolve_query)))
     tokens.statement.held = builder.resolution.held
     joined = cut_joined(tokens)
     dispatch(tokens, builder, context)

@@ -32,10 +32,10 @@ def table_tag(table: str) -> str:
 
 def finish(text: str) -> str:
     """Drop the tables from the columns, except where two tables have a column of the same name."""
-    if "\x01" not in text:
+    if not (first := _TABLE.search(text)):
         return text
-    if len(set(_TABLE.findall(text))) == 1:
-        return _TABLE.sub("", text)
+    if "\x01" not in (bare := text.replace(first[0], "")):
+        return bare
     columns = set(_COLUMN.findall(text))
     names = {name for _, name in columns}
     if len(names) == len(columns):

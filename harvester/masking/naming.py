@@ -44,6 +44,7 @@ _LOCATION_OPTIONS = words(
     "LOCATION URL URI URIS PATH INPATH INFILE OUTFILE DIRECTORY EXTERNAL_LOCATION BULK STORAGE_LOCATION"
 )
 _RUNS = words("IMMEDIATE EXEC EXECUTE DO SP_EXECUTESQL SYS.SP_EXECUTESQL")
+_MAY_RUN = _RUNS | words("PREPARE OPEN")
 _ASSIGNS = words("SET DECLARE LET BEGIN")
 _AFTER_VALUE = words("; EXEC EXECUTE") | {""}
 _LONGEST_DECLARATION = 10  # tokens
@@ -251,9 +252,11 @@ def _starts_executed(stream: Stream, start: int, statement: Statement) -> bool:
 @lru_cache(maxsize=1)
 def _executed_variables(stream: Stream) -> frozenset[str]:
     keys, found = stream.keys, set()
+    if _MAY_RUN.isdisjoint(keys) and ".SP_EXECUTESQL" not in " ".join(keys):
+        return frozenset()
     for at, key in enumerate(keys[:-PADDING]):
         follows_name = (keys[at - 2], key) in (("PREPARE", "FROM"), ("OPEN", "FOR"))
-        if key in _RUNS - {"DO"} or key.endswith(".SP_EXECUTESQL") or follows_name:
+        if (key in _RUNS and key != "DO") or key.endswith(".SP_EXECUTESQL") or follows_name:
             found.add(next((key for key in keys[at + 1 : at + 4] if key not in ("(", ":")), ""))
     return frozenset(filter(is_name, found - _RUNS))
 

@@ -6,7 +6,7 @@ The plan also says which constants count as part of the logic, and which lists o
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
+from itertools import compress, count, pairwise
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -248,7 +248,8 @@ class _Planner:
         """Those in a name's quotes, as in parquet.`/a/b` and v:"key", and after @"a stage"."""
         keys, texts, spaces = self._stream.keys, self._texts, self._stream.spaces
         tables = {table.start for statement in self._scan.statements for table in statement.tables}
-        for index in [at for at, text in enumerate(texts) if QUOTE_OPEN in text or text[:1] in _STAGE_STARTS]:
+        marked = {text for text in set(texts) if QUOTE_OPEN in text or text[:1] in _STAGE_STARTS}
+        for index in list(compress(count(), map(marked.__contains__, texts))):
             before, text = keys[index - 1], texts[index]
             if QUOTE_OPEN in text:
                 is_key = (

@@ -135,7 +135,7 @@ class _Finder:
             yield from self._arguments(start + 2, end)
         elif verb in _TRANSFERS and verb != "COPY":
             yield from self._options(start, end)
-        if any(QUOTE_OPEN in key for key in keys[start:end]):
+        if QUOTE_OPEN in "".join(keys[start:end]):
             yield from self._without_table(start, end)
         if _MAY_BE_INNER.isdisjoint(keys[start:end]):
             return

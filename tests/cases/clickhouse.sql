@@ -21,3 +21,8 @@ ALTER TABLE dst UPDATE a = b WHERE id = 1;
 -- table: dst id a b
 -- expect: z.b <- z.a transformation
 CREATE TABLE z (a Int32, b Int32 MATERIALIZED a * 2) ENGINE = Log;
+
+-- case: count(*) counts rows, and reads no column
+-- table: visits id page
+-- expect: z.n <- visits aggregation
+CREATE TABLE z ENGINE = Memory AS SELECT count(*) AS n FROM visits;

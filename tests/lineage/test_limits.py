@@ -75,6 +75,20 @@ def test_nested_calls_of_a_function_that_is_also_a_type():
     assert direct(written("SELECT " + "date(" * 60 + "a" + ")" * 60 + " AS v FROM t")) == {("a", "v")}
 
 
+@pytest.mark.parametrize("join", ["JOIN wide w{n}", "LEFT JOIN (SELECT 1) w{n}", "JOIN wide w{n}, wide"])
+def test_a_hundred_joins_without_a_condition(join):
+    joins = " ".join(join.format(n=n) for n in range(100))
+    nested = "JOIN wide x JOIN wide y ON y.c1 = x.c2 ON x.c3 = t.b"
+    write = written(f"SELECT a, x.c4 FROM t {joins} {nested} {joins} WHERE y.c5 = 1")
+    assert direct(write) == {("a", "a"), ("c4", "c4")}
+    joined = {edge.source_column for edge in write.edges if edge.transform == "join"}
+    assert (joined, write.gaps) == ({"b", "c1", "c2", "c3"}, frozenset())
+
+
+def test_a_type_may_be_nested_deeper_than_a_constructor():
+    assert direct(written(f"SELECT a::{'struct(f ' * 30}int{')' * 30} AS v FROM t")) == {("a", "v")}
+
+
 def test_a_long_run_of_casts():
     assert direct(written("SELECT a" + "::int" * 500 + " AS v FROM t")) == {("a", "v")}
 
@@ -86,7 +100,8 @@ def test_a_long_run_of_casts():
         pytest.param("SELECT " + "CASE WHEN a THEN " * 5000 + "b" + " END" * 5000 + " FROM t", id="cases"),
         pytest.param("SELECT " + "NOT " * 50_000 + "a FROM t", id="nots"),
         pytest.param("SELECT " + "- " * 50_000 + "a FROM t", id="signs"),
-        pytest.param("SELECT 1 FROM t" + " JOIN t" * 40, id="joins without ON"),
+        pytest.param("SELECT " + "struct(" * 40 + ")" * 40 + " FROM t", id="constructors"),
+        pytest.param("SELECT " + "(SELECT 1 FROM t OFFSET " * 40 + "1" + ")" * 40, id="offsets"),
         pytest.param("SELECT a FROM t" + " " * MAX_TEXT_BYTES, id="length"),
         pytest.param(chain("SELECT * FROM {q} x, {q} y", length=60), id="doubling width"),
     ],

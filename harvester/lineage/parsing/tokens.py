@@ -13,7 +13,7 @@ from sqlglot.tokens import Tokenizer
 from harvester.dialects import Rules
 from harvester.lineage.reasons import Unresolved
 from harvester.masking.literals import is_masked
-from harvester.scripts.lexer import opaque_tokens
+from harvester.scripts.lexer import KEYWORDS, opaque_tokens
 from harvester.scripts.verbs import QUERY_VERBS
 
 logging.getLogger("sqlglot").disabled = True  # its warnings quote the SQL, literals and all
@@ -21,6 +21,7 @@ logging.getLogger("sqlglot").disabled = True  # its warnings quote the SQL, lite
 _made = threading.local()
 
 DEEPEST = 200  # of brackets and CASEs; the parser is compiled, and could overflow the machine's stack
+DEEPEST_RETRIED = 12  # of brackets that the parser reads more than once
 WRITTEN = "written:"  # starts a comment that tells a call's name, which sqlglot would change
 
 STRINGS = frozenset(
@@ -37,7 +38,9 @@ _NOT_WORDS = STRINGS | {TokenType.IDENTIFIER}
 OPENS = frozenset({TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE})
 CLOSES = frozenset({TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE})
 _TIME_TYPES = frozenset({"DATE", "DATETIME", "TIME", "TIMESTAMP"})
-_NESTS = OPENS | CLOSES | {TokenType.CASE, TokenType.END}
+_MARKED = OPENS | CLOSES | _NOT_WORDS | {TokenType.CASE, TokenType.END}
+# Looking up a member of an enum is slow, and these are needed for most tokens.
+_CASE, _END, _R_PAREN, _VAR = TokenType.CASE, TokenType.END, TokenType.R_PAREN, TokenType.VAR
 
 _ENDS_NAME = OPENS | CLOSES | STRINGS | {TokenType.COMMA, TokenType.EQ, TokenType.SEMICOLON}
 _CONSTANT = STRINGS | {
@@ -53,6 +56,7 @@ _CONSTANT = STRINGS | {
 }
 _IN_NAME = frozenset({TokenType.VAR, TokenType.IDENTIFIER, TokenType.DOT})
 _NESTED_TYPES = frozenset({"STRUCT", "ARRAY", "MAP", "RANGE", "TABLE"})
+_MAY_NEST = _NESTED_TYPES | {"CASE", "END", "(", "[", "{"}
 _CROWDED_PARAMETER = re.compile(r"(?<![\w$])\$\d++(?=\S)")
 _LOCK = re.compile(
     r"\w+ (?:\S* ){0,4}?(?:FOR |IN )?(?:ACCESS|READ|WRITE|EXCLUSIVE|SHARE) (?:MODE )?(?:NOWAIT )?"
@@ -80,6 +84,15 @@ class Grammar:
         self.first_index: int = dialect.INDEX_OFFSET
         self.null_ordering: str = dialect.NULL_ORDERING
         parser = dialect.parser_class
+        # The words that may be more than a name to the parser.
+        self.reserved = KEYWORDS.union(
+            (phrase.split()[0] for phrase in base.KEYWORDS),
+            parser.NO_PAREN_FUNCTION_PARSERS,
+            rules.short_verbs,
+            ["INFORMATION_SCHEMA"],
+        )
+        self.name_quotes = set(rules.lexicon.name_quotes) & {*base.IDENTIFIERS, *rules.also_quotes_names}
+        self.retried = frozenset(parser.TYPE_TOKENS) | {TokenType.OFFSET}
         self.built_in_functions = parser.FUNCTIONS.keys()
         self.rewritten_functions = frozenset(parser.FUNCTIONS) - {
             *parser.FUNCTION_PARSERS,
@@ -110,7 +123,7 @@ def _without_globs(sql: str, rules: Rules) -> str:
 
 def _parameters_apart(sql: str, rules: Rules) -> str:
     """sqlglot takes `$1,$2` for a dollar quote with the tag `1,`."""
-    if not (rules.lexicon.dollar_parameters and _CROWDED_PARAMETER.search(sql)):
+    if not (rules.lexicon.dollar_parameters and "$" in sql and _CROWDED_PARAMETER.search(sql)):
         return sql
     pieces: list[str] = []
     done = 0
@@ -156,30 +169,54 @@ class Statement:
         while self.tokens and self.tokens[-1].token_type is TokenType.SEMICOLON:
             self.tokens.pop()
         # Each keyword, bare name or sign in upper case; empty for anything quoted.
-        self.words = ["" if token.token_type in _NOT_WORDS else token.text.upper() for token in self.tokens]
+        self.words = [token.text.upper() for token in self.tokens]
         self.closers: dict[int, int] = {}
         self._pair_brackets()
 
     def _pair_brackets(self) -> None:
         tokens = self.tokens
         opened: list[int] = []
-        cases = 0
-        for at, kind in [(at, t.token_type) for at, t in enumerate(tokens) if t.token_type in _NESTS]:
+        cases, is_deep = 0, False
+        for at in [at for at, token in enumerate(tokens) if token.token_type in _MARKED]:
+            kind = tokens[at].token_type
+            if kind in _NOT_WORDS:
+                self.words[at] = ""
+                continue
             if kind in OPENS:
                 opened.append(at)
-            elif kind is TokenType.CASE:
+            elif kind is _CASE:
                 cases += tokens[at - 1].token_type is not TokenType.DOT
-            elif kind is TokenType.END:
+            elif kind is _END:
                 cases = max(cases - 1, 0)
             elif opened:
                 start = opened.pop()
                 self.closers[start] = at
-                if start and kind is TokenType.R_PAREN:
+                if start and kind is _R_PAREN:
                     self._mark_call(start - 1, at)
-            if len(opened) + cases > DEEPEST:
-                raise Unresolved("too_complex", f"nested more than {DEEPEST} deep")
+            if len(opened) + cases > DEEPEST_RETRIED:
+                is_deep = True
+                if len(opened) + cases > DEEPEST:
+                    raise Unresolved("too_complex", f"nested more than {DEEPEST} deep")
         if opened:
             raise Unresolved(detail="a bracket is not closed")
+        if is_deep:
+            self._limit_retries()
+
+    def _limit_retries(self) -> None:
+        """The parser reads `struct(…)` as a type and again as a call, and cannot be stopped meanwhile."""
+        tokens, retried = self.tokens, self.grammar.retried
+        ends: list[int] = []
+        for start in sorted(self.closers):
+            while ends and ends[-1] < start:
+                ends.pop()
+            if tokens[start - 1].token_type in retried and not self._is_field_type(start - 1):
+                ends.append(self.closers[start])
+            if len(ends) > DEEPEST_RETRIED:
+                raise Unresolved("too_complex", f"constructors are nested more than {DEEPEST_RETRIED} deep")
+
+    def _is_field_type(self, at: int) -> bool:
+        """As the inner one in `STRUCT(a STRUCT(b INT))`, which can be nothing else."""
+        return self.words[at] != "OFFSET" and self.tokens[at - 1].token_type in (_VAR, TokenType.IDENTIFIER)
 
     def _mark_call(self, name: int, closer: int) -> None:
         word, tokens = self.words[name], self.tokens
@@ -290,11 +327,13 @@ class Tokens:
 
     def until(self, words: Container[str]) -> "Tokens":
         """Consume up to the first of some words that is outside brackets and CASEs, or else everything."""
-        start, cases = self.at, 0
+        start, cases, end = self.at, 0, self.end
         own, closers = self.statement.words, self.statement.closers
-        while self.at < self.end:
-            word = own[self.at]
-            if word in words and not cases and (self.at == start or not self._is_inside_phrase(word)):
+        while (at := self.at) < end:
+            while (word := own[at]) not in words and word not in _MAY_NEST and at + 1 < end:
+                at += 1
+            self.at = at
+            if word in words and not cases and (at == start or not self._is_inside_phrase(word)):
                 break
             if word in ("CASE", "END") and not self._is_inside_phrase(word):
                 cases = cases + 1 if word == "CASE" else max(cases - 1, 0)
@@ -306,7 +345,7 @@ class Tokens:
 
     def _is_inside_phrase(self, word: str) -> bool:
         before = self.word(-1)
-        return word.isalpha() and (before in (".", ":") or (before == "DISTINCT" and word == "FROM"))
+        return (before in (".", ":") or (before == "DISTINCT" and word == "FROM")) and word.isalpha()
 
     def _skip_type(self) -> None:
         start, depth = self.at, 0
@@ -355,6 +394,9 @@ class Tokens:
             return self._name_in_string()
         parts: Name = [("", False)]
         start = self.at
+        if start + 1 == self.end and (only := tokens[start]).token_type is _VAR and only.text.isidentifier():
+            self.at += 1
+            return [(only.text, False)]
         while self and (token := tokens[self.at]).token_type not in _ENDS_NAME:
             if self.at > start and not self._continues_name(tokens[self.at - 1], token):
                 break

@@ -6,7 +6,7 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
-from harvester.lineage.parsing import postgres
+from harvester.lineage.parsing import joins, postgres
 from harvester.lineage.parsing.repairs import keyword, repaired
 from harvester.lineage.parsing.tokens import Tokens
 from harvester.lineage.reasons import Unresolved
@@ -69,9 +69,12 @@ class Trees:
         statement = stretch.statement
         tokens = self._without_pipelines(stretch) if "|>" in statement.sql else stretch.tokens()
         tokens = before + tokens + after
+        words = statement.words[stretch.at : stretch.end] + [token.text.upper() for token in before + after]
         is_postgres = statement.rules.own_syntax
-        if is_postgres and any(token.text.upper() in postgres.MISREAD for token in tokens):
+        if is_postgres and not postgres.MISREAD.isdisjoint(words):
             tokens = postgres.restated(tokens)
+        if (count := words.count("JOIN")) > joins.FEW and count - words.count("ON") > joins.FEW:
+            tokens = joins.with_conditions(tokens)
         parser = statement.grammar.parser
         # Backtracking can be exponential, and nothing can interrupt compiled code.
         parser.max_nodes = 100_000 + 50 * len(tokens)

@@ -235,7 +235,8 @@ def _parsed_aggregate(node: exp.Expr, scope: Scope) -> Value:
         arguments += [
             x for x in (argument if isinstance(argument, list) else [argument]) if isinstance(x, exp.Expr)
         ]
-    name = node_name(type(node))
+    is_count = type(node) is exp.AnonymousAggFunc and node.name.upper() == "COUNT"  # ClickHouse's
+    name = "COUNT" if is_count else node_name(type(node))
     return aggregate({"GROUP_CONCAT": "STRING_AGG"}.get(name, name), arguments, scope)
 
 

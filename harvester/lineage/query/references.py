@@ -45,6 +45,8 @@ def path_of(node: exp.Expr, scope: Scope) -> list[str] | None:
     if type(node) is exp.Column and type(args["this"]) is exp.Identifier:
         if not args.get("table"):
             return [spell(args["this"])]
+        if not args.get("db") and not args.get("catalog"):
+            return [spell(args["table"]), spell(args["this"])]
         return [spell(args[key]) for key in ("catalog", "db", "table", "this") if args.get(key)]
     if type(node) is exp.Dot and type(args["expression"]) is exp.Identifier:
         before = path_of(args["this"], scope)
@@ -55,7 +57,7 @@ def path_of(node: exp.Expr, scope: Scope) -> list[str] | None:
 def named(node: exp.Expr, scope: Scope) -> Named | None:
     """A reference to a column or field, with the name that a select list gives it."""
     path = path_of(node, scope)
-    return None if path is None else _resolved(path, scope)
+    return None if path is None else scope.own_column(path) or _resolved(path, scope)
 
 
 def _resolved(path: list[str], scope: Scope) -> Named:
@@ -78,7 +80,7 @@ def _resolved(path: list[str], scope: Scope) -> Named:
 @handles(exp.Column, exp.Identifier)
 def _column(node: exp.Expr, scope: Scope) -> Value:
     if path := path_of(node, scope):
-        return _resolved(path, scope)[1]
+        return (scope.own_column(path) or _resolved(path, scope))[1]
     if is_star(node):
         return struct(expand(node, scope))
     relation = scope.table(node.text("table"))

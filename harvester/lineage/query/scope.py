@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from sqlglot import exp
@@ -117,6 +117,11 @@ def _key_columns(key: Value) -> list[tuple[str, str]]:
     return [(s.table, s.column) for s in direct if s.table and s.column and not is_variable(s.table)]
 
 
+@cache
+def _speller(rules: Rules) -> Callable[[str, Any], str]:
+    return lru_cache(maxsize=16_384)(rules.spell)
+
+
 class Invocation(NamedTuple):
     """A call of a known routine. Each argument has its parameter, and the variable that it is, if any."""
 
@@ -140,6 +145,7 @@ class Resolution:
         self.calls: dict[tuple[object, ...], Invocation] = {}  # inner ones first, and equal ones once
         self.joins: set[tuple[tuple[str, str], tuple[str, str]]] = set()
         self._cells = 0
+        self._spell = _speller(rules)
 
     def join(self, one: Value, other: Value, within_table: bool = True) -> None:
         """Note that rows are matched on two values."""
@@ -155,10 +161,11 @@ class Resolution:
             raise Unresolved("too_complex", "it has too many columns in all")
 
     def spell(self, identifier: exp.Expr) -> str:
-        text = identifier.args.get("this")
+        args = identifier.args
+        text = args.get("this")
         if type(text) is not str:
             text = identifier.name
-        return self.rules.spell(text, bool(identifier.args.get("quoted")))
+        return self._spell(text, args.get("quoted"))
 
     def constant(self, node: exp.Expr) -> str | None:
         """A string, or the name that a variable was set to."""
@@ -240,8 +247,11 @@ class Scope:
 
     def cte(self, name: str) -> Relation | None:
         """Spelled exactly, or else in another letter case."""
-        keys = (f'"{name}"', name.lower())
-        return next((scope.ctes[key] for scope in self.levels() for key in keys if key in scope.ctes), None)
+        exact, lowered = f'"{name}"', name.lower()
+        for scope in self.levels():
+            if scope.ctes and (found := scope.ctes.get(exact) or scope.ctes.get(lowered)):
+                return found
+        return None
 
     def add(self, relation: Relation, qualifiers: list[str]) -> None:
         for qualifier in qualifiers:
@@ -256,6 +266,20 @@ class Scope:
     def table(self, qualifier: str) -> Relation | None:
         lowered = qualifier.lower()
         return next((scope.tables[lowered] for scope in self.levels() if lowered in scope.tables), None)
+
+    def own_column(self, path: list[str]) -> Named | None:
+        """A short cut for most names: `a` or `t.a`, where a table of this level is known to have it."""
+        first = path[0].lower()
+        relation = self.tables.get(first)
+        if self.bound or len(path) > 2:
+            return None
+        if len(path) == 1:
+            return None if relation or self.aliases_first or first == "?" else self.listed(path[0])
+        if relation is None or relation.value is not None:
+            return None
+        columns = relation.columns
+        places = columns.places(path[1].lower())
+        return (columns.names[places[0]], columns.values[places[0]]) if len(places) == 1 else None
 
     def resolve(self, path: list[str]) -> Named:
         """A column, perhaps with its table before it and fields after it."""

@@ -107,7 +107,7 @@ def _item(node: exp.Expr, scope: Scope) -> tuple[Relation, list[str]]:
     if kind in (exp.AtIndex, exp.Alias) or (kind is exp.Pivot and type(inner) in (exp.AtIndex, exp.Alias)):
         return _navigated(node, scope)
     if kind is exp.Table and (name := table_name(node, scope)):
-        relation, own = _named(node, name, scope)
+        relation, own = named_table(name, alias, scope)
         qualifiers = qualifiers or own
     elif kind in (exp.Table, exp.Lateral, exp.TableFromRows) and not isinstance(inner, _QUERIES):
         return _function(node, names, scope), qualifiers or [function_label(inner or node)]
@@ -169,7 +169,8 @@ def _may_be_a_file(name: str) -> bool:
     return name.lower().endswith(_FILE_ENDINGS) or "://" in name or is_masked(name)
 
 
-def _named(node: exp.Expr, name: Name, scope: Scope) -> tuple[Relation, list[str]]:
+def named_table(name: Name, alias: str, scope: Scope) -> tuple[Relation, list[str]]:
+    """What a name in FROM means, and the qualifiers by which it goes if it has no alias."""
     resolution, last = scope.resolution, name[-1][0]
     rules = resolution.rules
     if len(name) == 1:
@@ -185,7 +186,7 @@ def _named(node: exp.Expr, name: Name, scope: Scope) -> tuple[Relation, list[str
         return files([path]), []
     elif rules.paths_in_from and _starts_in_scope(name, scope):
         array = scope.resolve([rules.spell(*part) for part in name])[1]
-        return unnested(array, node.alias or last, scope), [last]
+        return unnested(array, alias or last, scope), [last]
     schema = resolution.names.queried(name)
     written = ".".join(text for text, _ in name)
     return stored(schema), [last, written, *qualifiers_of(schema.name)]
@@ -245,7 +246,7 @@ def _function(node: exp.Expr, names: list[str], scope: Scope) -> Relation:
     if (text := resolution.constant(argument)) is None:
         gap = gap_sources("dynamic_sql", "a table's name is computed")
         return opaque(gap, "?", gap)
-    return _named(node, parse_name(text, resolution.rules), scope)[0]
+    return named_table(parse_name(text, resolution.rules), node.alias, scope)[0]
 
 
 def join(node: exp.Expr, scope: Scope, postponed: list[exp.Expr], start: int = 0) -> None:

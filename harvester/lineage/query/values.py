@@ -34,7 +34,7 @@ class Source(NamedTuple):
     def as_role(
         self, role: str = "identity", expression: str | None = None, picked: bool = False
     ) -> "Source":
-        return Source(self.table, self.column, role, expression, "", "", self.field, picked)
+        return tuple.__new__(Source, (self.table, self.column, role, expression, "", "", self.field, picked))
 
     @property
     def is_unchanged(self) -> bool:
