@@ -8,7 +8,7 @@ from harvester.lineage import model
 from harvester.lineage.compose import merge_edges
 from harvester.lineage.fields import fields_read
 from harvester.lineage.model import Column, TableSchema
-from harvester.replay.catalog import Catalog, CatalogState, FirstCatalog
+from harvester.replay.catalog import Catalog, FirstCatalog
 from harvester.replay.fold import Outcome
 from harvester.replay.pipeline import Replay
 from harvester.replay.standalone import context_of, replay_alone
@@ -79,7 +79,7 @@ def _shards_folded(schemas: dict[str, TableSchema], dialect: Rules) -> dict[str,
     """As in a harvested catalog, the newest shard describes its family."""
     if not dialect.shards_by_date:
         return schemas
-    catalog = Catalog(FirstCatalog.of(dialect, schemas), CatalogState(), shards=True)
+    catalog = Catalog(FirstCatalog.of(dialect, schemas), {}, shards=True)
     families = {name: catalog.family(name) or name for name in sorted(schemas)}
     return {
         family: schemas.get(family, schemas[name])._replace(name=family) for name, family in families.items()
