@@ -17,7 +17,7 @@ from statistics import median
 
 import sqlglot
 
-from benchmarks import chain, gate, graph, logs, looker, routines, walks
+from benchmarks import chain, gate, graph, hourly, logs, looker, routines, walks
 from benchmarks.processes import HARVESTER, Cost, harvest, measure
 from harvester import Lake
 from harvester.config import Config
@@ -29,6 +29,9 @@ _PARTS = (
     "real",
     "small",
     "large",
+    "hours",
+    "loaders",
+    "edges",
     "snapshots",
     "walks",
     "chain",
@@ -86,29 +89,50 @@ class Bench:
     def large(self) -> Iterator[Row]:
         size = self.options.statements
         folder = logs.generated(self.work, size, 2_000)
-        cost, tenth = harvest(folder), harvest(logs.generated(self.work, size // 10, 2_000))
-        rate = size / (cost.cpu - self.start_up.cpu) / (5_000 / self.datahub_on_small)
-        work = f"{size:,} statements, 2,000 tables"
-        yield work, f"{rate:.0f} times DataHub's rate ({cost.cpu:.0f} CPU-s, {cost.wall:.0f} s)"
+        other, work = self.options.against, f"{size:,} statements, 2,000 tables"
+        turns = [
+            (
+                other and harvest(folder, command=other),
+                harvest(folder, options=("--workers", "1")),
+                harvest(folder),
+            )
+            for _ in range(self.options.turns)
+        ]
+        cost = Cost(*map(median, zip(*(turn[2] for turn in turns), strict=True)))
+        measured = f"{cost.cpu:.0f} CPU-s, {cost.wall:.0f} s, {cost.megabytes / 1000:.2f} GB"
+        yield work, f"{measured}; {logs.wrong_edges(folder)} edges wrong"
+        if other:
+            yield (
+                "The same, against the other",
+                f"{median(c.cpu / a.cpu for a, _, c in turns):.2f} times its CPU",
+            )
         yield (
-            "The same",
-            f"{cost.megabytes / 1000:.2f} GB; {logs.wrong_edges(folder)} edges wrong",
+            "The same, against one worker",
+            f"{median(c.wall / b.wall for _, b, c in turns):.2f} times the wait",
         )
+        tenth = harvest(logs.generated(self.work, size // 10, 2_000))
         growth = (
-            f"{cost.wall / tenth.wall:.1f} times the time, {cost.megabytes / tenth.megabytes:.2f} the memory"
+            f"{cost.cpu / tenth.cpu:.1f} times the CPU, {cost.megabytes / tenth.megabytes:.2f} the memory"
         )
         yield "Ten times the statements", growth
         stored = sum(file.stat().st_size for file in (folder / "lake").rglob("*") if file.is_file())
         yield "Size of the lake", f"{stored / (folder / 'log.jsonl').stat().st_size:.1%} of the log"
-        hour = min(self._one_more(folder, lines).wall for lines in logs.later_hours(folder, 3))
-        yield "One more hour", f"{hour:.1f} s"
+
+    def hours(self) -> Iterator[Row]:
+        return hourly.hours(self.work, self.options.statements * 3 // 5, self.options.against)
+
+    def loaders(self) -> Iterator[Row]:
+        yield hourly.loaders(self.work)
+
+    def edges(self) -> Iterator[Row]:
+        return hourly.edges(self.work, self.options.statements)
 
     def snapshots(self) -> Iterator[Row]:
         folder = logs.generated(self.work, 20_000, 100)
         harvest(folder)
         costs = []
         for hour, lines in enumerate(logs.later_hours(folder, 507)):
-            if hour < 3 or hour >= 504:  # at the same time of day, since the replay starts from a midnight
+            if hour < 3 or hour >= 504:  # at the same time of day
                 costs.append(self._one_more(folder, lines).cpu)
             else:
                 run.harvest(Config(), run.HarvestRequest(str(folder / "lake"), [self._as_file(lines)]))
@@ -275,6 +299,7 @@ def main() -> None:
         "--dbt", type=Path, nargs="+", default=[], help="folders with a manifest and a catalog"
     )
     parser.add_argument("--statements", type=int, default=1_000_000, help="of the large log")
+    parser.add_argument("--turns", type=int, default=3, help="runs of the large log, for the medians")
     parser.add_argument("--peers", default=".venv-peers/bin/python", help="a Python that has DataHub")
     parser.add_argument("--against", type=Path, help="the `harvester` command of another installation")
     parser.add_argument("--work", type=Path, help="keep the logs here between runs")

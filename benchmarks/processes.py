@@ -36,11 +36,17 @@ def measure(*command: str | Path) -> Cost:
     return Cost(usage.ru_utime + usage.ru_stime, time.monotonic() - started, peak / 1e6)
 
 
-def harvest(folder: Path, dialect: str = "snowflake", repeats: int = 1, command: Path = HARVESTER) -> Cost:
+def harvest(
+    folder: Path,
+    dialect: str = "snowflake",
+    repeats: int = 1,
+    command: Path = HARVESTER,
+    options: tuple[str, ...] = (),
+) -> Cost:
     """The cheapest of some harvests of a folder in make_log.py's layout, each into a new `lake` in it."""
     costs = []
     for _ in range(repeats):
         shutil.rmtree(folder / "lake", ignore_errors=True)
         inputs = (folder / "log.jsonl", "--catalog", folder / "catalog.csv", "--dialect", dialect)
-        costs.append(measure(command, "harvest", *inputs, "--lake", folder / "lake"))
+        costs.append(measure(command, "harvest", *inputs, *options, "--lake", folder / "lake"))
     return min(costs)

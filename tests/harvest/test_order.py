@@ -68,6 +68,16 @@ JOBS = {
             "create table b (x int)",
         ),
     ],
+    "bigquery": [
+        [
+            *job("script", "insert into t (x) values (top)", parent_id="q01"),
+            *job("script", "declare top default (select max(x) from a); insert into t (x) values (top)"),
+        ],
+        [
+            *job("other", "declare top default (select max(y) from b); insert into u (x) values (top)"),
+            *job("other", "insert into u (x) values (top)", parent_id="q02"),
+        ],
+    ],
     "postgres": [
         job("kept", "begin", LOAD, "commit"),
         job("idle", "begin", "insert into u select x from a"),

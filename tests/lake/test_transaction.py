@@ -47,6 +47,21 @@ def test_every_table_has_the_types_of_its_definition_empty_or_not(store):
                 txn.append(name, f"SELECT NULL AS {expected[0][0]}")
 
 
+def test_replacing_some_keys_leaves_the_other_files_as_they_are(store):
+    def edges(*tables, column="old"):
+        return f"SELECT unnest({list(tables)}) AS target_table, '{column}' AS target_column"
+
+    with Transaction(store) as txn:
+        for tables in ("bc", "cd", "fg", "ij", "lm"):
+            txn.append("edges", edges(*tables), "s")
+        before = set(txn.files)
+        txn.replace_keys("edges", edges(*"ack", column="new"), "s", set("acjk"), "target_table IN ('c', 'j')")
+        found = txn.db.execute(f"SELECT target_table || target_column[1] FROM {txn.scan('edges')}").fetchall()
+        assert " ".join(sorted(row for (row,) in found)) == "an bo cn do fo go io kn lo mo"
+        assert sorted(file.keys for file in txn.files) == [("a", "d"), ("f", "g"), ("i", "k"), ("l", "m")]
+        assert sorted(file.keys for file in before & set(txn.files)) == [("f", "g"), ("l", "m")]
+
+
 def test_a_transaction_that_does_not_commit_leaves_nothing(store, tmp_path):
     with Transaction(store) as txn:
         txn.append("runs", hours(0, 2), "a")
