@@ -404,6 +404,23 @@ def test_the_servers_counts_show_the_writes_that_committed(shop):
     assert not _changes(shop, _fill("kept"))
 
 
+def test_the_catalog_counts_a_partitioned_tables_rows_and_an_emptied_tables(shop):
+    def counts(*statements):
+        assert not shop.run(*statements, "select pg_stat_force_next_flush()", "select 1")
+        columns = pull(PostgresConnector(shop.settings())).columns
+        return [next(c.get("row_count") for c in columns if c["table"] == name) for name in ("parts", "kept")]
+
+    assert counts(
+        "create table mart.parts (id int) partition by range (id)",
+        "create table mart.low partition of mart.parts for values from (0) to (300)",
+        "create table mart.high partition of mart.parts default",
+        *(f"insert into mart.{name} select generate_series(1, 500)" for name in ("parts", "kept")),
+        "select pg_stat_force_next_flush()",
+        "analyze mart.kept",
+    ) == [500, 500]
+    assert counts("insert into mart.high select generate_series(501, 520)", "truncate mart.kept") == [520, 0]
+
+
 def test_a_write_that_a_session_kept_out_of_the_log_is_a_gap(shop):
     def harvest():
         """With a statement on either side, for a gap is only found well within a log."""

@@ -1,5 +1,5 @@
 -- A name or pattern as it is matched. The leading dot lets one LIKE find a whole name or a suffix.
-CREATE MACRO internal.dotted(name) AS '.' || lower(replace(name, '"', ''));
+CREATE MACRO internal.dotted(name) AS '.' || lower(replace(replace(name, '"', ''), '`', ''));
 
 CREATE MACRO internal.last_part(dotted) AS string_split(dotted, '.')[-1];
 
