@@ -112,7 +112,7 @@ def test_a_changed_byte_is_an_error_that_names_the_file(lake, command):
     ("view", "tables"),
     [
         ("table_edges", {"edges"}),
-        ("coverage", {"activity", "doubts", "edges", "listings", "lives"}),
+        ("column_edges", {"activity", "edges", "outcomes", "systems"}),
     ],
 )
 def test_the_files_of_other_tables_are_not_hashed(lake, view, tables):
