@@ -70,31 +70,35 @@ def take_catalogs(
         at = min(given.written_at, now)
         db.execute(sql["outranked"], {"at": at})
     db.execute(sql["relisted"], {"complete": given.complete})
-    changes = txn.scan("changes", system.name)
-    seen = {"whole_schemas": list(given.whole_schemas), "lacks_routines": given.lacks_routines}
-    db.execute(sql["unlisted"].format(changes=changes), seen | {"complete": given.complete, "dated": dated})
-    if described:
-        db.execute("DELETE FROM unlisted")
-    vanished = db.execute(sql["vanished_schemas"].format(listings=listings), {"complete": given.complete})
-    notices = [_vanished(schema, count) for schema, count in vanished.fetchall()]
+    notices = _find_unlisted(txn, given, system) if last and not described else []
 
+    new = sql["new_listings"] + (f" UNION ALL BY NAME {sql['dropped']}" if last and not described else "")
     times = f"{literal(at)} AS observed_at"
     stats = sql["new_stats"].format(table_stats=txn.scan("table_stats", system.name))
     if db.execute(f"FROM ({stats}) LIMIT 1").fetchall():
         txn.append("table_stats", f"SELECT *, {times} FROM ({stats})", system.name)
-    if not db.execute(f"FROM ({sql['new_listings']}) LIMIT 1").fetchall():
+    if not db.execute(f"FROM ({new}) LIMIT 1").fetchall():
         return Listed(tables, None, notices=notices)
     times += f", {literal(at + given.lag)} AS read_at, {dated} AS dated, {described} AS described"
-    txn.append("listings", f"SELECT *, {times} FROM ({sql['new_listings']})", system.name)
-    definitions = db.sql(sql["definition_runs"], params={"at": at}).to_arrow_table()
-    if definitions.num_rows:
+    txn.append("listings", f"SELECT *, {times} FROM ({new})", system.name)
+    if defined and (definitions := db.sql(sql["definition_runs"], params={"at": at}).to_arrow_table()):
         intake.add(definitions, system, "catalog")
     first_listed = [
         name for (name,) in db.execute("SELECT table_name FROM relisted WHERE is_first").fetchall()
     ]
     missed = load_sql(__file__, "missed.sql").format(listings=txn.scan("listings", system.name))
-    [(first_missed,)] = db.execute(sql["first_missed"].format(missed=missed), {"at": at}).fetchall()
+    first_missed = last and db.execute(sql["first_missed"].format(missed=missed), {"at": at}).fetchall()[0][0]
     return Listed(tables, first_missed or at, first_listed, notices, at + given.lag)
+
+
+def _find_unlisted(txn: Transaction, given: Catalog, system: System) -> list[Notice]:
+    """Make the table `unlisted`, and tell of the schemas that are gone as a whole."""
+    sql, complete = load_queries(__file__, "listings.sql"), {"complete": given.complete}
+    seen = {"whole_schemas": list(given.whole_schemas), "lacks_routines": given.lacks_routines}
+    unlisted = sql["unlisted"].format(changes=txn.scan("changes", system.name))
+    txn.db.execute(unlisted, seen | complete | {"dated": given.observed_at is not None})
+    vanished = sql["vanished_schemas"].format(listings=txn.scan("listings", system.name))
+    return [_vanished(schema, count) for schema, count in txn.db.execute(vanished, complete).fetchall()]
 
 
 def _vanished(schema: str, tables: int) -> Notice:

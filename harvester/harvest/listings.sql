@@ -124,8 +124,9 @@ WHERE (kind <> 'routine' OR $complete OR 'routine' IN (SELECT kind FROM listed))
     AND NOT stays AND ($complete AND dated OR NOT $dated AND NOT dated);
 
 -- name: new_listings
-SELECT table_name, appeared, dropped, kind, owner, tags, columns, definition_id, descriptions, field_tags FROM relisted
-UNION ALL BY NAME
+SELECT table_name, appeared, dropped, kind, owner, tags, columns, definition_id, descriptions, field_tags FROM relisted;
+
+-- name: dropped
 SELECT table_name, kind, false AS appeared, true AS dropped FROM unlisted WHERE is_dropped;
 
 -- name: vanished_schemas

@@ -69,6 +69,7 @@ class StatementIntake:
 
     def shape(self, rows: pa.Table, system: System, defaults: Defaults) -> pa.Table:
         """The rows with a `shape_id` in place of their text, and their `place` in the batch."""
+        self._txn.expect(len(rows))
         rows = readable(with_all_columns(rows, STATEMENTS))
         for name, value in (("database", defaults.database), ("schema", defaults.schema)):
             if value:

@@ -17,10 +17,12 @@ DEFAULT_MEMORY_LIMIT = "700MB"
 _PREFIX = "harvester-scratch-"
 _LOCK = "lock"
 _THREAD_BYTES = 170_000_000
+_ROWS_FOR_THREADS = 20_000
 
 
 class Engine:
-    def __init__(self, memory_limit: str | None = None) -> None:
+    def __init__(self, memory_limit: str | None = None, rows: int = 0) -> None:
+        """`rows` are those of the lake."""
         memory_limit = memory_limit or DEFAULT_MEMORY_LIMIT
         self.folder = _new_folder()
         self._remove = weakref.finalize(self, _release, self.folder, _claim(self.folder), os.getpid())
@@ -31,14 +33,23 @@ class Engine:
                 "python_enable_replacements": False,
                 "memory_limit": memory_limit,
                 "temp_directory": str(self.folder / "spill"),
+                "threads": 1,
             }
         )
         self.db.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
         # DuckDB underestimates the sides of an ASOF join, and would then run it as a nested loop.
         self.db.execute("SET GLOBAL asof_loop_join_threshold = 0")
         # Each thread needs room of its own, so on a large machine all of them would not fit in the limit.
-        threads = max(_bytes(memory_limit) // _THREAD_BYTES, 1)
-        self.db.execute(f"SET threads = least(current_setting('threads'), {threads})")
+        self._most_threads = max(_bytes(memory_limit) // _THREAD_BYTES, 1)
+        self._rows = 0
+        self.expect(rows)
+
+    def expect(self, rows: int) -> None:
+        """Use more threads than one once there are many rows. On few, they only add to each query's cost."""
+        if self._rows < _ROWS_FOR_THREADS <= self._rows + rows:
+            self.db.execute("RESET threads")
+            self.db.execute(f"SET threads = least(current_setting('threads'), {self._most_threads})")
+        self._rows += rows
 
     def close(self) -> None:
         with suppress(duckdb.Error):

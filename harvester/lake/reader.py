@@ -57,7 +57,7 @@ class Reader:
         self.as_of = in_utc(as_of) if as_of else None
         self.paths = local_files(store, manifest.files)
         self._remade = upgrade(manifest.format_version, self._stored)
-        self._engine = Engine(memory_limit)
+        self._engine = Engine(memory_limit, sum(file.rows for file in manifest.files))
         views = _VIEW_HEAD.sub(r"\1 WITH (DEFER_BINDING) AS", definitions())
         script = self._prelude(labels) + views.removeprefix(INTERNAL)
         self._engine.db.execute(f"SET parquet_metadata_cache = true; CREATE SCHEMA store; {INTERNAL}")

@@ -96,8 +96,8 @@ class Transaction:
             require_known_columns(self.base)
         require_files(store, self._committed)
         self._checker = Checker(store)
-        self._engine = Engine(memory_limit)
-        self.db = self._engine.db
+        self._engine = Engine(memory_limit, sum(file.rows for file in self._committed))
+        self.db, self.expect = self._engine.db, self._engine.expect
         self.files: list[DataFile] = list(self._committed)
         self._staged: dict[str, Path] = {}
         self._unchanged = set(self.files)  # the files of the base's rows, in today's format
@@ -332,6 +332,7 @@ class Transaction:
 
     def _write(self, table: Table, rows: str, system: str | None) -> list[DataFile]:
         files = write_files(self.db, table, rows, self._engine.folder, self._next_id)
+        self.expect(sum(file.rows for file in files))
         self._staged.update({file.path: self._engine.folder / file.path for file in files})
         if "system" in table.columns:
             return files

@@ -5,7 +5,6 @@ Text is only ever in memory: the DuckDB that reads it has nowhere to spill, and 
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property
 from hashlib import blake2b
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
@@ -165,7 +164,7 @@ class Shaper:
                 db.register(name, table)
             return db.sql(sql, params=values).to_arrow_table()
 
-    @cached_property
+    @property
     def _threads(self) -> int:
         return int(self._lake.execute("SELECT current_setting('threads')").fetchall()[0][0])
 

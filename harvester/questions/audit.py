@@ -15,7 +15,7 @@ from harvester.lake.reader import Reader
 from harvester.lineage.fields import depth
 from harvester.names import is_location
 from harvester.questions.dashboards import Dashboard, Marks, dashboards_among
-from harvester.questions.edges import EdgeLifetime, lifetimes_out_of
+from harvester.questions.edges import EdgeLifetime, Levels, lifetimes_out_of
 from harvester.questions.environments import development_copies
 from harvester.questions.gaps import Gap, gaps_downstream, gaps_in_reads
 from harvester.questions.names import known_columns, tagged_places
@@ -268,7 +268,7 @@ def _follow(reader: Reader, starts: Collection[Place], harmless: Collection[str]
         held[holding.place].append(holding)
     while level:
         following = []
-        for holding in _copies(reader, level, past):
+        for holding in _copies(level, past):
             if (
                 holding.edge
                 and holding.edge.transform == "aggregation"
@@ -309,14 +309,12 @@ def _renames_of(place: Place, renames: list[tuple[Any, ...]]) -> Iterator[tuple[
             yield old, new, at
 
 
-def _copies(reader: Reader, level: list[HeldPeriod], past: "_Past") -> Iterator[HeldPeriod]:
+def _copies(level: list[HeldPeriod], past: "_Past") -> Iterator[HeldPeriod]:
     by_place = defaultdict(list)
     for holding in level:
         by_place[holding.place].append(holding)
     frontier = Frontier(by_place)
-    edges = [
-        edge for edge in lifetimes_out_of(reader, by_place) if edge.kind == "direct" and not edge.counts_rows
-    ]
+    edges = [edge for edge in past.levels.at(by_place) if edge.kind == "direct" and not edge.counts_rows]
     steps = [
         (holding, edge) for edge in edges for near in frontier.sources(edge) for holding in by_place[near]
     ]
@@ -343,25 +341,35 @@ def _copy(source: HeldPeriod, edge: EdgeLifetime, past: "_Past") -> HeldPeriod |
     return HeldPeriod(past.limited(place), since, until, form, marks, *way)
 
 
+def _openers(edges: Iterable[EdgeLifetime]) -> list[str]:
+    return sorted({edge.opened_by for edge in edges if edge.lasting and edge.opened_by})
+
+
 class _Past:
     """What the log says of the copies' tables, read a level at a time."""
 
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
         self._first_written: dict[TableKey, datetime] = {}
-        self._logged: set[str] = set()
+        self._logged: dict[str | None, bool] = {}  # by query id
         self._replaced: dict[TableKey, list[datetime]] = {}
         self._adding: set[str] = set()  # query ids
         self.limited, self.idle = FieldLimit(), IdleRoutines(reader)
+        self.levels = Levels(reader, partial(lifetimes_out_of, reader), downstream=True)
 
     def learn(self, edges: list[EdgeLifetime], ending: Iterable[EdgeLifetime]) -> None:
-        if tables := sorted({edge.target_table for edge in edges}):
+        """What it has to ask, it asks for the edges that were read ahead too."""
+        ahead = self.levels.ahead
+        if any(edge.target.table not in self._first_written for edge in edges):
+            tables = sorted({edge.target_table for edge in (*edges, *ahead)})
             rows = _rows(self._reader, "first_written", tables=tables)
             self._first_written |= {(system, table): at for system, table, at in rows}
-        if openers := sorted({edge.opened_by for edge in edges if edge.lasting and edge.opened_by}):
-            self._logged |= {query_id for (query_id,) in _rows(self._reader, "logged", ids=openers)}
-        if unread := {edge.target.table for edge in ending} - self._replaced.keys():
-            self._learn_runs(unread)
+        if any(opener not in self._logged for opener in _openers(edges)):
+            openers = _openers([*edges, *ahead])
+            self._logged |= dict.fromkeys(openers, False)
+            self._logged |= {query_id: True for (query_id,) in _rows(self._reader, "logged", ids=openers)}
+        if unread := {edge.target.table for edge in ending if edge.target.table not in self._replaced}:
+            self._learn_runs(unread | {edge.target.table for edge in ahead})
 
     def _learn_runs(self, tables: set[TableKey]) -> None:
         names = {name for _, name in tables}
@@ -376,7 +384,9 @@ class _Past:
                     self._adding.add(run.query_id)
 
     def is_undated(self, edge: EdgeLifetime) -> bool:
-        return bool(edge.lasting) and edge.opened_by not in self._logged and not self.had_other_content(edge)
+        return (
+            bool(edge.lasting) and not self._logged.get(edge.opened_by) and not self.had_other_content(edge)
+        )
 
     def had_other_content(self, edge: EdgeLifetime) -> bool:
         return self._first_written[edge.target.table] < edge.valid_from
