@@ -27,7 +27,7 @@ _rows = partial(query_rows, __file__, "explore.sql")
 
 
 class TableRun(Record, frozen=True, omit_defaults=True):
-    state: str  # fine, late or failed
+    state: str  # fine, late, failed; or quiet, if it is too long ago to say which
     at: datetime
     due_at: datetime | None = None
     error: str | None = None
@@ -122,7 +122,7 @@ def explore(reader: Reader, focus: Place | None) -> Exploration:
     _mark_states(reader, places, graph.edges)
     _describe(reader, places)
     for table, run in _last_runs(reader):
-        if table in places:
+        if table in places and (places[table].kind != "view" or run.state == "failed"):
             places[table].run = run
     reads_from = {log.system: log.log_to - RECENT for log in log_periods(reader) if log.log_to}
     ((currency,),) = _rows(reader, "currency")
@@ -202,17 +202,21 @@ def _describe(reader: Reader, places: dict[Place, About]) -> None:
 def _last_runs(reader: Reader) -> Iterator[tuple[Place, TableRun]]:
     """A later one overrules an earlier one. Late and failed are as in the report."""
     jobs, written, failed = Jobs(reader), defaultdict(set), []
+    ends = {log.system: log.log_to for log in log_periods(reader) if log.log_to}
     for system, table, at, has_failed, error in _rows(reader, "last_runs"):
         if (system, table) not in jobs.development:
             written[system].add(table)
         if has_failed:
             failed.append((Place(system, table), TableRun("failed", at, error=error)))
         else:
-            yield Place(system, table), TableRun("fine", at)
-    for log in log_periods(reader):
-        if (end := log.log_to) and written[log.system]:
-            for due in WriteLog(reader, end - HISTORY, end, written[log.system]).due_times(end):
-                if due.system == log.system and due.is_late(end):
+            yield (
+                Place(system, table),
+                TableRun("quiet" if ends.get(system, at) - at > HISTORY else "fine", at),
+            )
+    for system, end in ends.items():
+        if written[system]:
+            for due in WriteLog(reader, end - HISTORY, end, written[system]).due_times(end):
+                if due.system == system and due.is_late(end):
                     yield Place(due.system, due.table_name), TableRun("late", due.written_at, due.due_at)
     yield from failed
     for failure in (job.failure for job in jobs.failed if job.failure.kind == "write"):

@@ -37,8 +37,10 @@ READ_VIEWS = """addresses => addresses.map(address => {
   if (!view.place) throw new Error(`The page lacks ${address}`);
   for (const more of panel.querySelectorAll(".all:not([hidden])")) more.click();
   const key = place => [place.table.system, place.table.name, place.name, place.field];
-  const hops = path => [...path.hops].map(([place, marks]) => [...key(place), Boolean(marks & INDIRECT), Boolean(marks & POSSIBLY)]);
-  const listed = (...headings) => headings.flatMap(heading => [...panel.querySelectorAll(`[data-section="${heading}"] li`)]);
+  const hops = path => [...path.hops].map(([place, marks]) =>
+    [...key(place), Boolean(marks & INDIRECT), Boolean(marks & POSSIBLY)]);
+  const listed = (...headings) =>
+    headings.flatMap(heading => [...panel.querySelectorAll(`[data-section="${heading}"] li`)]);
   const names = items => [...new Set(items.map(item => item.dataset.name))].sort();
   return {
     up: hops(view.paths[0]), down: hops(view.paths[1]),
@@ -75,11 +77,14 @@ def odd(browser, tmp_path_factory):
     """What the demo lacks."""
     house = Warehouse(tmp_path_factory.mktemp("odd"), tables=TABLES)
     quoted = NASTY.replace('"', '""')
+    house.run("create table ancient as select amount from raw")
+    house.wait(days=30)
     for _ in range(10):
         house.run("insert into seeded values ('a')", after=timedelta(days=1))
     house.run(
         "create table orders as select email, amount * 1.1 as gross, old from raw where status = 'paid'",
-        "create table scored as select case when gross > 9 then 1 else 0 end as score, gross + old as a, gross + old as b from orders",
+        "create table scored as select case when gross > 9 then 1 else 0 end as score, "
+        "gross + old as a, gross + old as b from orders",
         "create table counted as select count(*) as n, sum(a + b) as total from scored",
         "create table guessed as select * from unknown",
         "create table after_guess as select x from guessed",
@@ -92,7 +97,8 @@ def odd(browser, tmp_path_factory):
         f"create table {LONG}A as select n from counted",
         f"create table {LONG}B as select n from counted",
         "create table other.counted as select n from counted",
-        "create procedure reload() returns int language sql as $$ begin insert into totals (t) select total from counted; end $$",
+        "create procedure reload() returns int language sql "
+        "as $$ begin insert into totals (t) select total from counted; end $$",
         "call reload()",
         "select * from unknown join raw using (email)",
         *(f"create table s{n % 30}.spoke{n} as select id from hub" for n in range(125)),
@@ -102,7 +108,11 @@ def odd(browser, tmp_path_factory):
     house.run("insert into passed select box from packed", status="failed")
     config = house.folder / "harvester.yaml"
     config.write_text("tags: {pii: [raw.email, raw.doc.user.phone]}\nowners: {orders: finance}")
-    house.harvest("--config", config)
+    described = house.folder / "described.sql"
+    described.write_text(
+        "create table db.public.notes (body text comment '<b>Free</b> text') comment = 'Of calls'"
+    )
+    house.harvest("--config", config, "--catalog", described)
     yield from served(browser, house.lake, house.folder / "page.html")
 
 
@@ -282,7 +292,8 @@ def test_the_keyboard_reaches_the_panel_moves_the_view_and_clears(demo):
 
 def test_text_is_legible_and_the_selection_in_sight_at_any_width(demo):
     smallest = """new DOMMatrix(byId("world").style.transform).a
-        * Math.min(...[...document.querySelectorAll(".card *")].map(part => parseFloat(getComputedStyle(part).fontSize)))"""
+        * Math.min(...[...document.querySelectorAll(".card *")].map(
+            part => parseFloat(getComputedStyle(part).fontSize)))"""
     for viewport in (PHONE, LAPTOP):
         demo.page.set_viewport_size(viewport)
         assert visit(demo).evaluate(smallest) >= 10
@@ -326,7 +337,7 @@ def test_a_period_shows_before_and_after_as_diff_does(demo):
 
 
 def test_last_runs_are_fine_late_or_failed(odd):
-    for name, state in {"orders": "fine", "seeded": "late", "passed": "failed"}.items():
+    for name, state in {"orders": "fine", "seeded": "late", "passed": "failed", "ancient": "quiet"}.items():
         assert visit(odd, name).inner_text("#panel dd .pill") == state
     visit(odd).click('#lists :text("Late or failed")')
     assert names(odd.page, "#panel li") == {"SEEDED", "PASSED"}
@@ -343,6 +354,13 @@ def test_a_path_through_a_stage_is_only_possible(odd):
     page = visit(odd, "loaded.contact")
     assert names(page, ".row.possibly") == {"ORDERS.EMAIL", "RAW.EMAIL"}
     assert page.locator("#lines .up.possibly").count() == 1
+
+
+def test_descriptions_are_shown_and_searched(odd):
+    assert visit(odd, "notes").inner_text("#panel .description") == "Of calls"
+    odd.page.fill("#search", "free text")
+    odd.page.keyboard.press("Enter")
+    assert odd.page.inner_text("#panel .description") == "<b>Free</b> text"
 
 
 def test_each_neighbour_has_its_expression(odd):

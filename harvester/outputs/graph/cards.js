@@ -107,7 +107,7 @@ function tableBox(table) {
   const above = dotted(byName.get(table.name).length > 1 && table.system, table.schema, kind !== "table" && words(kind));
   const pills = [
     isReached && markPills(marks),
-    run && run.state !== "fine" && pill(run.state, run.state),
+    isTroubled(table) && pill(run.state, run.state),
     isDropped(table.whole) && pill("dropped", "failed"),
     view.changed.get(table)?.some(change => !rows.has(change.place)) && pill("changed", "changed"),
     personalPill((personalIn.get(table) ?? []).filter(place => !rows.has(place))),
@@ -143,18 +143,20 @@ function columnRow(place) {
   );
 }
 
-// A card for each system, with its schemas as rows. One system alone has a card for each schema.
+// A card for each schema. Where several systems have many between them, a card for each system, with its schemas as rows.
 const schemaOf = table => table.schema || words(table.about.kind);
 function systemBoxes() {
-  const isOne = systems.length === 1, cardOf = isOne ? schemaOf : table => table.system;
+  const inSchema = table => JSON.stringify([table.system, schemaOf(table)]);
+  const bySchema = systems.length === 1 || grouped(present, inSchema).size <= MOST_DRAWN, cardOf = bySchema ? inSchema : table => table.system;
   const enter = (system, schema) => go({ ...NO_SUBJECT, level: null, system, schema });
-  const boxes = new Map([...grouped(present, cardOf)].map(([name, own], id) => {
-    const rows = new Map(isOne ? [] : [...grouped(own, schemaOf)].map(([schema, inside]) => [schema, element(
-      "button", { class: "row", "data-key": schema, onclick: () => enter(name, schema) },
+  const boxes = new Map([...grouped(present, cardOf)].map(([key, own], id) => {
+    const { system } = own[0], name = bySchema ? schemaOf(own[0]) : system;
+    const rows = new Map(bySchema ? [] : [...grouped(own, schemaOf)].map(([schema, inside]) => [schema, element(
+      "button", { class: "row", "data-key": schema, onclick: () => enter(system, schema) },
       element("span", {}, schema), element("small", {}, digits(inside.length)),
     )]));
-    const head = title(name, dotted(isOne && systems[0], counted(own.length, "table")), name, () => enter(own[0].system, isOne && name));
-    return [name, { id, name, head, rows }];
+    const head = title(name, dotted(bySchema && system, counted(own.length, "table")), key, () => enter(system, bySchema && name));
+    return [key, { id, name, head, rows }];
   }));
   const links = new Map();
   for (const table of present) {

@@ -40,7 +40,7 @@ function personalText({ form, possibly, source }) {
 
 function runText({ state, at, due_at, error }) {
   if (state === "late") return `Last written ${minute(at)}. The next run was due ${minute(due_at)}.`;
-  return state === "fine" ? `Last written ${minute(at)}.` : `Its run of ${minute(at)} failed${error ? `: ${error}` : "."}`;
+  return state !== "failed" ? `Last written ${minute(at)}.` : `Its run of ${minute(at)} failed${error ? `: ${error}` : "."}`;
 }
 
 const placeItem = place => item(fullName(place), linkTo(place), personalPill(personalAt(place)), small(place.about.description));
@@ -51,7 +51,7 @@ const routineRun = routine => (routine.last_run ? `last run ${minute(routine.las
 function reachedItem(path, table) {
   const { marks, places } = path.reached.get(table), { run } = table.about;
   const told = places.filter(place => place.column && (isDashboard(table) || !(path.hops.get(place) & INDIRECT)));
-  const made = tableItem(table, markPills(marks), run && run.state !== "fine" && pill(run.state, run.state), personalPill(places.filter(place => place.about.personal)));
+  const made = tableItem(table, markPills(marks), isTroubled(table) && pill(run.state, run.state), personalPill(places.filter(place => place.about.personal)));
   if (view.place.column && told.length) made.append(element("small", {}, told.map((place, at) => [at && ", ", linkTo(place, ownName(place))])));
   return made;
 }

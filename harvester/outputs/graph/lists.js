@@ -1,6 +1,7 @@
 // The ways in from the header. Each list has things, the place to draw for each, and an item for each.
 const DAY = 86400000, LISTED_ALONE = 50;
-const isTroubled = table => ["late", "failed"].includes(table.about.run?.state);
+// Files first, and then the copies that have no tag.
+const exposure = place => Number(!place.column) + Number(place.about.personal.form !== "tagged");
 const LISTS = {
   runs: {
     name: "Late or failed", tone: "failed", withNeighbours: true, placeOf: table => table.whole,
@@ -8,7 +9,7 @@ const LISTS = {
     itemOf: table => tableItem(table, pill(table.about.run.state, table.about.run.state), element("p", {}, runText(table.about.run))),
   },
   personal: {
-    name: "Personal data", tone: "personal", placeOf: place => place, things: personal,
+    name: "Personal data", tone: "personal", placeOf: place => place, things: [...personal].sort((a, b) => exposure(b) - exposure(a)),
     itemOf: place => item(fullName(place), linkTo(place), small(personalText(place.about.personal))),
   },
   gaps: {

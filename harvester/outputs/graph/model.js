@@ -86,6 +86,7 @@ function labelOf(place) {
 
 const isDashboard = table => table.about.kind === "dashboard" || (table.about.title && columnsOf(table).some(column => column.about.kind === "chart"));
 const isDropped = place => [place, place.column, place.table].some(part => part?.about.state === "dropped");
+const isTroubled = table => ["late", "failed"].includes(table.about.run?.state);
 const stateOf = place => (place.about === NOTHING_KNOWN ? place.column : place).about.state ?? "unknown";
 const personal = placesAt(data.personal), personalIn = grouped(personal, place => place.table);
 const gapsIn = grouped(data.gaps, gap => placeAt(gap.system, gap.table_name)?.table);

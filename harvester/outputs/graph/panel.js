@@ -24,7 +24,13 @@ async function copyLink({ target }) {
 
 function aboutList(list) {
   const isChanges = list.things === view.changes;
-  return [isChanges && periodPicker(), section(isChanges ? "Newest first" : "All", list.things, list.itemOf, isChanges ? "No change is known in this period." : "None.", LISTED_ALONE)];
+  const gaps = isChanges || list === LISTS.personal ? LISTS.gaps.things.filter(gap => gap.affects !== "reads").length : 0;
+  const toGaps = element("a", { href: addressOf({ list: "gaps" }) }, counted(gaps, "gap"));
+  return [
+    isChanges && periodPicker(),
+    gaps && muted(toGaps, " in the lineage may hide more."),
+    section(isChanges ? "Newest first" : "All", list.things, list.itemOf, isChanges ? "No change is known in this period." : "None.", LISTED_ALONE),
+  ];
 }
 
 function aboutRoutine(routine) {
