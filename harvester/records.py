@@ -299,6 +299,7 @@ INPUT_WORD = "_input_"  # in SQL, the alias of a node's own rows: `_input_.amoun
 USE_WORD = "_use_{}"  # in SQL, the use at this place in `uses`: a value, or with no `field` a table
 UNKNOWN_WORD = "_unknown_"  # in SQL, a name or a part of one that is only known at run time. It makes a gap.
 CHART = "chart"
+OTHERS = "*"  # a step's field of this name is each column that its own rows lack, as after a pivot
 
 
 class _Part(Struct, frozen=True, array_like=True, omit_defaults=True):
@@ -400,6 +401,7 @@ class Node(_Part, frozen=True):
     problem: Problem | None = None
     setup: tuple[str, ...] = ()  # SQL that runs first, and may make temporary tables
     path: tuple[str, ...] = ()  # the parts of its name in the lake, after the project's, if not just `name`
+    needs: tuple[str, ...] = ()  # columns of its own rows that a step fails without. SQL shows its own.
 
 
 class Project(_Part, frozen=True):
