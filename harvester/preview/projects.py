@@ -67,7 +67,7 @@ def preview_projects(
 
 
 def _lineage(projects: Mapping[str, Project], wanted: Iterable[str], lake: Warehouses) -> Lineage:
-    rows, by_tool = Lineage(needs=[]), projects_by_tool(projects.values())
+    rows, by_tool = Lineage(), projects_by_tool(projects.values())
     for project in (projects[writer] for writer in sorted(wanted) if writer in projects):
         add_lineage(rows, project, used_by(project, by_tool), lake)
     return rows

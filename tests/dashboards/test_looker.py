@@ -18,6 +18,9 @@ view: users { sql_table_name: s.users ;; dimension: id { primary_key: yes } dime
 """
 MODEL = 'connection: "dw"\ninclude: "/*.view"\ninclude: "/*.dashboard"\n'
 WIDE = "view: wide {" + "".join(f"dimension: d{n} {{}}" for n in range(500)) + "}"
+BRANCHES = (
+    "{% if a %}" + "".join(f"{n}{{% elsif a %}}" for n in range(200)) + "{% endif %}" + " " * 20_000 + "+1"
+)
 DOUBLING = "view: v0 { sql_table_name: ${EXTENDED} x ;; }" + "".join(
     f"view: w{n} {{ extends: [v{n}] }} view: v{n + 1} {{ extends: [v{n}, w{n}] }}" for n in range(40)
 )
@@ -39,6 +42,32 @@ def read(tmp_path):
 def sources(rows, target, kind="direct"):
     pairs = (edge.split(" > ") for edge in edges(rows, kind))
     return {source for source, end in pairs if end.startswith(f"p.{target}")}
+
+
+@pytest.mark.parametrize(
+    ("view", "join", "expected"),
+    [
+        ("sql_table_name: UNNEST(tags) ;;", "}", {"s.orders.tags"}),
+        ("", "sql_table_name: UNNEST(tags) ;; }", {"s.orders.tags"}),
+        ("", "sql: LEFT JOIN UNNEST(tags) AS tags ;; }", {"s.orders.tags"}),
+        ("", "sql_table_name: UNNEST(tags) ;; } join: users {}", set()),
+    ],
+)
+def test_an_array_that_is_named_alone_is_of_the_explores_only_table(read, view, join, expected):
+    views = f"{ORDERS} view: tags {{ {view} dimension: x {{ sql: ${{TABLE}}.unnest ;; }} }}"
+    rows = read(views, f"explore: orders {{ join: tags {{ {join} }}")
+    assert sources(rows, "tags.x") == expected
+    assert bool(rows.doubts) != bool(expected)
+
+
+def test_a_column_that_a_derived_table_names_and_no_chart_shows_is_required(read):
+    query = "with o as (select a, b, c, hidden from s.t) select a, b, c from o"
+    rows = read(
+        f"view: v {{ derived_table: {{ sql: {query} ;; }} dimension: a {{}} dimension: b {{}} }}",
+        "explore: v {}",
+        "- {dashboard: d, elements: [{model: m, explore: v, fields: [v.a]}]}",
+    )
+    assert edges(rows, "indirect") == {f"s.t.{name} > p.v.* required" for name in ("b", "c", "hidden")}
 
 
 @pytest.mark.parametrize(
@@ -169,6 +198,14 @@ def test_a_dashboard_that_is_not_yaml_is_a_gap(read):
             {
                 "views": "view: v { dimension: x { sql: " + "@{A}" * 10_000 + " ;; } }",
                 "manifest": f'constant: A {{ value: "{"a" * 10_000}" }}',
+            },
+            "too much text",
+        ),
+        (
+            {
+                "views": "view: v {"
+                + "".join(f"dimension: d{n} {{ sql: {BRANCHES} ;; }}" for n in range(40))
+                + "}"
             },
             "too much text",
         ),

@@ -87,6 +87,28 @@ def kusto(query):
             "dw.s.users.a identity",
         ),
         (f"Table.TransformColumnNames({ORDERS}, each Text.Lower(_))", "dw.s.orders.x identity"),
+        (
+            f'Table.Pivot({ORDERS}, {{"x"}}, "k", "v", List.Sum)',
+            "dw.s.orders.k conditional, dw.s.orders.v aggregation",
+        ),
+        (
+            f'let t = {ORDERS}[[id], [k], [v]] in Table.Pivot(t, List.Distinct(t[k]), "k", "v")',
+            "dw.s.orders.k conditional, dw.s.orders.v transformation",
+        ),
+        (
+            f'let t = {ORDERS}[[x], [k], [v]] in Table.Pivot(t, List.Distinct(t[k]), "k", "v")',
+            "dw.s.orders.x identity",
+        ),
+        (f'Table.RenameColumns({ORDERS}, List.Zip({{{{"a"}}, {{"x"}}}}))', "dw.s.orders.a identity"),
+        (
+            f'Table.RenameColumns({ORDERS}, List.Transform({{"_x"}}, each {{_, Text.Replace(_, "_", "")}}))',
+            "dw.s.orders._x identity",
+        ),
+        (
+            'Value.NativeQuery(Databricks.Catalogs("h", "w", [Catalog="other", Database="s"])'
+            '{[Name="c",Kind="Database"]}[Data], "select x from t")',
+            "c.s.t.x identity",
+        ),
         ('Table.PromoteHeaders(Csv.Document(File.Contents("a.csv")))', ""),
         (kusto("let a = T | extend y = tostring(p.q); a | summarize x = max(y) by k"), "k.T.p aggregation"),
         (kusto("T | project k | join (U | project k, x = ['a b']) on k"), "k.U.a b identity"),
@@ -103,7 +125,7 @@ def test_a_query_is_followed_to_its_columns(query, expected):
 @pytest.mark.parametrize(
     ("query", "tables", "reason"),
     [
-        (f'Table.Pivot({ORDERS}, {{"x"}}, "k", "v")', {"dw.s.orders"}, "not_followed"),
+        (f'Table.Pivot({ORDERS}, List.Distinct({ORDERS}[k]), "k", "v")', {"dw.s.orders"}, "schema_unknown"),
         (f"Table.TransformColumnNames({ORDERS}, Text.Clean)", {"dw.s.orders"}, "not_followed"),
         (kusto("T | evaluate bag_unpack(p)"), {"k.T"}, "not_followed"),
         (kusto("T | join U on k"), {"k.T", "k.U"}, "not_followed"),
@@ -124,6 +146,11 @@ def test_a_query_that_is_not_followed_keeps_its_tables_and_costs_only_itself(que
     rows = lineage(table("T", query, "x"), table("U", USERS, "id"))
     assert edges(rows) == {f"{one}.* > p.T.x" for one in tables} | {"dw.s.users.id > p.U.id"}
     assert gaps(rows) == {f"p.T.x {reason}"}
+
+
+def test_a_table_that_was_deleted_is_named_as_such():
+    rows = lineage(table("T", ORDERS, "x", measures=[{"name": "m", "expression": "SUM(Gone[a])"}]))
+    assert [gap["detail"] for gap in rows.doubts] == ["p has no Gone"]
 
 
 def test_a_function_of_the_database_gives_its_columns_and_a_gap():
@@ -306,9 +333,11 @@ def test_a_damaged_file_is_a_gap_and_the_rest_is_read(project):
     write(project, cut)
     found, notice = read(project / "Shop.pbip")
     assert "tables/bad.tmdl from line 1" in notice.message
-    assert notice.reason == "not_followed"
     rows = resolved([found])
-    assert gaps(rows) == {"Shop.Report.Lake.damaged visual not_followed"}
+    assert gaps(rows) == {
+        "Shop.Report.Lake.damaged visual not_followed",
+        'Shop."tables/bad.tmdl".* not_followed',
+    }
     assert len(edges(rows)) == 8
 
 

@@ -209,6 +209,8 @@ ENTITY = "<!DOCTYPE workbook [<!ENTITY a 'aa'><!ENTITY b '&a;&a;'>]><workbook>&b
         ("a.twbx", lambda: b"PK\x03\x04", "cannot be read"),
         ("a.twbx", lambda: {"a.hyper": b""}, "holds no .twb"),
         ("a.twbx", lambda: {"a.twb": b" " * (65 << 20)}, "once unpacked"),
+        ("a.twb", lambda: b"<workbook" + b"".join(b" a%d=''" % n for n in range(60_000)), "attributes"),
+        ("a.twb", lambda: b"<workbook>" + b"".join(b"<a a%d=''/>" % n for n in range(30_000)), "attributes"),
         ("a.tdsx", lambda: {"a.tds": b"<a/>" * 4_000_000}, "tags"),
     ],
 )

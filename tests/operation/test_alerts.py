@@ -126,3 +126,21 @@ def test_a_flood_is_cut_short_and_names_stay_text(warehouse, webhook):
     assert len(alerts) == 10
     assert alerts[-1].startswith("3 more lineage incidents")
     assert not any(text in alert for alert in alerts for text in ("@everyone", "<!channel>", "\x1b"))
+
+
+def test_an_alert_names_the_dashboards_that_break(shop, webhook):
+    (project := shop.folder / "bi").mkdir()
+    query = "select id from (select id, amount from raw.orders) o"
+    (project / "m.model.lkml").write_text(
+        f"explore: v {{}} view: v {{ derived_table: {{ sql: {query} ;; }} dimension: id {{}} }}"
+    )
+    (project / "d.dashboard.lookml").write_text(
+        "- {dashboard: d, title: Orders today, elements: [{model: m, explore: v, fields: [v.id]}]}"
+    )
+    shop.settings["sources"]["bi"] = {"type": "looker", "paths": ["bi"]}
+    shop.configure(owners={"bi.d": "sales"}, alerts=[{"url": webhook.url(), "owners": ["sales"]}])
+    shop.harvest()
+    shop.log(1, "alter table raw.orders drop column amount")
+    shop.harvest()
+    (alert,) = webhook.alerts()
+    assert "Dashboards: Orders today" in alert

@@ -72,6 +72,33 @@ def test_the_prefix_is_detected(tmp_path, prefix, user, database, session):
     assert row["schema"] == (f"{user}?,public" if user else "public")
 
 
+@pytest.mark.parametrize(
+    ("text", "prefix"),
+    [
+        (f"{TIME} [71] user=etl,db=shop,app=My BI,client=::1 {ran('select 1')}", None),
+        (f"{TIME} [71] app=My BI - 192.0.2.1:5000 {ran('select 1')}", None),
+        (f"{TIME} [71] (My BI) {ran('select 1')}", "%m [%p] (%a) "),
+        (
+            f"{TIME} [71] LOG:  connection authorized: user=etl database=shop "
+            "application_name=My BI SSL enabled\n"
+            f"{TIME} [71] {ran('select 1')}",
+            None,
+        ),
+        (f'{TIME},etl,shop,71,,1.47,1,,,,0,LOG,00000,"statement: select 1",,,,,,,,,"My BI"', None),
+        (
+            json.dumps(
+                {"timestamp": TIME, "error_severity": "LOG", "message": "statement: select 1"}
+                | {"pid": 71, "application_name": "My BI"}
+            ),
+            None,
+        ),
+    ],
+)
+def test_the_application_is_kept(tmp_path, text, prefix):
+    [row] = configured(save(tmp_path / "log", f"{text}\n"), log_line_prefix=prefix).rows
+    assert row["application"] == "My BI"
+
+
 def test_a_prefix_can_be_given(tmp_path):
     path = save(tmp_path / "log", f"{TIME}    71 shop my etl 5% LOG:  00000: statement: select 1\n")
     [row] = configured(path, log_line_prefix="%m %5p %q%d %u %x%% ", search_path='App, "$user"').rows

@@ -11,6 +11,7 @@ import yaml
 from harvester.errors import HarvesterError
 from harvester.records import CHART, Field, Node, Problem, Use
 from harvester.settings import MAX_BYTES, MAX_DEPTH
+from harvester_connectors.dashboards.naming import Names
 from harvester_connectors.looker.nodes import Nodes
 
 Map = dict[str, Any]
@@ -66,14 +67,12 @@ class Dashboards:
             name, elements = _text(dashboard, "dashboard"), self._elements_of(dashboard, 0).values()
             if _text(dashboard, "extension") == "required":
                 continue
-            charts: dict[str, Field] = {}
+            charts, titles = list[Field](), Names()
             for element in elements:
                 title = _text(element, "title") or _text(element, "name") or _text(element, "type") or CHART
                 if chart := self._chart(element):
-                    own = f"{title} ({len(charts) + 1})" if title in charts else title
-                    charts[own] = Field(
-                        own, CHART, title, uses=tuple(dict.fromkeys(chart[0])), problem=chart[1]
-                    )
+                    uses = tuple(dict.fromkeys(chart[0]))
+                    charts.append(Field(titles.unique(title), CHART, title, uses=uses, problem=chart[1]))
             bases = [base for base in _names(dashboard, "extends") if base not in self._by_name]
             lacking = (
                 Problem(f"the dashboard {bases[0]} is in no file of the project", "unknown_field")
@@ -87,7 +86,7 @@ class Dashboards:
                 "dashboard",
                 _text(dashboard, "title") or None,
                 url=f"/dashboards/{_text(dashboard, 'of') or model}::{name}",
-                fields=tuple(charts.values()),
+                fields=tuple(charts),
                 conditions=(Field("", problem=problem),) if problem else (),
             )
 

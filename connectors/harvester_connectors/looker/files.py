@@ -27,7 +27,7 @@ _LONGEST_CONSTANT = 10_000
 class Files:
     def __init__(self, root: Path) -> None:
         self._root = root
-        self._filled = 0  # characters that constants have added
+        self._filled = 0  # characters that constants and Liquid have added
         self.paths = cache(self._paths)
         self.parsed = cache(self._parsed)
         self._matches = cache(self._find)
@@ -67,6 +67,11 @@ class Files:
         named = (block for holder in holders for _, block in holder.named("constant", "override_constant"))
         return {block.name: block.text("value")[:_LONGEST_CONSTANT] for block in named}
 
+    def grow(self, size: int) -> None:
+        self._filled += size
+        if self._filled > LARGEST_FILE:
+            raise HarvesterError(f"The constants and Liquid of {self._root} add too much text.", "Use fewer.")
+
     def with_constants(self, text: str, projects: frozenset[str] = frozenset()) -> str:
         """A placeholder for a database or a schema is left out, so that the connection's own applies."""
         if "@{" not in text:
@@ -74,9 +79,7 @@ class Files:
         constants = self._constants(projects)
 
         def looked_up(name: str) -> str | None:
-            self._filled += len(constants.get(name, ""))
-            if self._filled > LARGEST_FILE:
-                raise HarvesterError(f"The constants of {self._root} add too much text.", "Use fewer.")
+            self.grow(len(constants.get(name, "")))
             return constants.get(name)
 
         def value(found: re.Match[str]) -> str:

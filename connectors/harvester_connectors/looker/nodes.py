@@ -15,6 +15,7 @@ from harvester_connectors.looker.syntax import FIELDS, Block
 ALWAYS = "always_filter"  # an explore's field for what filters each of its queries
 _MOST_JOINS = 50
 _QUALIFIER = re.compile(r"(?<!\w)(\w++)\.")
+_BARE_ARRAY = re.compile(r"(?i)(\bUNNEST\s*+\(\s*+)(`?\w++`?\s*+\))")
 _MODEL_HEAD = re.compile(r"(?is)\s*CREATE\s[\w\s]{0,30}?\bMODEL\s.*?\bAS(?=\s*+\(?\s*+(?:SELECT|WITH)\b)")
 
 
@@ -85,7 +86,10 @@ class Nodes:
         place = Place(self.model, name, partial(self.model.meanings, name), has_rows=False)
         derived = view.block("derived_table")
         made = [derived.text("sql_create"), *derived.block("create_process").names("sql_step")]
-        if text := view.text("sql_table_name") or derived.text("sql"):
+        joined = self.model.joined.get(name, ())
+        if joined and _BARE_ARRAY.match(text := view.text("sql_table_name")):
+            yield from self._unnested(step, [(e, alias, f", {text}\n AS {alias}") for e, alias in joined])
+        elif text := view.text("sql_table_name") or derived.text("sql"):
             # Looker puts other derived tables before it, as CTEs.
             sql = place.sql("WITH _ AS (SELECT 1)" * text.startswith(",") + text, is_query=True)
             yield replace(step, sql=sql.forms, uses=sql.uses, problem=sql.problem)
@@ -98,25 +102,35 @@ class Nodes:
             yield replace(step, setup=sql.forms, sql=(MADE,), uses=sql.uses, problem=problem)
         elif source := derived.block("explore_source"):
             yield from self._explored(step, source)
-        elif joins := [
-            (e, j) for e, alias in self.model.joined.get(name, ()) if (j := self._raw_join(e, alias))
-        ]:
+        elif joins := [(e, alias, sql) for e, alias in joined if (sql := self._raw_join(e, alias))]:
             yield from self._unnested(step, joins)
         elif problem := self.model.problem("view", name) or (Problem(view.fault) if view.fault else None):
             yield replace(step, problem=problem)
         elif any(INPUT_WORD in sql or "*" in sql or not f.uses for f in self.fields(name) for sql in f.sql):
             yield replace(step, sql=(name,))
 
-    def _raw_join(self, explore: str, alias: str) -> Block | None:
-        join: Block | None = self.model.explores[explore].get(("join", alias))
-        return join if join and ("sql" in join or "sql_table_name" in join) else None
+    def _raw_join(self, explore: str, alias: str) -> str:
+        join: Block = self.model.explores[explore].get(("join", alias), Block())
+        table = join.text("sql_table_name")
+        return join.text("sql") or (table and f", {table}\n AS {alias}")
 
-    def _unnested(self, step: Node, joins: list[tuple[str, Block]]) -> Iterator[Node]:
+    def _with_owner(self, explore: str, sql: str) -> str:
+        """An array that is named alone is a column of the explore's table, if it has just one."""
+        first, *others = self._aliases(explore)
+        if not all("UNNEST" in self._table_of(explore, alias).upper() for alias in others):
+            return sql
+        return _BARE_ARRAY.sub(rf"\1{first}.\2", sql)
+
+    def _table_of(self, explore: str, alias: str) -> str:
+        view = self.model.views.get(self._aliases(explore)[alias], Block())
+        return self._raw_join(explore, alias) or view.text("sql_table_name")
+
+    def _unnested(self, step: Node, joins: list[tuple[str, str, str]]) -> Iterator[Node]:
         """A view with no table is what the SQL of its join gives that name, such as an array's elements."""
         sides: dict[Sql, None] = {}
-        for explore, join in joins:
-            given = join.text("sql") or f", {join.text('sql_table_name')}\n AS {join.name}"
-            text, count = re.subn(rf"(?<![\w.{{]){re.escape(join.name)}\b(?!\}})", INPUT_WORD, given)
+        for explore, alias, given in joins:
+            sql = self._with_owner(explore, given) if _BARE_ARRAY.search(given) else given
+            text, count = re.subn(rf"(?<![\w.{{]){re.escape(alias)}\b(?!\}})", INPUT_WORD, sql)
             if count:
                 sides[self._place(explore).sql(f"SELECT * FROM (SELECT 1) AS _ {text}")] = None
         names = tuple(f"{step.name} {number}" for number in range(len(sides)))

@@ -49,11 +49,14 @@ class Place:
             forms = [f for text in plain for f in liquid.forms(_FOR_DEVELOPERS.sub("", text), self._values)]
         except liquid.TooComplexError:
             return Sql((), (), Problem("its Liquid has too many branches", "too_complex"))
-        written = []
+        written: list[str] = []
+        size = -sum(map(len, texts))
         for form in forms:
             names = (found["view"] or found["alias"] for found in _REFERENCE.finditer(form))
             turns = max((len(self.meanings(name)) for name in names if name and not is_query), default=1)
+            size += len(form) * max(turns, 1)
             written += [self._written(form, turn, uses, is_query) for turn in range(max(turns, 1))]
+        self.model.files.grow(size if len(written) > len(texts) else 0)
         return Sql(tuple(written), tuple(uses))
 
     def _written(self, form: str, turn: int, uses: dict[Use, str], is_query: bool) -> str:

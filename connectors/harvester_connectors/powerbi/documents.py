@@ -45,18 +45,3 @@ def text(found: Any, *path: str) -> str:
     found = found.get("expression") if isinstance(found, dict) else found
     lines = found if isinstance(found, list) else [found]
     return "\n".join(line for line in lines if isinstance(line, str)).encode(errors="replace").decode()
-
-
-class Names:
-    """Gives out names that differ by more than their letter case."""
-
-    def __init__(self) -> None:
-        self._taken: dict[str, int] = {}
-
-    def unique(self, wanted: str) -> str:
-        name = wanted
-        while name.lower() in self._taken:
-            self._taken[wanted.lower()] += 1
-            name = f"{wanted} ({self._taken[wanted.lower()]})"
-        self._taken[name.lower()] = 1
-        return name

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from harvester.errors import HarvesterError
-from harvester.records import Node, Notice, Project
+from harvester.records import Field, Node, Notice, Problem, Project
 from harvester_connectors.dashboards.contents import LARGEST_FILE, file_bytes, zipped_bytes
 from harvester_connectors.files.decoding import MEGABYTE
 from harvester_connectors.powerbi import MODELS, REPORT
@@ -68,6 +68,9 @@ def read_project(path: Path) -> Iterator[Project | Notice]:
         reader = Model(model)
         nodes, catalog = reader.nodes(), reader.catalog
         faults = [f"{text(one, 'name')} from line {one.get('line')}" for one in parts(model, "damaged")]
+        for file in dict.fromkeys(text(one, "name") for one in parts(model, "damaged")):
+            unread = Field("", problem=Problem(f"a part of {file} is not TMDL"))
+            nodes.append(Node(file, "file", conditions=(unread,)))
     for own, files in reports.items():
         report = Report(files, catalog, () if model is None else ("Report" if own == name else own,))
         nodes += report.nodes()
@@ -75,7 +78,7 @@ def read_project(path: Path) -> Iterator[Project | Notice]:
     yield Project("powerbi", name, without_unused_calendars(nodes))
     if faults:
         shown = ", ".join(faults[:5]) + (f" and {len(faults) - 5} more" if faults[5:] else "")
-        yield Notice(f"Parts of the project {name} cannot be read: {shown}.", _SAVE_AGAIN, "not_followed")
+        yield Notice(f"Parts of the project {name} cannot be read: {shown}.", _SAVE_AGAIN)
 
 
 def _document(path: Path) -> Json:

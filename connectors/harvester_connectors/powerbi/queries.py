@@ -30,6 +30,7 @@ _ON_TEXT: dict[str, Any] = {
     "Number.ToText": lambda value: str(value + 0),
     "Text.Upper": str.upper,
     "Text.Lower": str.lower,
+    "Text.Proper": str.title,
     "Text.Trim": str.strip,
 }
 _WORKING = object()
@@ -191,8 +192,14 @@ class Queries:
         return Rows(self.steps.add(query_step(place, query)))
 
     def _text_function(self, name: str, arguments: list[Any]) -> Any:
-        """Names and SQL are often put together from parameters."""
+        """Names and SQL are often put together from parameters and lists."""
         match name, arguments:
+            case "List.Transform", [list(items), Function() as function] if items:
+                return [function.call(item) for item in items]
+            case "List.Zip", [list(lists)] if lists and all(isinstance(one, list) for one in lists):
+                self.steps.spend(sum(map(len, lists)))
+                is_even = len(set(map(len, lists))) == 1
+                return [list(row) for row in zip(*lists, strict=True)] if is_even else None
             case "Text.Combine", [list(items), *rest] if items:
                 pieces = [piece for item in items if item is not None for piece in (*rest[:1], item)]
                 return self._joined(pieces[len(rest[:1]) :])

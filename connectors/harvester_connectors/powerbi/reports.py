@@ -8,8 +8,9 @@ from typing import Any
 
 from harvester.errors import HarvesterError
 from harvester.records import CHART, Field, Node, Problem, Use
+from harvester_connectors.dashboards.naming import Names
 from harvester_connectors.powerbi.dax import Catalog, Formula
-from harvester_connectors.powerbi.documents import Json, Names, parsed, part, parts, text
+from harvester_connectors.powerbi.documents import Json, parsed, part, parts, text
 from harvester_connectors.powerbi.m_values import as_role
 
 REPORT_FILE = re.compile(

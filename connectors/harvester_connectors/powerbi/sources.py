@@ -88,17 +88,18 @@ def connect(function: str, arguments: list[Any]) -> tuple[Place, Any]:
         key = setting(string, "dsn", "server", "data source") or name
         connection = by_driver(key, setting(string, "driver", "provider") or "", database)
         return Place(function, connection, depth), second if verb == "Query" else query
+    schema = None
     database = _name(second) if verb == "Database" or dialect == "kusto" else None
     if dialect == "kusto":
         query, depth = third, depth + (len(arguments) < 2)
     elif dialect == "databricks":
-        database = _name(options.get("Catalog"))
+        database, schema = _name(options.get("Catalog")), _name(options.get("Database"))
     if database and _ID.fullmatch(database):  # Fabric's id for it, which no log or catalog has
         name, database = database, None
     connection = (
         Connection(name, dialect, schema=database)
         if dialect in _NO_SCHEMAS
-        else Connection(name, dialect, database)
+        else Connection(name, dialect, database, schema)
     )
     return Place(function, connection, depth), query
 

@@ -7,12 +7,12 @@ from typing import Any
 
 from msgspec.structs import replace as changed
 
-from harvester.records import USE_WORD, Field, Node, Problem, Use
+from harvester.records import OTHERS, USE_WORD, Field, Node, Problem, Use
 from harvester_connectors.powerbi.m_syntax import Unreadable
 from harvester_connectors.powerbi.m_values import Computed, Function, Place, Row, Rows, as_role
 from harvester_connectors.powerbi.sources import table_step
 
-_SAME_COLUMNS = """Buffer StopFolding ReorderColumns TransformColumnTypes ReverseRows Repeat Range FirstN
+_SAME_COLUMNS = """Buffer StopFolding ReverseRows Repeat Range FirstN
     LastN Skip RemoveFirstN RemoveLastN RemoveRows AlternateRows InsertRows AddKey ReplaceKeys FillDown FillUp
     RemoveRowsWithErrors SelectRowsWithErrors ReplaceErrorValues ExpandListColumn"""
 # These give a table a column for each foreign key, named after the table at its other end.
@@ -32,7 +32,7 @@ class Steps:
             raise Unreadable
 
     def add(self, node: Node) -> str:
-        self.spend(len(node.fields) + len(node.without))
+        self.spend(len(node.fields) + len(node.without) + len(node.needs))
         return self.nodes.setdefault(node, f" step {len(self.nodes)}")  # no table's name starts with a space
 
     def reached(self, users: Iterable[Node]) -> Iterator[Node]:
@@ -90,6 +90,7 @@ class Steps:
         without: Iterable[str] = (),
         conditions: Iterable[Field] = (),
         tables: Mapping[str, Any] | None = None,
+        needs: Iterable[str] = (),
     ) -> Rows:
         """`tables` are the values of new columns, some of which may hold a table in each row."""
         fields, conditions = tuple(fields), tuple(one for one in conditions if one.uses or one.problem)
@@ -101,6 +102,7 @@ class Steps:
             return Rows("", made)
         inputs = (rows.step,) if rows.step else ()
         node = Node("", "step", inputs=inputs, fields=fields, without=tuple(without), conditions=conditions)
+        node = changed(node, needs=tuple(needs))
         moved = {name: old for name, old in rows.moved.items() if name not in new}
         moved |= {f.name: (rows, f.column) for f in fields if f.column and f.name in new}
         return Rows(self.add(node), made, rows.origin, moved)
@@ -182,22 +184,38 @@ def _sort(steps: Steps, rows: Rows, by: Any) -> Rows:
     )
 
 
-def _select(steps: Steps, rows: Rows, names: Any, *_: Any) -> Rows:
+def _needs(names: Iterable[str], missing: Any) -> Iterable[str]:
+    """A step fails if a column that it names is missing, unless it is told what to do then."""
+    missing = missing.get("MissingField") if isinstance(missing, dict) else missing
+    is_spared = isinstance(missing, Function) and missing.formula != "MissingField.Error(_)"
+    return () if is_spared or missing in (1, 2) else names
+
+
+def _select(steps: Steps, rows: Rows, names: Any, missing: Any = None) -> Rows:
     if isinstance(names, Computed):  # whichever they are, those that stay are unchanged
         return rows
-    return steps.after(rows, (Field(name, column=name) for name in _names(names)), "*")
+    fields = (Field(name, column=name) for name in _names(names))
+    return steps.after(rows, fields, "*", needs=_needs(_names(names), missing))
 
 
-def _remove(steps: Steps, rows: Rows, names: Any, *_: Any) -> Rows:
-    return rows if isinstance(names, Computed) else steps.after(rows, without=_names(names))
+def _remove(steps: Steps, rows: Rows, names: Any, missing: Any = None) -> Rows:
+    if isinstance(names, Computed):
+        return rows
+    return steps.after(rows, without=_names(names), needs=_needs(_names(names), missing))
 
 
-def _rename(steps: Steps, rows: Rows, pairs: Any, *_: Any) -> Rows:
+def _only_names(steps: Steps, rows: Rows, given: Any, missing: Any = None) -> Rows:
+    """It changes the order or the types of columns."""
+    entries = [given] if not isinstance(given, list) else given
+    names = (one[0] if isinstance(one, list) and one else one for one in entries)
+    return steps.after(rows, needs=_needs([name for name in names if isinstance(name, str)], missing))
+
+
+def _rename(steps: Steps, rows: Rows, pairs: Any, missing: Any = None) -> Rows:
     olds = {new: old for old, new in map(_names, _entries(pairs))}
     fields = (Field(new, column=old) for new, old in olds.items())
-    return steps.after(
-        rows, fields, olds.values(), tables={new: rows.made.get(old) for new, old in olds.items()}
-    )
+    tables = {new: rows.made.get(old) for new, old in olds.items()}
+    return steps.after(rows, fields, olds.values(), tables=tables, needs=_needs(olds.values(), missing))
 
 
 def _respell(steps: Steps, rows: Rows, function: Any, *_: Any) -> Rows:
@@ -221,12 +239,13 @@ def _duplicate(steps: Steps, rows: Rows, old: Any, new: Any, *_: Any) -> Rows:
     return steps.after(rows, [Field(new, column=old)], tables={new: rows.made.get(old)})
 
 
-def _transform(steps: Steps, rows: Rows, changes: Any, default: Any = None, *_: Any) -> Rows:
+def _transform(steps: Steps, rows: Rows, changes: Any, default: Any = None, missing: Any = None) -> Rows:
     if default is not None and steps.computed(default).uses:
         raise ValueError
     made = {name: _run(function, steps.column(rows, name)) for name, function, *_ in _entries(changes)}
     fields = (steps.field(name, value, formula) for name, (value, formula) in made.items())
-    return steps.after(rows, fields, tables={name: value for name, (value, _) in made.items()})
+    tables = {name: value for name, (value, _) in made.items()}
+    return steps.after(rows, fields, tables=tables, needs=_needs(made, missing))
 
 
 def _replace(steps: Steps, rows: Rows, old: Any, new: Any, _: Any, names: Any) -> Rows:
@@ -322,6 +341,17 @@ def _group(steps: Steps, rows: Rows, keys: Any, totals: Any, *_: Any) -> Rows:
     return steps.after(rows, fields, "*", [_keys(steps, rows, keys, "group_by")], tables)
 
 
+def _pivot(steps: Steps, rows: Rows, names: Any, label: Any, value: Any, total: Any = None) -> Rows:
+    """The new columns are most often named by the data, so they are all that the table did not have."""
+    role = "transformation" if total is None else "aggregation"
+    cell = steps.field("", steps.column(rows, _names([value])[0]), role=role)
+    uses = (*cell.uses, *_keys(steps, rows, [label], "conditional").uses)
+    is_listed = isinstance(names, list) and all(isinstance(name, str) for name in names)
+    formula = f"Table.Pivot([{label}], [{value}])"
+    fields = (steps.field(name, Computed(uses), formula) for name in (names if is_listed else [OTHERS]))
+    return steps.after(rows, fields, [label, value])
+
+
 def _unpivot(steps: Steps, rows: Rows, names: Any, label: Any, value: Any) -> Rows:
     values = [steps.column(rows, name) for name in _names(names)]
     _names([label, value])
@@ -362,9 +392,11 @@ _STEPS: dict[str, Callable[..., Any]] = {
     "Join": _join,
     "AggregateTableColumn": _aggregate,
     "Group": _group,
+    "Pivot": _pivot,
     "Unpivot": _unpivot,
     "UnpivotOtherColumns": _unpivot_others,
     "Column": lambda steps, rows, name: steps.column(rows, _names([name])[0]),
+    **dict.fromkeys(("ReorderColumns", "TransformColumnTypes"), _only_names),
     **dict.fromkeys(("NestedJoin", "FuzzyNestedJoin", "AddJoinColumn"), _nested_join),
     **dict.fromkeys(("ExpandTableColumn", "ExpandRecordColumn"), _expand),
     **dict.fromkeys(("First", "Last", "Min", "Max", "SingleRow"), lambda _, rows, *__: Row(rows)),

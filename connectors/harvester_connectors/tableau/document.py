@@ -9,6 +9,8 @@ from harvester.errors import HarvesterError
 from harvester_connectors.dashboards.contents import file_bytes, zipped_bytes
 
 _MOST_MARKS = 3_000_000  # tags and attributes. Real files have about 45,000 in a megabyte.
+_MOST_NAMES = 20_000  # of tags and attributes, which the parser keeps. Real files have a few hundred.
+_CROWDED = re.compile(rb"<(?:[^<=]*+=){50000}")  # the parser reads all of a tag before it tells of any
 _DEEPEST = 300  # each joined table nests one deeper
 # A feature's elements are there twice: `true` for programs that know the feature, and `false` for older ones.
 _FEATURE = re.compile(r"(?:_\.fcp\.\w+\.true\.\.\.)+")
@@ -19,13 +21,19 @@ def read_document(path: Path) -> Element:
     content = _packaged(path) if path.suffix.lower().endswith("x") else file_bytes(path)
     if content.count(b"<") + content.count(b"=") > _MOST_MARKS:
         raise HarvesterError(f"{path} is over the limit of {_MOST_MARKS:,} tags and attributes.", "Split it.")
-    builder, parser, depth = TreeBuilder(), expat.ParserCreate(), 0
+    crowded = HarvesterError(f"{path} has far more attributes than Tableau writes.", _REMEDY)
+    if _CROWDED.search(content):
+        raise crowded
+    names: dict[str, str] = {}
+    builder, parser, depth = TreeBuilder(), expat.ParserCreate(intern=names), 0
 
     def start(tag: str, attributes: dict[str, str]) -> None:
         nonlocal depth
         depth += 1
         if depth > _DEEPEST:
             raise HarvesterError(f"{path} is nested more than {_DEEPEST} deep.", _REMEDY)
+        if len(names) > _MOST_NAMES:
+            raise crowded
         builder.start(_FEATURE.sub("", tag) if tag[0] == "_" else tag, attributes)
 
     def end(tag: str) -> None:

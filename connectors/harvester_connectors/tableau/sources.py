@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element
 from msgspec.structs import replace
 
 from harvester.records import Field, Node, Problem, Use
+from harvester_connectors.dashboards.naming import Names
 from harvester_connectors.tableau.formulas import Transform, mentions, parts_of, renamed
 from harvester_connectors.tableau.relations import Relations, join_formula
 
@@ -25,13 +26,6 @@ def published_project(name: str) -> str:
 
 def inner_name(element: Element, attribute: str = "name") -> str:
     return parts_of(element.get(attribute, ""))[-1]
-
-
-def unique(name: str, taken: set[str], ending: str) -> str:
-    """It is added to `taken`."""
-    free = next((n for n in (name, f"{name} ({ending})") if n not in taken), f"{name} ({len(taken)})")
-    taken.add(free)
-    return free
 
 
 class Source:
@@ -86,7 +80,7 @@ class Source:
 
     def _captions(self) -> dict[str, str]:
         """By inner name, of each field that exists."""
-        names, taken = {}, set[str]()
+        names, taken = {}, Names(key=str)  # ID and id are two fields
         for name in {**self._defined, **self._stored}:
             one = self._defined.get(name, Element("column"))
             is_made = (
@@ -102,7 +96,7 @@ class Source:
                 continue
             # The caption of a formula typed on a shelf is that formula, with its values.
             caption = ("user:unnamed" not in one.attrib and one.get("caption")) or name
-            names[name] = unique(caption + " (Count)" * (one.get("datatype") == "table"), taken, name)
+            names[name] = taken.unique(caption + " (Count)" * (one.get("datatype") == "table"), name)
         return names
 
     def uses(self, parts: tuple[str, ...], transform: Transform, depth: int = 0) -> Iterator[Use]:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from harvester.errors import HarvesterError
 from harvester.records import CHART, Field, Node, Project, Use
+from harvester_connectors.dashboards.naming import Names
 from harvester_connectors.tableau.document import read_document
 from harvester_connectors.tableau.formulas import NAME, Transform, parts_of
 from harvester_connectors.tableau.sources import (
@@ -18,7 +19,6 @@ from harvester_connectors.tableau.sources import (
     Source,
     inner_name,
     published_project,
-    unique,
 )
 
 _TOOL = "tableau"
@@ -58,10 +58,10 @@ def _workbook(root: Element, name: str) -> Project:
     for listed in root.iterfind("worksheets/worksheet/table/view/datasource-dependencies"):
         used[listed.get("datasource")].append(listed)
     sources: dict[str, Source] = {}
-    taken = {*sheets, *boards}
+    taken = Names([*sheets, *boards])
     for one in root.iterfind("datasources/datasource"):
         key = one.get("name", "")
-        sources[key] = Source(one, unique(_title(one), taken, "data source"), sources, used[key])
+        sources[key] = Source(one, taken.unique(_title(one), "data source"), sources, used[key])
     nodes = [node for key, source in sources.items() if key != PARAMETERS for node in source.nodes()]
     mappings = root.iterfind("datasource-relationships/datasource-relationship/column-mapping/map")
     links = {parts_of(name) for one in mappings for name in one.attrib.values()}

@@ -1,8 +1,8 @@
 """A project's edges, gaps and nodes, as rows of the lake."""
 
 import sys
-from collections import Counter
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,12 +11,14 @@ from harvester.declared.projects.facts import writer_of
 from harvester.declared.projects.resolving import STEP, Resolver
 from harvester.declared.projects.tables import Met, Warehouses
 from harvester.lineage.model import Edge, Gap, TableSchema
-from harvester.lineage.query.values import Value, gap_sources
+from harvester.lineage.query.values import GAP, Value, gap_sources
 from harvester.lineage.statements.effects import Target
-from harvester.records import UNKNOWN_WORD, Field, Node, Project
+from harvester.records import CHART, UNKNOWN_WORD, Field, Node, Project
 
 Row = dict[str, Any]
+REQUIRED = "required"  # the transform of a column that a query names and does not use
 _FRAMES = 6000  # as for a statement
+_UNPLACED = ("unknown_column", "ambiguous_column")  # their detail is the column
 _MOST_ALIKE = 3  # a gap that more of a node's fields share is given once, for the node
 
 
@@ -27,15 +29,16 @@ class Lineage:
     nodes: list[Row] = field(default_factory=list)
     # The rest is for `check`.
     gaps: set[tuple[Table, Gap]] = field(default_factory=set)  # each at its own field, without its sources
-    needs: list[tuple[tuple[str, str, str], Table]] | None = (
-        None  # a column, and a node that fails without it
-    )
+    needs: list[tuple[tuple[str, str, str], Table]] = field(default_factory=list)  # a column; what fails
 
 
 def add_lineage(rows: Lineage, project: Project, others: Mapping[str, Project], lake: Warehouses) -> None:
     sys.setrecursionlimit(max(_FRAMES, sys.getrecursionlimit()))
     resolver, writer = Resolver(project, others, lake), writer_of(project)
     met, unbounded = resolver.met, set[str]()
+    edges_of: dict[str, set[Edge]] = {}
+    needed: dict[str, set[tuple[str, str]]] = defaultdict(set)
+    charts: list[tuple[str, str | None]] = []
     for node in {node.name: node for node in project.nodes if node.kind != STEP}.values():
         target = Target(TableSchema(resolver.table(node), ()))
         fields = {one.name: one for one in node.fields if one.name}
@@ -46,15 +49,21 @@ def add_lineage(rows: Lineage, project: Project, others: Mapping[str, Project], 
         edges, unsure = _certain(_with_removed(found, gaps, met, lake), met)
         gaps |= unsure
         system, table = met.tables[target.schema.name]
+        edges_of[target.schema.name] = edges
+        charts += ((target.schema.name, name) for name, one in fields.items() if one.kind == CHART)
+        for need, is_column in set(resolver.needs(node)):
+            name = need.detail if need.reason in _UNPLACED else need.column
+            if not (name and need.table) or need.table in met.ambiguous or UNKNOWN_WORD in name.lower():
+                continue
+            source = _table(need.table, met)
+            rows.needs.append(((*source, name), Table(system, table)))
+            if need.role == GAP:
+                for lost in (old for old in lake.removed.get(source, ()) if old.lower() == name.lower()):
+                    gaps |= {Gap("unknown_column", name, None, (need.table,))}
+                    needed[target.schema.name].add((need.table, lost))
+            elif UNKNOWN_WORD not in need.table.lower() and (is_column or _has(name, source, edges, lake)):
+                needed[target.schema.name].add((need.table, name))
         rows.gaps.update((Table(system, table), gap._replace(sources=None)) for gap in gaps)
-        if rows.needs is not None:
-            rows.needs += (((*_table(t, met), c), Table(system, table)) for t, c in resolver.needs(node))
-        for edge in edges:
-            source = _table(edge.source_table, met) if edge.source_table else (None, None)
-            ends = dict(zip(("source_system", "source_table"), source, strict=True))
-            ends |= {"target_system": system, "target_table": table, "target_column": edge.column}
-            parts = [part._asdict() for part in edge.fields] or None
-            rows.edges.append(edge._asdict() | ends | {"fields": parts, "writer": writer})
         for gap in sorted(_fewer(gaps), key=str):
             sources = gap.sources and sorted({_table(name, met).table for name in gap.sources if name})
             # One that could come from anywhere trails every answer, so it is enough that one of a kind does.
@@ -74,6 +83,46 @@ def add_lineage(rows: Lineage, project: Project, others: Mapping[str, Project], 
             rows.nodes.append(
                 place | {"column_name": name, "kind": one.kind, "title": one.title, "state": state}
             )
+    shown = _behind(charts, edges_of)
+    for name, edges in edges_of.items():
+        system, table = met.tables[name]
+        for edge in (*edges, *_required(needed[name], edges, shown[name])):
+            source_system, source_table = (
+                _table(edge.source_table, met) if edge.source_table else (None, None)
+            )
+            ends = {"source_system": source_system, "source_table": source_table}
+            ends |= {"target_system": system, "target_table": table, "target_column": edge.column}
+            parts = [part._asdict() for part in edge.fields] or None
+            rows.edges.append(edge._asdict() | ends | {"fields": parts, "writer": writer})
+
+
+def _has(column: str, table: Table, edges: set[Edge], lake: Warehouses) -> bool:
+    listed = lake.schemas[table].columns if table in lake.schemas else ()
+    return any(one.name == column for one in listed) or any(edge.source_column == column for edge in edges)
+
+
+def _behind(
+    charts: list[tuple[str, str | None]], edges_of: Mapping[str, set[Edge]]
+) -> defaultdict[str, set[str | None]]:
+    """For each node, the fields that some chart depends on."""
+    sources = defaultdict(list)
+    for name, edges in edges_of.items():
+        for edge in edges:
+            sources[name, edge.column].append((edge.source_table or "", edge.source_column))
+    shown: defaultdict[str, set[str | None]] = defaultdict(set)
+    waiting = list(charts)
+    while waiting:
+        name, column = waiting.pop()
+        if column not in shown[name]:
+            shown[name].add(column)
+            waiting += [(name, None), *sources.get((name, column), ())]
+    return shown
+
+
+def _required(needed: set[tuple[str, str]], edges: set[Edge], shown: set[str | None]) -> Iterator[Edge]:
+    """A column that has its own way to a chart gets none, or each would lead to all of the node's charts."""
+    taken = {(e.source_table, e.source_column) for e in edges if not shown or e.column in shown}
+    return (Edge(*source, None, "indirect", REQUIRED) for source in sorted(needed) if source not in taken)
 
 
 def _value(resolver: Resolver, node: Node, one: Field) -> Value:

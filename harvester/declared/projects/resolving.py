@@ -1,7 +1,8 @@
 """What each node and field of a project comes from, in the values of the SQL resolver."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import TypeVar
 
@@ -17,7 +18,7 @@ from harvester.lineage.parsing.tokens import Tokens, tokens_over
 from harvester.lineage.query.expressions import condition, evaluate
 from harvester.lineage.query.nested import either
 from harvester.lineage.query.queries import resolve_query
-from harvester.lineage.query.scope import PARAMETER, Resolution, Scope, stored
+from harvester.lineage.query.scope import PARAMETER, Named, Resolution, Scope, stored
 from harvester.lineage.query.sources import add_from
 from harvester.lineage.query.values import (
     DIRECT,
@@ -27,6 +28,7 @@ from harvester.lineage.query.values import (
     Columns,
     Relation,
     Rest,
+    Source,
     Sources,
     Value,
     aggregated,
@@ -41,14 +43,13 @@ from harvester.lineage.query.values import (
 from harvester.lineage.reasons import Unresolved
 from harvester.masking.outline import outline
 from harvester.names import join
-from harvester.records import INPUT_WORD, USE_WORD, Connection, Field, Node, Problem, Project, Use
+from harvester.records import INPUT_WORD, OTHERS, USE_WORD, Connection, Field, Node, Problem, Project, Use
 from harvester.replay.standalone import context_of
 from harvester.scripts.split import split_statements
 
 STEP = "step"
 _OWN_COLUMN = re.compile(rf'{INPUT_WORD}\.(?:"([^"?]+)"|`([^`]+)`|([^\W\d]\w*))')
 _USE = re.compile(USE_WORD.format(r"(\d+)"))
-_STAR = re.compile(r"^SELECT \* FROM \S+$")
 _PLAIN = {"expressions", "from_", "joins", "laterals"}
 _ROLES = {"join": "join", "condition": "filter"}  # the kinds of field that give no value
 _Found = TypeVar("_Found")
@@ -61,6 +62,24 @@ def by_name(named: Iterable[tuple[str, _Found]]) -> Callable[[str], _Found | Non
     return lambda name: exact[name] if name in exact else loose.get(name.lower())
 
 
+class _NotingScope(Scope):
+    """Notes each column that a query names, at any depth, though its value may go nowhere."""
+
+    __slots__ = ("named",)
+
+    def __init__(self, resolution: Resolution, outer: "_NotingScope | None" = None) -> None:
+        super().__init__(resolution, outer)
+        self.named: set[Source] = outer.named if outer else set()
+
+    def inner(self) -> Scope:
+        return _NotingScope(self.resolution, self)
+
+    def resolve(self, path: list[str]) -> Named:
+        found = super().resolve(path)
+        self.named |= found[1].sources
+        return found
+
+
 class Resolver:
     def __init__(self, project: Project, others: Mapping[str, Project], warehouses: Warehouses) -> None:
         """`others` are the tool's projects, by name in lower case."""
@@ -70,6 +89,7 @@ class Resolver:
         self._names, self._keys = cache(self._names_of), cache(self._keys_of)
         self._own: dict[int, Relation | None] = {}  # None while it is being worked out
         self._given: dict[int, Relation] = {}
+        self._named: dict[int, set[Source]] = defaultdict(set)  # by each node's queries
 
     def _of(self, name: str) -> Project:
         return self._others[name] if name else self._project
@@ -83,21 +103,27 @@ class Resolver:
         deciding = (self.value(node, one, _ROLES.get(one.kind, "filter")) for one in node.conditions)
         return self._own_rows(node).rows.union(*(value.sources for value in deciding))
 
-    def needs(self, node: Node) -> set[tuple[str, str]]:
-        """The columns that the queries behind its rows give by name, whether or not a field takes them."""
-        found, seen, waiting = set[tuple[str, str]](), set[int](), [node]
+    def needs(self, node: Node) -> Iterator[tuple[Source, bool]]:
+        """What the queries and steps behind its rows name, whether or not a field takes it.
+
+        Each is given with whether it is surely a column: Power Query also has one for each related table.
+        """
+        seen, waiting = set[int](), [node]
         while waiting:
             if id(step := waiting.pop()) in seen:
                 continue
             seen.add(id(step))
-            inner = (self._find(use) for use in (*map(Use, step.inputs), *step.uses) if not use.project)
-            waiting += (other for other in inner if other and other.kind == STEP)
-            if words := set(re.findall(r"\w+", " ".join(_STAR.sub("", sql) for sql in step.sql).lower())):
-                sources = sources_of(self._own_rows(step).columns.everything())
-                found |= {
-                    (s.table, s.column) for s in sources if s.table and s.column and s.column.lower() in words
-                }
-        return found
+            own, parts = self._own_rows(step), step.fields + step.conditions if step.kind == STEP else ()
+            yield from ((source, True) for source in self._named[id(step)])
+            for value in (self._column(own, name) for name in step.needs):
+                # An added column is worked out only if it is used, and of appended tables one will do.
+                if not value.computed and sum(source.role in DIRECT for source in value.sources) == 1:
+                    yield from ((source, False) for source in value.sources)
+            for use in (*map(Use, step.inputs), *step.uses, *(use for one in parts for use in one.uses)):
+                if (other := self._find(use)) and other.kind == STEP and not use.project:
+                    waiting.append(other)
+                elif use.field:
+                    yield from ((source, True) for source in self._used(use).sources)
 
     def value(self, node: Node, field: Field, role: str | None = None) -> Value:
         """With a `role` the field is a condition, and gives no value."""
@@ -164,8 +190,9 @@ class Resolver:
         node = self._find(use)
         if node is None or (use.project and node.kind == STEP):
             name = join(filter(None, (use.project, use.node)))
-            is_known = use.project and use.project.lower() in self._others
-            detail = f"{use.project} has no {use.node}" if is_known else f"{name} is in no harvested project"
+            is_known = not use.project or use.project.lower() in self._others
+            home = use.project or self._project.name
+            detail = f"{home} has no {use.node}" if is_known else f"{name} is in no harvested project"
             return _opaque(Problem(detail, "unknown_field"), [])
         if id(node) not in self._given:
             if node.kind == STEP:
@@ -185,6 +212,12 @@ class Resolver:
         made = Columns([f.name for f in node.fields], [self.value(node, f) for f in node.fields])
         hidden = {name.lower() for name in (*node.without, *made.names)}
         kept = NO_COLUMNS if "*" in node.without else own.columns.without(hidden)
+        if OTHERS in made.names:
+            value, made = made.values[made.names.index(OTHERS)], made.without([OTHERS])
+            if kept.rests:
+                detail = "a pivot's columns cannot be told from those of a table that is not listed"
+                value = _unknown(Problem(detail, "schema_unknown"), [own])
+            kept = concatenate([Columns(kept.names, kept.values), unlisted(value)])
         return Relation(concatenate([kept, made]), self.rows(node), own.grain)
 
     def _own_rows(self, node: Node) -> Relation:
@@ -216,9 +249,9 @@ class Resolver:
         schemas = ConnectionSchemas(self._warehouses, own.system or "", systems, self.met)
         return Names(rules(dialect), context_of(dialect, own.database, own.schema), schemas)
 
-    def _scope(self, node: Node, tokens: Tokens, uses: Sequence[Use]) -> Scope:
+    def _scope(self, node: Node, tokens: Tokens, uses: Sequence[Use]) -> _NotingScope:
         names = self._names(node.connection)
-        scope = Scope(Resolution(names.rules, names, tokens.statement.grammar, resolve_query))
+        scope = _NotingScope(Resolution(names.rules, names, tokens.statement.grammar, resolve_query))
         for place, use in enumerate(uses):
             word = USE_WORD.format(place)
             if use.field is None:
@@ -248,7 +281,9 @@ class Resolver:
         try:
             tokens = tokens_over(sql, names.rules)
             scope = self._scope(node, tokens, node.uses)
-            return _rows_of(scope.resolution.trees.query(tokens), sql, scope)
+            rows = _rows_of(scope.resolution.trees.query(tokens), sql, scope)
+            self._named[id(node)] |= scope.named
+            return rows
         except Exception as error:  # as in lineage/resolve.py, whatever goes wrong becomes a gap
             return _opaque(_problem(error), self._mentioned(sql, names, node.uses))
 

@@ -9,6 +9,7 @@ from harvester.config import Config
 from harvester.declared.known import Node as Table
 from harvester.declared.projects.lineage import Lineage
 from harvester.lake.reader import Reader
+from harvester.names import last_part
 from harvester.phrases import few
 from harvester.preview.projects import preview_projects
 from harvester.preview.proposal import Proposal
@@ -47,7 +48,7 @@ class ProposedProjects:
         for row in found.after.nodes:
             table = row["system"], row["table_name"]
             if "column_name" not in row:
-                self._titles[table] = row["title"] or row["table_name"]
+                self._titles[table] = row["title"] or last_part(row["table_name"])
             elif row["kind"] == CHART:
                 self._charts[table][row["column_name"]] = row["title"] or row["column_name"]
 
@@ -58,7 +59,7 @@ class ProposedProjects:
 
     def _lost_columns(self) -> Iterator[Finding]:
         uses = [(edge.source, edge.target) for edge in self._edges]
-        uses += ((Place(*column), Place(*node)) for column, node in self._after.needs or ())
+        uses += ((Place(*column), Place(*node)) for column, node in self._after.needs)
         users: dict[Place, dict[Place, None]] = defaultdict(dict)
         for source, target in uses:
             if source.system == self._proposed.system and (lost := self._proposed.lost(*source[1:])):

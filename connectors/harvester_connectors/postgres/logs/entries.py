@@ -50,6 +50,7 @@ class Entry:
     cut: bool = False  # the file ends inside it
     nested: bool = False  # it came from inside a function
     position: int | None = None  # with a failure: of the character at fault in `statement`
+    application: str = ""
 
 
 def is_nested(context: str) -> bool:
@@ -104,6 +105,7 @@ def csvlog_entries(lines: Lines) -> Iterator[Entry]:
             early = command in _EARLY_STEPS
             who = (pid, session, user, database)
             entry = Entry(number, time, *who, severity, message, statement, early, cells[9], cells[14])
+            entry.application = "".join(cells[22:23])
             yield _placed(entry, cells[18], cells[20])
         elif text.strip() and not text.startswith(("log_time", '"log_time')):
             is_last = number + text.count("\n") > lines.count
@@ -157,6 +159,7 @@ class _Wrapped(msgspec.Struct):
     detail: str = ""
     context: str = ""
     query_pos: str = ""
+    application_name: str = ""
     audit: _Audit | None = None
 
 
@@ -174,6 +177,7 @@ class _Line(msgspec.Struct):
     detail: str = ""
     context: str = ""
     cursor_position: int = 0
+    application_name: str = ""
     record: _Wrapped | None = None
 
 
@@ -198,6 +202,7 @@ def jsonlog_entries(lines: Lines) -> Iterator[Entry]:
             more = (row.command_tag in _EARLY_STEPS, row.virtual_transaction_id, row.detail)
             message = audit_message(*msgspec.structs.astuple(row.audit)) if row.audit else row.message
             entry = Entry(number, row.log_time, *who, row.error_severity, message, row.query, *more)
+            entry.application = row.application_name
             yield _placed(entry, row.context, row.query_pos)
         elif line.error_severity:
             who = (str(line.pid), line.session_id, line.user, line.dbname)
@@ -205,6 +210,7 @@ def jsonlog_entries(lines: Lines) -> Iterator[Entry]:
             entry = Entry(
                 number, line.timestamp, *who, line.error_severity, line.message, line.statement, *more
             )
+            entry.application = line.application_name
             yield _placed(entry, line.context, line.cursor_position)
         else:
             lines.file.skipped[FOREIGN] += 1

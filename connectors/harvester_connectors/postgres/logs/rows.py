@@ -26,6 +26,7 @@ _PLAIN = (
     "status",
     "error",
     "problem",
+    "application",
 )
 
 
@@ -44,6 +45,7 @@ class Row:
     problem: str | None = None
     transaction_id: str | None = None
     parent_id: str | None = None
+    application: str | None = None
 
 
 class Rows:

@@ -29,7 +29,10 @@ _STATEMENT = re.compile(
     r"(?:duration: (?P<milliseconds>\d{1,12}(?:\.\d+)?) ms(?: +|\Z))?"
     r"(?:(?P<verb>statement|execute (?!fetch from )[^\n]*?):(?:\s+|\Z))?"
 )
-_CONNECTED = re.compile(r"connection authorized: user=(.*?) database=(\S+)")
+_CONNECTED = re.compile(
+    r"connection authorized: user=(.*?) database=(\S+)(?: application_name=(.*?)(?: SSL| GSS|$))?"
+)
+_CLIENT = re.compile(r" - \S+:\d+$")  # the address that PgBouncer may add to an application's name
 _SESSION_OVER = (
     "disconnection:",
     "unexpected EOF on client",
@@ -80,6 +83,7 @@ class _Session:
     savepoint: str = ""
     # pgAudit tells of a SELECT as it is bound, and log_statement only as it is executed: its checksum and id.
     bound: list[Any] = field(default_factory=list)
+    application: str = ""
 
     def trim(self, most: int) -> None:
         self.children, self.loose = self.children[-most:], self.loose[-most:]
@@ -142,7 +146,8 @@ class Sessions:
             self._end(entry.session or entry.pid, entry)
             if connected := _CONNECTED.match(message):
                 session = self._session(entry)
-                session.user, session.database = connected.groups()
+                session.user, session.database, named = connected.groups("")
+                session.application = _CLIENT.sub("", named)
         elif message.startswith(_SERVER_STARTS):
             for key in list(self._open):
                 self._end(key, entry)
@@ -377,6 +382,8 @@ class Sessions:
             session = self._open[key] = _Session(f"{key}@{entry.time}" if key in self._used_pids else key)
         session.user = entry.user or session.user
         session.database = entry.database or session.database
+        if entry.application not in ("", "[unknown]", session.application):
+            session.application = _CLIENT.sub("", entry.application)
         return session
 
     def _end(self, key: str, entry: Entry) -> None:
@@ -410,7 +417,7 @@ class Sessions:
 
     def _row(self, session: _Session, query_id: str, text: str | None, time: str | None) -> Row:
         who = (session.user or None, session.id or None, session.database or None)
-        return Row(query_id, text, time or None, *who)
+        return Row(query_id, text, time or None, *who, application=session.application or None)
 
 
 def _is_someone_else(session: _Session, entry: Entry) -> bool:

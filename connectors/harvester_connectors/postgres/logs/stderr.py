@@ -35,8 +35,8 @@ _POSITION = re.compile(r" at character (\d{1,9})$")
 
 # Its number in the file, its text (None if that is lost), and the time and the pid that its carrier gives.
 Line = tuple[int, str | None, tuple[str, str]]
-# time, pid, session, user, database, transaction; empty where it is not said
-Fields = tuple[str, str, str, str, str, str]
+# time, pid, session, user, database, application, transaction; empty where it is not said
+Fields = tuple[str, str, str, str, str, str, str]
 
 _EPOCH = r"\b\d{10}\.\d{3}\b"
 _SESSION_ID = r"\b[0-9a-f]{8}\.[0-9a-f]{1,8}\b"
@@ -48,6 +48,7 @@ _ESCAPES = {
     "c": ("session", _SESSION_ID),
     "u": ("user", ".{0,63}?"),
     "d": ("database", ".{0,63}?"),
+    "a": ("application", ".{0,100}?"),
     "v": ("transaction", r"[\d/]*"),
     "s": ("", TIME_PATTERN),
     "l": ("", r"\d+"),
@@ -61,6 +62,7 @@ _SESSION = re.compile(_SESSION_ID)
 _PID = re.compile(r"\b(?:pid|proc|process)[=:] ?(\d+)|\[(\d+)(?:-\d+)?\]|^[\s:|]*(\d+)[\s:|]")
 _USER = re.compile(rf"\b(?:user|usr|username|user_name|u)={_NAME}", re.IGNORECASE)
 _DATABASE = re.compile(rf"\b(?:db|database|dbname|datname|d)={_NAME}", re.IGNORECASE)
+_APPLICATION = re.compile(r"\b(?:app|application|application_name)=(.*?)(?:[,;| ]+\w+=|[,;|:\s]*$)")
 _USER_AT_DATABASE = re.compile(r"(?<![^\s,;:|\[(])\[?([^\s,;:|\[\]()=]+)\]?@\[?([^\s,;:|\[\]()@]+)")
 # As in `%u@%r`. A bare host name cannot be told from a database's.
 _AT_CLIENT = re.compile(
@@ -149,9 +151,8 @@ def _messages(lines: Iterable[Line], prefix: str | None, skipped: Counter[str]) 
         entry, parts = None, [line]
         if severity:
             said = read_prefix(line[: severity.start()])
-            entry = Entry(
-                number, said[0] or time, said[1] or pid, *said[2:5], severity[1], transaction=said[5]
-            )
+            entry = Entry(number, said[0] or time, said[1] or pid, *said[2:5], severity[1])
+            entry.application, entry.transaction = said[5:]
             parts = [line[severity.end() :]]
         elif line[-1] != "\n" or _STATEMENT.search(line):
             entry = Entry(number)
@@ -180,7 +181,15 @@ def _prefix_reader(setting: str | None) -> Callable[[str], Fields]:
         said = match.groupdict("")
         user, database = (_known(said.get(name, "")) for name in ("user", "database"))
         time, pid, session = (said.get(name, "") for name in ("time", "pid", "session"))
-        return time, pid, session, user, database, said.get("transaction", "")
+        return (
+            time,
+            pid,
+            session,
+            user,
+            database,
+            said.get("application", "").strip(),
+            said.get("transaction", ""),
+        )
 
     return by_setting
 
@@ -209,7 +218,7 @@ def _by_look(prefix: str) -> Fields:
 
 
 @lru_cache(maxsize=4096)
-def _who(rest: str) -> tuple[str, str, str, str]:
+def _who(rest: str) -> tuple[str, str, str, str, str]:
     """Bare words are left alone: nothing says which is the user and which the database."""
     session, process = _SESSION.search(rest), _PID.search(rest)
     pid = next(filter(None, process.groups())) if process else ""
@@ -220,7 +229,8 @@ def _who(rest: str) -> tuple[str, str, str, str]:
         user, database = user or client[1], database or client[2] or ""
     elif not database and (pair := _USER_AT_DATABASE.search(rest) or _PGREPLAY.search(rest)):
         user, database = ("" if name == "unknown" else name for name in pair.groups())
-    return pid, session[0] if session else "", _known(user), _known(database)
+    application = found[1] if (found := _APPLICATION.search(rest)) else ""
+    return pid, session[0] if session else "", _known(user), _known(database), application
 
 
 def _known(name: str) -> str:
