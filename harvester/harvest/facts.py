@@ -1,7 +1,7 @@
 """A system's stored facts, as the events of a replay."""
 
 import heapq
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -41,6 +41,11 @@ Scan = Callable[[str, str | None, datetime | None, datetime | None], str]
 ALWAYS, NEVER = -(2**62), 2**62
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _PAGE = 20_000
+# Queries that give nothing if a table has no rows.
+_ASKED_OF = {name: name for name in ("analyses", "checkpoints", "listings")} | {
+    "first_catalog": "listings",
+    "replaced_scripts": "documents",
+}
 _SHARED = ("shapes", "records", "analyses")
 # Templates that may hold a part of a transaction, and those that are sure to leave none open.
 _CONTROLS = r"(?i)\b(begin|start|commit|rollback|abort|end\s*;|savepoint|release|save\s+tran)"
@@ -107,10 +112,20 @@ def in_order(*streams: Iterable[LoggedQuery | Marker]) -> Iterator[LoggedQuery |
 class Facts:
     """Those from `since` to `until`, both included. Call `route` before asking for runs."""
 
-    def __init__(self, db: DuckDBPyConnection, scan: Scan, system: System, until: int = NEVER) -> None:
+    def __init__(
+        self,
+        db: DuckDBPyConnection,
+        scan: Scan,
+        system: System,
+        until: int = NEVER,
+        empty: Collection[str] = (),
+    ) -> None:
+        """`empty` are tables that need not be asked."""
+        self._empty = empty
         self._db, self._scan, self.system, self._until = db, scan, system, until
         self._queries = load_queries(__file__, "facts.sql")
         self._since = ALWAYS
+        self._shapes_from = NEVER  # the time from which `near_shapes` has those of every run
         self._first_catalog = self._read_first_catalog()
         # A checkpoint holds only for the past that it was made from.
         past = f"+{digest(self._first_catalog.rewound).hex()}" if self._first_catalog.rewound else ""
@@ -119,17 +134,32 @@ class Facts:
     def __getitem__(self, table: str) -> str:
         if table == "missed":
             return load_sql(__file__, "missed.sql").format(listings=self["listings"])
+        if table == "shapes" and self._since != ALWAYS:
+            return self._near_shapes()
         if table == "runs":
             return self._runs_from(self._since)
         if table == "runs_and_eve":
             return self._runs_from(max(ALWAYS, self._since - DAY))
         return self._scan(table, None if table in _SHARED else self.system.name, None, None)
 
+    def _near_shapes(self) -> str:
+        """Those of `runs_and_eve` and a day more, so that one reading of all templates serves a replay."""
+        if self._since - DAY < self._shapes_from:
+            self._shapes_from = max(ALWAYS, self._since - 2 * DAY)
+            every, runs = self._scan("shapes", None, None, None), self._runs_from(self._shapes_from)
+            self._db.execute(
+                f"CREATE OR REPLACE TEMP TABLE near_shapes AS "
+                f"FROM {every} WHERE shape_id IN (SELECT DISTINCT shape_id FROM {runs})"
+            )
+        return "near_shapes"
+
     def _runs_from(self, since: int) -> str:
         until = as_time(self._until)
         return self._scan("runs", self.system.name, as_time(since), until and until + timedelta.resolution)
 
     def _ask(self, name: str, **values: object) -> list[tuple[Any, ...]]:
+        if _ASKED_OF.get(name) in self._empty:
+            return []
         return self._db.execute(self._queries[name].format_map(self), values).fetchall()
 
     def first_catalog(self) -> FirstCatalog:
@@ -208,7 +238,7 @@ class Facts:
         return in_order(self._runs(shapes), listings, replacements, self._tallies(period))
 
     def _tallies(self, period: dict[str, int]) -> Iterator[Tally]:
-        if self._db.execute(f"FROM {self['tallies']} LIMIT 1").fetchall():
+        if "tallies" not in self._empty and self._db.execute(f"FROM {self['tallies']} LIMIT 1").fetchall():
             query = load_queries(__file__, "tallies.sql")["events"].format_map(self)
             values = period | {"slack": SLACK, "always": ALWAYS, "never": NEVER}
             for batch in self._db.sql(query, params=values).to_arrow_table().to_batches(_PAGE):

@@ -13,6 +13,7 @@ from harvester.harvest.request import Progress
 from harvester.harvest.results import Results
 from harvester.harvest.systems import System
 from harvester.harvest.workers import WorkerPool
+from harvester.lake.tables import tables
 from harvester.lake.transaction import Transaction
 from harvester.replay.analyses import Analyses
 from harvester.replay.catalog import sought_as
@@ -34,7 +35,7 @@ def replay_system(
     pool: WorkerPool,
     progress: Progress,
 ) -> None:
-    facts = Facts(txn.db, txn.scan, system)
+    facts = Facts(txn.db, txn.scan, system, empty=tables().keys() - {file.table for file in txn.files})
     stored = facts.checkpoints()
     last = facts.saved(stored)
     analyses, failures = Analyses(guarded(pool)), Failures()

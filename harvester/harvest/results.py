@@ -139,24 +139,28 @@ class Results:
                     ),
                 )
                 buffer.add([row])
-        buffer.flush()
-        stored = f"(SELECT * EXCLUDE (system) FROM {txn.scan('routines', self._system)})"
-        if buffer.count or txn.db.execute(f"FROM {stored} LIMIT 1").fetchall():
+        if buffer.count or txn.has_rows("routines", self._system):
+            buffer.flush()
+            stored = f"(SELECT * EXCLUDE (system) FROM {txn.scan('routines', self._system)})"
             query = self._sql["routines"].format(stored=stored, since=literal(as_time(self._since)))
             txn.replace("routines", query, self._system)
 
     def store_runs(self) -> None:
         txn, sql, system, since = self._txn, self._sql, self._system, as_time(self._since)
-        for buffer in (self._outcomes, self._readings, self._analyses, self._spans):
-            buffer.flush()
-        txn.replace("outcomes", "FROM new_outcomes", system, since)
-        midnight = since and as_time(self._since // DAY * DAY)
-        earlier = txn.scan("read_spans", system, midnight, since or EPOCH)
-        spans = sql["read_spans"].format(day=DAY, since=self._since, earlier=earlier)
-        txn.replace("read_spans", spans, system, midnight)
+        if self._outcomes.count or txn.has_rows("outcomes", system):
+            self._outcomes.flush()
+            txn.replace("outcomes", "FROM new_outcomes", system, since)
+        if self._spans.count or txn.has_rows("read_spans", system):
+            self._spans.flush()
+            midnight = since and as_time(self._since // DAY * DAY)
+            earlier = txn.scan("read_spans", system, midnight, since or EPOCH)
+            spans = sql["read_spans"].format(day=DAY, since=self._since, earlier=earlier)
+            txn.replace("read_spans", spans, system, midnight)
         if self._readings.count:
+            self._readings.flush()
             txn.append("readings", sql["readings"].format(stored=txn.scan("readings")))
         if self._analyses.count:
+            self._analyses.flush()
             txn.append("analyses", "FROM new_analyses")
 
     def store_lineage(self, replay: Replay, before: Saved, after: Saved, last_replayed: int) -> None:
@@ -175,11 +179,12 @@ class Results:
                 buffers[table].add(some)
         for table, buffer in buffers.items():
             names = ran if table in ("activity", "doubts") else rewritten
-            if self._since == ALWAYS or buffer.count or (names and txn.has_rows(table, system)):
+            if buffer.count or ((names or self._since == ALWAYS) and txn.has_rows(table, system)):
                 buffer.flush()
                 self._replace(table, names)
                 txn.db.execute(f"DROP TABLE new_{table}")
-        if self._since == ALWAYS or rewritten:
+        has_edges = txn.has_rows("edges", system) or txn.has_rows("links", system)
+        if has_edges and (self._since == ALWAYS or rewritten):
             txn.replace("links", self._sql["links"].format(edges=txn.scan("edges", system)), system)
 
     def _ended_until(self, last_replayed: int) -> set[str]:

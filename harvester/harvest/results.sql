@@ -17,7 +17,8 @@ SELECT shape_id, record_id, outcome, reading_id, make_timestamptz("at") AS effec
 FROM changes;
 
 -- name: readings
-SELECT DISTINCT * FROM new_readings WHERE reading_id NOT IN (SELECT DISTINCT reading_id FROM {stored});
+SELECT DISTINCT * FROM new_readings
+ANTI JOIN (SELECT reading_id FROM {stored} SEMI JOIN new_readings USING (reading_id)) USING (reading_id);
 
 -- name: edges
 SELECT *, CASE WHEN source_table IS NOT NULL THEN {system} END AS source_system, {system} AS target_system FROM new_edges;
@@ -40,31 +41,3 @@ SELECT least(min(effective_at), (SELECT min(log_from) FROM {systems} WHERE year(
     (SELECT max(log_to) FROM {systems}),
     greatest(max(effective_at), (SELECT max(log_to) FROM {systems} WHERE $changed_at > 0))
 FROM {runs} WHERE origin = 'log';
-
--- name: count
-WITH new AS (FROM {runs} WHERE position >= $first AND origin <> 'catalog')
-SELECT CASE WHEN status <> 'success' THEN 'failed' ELSE coalesce(own.outcome, span.outcome, 'none') END, count(*)
-FROM new
-LEFT JOIN {outcomes} AS own USING (query_id, effective_at)
-LEFT JOIN {read_spans} AS span
-    ON (span.shape_id, span.record_id, epoch_us(span.effective_at) // $day)
-        = (new.shape_id, new.record_id, epoch_us(new.effective_at) // $day)
-    AND new.effective_at >= span.effective_at AND new.effective_at < span.valid_to
-GROUP BY ALL;
-
--- name: totals
-SELECT
-    (SELECT count(*) FROM {edges} WHERE valid_to IS NULL AND source_table IS NOT NULL),
-    (SELECT count(*) FROM {doubts} WHERE valid_to IS NULL) + (SELECT count(*) FROM {source_gaps})
-        + (SELECT count(DISTINCT (system, shape_id, table_name, reason)) FROM (
-            SELECT system, shape_id, reading_id FROM {read_spans}
-            UNION ALL
-            SELECT system, shape_id, reading_id FROM {outcomes} JOIN {runs} USING (system, query_id, effective_at)
-            WHERE reading_id IN (SELECT reading_id FROM {readings} WHERE reason IS NOT NULL)
-        ) JOIN {readings} USING (reading_id) WHERE reason IS NOT NULL);
-
--- name: ended_by_catalogs
-SELECT
-    count(*) FILTER (change = 'table_dropped'), count(*) FILTER (change = 'column_dropped'),
-    (SELECT count(*) FROM {edges} WHERE valid_to IN $times AND closed_by IS NULL AND source_table IS NOT NULL)
-FROM {changes} WHERE changed_at IN $times AND query_id IS NULL;

@@ -202,4 +202,5 @@ def test_running_out_of_memory_names_the_setting(store):
 
 def test_a_small_memory_limit_gets_few_threads(store):
     with Transaction(store, "0.2 GiB") as txn:
+        txn.expect(1_000_000)
         assert txn.db.execute("SELECT current_setting('threads')").fetchone() == (1,)
