@@ -1,7 +1,6 @@
 """How much a table usually gets, and how often: the baselines of `why` and of the report's anomalies."""
 
 import math
-import re
 from collections.abc import Collection
 from datetime import datetime, timedelta
 from functools import partial
@@ -9,7 +8,6 @@ from functools import partial
 import msgspec
 
 from harvester.lake.reader import Reader
-from harvester.names import last_part, plain
 from harvester.questions.records import Record, query_rows
 from harvester.questions.statements import verb_of
 from harvester.sql_files import load_queries
@@ -120,6 +118,7 @@ class WriteLog:
         shapes = reader.db.execute(load_queries(__file__, "rhythm.sql")["shapes"])
         verbs = [(shape, verb_of(sql, dialect)) for shape, sql, dialect in iter(shapes.fetchone, None)]
         _rows(reader, "add_verbs", verbs=msgspec.json.encode(verbs).decode())
+        _rows(reader, "mark_partitions")
 
     def attempts(self) -> list[LoggedWrite]:
         """Oldest first."""
@@ -135,13 +134,7 @@ class WriteLog:
 
     def emptied(self) -> list[Emptied]:
         """The regularly loaded tables that were truncated, and have been left so."""
-        found = []
-        for *row, statement in _rows(self._reader, "emptied", until=self._chosen["until"]):
-            # A partition goes by its parent's name, and to empty one is housekeeping.
-            words = set(re.findall(r"[\w$]+", statement.lower()))
-            if "partition" not in words and words.issuperset(re.findall(r"[\w$]+", plain(last_part(row[1])))):
-                found.append(Emptied(*row))
-        return found
+        return [Emptied(*row) for row in _rows(self._reader, "emptied", until=self._chosen["until"])]
 
     def volumes(self, since: datetime) -> list[Volume]:
         """Each load after `since` that has a row count and two earlier ones, by table and query id."""

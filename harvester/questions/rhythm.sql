@@ -51,6 +51,15 @@ SELECT
     outcome = 'none' AND coalesce(verb, '') IN ('create', 'alter') AS only_defines
 FROM chosen_writes LEFT JOIN verbs USING (shape_id);
 
+-- name: mark_partitions
+-- A partition goes by its parent's name, but to make, attach or empty one replaces only a part of the table.
+CREATE OR REPLACE TEMP VIEW of_partitions AS
+SELECT DISTINCT table_name, shape_id
+FROM (SELECT DISTINCT table_name, shape_id FROM writes WHERE verb IN ('create', 'alter', 'truncate'))
+JOIN store.shapes USING (shape_id)
+WHERE regexp_matches(template, '(?i)\bpartition\s*(\(|of\b)|\b(attach|detach|add|drop)\s+partition\b')
+    OR NOT regexp_matches(lower(template), '(^|\W)' || regexp_escape(internal.last_part(internal.dotted(table_name))) || '(\W|$)');
+
 -- name: attempts
 FROM writes ORDER BY effective_at, started_at, query_id;
 
@@ -161,20 +170,19 @@ WITH loads AS MATERIALIZED (
     WHERE succeeded AND NOT only_defines AND verb NOT IN ('truncate', 'delete', 'update', 'drop')
 ), truncates AS (
     SELECT t.*, epoch(loaded_at - effective_at) AS pause
-    FROM (FROM writes WHERE succeeded AND verb = 'truncate') AS t
+    FROM (FROM writes ANTI JOIN of_partitions USING (table_name, shape_id) WHERE succeeded AND verb = 'truncate') AS t
     ASOF LEFT JOIN loads ON loads.system = t.system AND loads.table_name = t.table_name AND loaded_at >= effective_at
 ), standing AS (
     SELECT
         system, table_name, min(effective_at) FILTER (pause IS NULL) AS since,
-        arg_min(query_id, effective_at) FILTER (pause IS NULL) AS query_id,
-        arg_min(shape_id, effective_at) FILTER (pause IS NULL) AS shape_id, coalesce(median(pause), 0) AS usual
+        arg_min(query_id, effective_at) FILTER (pause IS NULL) AS query_id, coalesce(median(pause), 0) AS usual
     FROM truncates
     SEMI JOIN (SELECT system, table_name FROM loads GROUP BY ALL HAVING count(DISTINCT loaded_at::DATE) >= 3)
         USING (system, table_name)
     GROUP BY ALL
 )
-SELECT system, table_name, query_id, since, coalesce(template, '')
-FROM standing JOIN store.shapes USING (shape_id)
+SELECT system, table_name, query_id, since
+FROM standing
 -- A staging table is emptied after use, and waits so for hours.
 WHERE usual < 3 * 3600 AND epoch($until - since) > 3600 + 2 * usual
     AND NOT EXISTS (
@@ -215,11 +223,14 @@ uncounted AS MATERIALIZED (
     FROM (
         SELECT
             system, table_name, max(effective_at) AS effective_at,
-            max((verb IN ('create', 'alter', 'refresh') OR verb_before IS NOT DISTINCT FROM 'truncate')::INT) AS rebuilds,
+            max((whole IN ('create', 'alter', 'refresh') OR whole_before IS NOT DISTINCT FROM 'truncate')::INT) AS rebuilds,
             max((verb IN ('delete', 'merge', 'update'))::INT) AS edits
         FROM (
-            SELECT *, lag(verb) OVER (PARTITION BY system, table_name ORDER BY effective_at) AS verb_before
+            SELECT
+                *, if(part.shape_id IS NULL, verb, '') AS whole,
+                lag(whole) OVER (PARTITION BY system, table_name ORDER BY effective_at) AS whole_before
             FROM writes SEMI JOIN (FROM stats WHERE last_altered IS NULL) USING (system, table_name)
+            LEFT JOIN of_partitions AS part USING (table_name, shape_id)
             WHERE succeeded AND NOT only_defines
         )
         WHERE verb NOT IN ('drop', 'truncate')

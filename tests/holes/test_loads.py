@@ -29,3 +29,30 @@ def test_a_short_load_shows_in_the_counts_around_it():
         ("DW.PUBLIC.REFILLED", 20, 500, None),
         ("DW.PUBLIC.COPIED", 20, 500, "DW.PUBLIC.REFILLED"),
     }
+
+
+def test_a_short_load_of_a_partitioned_table_shows_however_it_gets_there():
+    tables = ("routed", "direct", "redone", "attached")
+    batches = [log(-1, 0, *(f"create table {name} (a int) partition by list (a)" for name in tables))]
+    total = 100_000
+    for day in range(10):
+        total += 20 if day == 9 else 500
+        made = (f"create table {name}_{day} partition of {name} for values in ({day})" for name in tables[:3])
+        statements = [
+            *made,
+            "insert into routed select a from feed",
+            f"insert into direct_{day} select a from feed",
+            f"truncate redone_{day}",
+            f"insert into redone_{day} select a from feed",
+            f"create table attached_{day} as select a from feed",
+            f"alter table attached attach partition attached_{day} for values in ({day})",
+        ]
+        batches.append(log(day, 1, *statements))
+        batches.append(catalog({name: {"row_count": total, "column": "a"} for name in tables}, at(day, 2)))
+    # To empty an old partition leaves no table empty.
+    batches += [log(9, 3, "truncate routed_0"), log(9, 6, "select 1")]
+    pull(*batches, dialect="postgres")
+    report = cli("report", "--lake", "lake", "--format", "json").json
+    assert {
+        (a["table_name"].rpartition(".")[2], a["rows"], a["usual_rows"]) for a in report["anomalies"]
+    } == {(name, 20, 500) for name in tables}

@@ -83,6 +83,10 @@ def headlines(report: Report) -> Iterator[Headline]:
 
 def _of_measures(report: Report) -> Iterator[Headline]:
     before, score = report.worse.completeness_before, report.coverage and report.coverage.completeness
+    if not report.has_lineage:
+        yield Headline(
+            "warn", "sources", "", "The lake has no lineage: no harvested write has a known source"
+        )
     if not (report.worse.since or has_log(report)):
         yield Headline("warn", "sources", "", "The lake has no dated log, so no run can be judged")
     if score is None:

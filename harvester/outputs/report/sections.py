@@ -315,7 +315,9 @@ class Sections:
                     f"{about} {saved.replace('them off', 'off the tables that nothing needs')}",
                     LEAVES_OUT,
                 )
-        none = "No orphan is known." if self._report.coverage else _NO_CATALOG
+        none = "No orphan is known."
+        if not self._report.coverage:
+            about, none = "Tables with no writer, and what nothing uses.", _NO_CATALOG
         return Section("orphans", "Orphans", about, sum(b.total for b in blocks), "plain", none, blocks, note)
 
     def _accepted(self) -> Section:

@@ -256,6 +256,7 @@ class Report(Record, frozen=True):
     generated_at: datetime
     snapshot_id: int
     systems: tuple[str, ...]
+    has_lineage: bool
     period_from: datetime  # of drift and anomalies
     period_to: datetime
     target: float

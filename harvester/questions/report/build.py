@@ -66,6 +66,7 @@ def build_report(
         generated_at=now,
         snapshot_id=reader.manifest.snapshot_id,
         systems=tuple(log.system for log in log_periods(reader)),
+        has_lineage=bool(_rows(reader, "any_edge")),
         period_from=end - period,
         period_to=end,
         target=target,

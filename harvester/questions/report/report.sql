@@ -14,6 +14,9 @@ SELECT least(
 )
 FROM lifetimes;
 
+-- name: any_edge
+SELECT 1 FROM column_edges LIMIT 1;
+
 -- name: any_tag
 SELECT EXISTS (FROM store.labels WHERE kind = 'tag') OR EXISTS (FROM internal.field_tags)
     OR EXISTS (FROM internal.listed_columns WHERE len(tags) > 0);
