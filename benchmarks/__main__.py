@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cached_property
@@ -25,6 +25,7 @@ from harvester.harvest import run
 
 Row = tuple[str, str]  # the work, and what was measured
 _ENGINES = {"duckdb", "pyarrow", "sqlglot", "snowflake", "google", "psycopg", "distributed", "pydantic"}
+_TURNS = 5
 _PARTS = (
     "real",
     "small",
@@ -71,14 +72,26 @@ class Bench:
         if not corpora:
             yield "Distinct real statements", "not measured: give --mimic and --dbt"
             return
-        ours = sum(harvest(*corpus, repeats=5).cpu - self.start_up.cpu for corpus in corpora)
-        theirs = sum(self.datahub(*corpus).cpu - self.datahub_start_up.cpu for corpus in corpora)
+        peers: dict[str, Callable[[Path, str], float]] = {"sqlglot's `lineage`": _sqlglot_lineage}
+        if Path(self.options.peers).exists():
+            peers["DataHub"] = lambda *corpus: self.datahub(*corpus).cpu - self.datahub_start_up.cpu
+        empty, turns = logs.one_statement(self.work), []
+        for _ in range(_TURNS):  # since the machine's speed drifts
+            ours = sum(harvest(*corpus).cpu - harvest(empty).cpu for corpus in corpora)
+            turns.append([ours, *(sum(peer(*corpus) for corpus in corpora) for peer in peers.values())])
+        costs = [median(column) for column in zip(*turns, strict=True)]
         counts, parsing = map(sum, zip(*(_bare_parsing(*corpus) for corpus in corpora), strict=True))
         yield (
             f"{counts:,} distinct real statements",
-            f"{theirs / ours:.0f} times less CPU than DataHub ({ours:.1f} and {theirs:.0f} CPU-s); "
-            f"{ours / parsing:.1f} times bare parsing",
+            f"{costs[0]:.2f} CPU-s, {costs[0] / parsing:.1f} times bare parsing",
         )
+        for place, name in enumerate(peers, 1):
+            ratios = sorted(turn[place] / turn[0] for turn in turns)
+            yield (
+                f"The same, against {name}",
+                f"{median(ratios):.1f} times less CPU than its {costs[place]:.1f} CPU-s "
+                f"({_TURNS} runs: {ratios[0]:.1f} to {ratios[-1]:.1f})",
+            )
 
     def small(self) -> Iterator[Row]:
         ours = harvest(logs.generated(self.work, 5_000, 100), repeats=5).cpu - self.start_up.cpu
@@ -276,6 +289,11 @@ class Bench:
         lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
         engines = sorted(_ENGINES & {line.rpartition("|")[2].strip() for line in lines})
         yield "Engines and clients that `harvester --help` imports", ", ".join(engines) or "none"
+
+
+def _sqlglot_lineage(folder: Path, dialect: str) -> float:
+    script = Path(__file__).with_name("sqlglot_peer.py")
+    return float(subprocess.check_output([sys.executable, "-P", script, folder, dialect]))
 
 
 def _bare_parsing(folder: Path, dialect: str) -> tuple[int, float]:

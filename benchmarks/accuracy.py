@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from benchmarks import sqlglot_peer
 from harvester import analyze
 from harvester.masking.mask import mask
 
@@ -45,13 +46,26 @@ def faults_in(case: Case, masked: bool) -> Faults:
     return Faults((expected - direct) | (Pairs(map(tuple, case["indirect"])) - indirect), direct - expected)
 
 
+def faults_of_sqlglot(case: Case) -> Faults:
+    """It has one kind of edge. So it need give no indirect one, and may give one as direct."""
+    found = sqlglot_peer.edges(*(case[key] for key in ("sql", "dialect", "database", "schema", "tables")))
+    expected = Pairs(map(tuple, case["edges"]))
+    indirect = Pairs(map(tuple, case.get("indirect", []) + case.get("indirect_optional", [])))
+    others = ((source, target, target.rpartition(".")[0]) for source, target in found - expected)
+    false = {(s, target) for s, target, table in others if table != "result" and (s, table) not in indirect}
+    return Faults(expected - found, false)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="*", type=Path, default=[WAREHOUSE_CASES])
     parser.add_argument("--unmasked", action="store_true", help="keep the literals, which a harvest masks")
+    parser.add_argument("--sqlglot", action="store_true", help="score sqlglot's own `lineage` instead")
     options = parser.parse_args()
+    cases = [case for path in options.files for case in cases_in(path)]
     found = [
-        (case, faults_in(case, not options.unmasked)) for path in options.files for case in cases_in(path)
+        (case, faults_of_sqlglot(case) if options.sqlglot else faults_in(case, not options.unmasked))
+        for case in cases
     ]
     wrong = [(case, faults) for case, faults in found if any(faults)]
     for case, faults in wrong:

@@ -1,9 +1,11 @@
 """Analysing new shapes under a time limit, and on all cores where there are many."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import accumulate
+from string import punctuation
 
 import msgspec
 
@@ -15,7 +17,9 @@ from harvester.replay.catalog import by_short_name
 from harvester.replay.events import Shape
 from harvester.scripts.verbs import CONTROL_VERBS, verb_of
 
-_WORD = re.compile(r"[\w$*]+")
+_NOT_IN_WORDS = str.maketrans(dict.fromkeys(set(punctuation) - set("_$*"), " "))
+_BRACKET = re.compile(r"[][()]")
+_MOST_ATTEMPTS = 1_000_000  # that the parser might make, with three ways to read each bracket
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,10 +44,28 @@ def _analyse_packed(task: Task) -> bytes:
 
 def guarded(pool: WorkerPool) -> Callable[[Task], Analysis]:
     def run(task: Task) -> Analysis:
-        result = pool.run_one(analyse, task, len(task.sql))
+        weight = len(task.sql)
+        # Only the end of its process stops the parser. Its time does not depend on the schemas.
+        trial = [task._replace(schemas=_Excerpt({}))] if _may_stall(task.sql) else []
+        if trial and isinstance(pool.run(_analyse_packed, trial, [weight])[0], Failure):
+            return _given_up(task)
+        result = pool.run_one(analyse, task, weight)
         return _given_up(task) if isinstance(result, Failure) else result
 
     return run
+
+
+def _may_stall(sql: str) -> bool:
+    if sql.count("(") + sql.count("[") < 12:
+        return False
+    depths = accumulate(1 if bracket in "([" else -1 for bracket in _BRACKET.findall(sql))
+    return sum(3 ** min(depth, 20) for depth in depths) > _MOST_ATTEMPTS
+
+
+def _is_foreseeable(sql: str) -> bool:
+    """A table with a generated name is in no catalog yet, so what uses one must wait for its CREATE."""
+    verb = verb_of(sql)
+    return verb not in CONTROL_VERBS and (verb == "CREATE" or "__Gen" not in sql)
 
 
 def _given_up(task: Task) -> Analysis:
@@ -53,7 +75,7 @@ def _given_up(task: Task) -> Analysis:
 
 
 class Prefetch:
-    """Analyses shapes ahead of the replay, against the schemas that they will probably meet.
+    """Has workers analyse shapes beside the replay, against the schemas that they will probably meet.
 
     The replay checks each result against the real schemas, so a wrong guess costs time and nothing else.
     """
@@ -65,6 +87,9 @@ class Prefetch:
             binder.catalog,
             binder.routines,
         )
+        self._packed: dict[
+            int, tuple[TableSchema, bytes]
+        ] = {}  # by id, which holding the schema keeps its own
 
     @cached_property
     def _names(self) -> dict[str, list[str]]:
@@ -79,18 +104,30 @@ class Prefetch:
             for shape, schemas in {shape.shape_id: (shape, schemas) for shape, schemas in shapes}.values()
             if shape.shape_id not in self._analyses
             for index, part in enumerate(shape.parts)
-            if verb_of(part.sql) not in CONTROL_VERBS
+            if _is_foreseeable(part.sql)
         ]
         weights = [len(task.sql) for _, task in new]
         if not self._pool.fans_out(weights):
             return
-        tasks: Sequence[Task] = [task._replace(schemas=self._excerpt(task)) for _, task in new]
-        for (shape_id, task), result in zip(
-            new, self._pool.run(_analyse_packed, tasks, weights), strict=True
-        ):
-            self._analyses.add(shape_id, encode(_given_up(task)) if isinstance(result, Failure) else result)
+        tasks = [Task(task.part, task.sql, task.context, self._excerpt(task)) for _, task in new]
+        job = self._pool.start(_analyse_packed, tasks, weights)
+        places = {(shape_id, task.part): place for place, (shape_id, task) in enumerate(new)}
+
+        def ahead(shape_id: str, part: str) -> bytes | None:
+            if (place := places.pop((shape_id, part), None)) is None:
+                return None
+            result = job.take(place)
+            return encode(_given_up(new[place][1])) if isinstance(result, Failure) else result
+
+        self._analyses.ahead = ahead
 
     def _excerpt(self, task: Task) -> _Excerpt:
-        words = self._names.keys() & _WORD.findall(task.sql.lower())
+        words = self._names.keys() & task.sql.lower().translate(_NOT_IN_WORDS).split()
         found = ((name, task.schemas.find(name)) for word in words for name in self._names[word])
-        return _Excerpt({name.lower(): msgspec.msgpack.encode(schema) for name, schema in found if schema})
+        return _Excerpt({name.lower(): self._pack(schema) for name, schema in found if schema})
+
+    def _pack(self, schema: TableSchema) -> bytes:
+        """The same bytes each time, which a chunk of tasks then holds only once."""
+        if id(schema) not in self._packed:
+            self._packed[id(schema)] = schema, msgspec.msgpack.encode(schema)
+        return self._packed[id(schema)][1]

@@ -76,6 +76,8 @@ class Analyses:
         self._entries: dict[str, dict[str, list[_Entry]]] = {}  # by shape and part
         self._new: list[tuple[str, bytes]] = []
         self._asked: set[str] | None = None
+        # By shape and part: what another process has made of it meanwhile, if anything.
+        self.ahead: Callable[[str, str], bytes | None] = lambda shape_id, part: None
 
     def __contains__(self, shape_id: str) -> bool:
         return shape_id in self._entries or shape_id in self._stored
@@ -83,10 +85,6 @@ class Analyses:
     def load(self, stored: Iterable[tuple[str, bytes]]) -> None:
         for shape_id, body in stored:
             self._stored.setdefault(shape_id, []).append(body)
-
-    def add(self, shape_id: str, body: bytes) -> None:
-        self.load([(shape_id, body)])
-        self._new.append((shape_id, body))
 
     @contextmanager
     def noting_lookups(self) -> Iterator[set[str]]:
@@ -110,10 +108,14 @@ class Analyses:
         for entry in reversed(parts.get(task.part, ())):
             if entry.analysis.context == task.context and entry.fits(task.schemas):
                 return entry.analysis
-        analysis = self._run(task)
-        parts.setdefault(task.part, []).append(_Entry(analysis))
-        self._new.append((shape_id, encode(analysis)))
-        return analysis
+        if body := self.ahead(shape_id, task.part):
+            entry = _Entry(_DECODER.decode(body))
+        if not (body and entry.analysis.context == task.context and entry.fits(task.schemas)):
+            entry = _Entry(self._run(task))
+            body = encode(entry.analysis)
+        parts.setdefault(task.part, []).append(entry)
+        self._new.append((shape_id, body))
+        return entry.analysis
 
     def drain(self) -> list[tuple[str, bytes]]:
         """What was analysed since the last call. All is then forgotten, to bound memory."""

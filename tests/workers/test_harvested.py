@@ -74,7 +74,7 @@ def test_a_scheduler_that_is_not_there_is_a_usage_error(tmp_path):
 
 @pytest.mark.parametrize("workers", [1, 2])
 def test_a_statement_that_would_parse_for_ever_is_a_gap(tmp_path, workers):
-    slow = f"insert into slow select {'struct(' * 40}a{')' * 40} from u"
+    slow = f"insert into slow select {', '.join(['struct(' * 12 + 'f(g(a))' + ')' * 12] * 1000)} from u"
     (tmp_path / "a.sql").write_text(f"{slow}; create table t as select a from u where a = {'b' * 60_000}")
     (tmp_path / "harvester.yaml").write_text("analysis: {time_limit: 1}\n")
     # In a process of its own, so that a hang is a failure.

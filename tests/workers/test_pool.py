@@ -18,7 +18,20 @@ HEAVY = 1_000_000
 
 def test_few_tasks_stay_in_this_process():
     with WorkerPool(4, 60, None) as pool:
-        assert pool.run(perform, [1, 2], [10, 10]) == [(1, os.getpid()), (2, os.getpid())]
+        assert not pool.fans_out([10, 10])
+        assert pool.fans_out([HEAVY, HEAVY])
+
+
+def test_a_worker_takes_tasks_from_the_end_while_this_process_goes_on(tmp_path):
+    gate = tmp_path / "gate"
+    with WorkerPool(2, 60, None) as pool:
+        job = pool.start(perform, [0, 1, gate], [HEAVY] * 3)
+        wait_until(gate.exists)
+        assert job.take(0) is None
+        gate.with_suffix(".done").touch()
+        job.wait()
+        assert list(job.results) == [2, 1]
+        assert job.take(1) == (1, int(gate.read_text().split()[0]))
 
 
 def test_many_tasks_fan_out_and_keep_their_order():

@@ -27,6 +27,7 @@ CRASHED = "crashed"
 # Dead syntax trees are collected while still in the CPU's cache, and what lives long is seldom rescanned.
 GC_THRESHOLDS = (8_000, 100, 1_000)
 _PR_SET_PDEATHSIG = 1
+_BUFFER_BYTES = 1 << 20  # each read of the pipe waits for the parent's busy thread, so it takes all there is
 _COMMAND = "from harvester.harvest.workers.child import serve; serve()"
 _DIED = (EOFError, BrokenPipeError, pickle.UnpicklingError)
 
@@ -104,6 +105,7 @@ class Worker:
 def _start() -> "subprocess.Popen[bytes]":
     return subprocess.Popen(
         [sys.executable, "-P", "-c", _COMMAND],
+        bufsize=_BUFFER_BYTES,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         env={**os.environ, "PYTHONPATH": os.pathsep.join(os.path.abspath(path) for path in sys.path)},

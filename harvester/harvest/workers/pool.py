@@ -5,12 +5,11 @@ import math
 import os
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import Self
+from typing import Any, Generic, Self
 
 from harvester.harvest.workers.child import TIME_LIMIT, Failure, R, T, Worker, attempt
 from harvester.harvest.workers.cluster import Cluster
@@ -33,6 +32,7 @@ class WorkerPool:
         # A thread waits on each worker process. It starts the process too, which dies with that thread.
         self._threads = ThreadPoolExecutor(self._most_workers, thread_name_prefix="harvester-worker")
         self._workers: dict[int, Worker] = {}
+        self._started: Job[Any, Any] | None = None
         self._weight_so_far = 0
         self._closing = False
 
@@ -53,12 +53,12 @@ class WorkerPool:
             self._cluster.close()
 
     def fans_out(self, weights: Sequence[int]) -> bool:
-        """Whether `run` would send such tasks to other processes."""
+        """Whether such tasks are worth giving to `start`."""
         if self._cluster:
             return bool(weights)
         weight = _total(weights)
         is_worth_sending = len(weights) > 1 and weight >= _WORTH_SENDING
-        return is_worth_sending and self._workers_for(self._weight_so_far + weight) > 1
+        return is_worth_sending and self._processes_for(self._weight_so_far + weight) > 1
 
     def run_one(self, function: Callable[[T], R], task: T, weight: int) -> R | Failure:
         """In this process, so the task need not be picklable."""
@@ -68,53 +68,86 @@ class WorkerPool:
     def run(
         self, function: Callable[[T], R], tasks: Sequence[T], weights: Sequence[int]
     ) -> list[R | Failure]:
-        """The results in the tasks' order. `function` must be importable by its name."""
-        if not self.fans_out(weights):
-            return [self.run_one(function, *pair) for pair in zip(tasks, weights, strict=True)]
+        """In other processes, with the results in the tasks' order. `function` must be importable by name."""
+        job = self._job(function, tasks, weights)
+        if self._cluster:
+            chunks = list(iter(job.next_chunk, []))
+            sent = [[tasks[index] for index in chunk] for chunk in chunks]
+            done = self._cluster.run(function, sent, self._time_limit)
+            for number, chunk in enumerate(chunks):
+                if number in done:
+                    job.results.update(zip(chunk, done[number], strict=True))
+                else:
+                    job.waiting.update(dict.fromkeys(chunk))
+        self._assign(job, min(len(job.waiting), self._most_workers))
+        job.wait()
+        return [job.results[index] for index in range(len(tasks))]
+
+    def start(self, function: Callable[[T], R], tasks: Sequence[T], weights: Sequence[int]) -> "Job[T, R]":
+        """Workers begin on the tasks, while this process goes on. They give up what was started before."""
+        if self._started:
+            self._started.waiting.clear()
+            self._started.wait()
         self._weight_so_far += _total(weights)
-        size = min(_LARGEST_CHUNK, _total(weights) // (4 * self._most_workers))
-        chunks = list(_chunks(tasks, weights, size))
-        done = self._cluster.run(function, chunks, self._time_limit) if self._cluster else {}
-        waiting = deque((index, chunk) for index, chunk in enumerate(chunks) if index not in done)
-        count = min(len(waiting), max(2, self._workers_for(self._weight_so_far)))
-        for lane in [self._threads.submit(self._work_off, function, waiting) for _ in range(count)]:
-            done |= lane.result()
-        return [result for index in range(len(chunks)) for result in done[index]]
+        job = self._started = self._job(function, tasks, weights)
+        if self._cluster:
+            job.results, job.waiting = dict(enumerate(self.run(function, tasks, weights))), {}
+        else:
+            self._assign(job, self._processes_for(self._weight_so_far) - 1)
+        return job
 
-    def _workers_for(self, weight: int) -> int:
-        return min(
-            self._most_workers, self._most_workers if self._asked_for_workers else weight // _WORTH_A_WORKER
-        )
+    def _job(self, function: Callable[[T], R], tasks: Sequence[T], weights: Sequence[int]) -> "Job[T, R]":
+        return Job(function, tasks, weights, min(_LARGEST_CHUNK, _total(weights) // (4 * self._most_workers)))
 
-    def _work_off(
-        self, function: Callable[[T], R], waiting: deque[tuple[int, list[T]]]
-    ) -> dict[int, list[R | Failure]]:
+    def _processes_for(self, weight: int) -> int:
+        """This one included."""
+        worth = self._most_workers if self._asked_for_workers else 1 + weight // _WORTH_A_WORKER
+        return min(self._most_workers, worth)
+
+    def _assign(self, job: "Job[T, R]", workers: int) -> None:
+        job.lanes = [self._threads.submit(self._work_off, job, job.next_chunk()) for _ in range(workers)]
+
+    def _work_off(self, job: "Job[T, R]", chunk: list[int]) -> None:
         worker = self._workers.setdefault(threading.get_ident(), Worker())
-        done = {}
-        while not self._closing:
-            try:
-                index, tasks = waiting.popleft()
-            except IndexError:
-                break
-            done[index] = worker.run(function, tasks, self._time_limit)
-        return done
+        while chunk and not self._closing:
+            results = worker.run(job.function, [job.tasks[index] for index in chunk], self._time_limit)
+            job.results.update(zip(chunk, results, strict=False))  # a cancelled worker gives fewer
+            chunk = job.next_chunk()
+
+
+class Job(Generic[T, R]):
+    """Tasks that workers take from the end, while this process takes those that it needs first."""
+
+    def __init__(
+        self, function: Callable[[T], R], tasks: Sequence[T], weights: Sequence[int], chunk_weight: int
+    ) -> None:
+        self.function, self.tasks = function, tasks
+        self._weights, self._chunk_weight = weights, chunk_weight
+        self.waiting = dict.fromkeys(range(len(tasks)))  # each thread changes it only by atomic calls
+        self.results: dict[int, R | Failure] = {}
+        self.lanes: list[Future[None]] = []
+
+    def next_chunk(self) -> list[int]:
+        chunk, weight = [], 0
+        with suppress(KeyError):
+            while weight <= self._chunk_weight:
+                chunk.append(self.waiting.popitem()[0])
+                weight += self._weights[chunk[-1]] + _PER_TASK
+        return chunk
+
+    def wait(self) -> None:
+        for lane in self.lanes:
+            lane.result()
+
+    def take(self, index: int) -> R | Failure | None:
+        """None if it is the caller's to do, which is quicker than waiting while workers have more ahead."""
+        if index not in self.results and self.waiting.pop(index, True) and not self.waiting:
+            self.wait()
+        return self.results.pop(index, None)
 
 
 def _total(weights: Sequence[int]) -> int:
     return sum(weights) + _PER_TASK * len(weights)
-
-
-def _chunks(tasks: Sequence[T], weights: Sequence[int], size: int) -> Iterator[list[T]]:
-    chunk: list[T] = []
-    weight_of_chunk = 0
-    for task, weight in zip(tasks, weights, strict=True):
-        chunk.append(task)
-        weight_of_chunk += weight + _PER_TASK
-        if weight_of_chunk >= size:
-            yield chunk
-            chunk, weight_of_chunk = [], 0
-    if chunk:
-        yield chunk
 
 
 class _TimeIsUp(BaseException):
@@ -125,7 +158,7 @@ class _Watchdog:
     """A time limit on calls in this process, on any thread.
 
     It takes effect when the call next runs Python code. Compiled sqlglot runs none while it backtracks, so
-    the resolver also caps the nodes that one parse may make.
+    the resolver caps what one parse may do, and a deeply nested statement is first tried in a worker.
     """
 
     def __init__(self, time_limit: float) -> None:
