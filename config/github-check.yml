@@ -38,6 +38,7 @@ jobs:
         shell: bash
         env:
           BASE: ${{ github.event.pull_request.base.sha }}
+          HARVESTER_KEY: ${{ secrets.HARVESTER_KEY }} # if your harvests set it; changed constants need it to show
           # For a lake in S3. Read access is enough.
           AWS_ACCESS_KEY_ID: ${{ secrets.LAKE_ACCESS_KEY_ID }}
           AWS_SECRET_ACCESS_KEY: ${{ secrets.LAKE_SECRET_ACCESS_KEY }}

@@ -139,9 +139,17 @@ WHERE epoch_us(read_at) >= $since AND epoch_us(observed_at) <= $until AND (dropp
 ORDER BY read_at, table_name;
 
 -- name: replaced_scripts
-SELECT epoch_us(effective_at) AS "at", list_concat(writers, previous) FROM (
+-- A dbt model that a manifest lists with no statement was skipped, and stays as it was.
+SELECT epoch_us(effective_at) AS "at", if(
+    starts_with(name, 'dbt:'),
+    list_concat(list_intersect(writers, stated), list_filter(previous, lambda old: NOT list_contains(writers, old))),
+    list_concat(writers, previous)
+) FROM (
     SELECT *, lag(writers) OVER (PARTITION BY name ORDER BY effective_at) AS previous FROM {documents}
-) WHERE "at" BETWEEN $since AND $until ORDER BY "at";
+) LEFT JOIN (
+    SELECT effective_at, list(DISTINCT writer) AS stated FROM {runs} WHERE origin = 'declared' GROUP BY ALL
+) USING (effective_at)
+WHERE "at" BETWEEN $since AND $until ORDER BY "at";
 
 -- name: checkpoints
 SELECT epoch_us(effective_at) AS "at", is_whole, size FROM {checkpoints}

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from dataclasses import replace
 from itertools import count
 from typing import Any, NamedTuple
@@ -11,14 +11,26 @@ from harvester.errors import HarvesterError
 from harvester.lake.reader import Reader
 from harvester.names import DBT_PROJECT, is_dbt_model, plain
 from harvester.preview.proposal import DataTest, Proposal, words_of
-from harvester.preview.unchanged import touched
+from harvester.preview.unchanged import as_harvested, touched
 from harvester.records import Script
 from harvester.sql_files import load_queries
-from harvester_connectors.dbt.manifest import Manifest, Node, parent_keys, sql_name
+from harvester_connectors.dbt.incremental import lacks_parts, parts_of, with_parts
+from harvester_connectors.dbt.manifest import (
+    Manifest,
+    Node,
+    code_of,
+    config_of,
+    parent_keys,
+    sql_name,
+    type_of,
+)
 from harvester_connectors.dbt.models import Model, drop_statement, scripts_of
 from harvester_connectors.dbt.relocation import relocate, relocated_catalog
+from harvester_connectors.dbt.seeds import create_statement, header_of
 
-_INCREMENTAL = re.compile(r"\{%[^%]*\bis_incremental\(\)[^%]*%\}(.*?)\{%[-+\s]*endif", re.DOTALL)
+_NOT_NAMES = re.compile(r"""--[^\n]*|/\*.*?\*/|'[^']*'|\w+\(|(?:["`]?[\w-]+["`]?\.){2}["`]?\w+""", re.DOTALL)
+_ALIAS = re.compile(r"""\bas\s+["`]?(\w+)""", re.IGNORECASE)
+_CALL = re.compile(r"\{\{(?![-\s]*(?:ref|source|var)\()(.*?)\}\}", re.DOTALL)
 
 
 class _Build(NamedTuple):
@@ -52,11 +64,35 @@ def _with_project(reader: Reader, proposal: Proposal, manifest: Manifest) -> Pro
     builds = [_Build(*row) for found, *row in rows if found == system and is_dbt_model(row[0])]
     known = {build.key for build in builds}
     functions = {key for key, _ in manifest.of_type("function")}
-    origins = dict(ask("origins", project=manifest.name))
+    seeds = {key: table for found, key, table, *_ in rows[::-1] if found == system and type_of(key) == "seed"}
+    origins = seeds | dict(ask("origins", project=manifest.name))
     moved, scripts = _deployed(manifest, origins, builds)
+    same = as_harvested(reader, [script for _, script in scripts], manifest.name, system)
+    lacking = {key: node for key, node in manifest.tables("model") if lacks_parts(manifest, node)}
+    # Like is compared with like: the lake may have a first build, which had no such parts either.
+    forms = dict(ask("added_to", system=system, writers=list(lacking))) if lacking else {}
+    later = {
+        one.writer: with_parts(manifest, node)
+        for table, one in scripts
+        if (node := lacking.get(one.writer)) and one.writer not in same and _had_parts(forms.get(table), node)
+    }
+    if restored := {key: node for key, node in later.items() if node}:
+        moved, scripts = _deployed(replace(manifest, nodes={**manifest.nodes, **restored}), origins, builds)
+        same |= as_harvested(
+            reader, [one for _, one in scripts if one.writer in restored], manifest.name, system
+        )
     staying = {plain(moved.table(node)) for _, node in moved.tables("seed", "source")}
     staying.update(plain(table) for table, _ in scripts)
-    left_out = {table: text for table, script in scripts if (text := _left_out(script))}
+    left_out = {
+        table: " ".join(parts_of(lacking[script.writer]))
+        for table, script in scripts
+        if script.writer in lacking and script.writer not in restored
+    }
+    needs = {
+        table: _needs(moved, manifest.nodes[script.writer], table, script)
+        for table, script in scripts
+        if parts_of(manifest.nodes[script.writer])
+    }
     if any(script.problem != "not_compiled" for _, script in scripts):
         # What `dbt compile --select` left out is not part of the change; nor can a Python model's be seen.
         unseen = known | functions
@@ -68,8 +104,8 @@ def _with_project(reader: Reader, proposal: Proposal, manifest: Manifest) -> Pro
     ]
     rewritten, gone = built | functions, {build.key for build in dropped}
     others = [script for script in proposal.scripts if script.writer not in rewritten]
-    # Other SQL may change what any model reads.
-    kept = [script for _, script in scripts] if others else touched(reader, scripts, manifest.name, system)
+    others += _changed_seeds(moved, dict(ask("columns", system=system, tables=_seed_tables(moved))))
+    kept = touched(scripts, same, others, manifest.dialect or "generic")
     exposures = ask("exposures", project=manifest.name)
     mended = [key for (key,) in exposures if gone.isdisjoint(_needed_by(manifest, key))]
     tests = {key: _test(moved, node) for key, node in moved.of_type("test")}
@@ -82,6 +118,12 @@ def _with_project(reader: Reader, proposal: Proposal, manifest: Manifest) -> Pro
         system=system,
         tests=proposal.tests | removed | tests,
         left_out=proposal.left_out | left_out,
+        unseen=[*proposal.unseen, *(t for t, one in scripts if later.get(one.writer, True) is None)],
+        in_two_forms=[*proposal.in_two_forms, *lacking],
+        needs=proposal.needs | needs,
+        keeping_columns=proposal.keeping_columns
+        | {table for table, script in scripts if _keeps_columns(manifest.nodes[script.writer])},
+        unchanged=proposal.unchanged | same,
     )
 
 
@@ -110,19 +152,54 @@ def _by_table(manifest: Manifest, keys: Container[str]) -> dict[tuple[str, str],
     return {(manifest.table(manifest.nodes[script.writer]), script.writer): script for script in scripts}
 
 
+def _had_parts(form: str | None, node: Node) -> bool:
+    """A harvested manifest shows them only if they read the model's own table."""
+    return form == "added" or (form == "declared" and "this" not in words_of(" ".join(parts_of(node))))
+
+
 def _test(manifest: Manifest, node: Node) -> DataTest:
-    code = node.get("compiled_code") or node.get("compiled_sql")
-    named = [(manifest.table(manifest.nodes[key]), column) for key, column in manifest.tested(node) if column]
-    return DataTest(words_of(code) if code else None, tuple(named))
+    words, read = words_of(code_of(node)), manifest.reads(node)
+    named = [(key, column) for key, column in manifest.tested(node) if column]
+    arguments = (node.get("test_metadata") or {}).get("kwargs") or {}
+    if named and isinstance(arguments.get("field"), str):  # the far side of `relationships`
+        named += [(key, arguments["field"].strip('"`')) for key in {*read} - {named[0][0]} or read]
+    elif not named and len(read) == 1:
+        named = [(read[0], word) for word in _names_in(code_of(node))]
+    columns = tuple((manifest.table(manifest.nodes[key]), column) for key, column in named)
+    return DataTest(words or None, columns)
 
 
-def _left_out(script: Script) -> str:
-    """CI has no table to add to, so it compiles an incremental model without these parts."""
-    assert isinstance(script, Model)
-    node = script.manifest.nodes[script.writer]
-    code = node.get("compiled_code") or node.get("compiled_sql") or ""
-    branches = _INCREMENTAL.findall(node.get("raw_code") or node.get("raw_sql") or "")
-    return "" if script.manifest.relation(node) in code else " ".join(branches)
+def _names_in(sql: str) -> list[str]:
+    """The words that may be columns which it reads: none of a comment or a string, nor its own aliases."""
+    sql = _NOT_NAMES.sub(" ", sql)
+    return sorted(words_of(sql) - {name.lower() for name in _ALIAS.findall(sql)})
+
+
+def _needs(manifest: Manifest, node: Node, table: str, script: Script) -> list[tuple[str, str]]:
+    """A word that the rest of the model has is judged there, or is its own name for something."""
+    parts = " ".join(parts_of(node))
+    tables = [*script.hints, *[table] * ("this" in words_of(parts))]
+    compiled = words_of(_NOT_NAMES.sub(" ", code_of(node)))
+    # A macro takes a column's name as a string.
+    words = {*_names_in(parts), *words_of(" ".join(_CALL.findall(parts)))} - compiled
+    return [(read, word) for word in sorted(words) for read in tables]
+
+
+def _keeps_columns(node: Node) -> bool:
+    config = config_of(node)
+    is_altered = config.get("on_schema_change") in ("append_new_columns", "sync_all_columns")
+    return config.get("materialized") == "incremental" and not (is_altered or config.get("full_refresh"))
+
+
+def _seed_tables(manifest: Manifest) -> list[str]:
+    return [manifest.table(node).lower() for _, node in manifest.tables("seed")]
+
+
+def _changed_seeds(manifest: Manifest, known: dict[str, list[str]]) -> Iterator[Script]:
+    for key, node in manifest.tables("seed"):
+        header = header_of(node)
+        if header and set(map(str.lower, header)) != set(known.get(manifest.table(node).lower(), ())):
+            yield Script(key, create_statement(manifest, node, header))
 
 
 def _needed_by(manifest: Manifest, exposure: str) -> list[str]:

@@ -73,3 +73,25 @@ SELECT writer, list({'shape_id': shape_id, 'names': names, 'filter_mark': filter
 FROM runs ANTI JOIN overtaken USING (writer)
 WHERE origin = 'declared' AND effective_at = written_at
 GROUP BY writer;
+
+-- name: added_to
+-- Whether $writers last added to each of their tables. If not, who says that they built it whole.
+WITH builds AS (
+    SELECT unnest(targets) AS table_name, effective_at, origin,
+        regexp_matches(template, '(?i)\binsert\s*(into|overwrite|\()') AS adds
+    FROM (FROM store.runs WHERE system = $system AND writer IN $writers AND effective_at <= as_of())
+    JOIN store.outcomes USING (system, query_id, effective_at)
+    JOIN store.shapes USING (shape_id)
+    WHERE outcome = 'lineage' AND (adds OR regexp_matches(template, '(?is)\bcreate\b.*\bselect\b'))
+)
+SELECT table_name, arg_max(if(adds, 'added', origin), (effective_at, adds)) FROM builds GROUP BY table_name;
+
+-- name: columns
+-- Of $tables, all in lower case.
+WITH known AS (
+    SELECT table_name, column_name FROM internal.listed_columns WHERE system = $system
+    UNION
+    SELECT table_name, unnest(columns) FROM store.lives
+    WHERE system = $system AND scratch IS NOT TRUE AND alive(valid_from, valid_to)
+)
+SELECT lower(table_name), list(lower(column_name)) FROM known WHERE list_contains($tables, lower(table_name)) GROUP BY ALL;

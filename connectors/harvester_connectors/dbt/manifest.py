@@ -124,6 +124,11 @@ def config_of(node: Node) -> Mapping[str, Any]:
     return node.get("config") or {}
 
 
+def code_of(node: Node) -> str:
+    """Its compiled SQL, if any."""
+    return node.get("compiled_code") or node.get("compiled_sql") or ""
+
+
 def parent_keys(node: Node) -> list[str]:
     return (node.get("depends_on") or {}).get("nodes") or []
 

@@ -7,7 +7,7 @@ from typing import Any
 from harvester.names import split
 from harvester.records import Script, Scripts
 from harvester_connectors.dbt.functions import create_statements
-from harvester_connectors.dbt.manifest import Manifest, Node, config_of, type_of
+from harvester_connectors.dbt.manifest import Manifest, Node, code_of, config_of, type_of
 
 _CREATES = {
     "view": "CREATE OR REPLACE VIEW",
@@ -41,7 +41,7 @@ def _script(manifest: Manifest, key: str, node: Node) -> Script:
     if type_of(key) == "function":
         text = "\n;\n".join(create_statements(manifest, node))
         return replace(script, text=text, problem=None if node.get("compiled_code") else "not_compiled")
-    sql = (node.get("compiled_code") or node.get("compiled_sql") or "").strip().rstrip(";")
+    sql = code_of(node).strip().rstrip(";")
     is_sql = (node.get("language") or "sql") == "sql"
     if not (sql and is_sql):
         problem = "not_compiled" if is_sql else "sources_unknown"

@@ -62,7 +62,7 @@ def _tables(manifest: Manifest, deployed: Mapping[str, str]) -> dict[str, str]:
             continue
         for kin in _kinship(manifest, built[key]):
             homes[kin][tuple(split(deployed[key])[:-1])] += 1
-    tables = {key: deployed.get(key) or manifest.table(node) for key, node in manifest.tables("source")}
+    tables = {key: _source(manifest, node, deployed.get(key)) for key, node in manifest.tables("source")}
     for key, node in built.items():
         *home, last = split(manifest.table(node))
         own = _kinship(manifest, node)[0]
@@ -75,6 +75,17 @@ def _tables(manifest: Manifest, deployed: Mapping[str, str]) -> dict[str, str]:
                 home = _configured(node, home, split(manifest.table(node))[:-1], prefix)
         tables[key] = table_name(*home, last)
     return tables
+
+
+def _source(manifest: Manifest, node: Node, deployed: str | None) -> str:
+    """A change may point it at another table. A database or schema from Jinja may be CI's own."""
+    own, known = split(manifest.table(node)), split(deployed or "")
+    if len(own) != len(known):
+        return deployed or manifest.table(node)
+    # If unstated, the database is the target's and the schema the source's name. Old manifests do not say.
+    stated = (node.get("unrendered_database") or "{", node.get("unrendered_schema", "{") or "", "")
+    parts = zip(reversed(stated), reversed(own), reversed(known), strict=False)
+    return table_name(*reversed([theirs if "{" in text else ours for text, ours, theirs in parts]))
 
 
 def _kinship(manifest: Manifest, node: Node) -> list[object]:

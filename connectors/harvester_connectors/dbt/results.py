@@ -18,6 +18,11 @@ def time_of(text: str) -> datetime:
     return at.astimezone(UTC) if at.tzinfo else at.replace(tzinfo=UTC)
 
 
+def skipped(document: Mapping[str, Any]) -> frozenset[str]:
+    """The nodes that dbt passed over, because one before them failed."""
+    return frozenset(result["unique_id"] for result in document["results"] if result["status"] == "skipped")
+
+
 def test_results(document: Mapping[str, Any], manifest: Manifest, written_at: datetime) -> pa.Table:
     rows = []
     for result in document["results"]:

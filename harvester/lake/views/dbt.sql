@@ -17,6 +17,7 @@ WITH writes AS (
     GROUP BY ALL
 ), builders AS (
     SELECT *, max(days) OVER (PARTITION BY system, builder) AS builder_days,
+        max(last_at) FILTER (NOT declared) OVER (PARTITION BY system, builder) AS builder_last_at,
         declared AND last_at = max(last_at) OVER (PARTITION BY system, writer, declared) AS in_manifest
     FROM hours
 )
@@ -26,7 +27,7 @@ SELECT
     max(days) AS days, max(builder_days) AS builder_days, bool_or(in_manifest) AS in_manifest,
     bool_or(regexp_matches(builder[2], '(^|[^a-z])(prod|production|prd|live)([^a-z]|$)')
         AND NOT regexp_matches(builder[2], '(^|[^a-z])(pre|non|ci|dev)([^a-z]|$)')) IS TRUE AS says_production,
-    min(first_at) AS first_at, max(last_at) AS last_at
+    min(first_at) AS first_at, max(last_at) AS last_at, max(builder_last_at) AS builder_last_at
 FROM builders
 GROUP BY system, writer, table_name;
 
@@ -50,16 +51,24 @@ WITH built AS MATERIALIZED (
         coalesce(regexp_matches(
             copy.builder[2], '(^|[^a-z])(dev[a-z]*|default|local|sandbox|ci|pr|test|qa|uat|staging)([^a-z]|$)'
         ), false) AS may_be_development,
+        its_days >= 3 AND its_days >= 2 * own_days AS is_outdone,
+        own_days >= 3 AND own_days >= 2 * its_days AS outdoes,
+        -- Nearly every day since it began. A person may keep that up for a working week.
+        copy.days >= if(may_be_development, 6, 3)
+            AND copy.days > 0.8 * (date_diff('day', copy.first_at, copy.last_at) + 1) AS is_scheduled,
         CASE
             WHEN original.configured THEN true
             WHEN copy.says_production THEN false
             -- A model that moved leaves its old table behind.
             WHEN same_builder AND copy.last_at < original.first_at AND (copy.days >= 3 OR copy.builder IS NULL) THEN false
-            WHEN its_days >= 3 AND its_days >= 2 * own_days AND NOT copy.in_manifest THEN true
+            -- Production itself may have moved, to another runner.
+            WHEN own_days >= 3 AND copy.last_at > original.builder_last_at + INTERVAL 2 DAYS
+                AND (is_scheduled OR copy.in_manifest) THEN false
+            WHEN is_outdone AND NOT (copy.in_manifest OR is_scheduled) THEN true
             -- One project may run for several regions or customers.
             WHEN copy.days >= 3 AND NOT may_be_development THEN false
-            WHEN original.says_production THEN true
-            ELSE original.in_manifest AND copy.builder IS NOT NULL AND NOT (own_days >= 3 AND own_days >= 2 * its_days)
+            WHEN original.says_production THEN NOT (outdoes AND (is_scheduled OR copy.in_manifest))
+            ELSE original.in_manifest AND copy.builder IS NOT NULL AND NOT outdoes
         END AS is_copy
     FROM signs AS copy JOIN signs AS original USING (system, writer)
     -- A hook's table has another name. CI may add to a model's.

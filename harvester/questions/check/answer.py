@@ -11,6 +11,9 @@ from harvester.harvest.digests import DIGEST
 from harvester.lake.key import VARIABLE
 from harvester.lake.reader import Reader
 from harvester.names import stable_name
+from harvester.phrases import few
+from harvester.preview.analyze import Gap as OwnGap
+from harvester.preview.constants import with_new_constants
 from harvester.preview.dbt import as_deployed
 from harvester.preview.in_lake import preview, system_of
 from harvester.preview.proposal import Proposal
@@ -26,6 +29,7 @@ from harvester.questions.check.rules import (
     left_unwritten,
     maybe_used,
     new_types,
+    not_refreshed,
 )
 from harvester.questions.check.uses import broken_uses
 from harvester.questions.diff import EdgeChange, edge_change
@@ -68,12 +72,13 @@ def check(reader: Reader, proposal: Proposal, config: Config, waivers: Sequence[
     proposed = ProposedLake(reader, preview(reader, proposal, config))
     names.require_found(proposal, proposed)
     projects = ProposedProjects(reader, given, config, proposed)
+    old_gaps = _old_gaps(reader, proposal, proposed)
     in_warehouse = [
         *broken_uses(reader, proposal, written, proposed),
         *broken_routines(reader, proposed),
         *broken_contracts(proposed, config.check.contracts, tables),
         *forbidden_tags(reader, proposed, config.check.forbidden),
-        *_not_understood(proposed),
+        *_not_understood(proposed, old_gaps),
     ]
     findings = [*projects.with_dashboards(in_warehouse), *projects.findings()]
     idle = (finding for finding in findings if finding.reason in _WARNINGS)
@@ -81,10 +86,16 @@ def check(reader: Reader, proposal: Proposal, config: Config, waivers: Sequence[
     judged = [_with_waiver(finding, waivers) for finding in findings if finding.reason not in _WARNINGS]
     breaks = tuple(finding for finding in judged if not finding.waiver)
     added, removed, changed = changed_edges(proposal, proposed)
-    if not (proposed.preview.compares_constants and projects.compares_constants):
+    warnings += (*not_refreshed(proposal, proposed), *_not_seen(proposal, proposed))
+    retuned, compares_filters = with_new_constants(reader, proposal, proposed.system, proposed.dialect)
+    compares_values = proposed.preview.compares_constants and projects.compares_constants
+    if not (compares_filters and compares_values):
         warnings.append(Finding(proposed.system, None, None, None, "constants_not_compared", _NOT_COMPARED))
+    if not compares_values:
         changed = [(old, new) for old, new in changed if _but_for_digests(old) != _but_for_digests(new)]
-    (added, removed, changed), reviews = review(reader, proposal, config, proposed, (added, removed, changed))
+    (added, removed, changed), reviews = review(
+        reader, proposal, config, proposed, (added, removed, changed), retuned
+    )
     return Check(
         not breaks,
         breaks,
@@ -94,7 +105,7 @@ def check(reader: Reader, proposal: Proposal, config: Config, waivers: Sequence[
         tuple(edge_change(edge, edge, None) for edge in removed),
         tuple(edge_change(new, old, new) for old, new in changed),
         reviews,
-        (*projects.gaps, *_gaps(reader, proposed, reviews)),
+        (*projects.gaps, *_gaps(reader, proposed, reviews, old_gaps)),
     )
 
 
@@ -102,9 +113,34 @@ def _but_for_digests(edge: Edge) -> object:
     return edge.transform, DIGEST.sub("", edge.expression or "")
 
 
-def _not_understood(proposed: ProposedLake) -> Iterator[Finding]:
+def _not_seen(proposal: Proposal, proposed: ProposedLake) -> Iterator[Finding]:
+    if tables := sorted(proposal.unseen):
+        detail = (
+            f"CI did not compile the is_incremental() part of {few(tables, 3)}, "
+            "so an edit there may not show. Give CI those tables with `dbt clone` before it compiles."
+        )
+        yield Finding(proposed.system, tables[0], None, None, "partly_compiled", detail, tuple(tables))
+
+
+def _old_gaps(reader: Reader, proposal: Proposal, proposed: ProposedLake) -> set[OwnGap]:
+    """Those that unedited dbt models had. They fail nothing, unless what such a model reads would shrink."""
+    hints = {script.writer: script.hints for script in proposal.scripts}
+    shrinking = {place.table_name for place in proposed.lost_places}
+    gaps = {
+        gap
+        for gap, writers in proposed.preview.gap_writers.items()
+        if all(one in proposal.unchanged and shrinking.isdisjoint(hints[one]) for one in writers)
+    }
+    query = "SELECT table_name, column_name, reason FROM gaps WHERE system = ?"
+    known = set(reader.db.execute(query, [proposed.system]).fetchall()) if gaps else ()
+    return {gap for gap in gaps if (gap.table_name, gap.column_name, gap.reason) in known}
+
+
+def _not_understood(proposed: ProposedLake, old_gaps: set[OwnGap]) -> Iterator[Finding]:
     here = stable_name(Path.cwd())
     for gap, writers in proposed.preview.gap_writers.items():
+        if gap in old_gaps:
+            continue
         cause = gap.reason.replace("_", " ") + (f": {gap.detail}" if gap.detail else "")
         for writer in writers:
             file = writer.removeprefix(f"{here}/")
@@ -126,12 +162,14 @@ def _with_waiver(finding: Finding, waivers: Sequence[Waiver]) -> Finding:
     return replace(finding, waiver=f"{last.reason} (until {last.expires})")
 
 
-def _gaps(reader: Reader, proposed: ProposedLake, reviews: Sequence[Review]) -> tuple[Gap, ...]:
+def _gaps(
+    reader: Reader, proposed: ProposedLake, reviews: Sequence[Review], old: set[OwnGap]
+) -> tuple[Gap, ...]:
     own = [
         Gap(
             proposed.system, gap.table_name, gap.column_name, gap.reason, gap.detail, None, "lineage"
         ).with_remedy()
-        for gap in proposed.preview.lineage.gaps
+        for gap in sorted(proposed.preview.lineage.gaps, key=old.__contains__)
     ]
     affected = [place for place in proposed.reshaped if _shrinks(proposed, place)]
     reached = (name for found in reviews for name in (found.table_name, *found.tables))

@@ -9,7 +9,6 @@ from harvester.config import Config
 from harvester.harvest.digests import DIGEST
 from harvester.lake.reader import Reader
 from harvester.names import is_dbt_model
-from harvester.preview.constants import with_new_constants
 from harvester.preview.in_lake import preview
 from harvester.preview.proposal import Proposal, words_of
 from harvester.questions.check.proposed import ProposedEdges, ProposedLake
@@ -83,11 +82,16 @@ def _texts(edges: Iterable[Edge]) -> dict[str, None]:
 
 
 def review(
-    reader: Reader, proposal: Proposal, config: Config, proposed: ProposedLake, changes: Changes
+    reader: Reader,
+    proposal: Proposal,
+    config: Config,
+    proposed: ProposedLake,
+    changes: Changes,
+    retuned: set[str],
 ) -> tuple[Changes, tuple[Review, ...]]:
-    """Also gives the changes again, with the proposal's constants in full."""
+    """Also gives the changes again, with their constants in full. `retuned` writers filter by other ones."""
     added, removed, changed = changes
-    logic = _logic(reader, proposal, proposed, changes)
+    logic = _logic(proposal, proposed, changes, retuned)
     new = [*added, *(edge for _, edge in changed), *(edge for _, now in logic.values() for edge in now)]
     spelled = _in_full(reader, proposal, config, proposed, [edge for edge in new if _is_masked(edge)])
 
@@ -98,6 +102,8 @@ def review(
     for place, (was, now) in logic.items():
         # One column may be in several filters, of which one changed.
         before, after = _texts(was), _texts(map(shown, now))
+        if before == after:  # the same words, of another table
+            before, after = (dict.fromkeys(edge.source.name for edge in side) for side in (was, now))
         same = () if place.column_name else before.keys() & after.keys()
         texts[place] = tuple(tuple(text for text in side if text not in same) for side in (before, after))
     in_full = [*map(shown, added)], removed, [(old, shown(edge)) for old, edge in changed]
@@ -180,7 +186,7 @@ def _reached(start: Place, steps: dict[Place, dict[Place, None]]) -> dict[Place,
 
 
 def _logic(
-    reader: Reader, proposal: Proposal, proposed: ProposedLake, changes: Changes
+    proposal: Proposal, proposed: ProposedLake, changes: Changes, retuned: set[str]
 ) -> dict[Place, tuple[list[Edge], list[Edge]]]:
     """Before and after, for each place that is there on both sides."""
     added, removed, changed = changes
@@ -197,7 +203,7 @@ def _logic(
         and not proposed.lost(*place[1:])
         and (place in before or not place.column_name or proposed.had(place, place.column_name))
     }
-    for place in _retuned(reader, proposal, proposed):
+    for place in _retuned(proposal, proposed, retuned):
         filters = [edge for edge in after[place] if edge.transform in _WITH_CONSTANTS and _is_masked(edge)]
         # Where a filter with a constant is new or gone, that explains the difference.
         if filters and not any(map(_is_masked, old[place] + new[place])):
@@ -212,11 +218,10 @@ def _logic(
     }
 
 
-def _retuned(reader: Reader, proposal: Proposal, proposed: ProposedLake) -> Iterator[Place]:
+def _retuned(proposal: Proposal, proposed: ProposedLake, writers: set[str]) -> Iterator[Place]:
     """The tables whose filters get other constants, unless some of those were not compiled."""
-    writers = with_new_constants(reader, proposal, proposed.system, proposed.dialect)
     for table, own in proposed.preview.writers.items():
-        source = proposal.left_out.get(table, "")
+        source = proposal.left_out[table] if table in proposal.unseen else ""
         if own & writers and "'" not in source and not any(map(str.isdigit, words_of(source))):
             yield Place(proposed.system, table)
 

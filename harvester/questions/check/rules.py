@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from harvester.lake.reader import Reader
 from harvester.lineage import fields
 from harvester.names import split
+from harvester.phrases import few
+from harvester.preview.proposal import Proposal
 from harvester.questions.check.findings import Finding, matches, may_hold_match
 from harvester.questions.check.proposed import ProposedEdges, ProposedLake
 from harvester.questions.edges import Edge, edges_out_of
@@ -102,6 +104,20 @@ def new_types(proposed: ProposedLake) -> Iterator[Finding]:
 def _casts(edges: Iterable[Edge]) -> dict[Place, str | None]:
     direct = (edge for edge in edges if edge.kind == "direct" and edge.target_column)
     return {edge.target: outer_cast(edge.expression) for edge in direct}
+
+
+def not_refreshed(proposal: Proposal, proposed: ProposedLake) -> Iterator[Finding]:
+    """dbt leaves a new column out of an incremental table that is there, and fails at one that is gone."""
+    for table in sorted(proposal.keeping_columns):
+        before, after = proposed.preview.schemas.get(table, (None, None))
+        if before and after and before.complete and after.complete:
+            old, new = ({column.name.lower() for column in side.columns} for side in (before, after))
+            if names := sorted(old ^ new):
+                detail = (
+                    f"It would gain or lose {few(names, 3)}, and an incremental run does not alter it. "
+                    "Deploy it with --full-refresh, or set on_schema_change."
+                )
+                yield Finding(*Place(proposed.system, table), "needs_full_refresh", detail, tuple(names))
 
 
 def left_unwritten(reader: Reader, proposed: ProposedLake) -> Iterator[Finding]:

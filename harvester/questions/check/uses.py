@@ -63,6 +63,10 @@ def _by_edges(
     for edge in (*(edge for edge in current if not mending.mends(edge)), *mending.new_uses()):
         if (lost := _lost_source(proposed, edge)) and edge.source.table != edge.target.table:
             users[lost].add(edge.target.name)
+    for table, columns in proposal.needs.items():
+        for read, column in columns:
+            if proposed.had(Place(proposed.system, read), column) and (lost := proposed.lost(read, column)):
+                users[lost].add(table)
     return {lost: sorted(names) for lost, names in users.items()}
 
 
@@ -141,7 +145,7 @@ def _mended_tests(proposal: Proposal, proposed: ProposedLake) -> set[str]:
 def _by_tests(proposal: Proposal, proposed: ProposedLake) -> dict[Place, list[str]]:
     users = defaultdict(list)
     for key, test in proposal.tests.items():
-        for lost in filter(None, (proposed.lost(*column) for column in test.columns)):
+        for lost in dict.fromkeys(filter(None, (proposed.lost(*column) for column in test.columns))):
             users[lost].append(key)
     return users
 
