@@ -42,6 +42,12 @@ def test_a_copy_is_known_by_target_manifest_schedule_or_setting():
         *built("moved", "marts", range(4, 12), "c", "default"),
         *built("laptop", "marts", week, "c", "default"),
         *built("laptop", "gus", [1], "gus", "default"),
+        *built("new_region", "marts", range(1, 21), "g", "us"),
+        *built("new_region", "eu", range(17, 21), "g", "eu"),
+        *built("new_runner", "old", range(1, 15), "airflow", "prod"),
+        *built("new_runner", "marts", range(14, 21), "cloud", "default"),
+        *built("stray_prod", "marts", week, "h", "default"),
+        *built("stray_prod", "hal", [7], "hal", "prod"),
     )
     described = [model(name, PEOPLE) for name in ("by_manifest", "regional", "moved")]
     listed = {"raw.people": "id email", "marts.by_target": "id email", "ann.by_target": "id email"}

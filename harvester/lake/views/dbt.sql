@@ -56,6 +56,8 @@ WITH built AS MATERIALIZED (
         -- Nearly every day since it began. A person may keep that up for a working week.
         copy.days >= if(may_be_development, 6, 3)
             AND copy.days > 0.8 * (date_diff('day', copy.first_at, copy.last_at) + 1) AS is_scheduled,
+        -- dbt Cloud calls every target `default`. Another such name beside `prod` means what it says.
+        original.says_production AND may_be_development AND copy.builder[2] <> 'default' AS is_named_copy,
         CASE
             WHEN original.configured THEN true
             WHEN copy.says_production THEN false
@@ -63,11 +65,11 @@ WITH built AS MATERIALIZED (
             WHEN same_builder AND copy.last_at < original.first_at AND (copy.days >= 3 OR copy.builder IS NULL) THEN false
             -- Production itself may have moved, to another runner.
             WHEN own_days >= 3 AND copy.last_at > original.builder_last_at + INTERVAL 2 DAYS
-                AND (is_scheduled OR copy.in_manifest) THEN false
+                AND (is_scheduled OR copy.in_manifest) AND NOT is_named_copy THEN false
             WHEN is_outdone AND NOT (copy.in_manifest OR is_scheduled) THEN true
             -- One project may run for several regions or customers.
             WHEN copy.days >= 3 AND NOT may_be_development THEN false
-            WHEN original.says_production THEN NOT (outdoes AND (is_scheduled OR copy.in_manifest))
+            WHEN original.says_production THEN NOT (outdoes AND (copy.in_manifest OR is_scheduled AND NOT is_named_copy))
             ELSE original.in_manifest AND copy.builder IS NOT NULL AND NOT outdoes
         END AS is_copy
     FROM signs AS copy JOIN signs AS original USING (system, writer)
