@@ -213,6 +213,7 @@ class Scripts:
     dialect: str | None = None
     declared: bool = False  # the evidence of its edges is `declared`
     written_at: datetime | None = None  # if it says so itself, it takes effect then
+    not_run: frozenset[str] = frozenset()  # dbt models that a failed build skipped: they stay as they were
 
 
 @dataclass(frozen=True, slots=True)

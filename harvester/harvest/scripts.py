@@ -16,6 +16,7 @@ from harvester.records import STATEMENTS, Script, Scripts
 from harvester.scripts.split import split_statements
 
 _Name = tuple[str, ...]
+_KNOWN = "SELECT DISTINCT writer FROM {runs} WHERE writer IN ? AND status = 'success'"
 _LATEST = """
 SELECT name, digest, writers FROM {documents}
 QUALIFY effective_at = max(effective_at) OVER (PARTITION BY name) ORDER BY effective_at
@@ -59,6 +60,10 @@ def take_scripts(
     """Gives the number of statements that were seen before, and whether any input is new."""
     version = str(txn.base.snapshot_id + 1 if txn.base else 1)
     scripts = list({script.writer: script for given in inputs for script in given.scripts}.values())
+    if not_run := [writer for given in inputs for writer in given.not_run]:
+        known = _KNOWN.format(runs=txn.scan("runs", system.name))
+        staying = {writer for (writer,) in txn.db.execute(known, [not_run]).fetchall()}
+        scripts = [script for script in scripts if script.writer not in staying]
     shaped = intake.shape(statement_rows(scripts, system.dialect, version), system, defaults)
     contents: dict[str, list[object]] = {}
     for writer, *lineage in zip(

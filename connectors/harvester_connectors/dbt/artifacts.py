@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -15,7 +15,7 @@ from harvester.phrases import counted
 from harvester.records import CATALOG, Batch, Catalog, Notice, TestResults
 from harvester_connectors.dbt.manifest import Manifest, declarations_of, dialect_of
 from harvester_connectors.dbt.models import scripts_of
-from harvester_connectors.dbt.results import test_results, time_of
+from harvester_connectors.dbt.results import skipped, test_results, time_of
 from harvester_connectors.files.formats import Reading
 from harvester_connectors.files.input_file import InputFile, open_files
 
@@ -97,14 +97,28 @@ def _manifest(file: InputFile, written_at: datetime) -> Iterator[Batch]:
     if not isinstance(file.document["nodes"], dict):  # read as empty, it would end the project's lineage
         raise TypeError
     manifest = Manifest.of(file.document)
-    scripts = replace(scripts_of(manifest), written_at=written_at)
-    yield scripts
+    scripts = scripts_of(manifest)
+    uncompiled = {script.writer for script in scripts.scripts if script.problem == "not_compiled"}
+    not_run = _skipped_beside(file) & uncompiled if uncompiled else frozenset()
+    yield replace(scripts, written_at=written_at, not_run=not_run)
     yield declarations_of(manifest)
-    if uncompiled := sum(script.problem == "not_compiled" for script in scripts.scripts):
+    if count := len(uncompiled - not_run):
         yield Notice(
-            f"{file.name} has no compiled SQL for {uncompiled} of its {len(scripts.scripts)} models.",
+            f"{file.name} has no compiled SQL for {count} of its {len(scripts.scripts)} models.",
             "Run `dbt compile` or `dbt docs generate` with no selection, and harvest it again.",
         )
+
+
+def _skipped_beside(manifest: InputFile) -> frozenset[str]:
+    """By the results of the command that wrote this manifest. Damaged ones are refused when they are read."""
+    path = manifest.path.with_name("run_results.json")
+    with suppress(HarvesterError):
+        for file in open_files(path) if path.is_file() else ():
+            with _as_dbt_writes_it(file):
+                ours, theirs = (one.document["metadata"].get("invocation_id") for one in (manifest, file))
+                if ours == theirs:
+                    return skipped(file.document)
+    return frozenset()
 
 
 @contextmanager
