@@ -3,14 +3,11 @@
 from datetime import UTC, datetime, timedelta
 
 from harvester.records import Catalog, Costs, Tallies
-from harvester.sql_files import load_sql
-from harvester_connectors import postgres
 from harvester_connectors.bigquery import BigQueryConnector
 from harvester_connectors.snowflake import SnowflakeConnector
-from tests.cloud import test_bigquery_pull, test_databricks_pull, test_redshift_pull, test_snowflake_pull
+from tests.cloud import test_bigquery_pull, test_databricks_pull, test_snowflake_pull
 from tests.cloud.test_audit_logs import entry, finished, select
 from tests.support.databricks import running_databricks
-from tests.support.redshift import running_redshift
 from tests.support.warehouses import at, job, pull, query, read_file, save, statements
 
 READ = "select a from d.u"
@@ -129,28 +126,3 @@ def test_databricks():
         batches = pull(test_databricks_pull.opened(databricks))
     assert statements(batches)["s"]["bytes_scanned"] == 5
     assert described(batches) == {("t", "Net", "Sales", None, "shared")}
-
-
-def test_redshift_and_the_postgres_behind_it():
-    with running_redshift() as redshift:
-        redshift.reset()
-        redshift.run(
-            "create table t as select 1 as a",
-            "comment on table t is 'Sales'",
-            "comment on column t.a is 'Net'",
-            "insert into svv_table_info values ('t'::regclass, 3)",
-            "insert into svv_datashare_objects values ('OUTBOUND', 'public.t')",
-            "analyze t",
-            "create publication p for table t",
-            database="dw",
-        )
-        assert described(pull(test_redshift_pull.opened(redshift))) == {
-            ("t", "Net", "Sales", 3 << 20, "shared")
-        }
-        with redshift.postgres.connect("dw") as session:
-            found = session.execute(load_sql(postgres.__file__, "sql/catalog.sql"))
-            [row] = [
-                dict(zip((column.name for column in found.description), row, strict=True)) for row in found
-            ]
-    keys = ("description", "table_description", "size_bytes", "table_tags")
-    assert [row[key] for key in keys] == ["Net", "Sales", 8192, ["shared"]]

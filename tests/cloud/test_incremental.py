@@ -117,9 +117,12 @@ def test_a_failure_between_pages_moves_no_cursor(source):
             assert not isinstance(batch, Cursor)
 
 
-def test_a_denied_history_keeps_its_edges_and_names_the_grant(project, source):
+def test_a_denied_catalog_is_a_gap_and_a_denied_history_keeps_its_edges(project, source):
     source.log(0)
-    project.harvest()
+    source.fail(r"\.(columns|COLUMNS)")
+    project.harvest(expect=3)
+    assert (project.query_ids(), project.gaps()) == (ids(0), {(None, "catalog_unreadable")})
+    source.fail()
     source.log(0, 1)
     source.fail(r"query_history|\.JOBS")
     said = project.harvest(expect=3)
@@ -128,17 +131,7 @@ def test_a_denied_history_keeps_its_edges_and_names_the_grant(project, source):
     source.fail()
     source.log(1)
     project.harvest()
-    assert len(project.edges()) == 2
-
-
-def test_a_denied_catalog_is_a_gap_and_the_history_commits(project, source):
-    source.log(0)
-    source.fail(r"\.(columns|COLUMNS)")
-    project.harvest(expect=3)
-    assert (project.query_ids(), project.gaps()) == (ids(0), {(None, "catalog_unreadable")})
-    source.fail()
-    project.harvest()
-    assert project.gaps() == set()
+    assert (len(project.edges()), project.gaps()) == (2, set())
 
 
 def test_a_killed_backfill_goes_on_where_it_was(project, source):

@@ -6,9 +6,12 @@ import pytest
 
 from harvester.errors import HarvesterError, SourceError
 from harvester.records import Catalog, Cursor, Locations, Notice, Statements
+from harvester.sql_files import load_sql
+from harvester_connectors import postgres
 from harvester_connectors.files.source_types import RedshiftConnector
 from harvester_connectors.redshift import connector
 from harvester_connectors.redshift.catalog import DATABASES, VIEWS
+from tests.cloud.test_costs import described
 from tests.support.redshift import running_redshift
 from tests.support.warehouses import START, pull
 
@@ -247,3 +250,22 @@ def test_a_pull_has_the_label(redshift):
     assert [
         tag for batch in of_kind(pull(opened(redshift)), Statements) for tag in batch.rows["tag"].to_pylist()
     ] == ["app=x"]
+
+
+def test_sizes_comments_and_shares_of_redshift_and_the_postgres_behind_it(redshift):
+    redshift.run(
+        "create table t as select 1 as a",
+        "comment on table t is 'Sales'",
+        "comment on column t.a is 'Net'",
+        "insert into svv_table_info values ('t'::regclass, 3)",
+        "insert into svv_datashare_objects values ('OUTBOUND', 'public.t')",
+        "analyze t",
+        "create publication p for table t",
+        database="dw",
+    )
+    assert described(pull(opened(redshift))) == {("t", "Net", "Sales", 3 << 20, "shared")}
+    with redshift.postgres.connect("dw") as session:
+        found = session.execute(load_sql(postgres.__file__, "sql/catalog.sql"))
+        [row] = [dict(zip((column.name for column in found.description), row, strict=True)) for row in found]
+    keys = ("description", "table_description", "size_bytes", "table_tags")
+    assert [row[key] for key in keys] == ["Net", "Sales", 8192, ["shared"]]
