@@ -6,9 +6,11 @@ that means the same in every dialect. At anything else it gives up, and the stat
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 
+from harvester.dialects import Rules
 from harvester.dialects.base import words
-from harvester.lineage.parsing.tokens import Name
+from harvester.lineage.parsing.tokens import Name, grammar
 from harvester.lineage.query.scope import Scope
 from harvester.lineage.query.sources import named_table
 from harvester.lineage.query.values import Columns, Relation, Value
@@ -17,13 +19,14 @@ from harvester.masking.prose import SQL_WORDS
 
 _PART = r'\w+|"[^"`.\\]+"(?!")|`[^"`.\\]+`(?!`)'
 _TOKEN = re.compile(rf"(?:{_PART})(?:\.(?:{_PART}|\*))*|'[^'\\]*'|<>|<=|>=|!=|--|/\*|\S", re.ASCII)
-_CONSTANT = re.compile(r"[0-9]+(?:\.[0-9]+)?|'.*'|NULL|TRUE|FALSE", re.S)
+_CONSTANT = re.compile(r"[0-9]+(?:\.[0-9]+)?|'.*'|NULL|TRUE|FALSE", re.S | re.I)
 _AGGREGATES = words("AVG COUNT MAX MIN SUM")
 _ARITHMETIC = words("+ - * /")
 _COMPARISONS = words("= <> != < <= > >= LIKE")
 _AFTER_KEY = words(", ASC DESC HAVING ORDER LIMIT") | {""}
 _AFTER_NAME = words(", FROM JOIN INNER LEFT RIGHT FULL CROSS ON WHERE GROUP HAVING ORDER LIMIT") | {""}
 _MOST_BRACKETS = 50
+_KEPT_NAMES = 16_384
 
 _Pairs = list[tuple[Value, Value]]  # columns that a condition holds equal
 
@@ -50,7 +53,6 @@ class _Reader:
         self._keys = list(map(str.upper, self._texts))
         self._at = 0
         self._scope, self._rules = scope, scope.resolution.rules
-        self._grammar = scope.resolution.grammar
         self._read: list[Value] = []
         # By name in lower case. None where it is computed, or two have the name.
         self._outputs: dict[str, Value | None] = dict.fromkeys(map(str.lower, _AGGREGATES))
@@ -99,24 +101,13 @@ class _Reader:
         while self._take(","):
             read()
 
-    def _name(self, text: str) -> Name:
-        name = []
-        for part in text.split("."):
-            if part.isidentifier() and part.upper() not in self._grammar.reserved:
-                name.append((part, False))
-            elif len(part) > 2 and part[0] in self._grammar.name_quotes:
-                name.append((part[1:-1], True))
-            else:
-                raise _NotFlat
-        return name
-
     def _alias(self) -> str | None:
         if not self._take("AS"):
             if self._keys[self._at] in _AFTER_NAME:
                 return None
             if self._keys[self._at] in SQL_WORDS:
                 raise _NotFlat
-        (alias, _), *more = self._name(self._next())
+        (alias, _), *more = _name(self._next(), self._rules)
         if more:
             raise _NotFlat
         return alias
@@ -135,7 +126,7 @@ class _Reader:
                 self._note(self._condition(), within_table=True)
 
     def _table(self) -> None:
-        name, alias = self._name(self._next()), self._alias()
+        name, alias = _name(self._next(), self._rules), self._alias()
         if len(name) > 3:
             raise _NotFlat
         relation, qualifiers = named_table(name, alias or "", self._scope)
@@ -147,7 +138,9 @@ class _Reader:
         text = self._texts[self._at]
         if text.endswith("*") and text != "/*":
             self._at += 1
-            columns = self._scope.star() if text == "*" else self._owner(self._name(text[:-2]))
+            columns = (
+                self._scope.star() if text == "*" else self._owner(_qualifier(_name(text[:-2], self._rules)))
+            )
             self._read += columns.values
             outputs: list[tuple[str, Value | None]] = list(columns)
         else:
@@ -172,7 +165,7 @@ class _Reader:
             and name.upper() not in _AGGREGATES
             and self._keys[self._at + 1] in _AFTER_KEY
         ):
-            self._name(self._next())
+            _name(self._next(), self._rules)
         else:
             self._key()
         self._at += self._keys[self._at] in ("ASC", "DESC")
@@ -235,7 +228,8 @@ class _Reader:
         return column
 
     def _operand(self) -> Value | None:
-        key, text = self._keys[self._at], self._next()
+        key, text = self._keys[self._at], self._texts[self._at]
+        self._at += 1
         if key == "(":
             column = self._value()
             self._expect(")")
@@ -248,15 +242,15 @@ class _Reader:
                 self._value()
             self._expect(")")
             return None
-        if _CONSTANT.fullmatch(key):
+        if not (path := _path(text, self._rules)):
             return None
-        self._read.append(column := self._column(self._name(text)))
+        self._read.append(column := self._column(*path))
         return column
 
-    def _column(self, path: Name) -> Value:
-        name, scope = self._rules.spell(*path.pop()), self._scope
-        if path:
-            found = self._owner(path).get(name)
+    def _column(self, qualifier: str, name: str) -> Value:
+        scope = self._scope
+        if qualifier:
+            found = self._owner(qualifier).get(name)
         else:  # a table or an output of the same name would leave it to the dialect
             found, lowered = scope.listed(name), name.lower()
             if lowered in scope.tables or (found and self._outputs.get(lowered, found[1]) is not found[1]):
@@ -265,8 +259,33 @@ class _Reader:
             raise _NotFlat
         return found[1]
 
-    def _owner(self, qualifier: Name) -> Columns:
-        relation = self._scope.tables.get(".".join([part for part, _ in qualifier]).lower())
-        if relation is None:
+    def _owner(self, qualifier: str) -> Columns:
+        if (relation := self._scope.tables.get(qualifier)) is None:
             raise _NotFlat
         return relation.columns
+
+
+@lru_cache(maxsize=_KEPT_NAMES)
+def _name(text: str, rules: Rules) -> Name:
+    name, known = [], grammar(rules)
+    for part in text.split("."):
+        if part.isidentifier() and part.upper() not in known.reserved:
+            name.append((part, False))
+        elif len(part) > 2 and part[0] in known.name_quotes:
+            name.append((part[1:-1], True))
+        else:
+            raise _NotFlat
+    return name
+
+
+@lru_cache(maxsize=_KEPT_NAMES)
+def _path(text: str, rules: Rules) -> tuple[str, str] | None:
+    """A column's qualifier and name. None for a constant."""
+    if _CONSTANT.fullmatch(text):
+        return None
+    *qualifiers, last = _name(text, rules)
+    return _qualifier(qualifiers), rules.spell(*last)
+
+
+def _qualifier(name: Name) -> str:
+    return ".".join(part for part, _ in name).lower()
