@@ -15,7 +15,7 @@ from harvester.harvest.workers.child import TIME_LIMIT, Failure, R, T, Worker, a
 from harvester.harvest.workers.cluster import Cluster
 
 # Weights are characters of SQL. Starting a worker costs as much CPU as analysing about 400,000 of them.
-_WORTH_A_WORKER = 2_000_000
+_WORTH_A_WORKER = 1_500_000
 _WORTH_SENDING = 50_000
 _PER_TASK = 100
 _LARGEST_CHUNK = 200_000
