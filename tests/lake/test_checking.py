@@ -150,3 +150,10 @@ def test_no_merge_gives_damaged_rows_a_new_digest(tmp_path):
     with pytest.raises(HarvesterError, match=path.name):
         commit_rows(tmp_path, doubts=[{"table_name": "the eighth"}])
     assert not (tmp_path / "snapshots/8.json").exists()
+
+
+def test_views_that_a_query_does_not_name_are_still_listed_and_suggested(harvested):
+    lake = harvested / "lake"
+    assert {name for (name,) in sql(lake, "SHOW TABLES")} == set(PUBLIC_VIEWS)
+    assert 'Did you mean "column_edges"' in cli("sql", "FROM colum_edges", "--lake", lake, expect=2).stderr
+    assert len(Lake(lake).sql("SELECT 1").filter("EXISTS (FROM table_edges)")) == 1

@@ -18,8 +18,8 @@ from harvester.records import Batch, Catalog, Cursor, Finding, Notice, Pull, Scr
 from harvester.settings import Texts, read_settings
 from harvester.times import AMBIGUOUS_ZONES, DateOrder, find_zone
 from harvester_connectors.dashboards.source import ProjectSettings, read_projects
-from harvester_connectors.files import scripts, workbooks
-from harvester_connectors.files.decoding import CHUNK_BYTES, check_encoding
+from harvester_connectors.files import decoding, scripts, workbooks
+from harvester_connectors.files.decoding import check_encoding
 from harvester_connectors.files.finding import Progress
 from harvester_connectors.files.formats import Reading
 from harvester_connectors.files.input_file import STATUS_REMEDY, InputFile, NoRowError, ReadOptions
@@ -153,7 +153,7 @@ class FilesConnector:
         reading.place = progress.place_in(path, item.status) if is_alone else {}
         item.file.growing = self._configured and is_alone and abs(age) < _GROWING_SECONDS
         batches = item.format.read(item.file, reading)
-        is_large = item.status.st_size > CHUNK_BYTES
+        is_large = item.status.st_size > decoding.CHUNK_BYTES
         batches = _examined(_one_ahead(batches) if is_large else batches, [item.file])
         if item.as_catalog:
             batches = _without_statements(batches, item.file)
