@@ -3,10 +3,13 @@ import shlex
 from urllib.parse import parse_qsl
 
 import pytest
+from playwright.sync_api import expect
 
 from harvester import Lake
 from tests.support.browser import LAPTOP, PHONE, chromium, opened
 from tests.support.cli import cli, sql
+
+SECTIONS = ("breaks", "failures", "personal-data", "anomalies", "drift", "gaps", "orphans")
 
 
 @pytest.fixture(scope="module")
@@ -39,8 +42,14 @@ def test_the_three_commands_tell_the_story(demo):
 
 
 @pytest.fixture(scope="module")
-def page(demo):
-    with chromium() as browser, opened(browser, demo[1] / "report/report.html") as page:
+def browser():
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def page(browser, demo):
+    with opened(browser, demo[1] / "report/report.html") as page:
         yield page
 
 
@@ -110,17 +119,25 @@ def test_the_gaps_are_the_views_in_the_order_of_coverage(page, demo):
     assert in_view == {gap for gap in shown if gap[1] != "no_writer"}
 
 
-def test_each_kind_of_finding_has_a_command_that_runs_and_a_link_to_its_place(page, demo, monkeypatch):
+def test_each_finding_has_a_command_and_the_first_of_each_kind_answers(page, demo, monkeypatch):
     monkeypatch.chdir(demo[1])
-    for section in ("breaks", "failures", "personal-data", "anomalies", "drift", "gaps", "orphans"):
+    for section in SECTIONS:
         shown = findings(page, section)
         assert str(len(shown)) == page.inner_text(f"nav [href='#{section}'] strong")
-        for one in shown:
-            file, _, view = one["link"].partition("#")
-            place = dict(parse_qsl(view))
-            assert ".".join(place[key] for key in ("table", "column") if key in place).startswith(one["name"])
-            assert (demo[1] / "report" / file).exists()
         assert shown[0]["name"] in cli(*shlex.split(shown[0]["command"])[1:]).stdout
+
+
+def test_each_findings_link_opens_the_graph_on_it(browser, page, demo):
+    links = {one["link"]: one["name"] for section in SECTIONS for one in findings(page, section)}
+    (file,) = {link.partition("#")[0] for link in links}
+    with opened(browser, demo[1] / "report" / file) as graph:
+        for link, name in links.items():
+            graph.evaluate("link => { location.href = link }", link)
+            column = dict(parse_qsl(link.partition("#")[2])).get("column")
+            expect(graph.locator("#panel h2")).to_contain_text(
+                column or name.rpartition(".")[2], timeout=30_000
+            )
+            assert name.removesuffix(f".{column}").rpartition(".")[0] in graph.text_content("#panel")
 
 
 def test_running_it_again_changes_nothing(demo):

@@ -49,7 +49,7 @@ def headlines(report: Report) -> Iterator[Headline]:
         yield Headline("bad", anchor(cause.key), place, wording.what_broke(cause))
 
     def of_job(one: Failure | Anomaly) -> Headline:
-        is_grave = not one.follows and (isinstance(one, Failure) or one.is_empty)
+        is_grave = isinstance(one, Failure) or (one.is_empty and not one.follows)
         says = wording.what_failed(one) if isinstance(one, Failure) else wording.what_is_unusual(one)
         says = "is late" if one.kind == "late" else says
         return Headline(

@@ -156,7 +156,7 @@ class Sections:
         reach = _downstream_details(failure.downstream)
         details = [
             Detail("Error", failure.error or "", code=True),
-            Detail("Follows from", failure.follows or "", code=True),
+            _follows(failure),
             Detail("Last failed", who_and_when(failure.last_failed, failure.user_name, failure.query_id)),
             Detail(
                 "Failing since", f"{minute(failure.at)} UTC, {failure.times:,} times" * (failure.times > 1)
@@ -212,12 +212,9 @@ class Sections:
         return Section("anomalies", "Anomalies", about, found.total, "warn", none, [found, unmeasured])
 
     def _anomaly(self, anomaly: Anomaly) -> Entry:
-        is_own = anomaly.follows == anomaly.table_name
         details = [
             Detail("When", who_and_when(anomaly.at, None, anomaly.query_id) * (anomaly.kind != "late")),
-            Detail(
-                "Follows from", "Its own finding above" if is_own else anomaly.follows or "", code=not is_own
-            ),
+            _follows(anomaly),
             *_downstream_details(anomaly.downstream),
         ]
         name = self._name(anomaly.system, anomaly.table_name)
@@ -329,6 +326,12 @@ class Sections:
         block = self._block(soonest, row, None, "", ("Name", "What", "Why", "Until"))
         about = "Known, and left out of the other sections and the alerts until its waiver expires."
         return Section("accepted", "Accepted", about, block.total, "plain", "", [block])
+
+
+def _follows(effect: Failure | Anomaly) -> Detail:
+    if effect.follows == effect.table_name:
+        return Detail("Follows from", "This table's finding above")
+    return Detail("Follows from", effect.follows or "", code=True)
 
 
 def _downstream_details(reach: Downstream | None) -> list[Detail]:

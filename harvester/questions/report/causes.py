@@ -287,7 +287,7 @@ def downstream(reader: Reader, cause: Break | Failure | Anomaly) -> Downstream:
     owned = owners_of(reader, {*reached, *(Place(*place.table) for place in reached)})
     dashboards = dashboards_reached(reader, walk)
     return Downstream(
-        tuple(paths.values()),
+        tuple(path for path in paths.values() if len(path) > 1),
         tuple(name for _, name in tables),
         tuple(sorted({*owned.values(), *(one.owner for one in dashboards if one.owner)})),
         tuple(gaps_downstream(reader, [start, *walk.places])),

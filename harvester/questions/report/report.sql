@@ -42,7 +42,7 @@ SELECT DISTINCT table_name
 FROM (
     SELECT system, unnest(targets) AS table_name
     FROM store.outcomes
-    WHERE system = $system AND effective_at > $since AND effective_at <= $until
+    WHERE system = $system AND effective_at > $since AND effective_at <= $until AND outcome <> 'failed'
 )
 ANTI JOIN (FROM internal.removals WHERE column_name IS NULL) USING (system, table_name)
 ANTI JOIN (FROM store.lives WHERE kind LIKE '%view' AND alive(valid_from, valid_to)) USING (system, table_name)
