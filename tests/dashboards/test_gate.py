@@ -6,6 +6,7 @@ import pytest
 
 from tests.dashboards.test_answers import ask, shown
 from tests.dashboards.test_powerbi import SNOWFLAKE, table, write
+from tests.support.cli import cli, sql
 from tests.support.lakes import Warehouse
 
 COLUMNS = ["AMOUNT", "NOTE", "RETYPED", "REMOVED", "SPARED", "INSIDE", "CUSTOM", "FREE"]
@@ -90,3 +91,25 @@ def test_a_changed_or_damaged_project_does_not_pass(shared, tmp_path, file, old,
 def test_hosts_logins_and_literals_stay_out(shared):
     stored = str(shared.sql("SELECT body FROM store.projects UNION SELECT expression FROM column_edges"))
     assert "[NOTE]" in stored and "secret" not in stored and "internal" not in stored
+
+
+def test_a_table_is_found_in_its_own_database_and_through_a_related_driver(tmp_path):
+    (tmp_path / "rs.sql").write_text("create table dev.s.t as select x from dev.s.raw")
+    cli("harvest", tmp_path / "rs.sql", "--dialect", "redshift", "--lake", tmp_path / "lake")
+    queries = {
+        "Same": 'PostgreSQL.Database("h", "dev"){[Schema="s",Item="t"]}[Data]',
+        "Other": 'PostgreSQL.Database("h", "app"){[Schema="s",Item="t"]}[Data]',
+        "Elsewhere": 'Odbc.Query("driver=Snowflake;database=app", "select x from u")',
+        "Here": 'Odbc.Query("driver=Snowflake;database=dw", "select x from u")',
+    }
+    (tmp_path / "sf.sql").write_text("create table dw.s.u as select x from dw.s.raw")
+    cli("harvest", tmp_path / "sf.sql", "--dialect", "snowflake", "--lake", tmp_path / "lake")
+    write(tmp_path, {"M.bim": {"model": {"tables": [table(*pair, "x") for pair in queries.items()]}}})
+    cli("harvest", tmp_path / "M.bim", "--lake", tmp_path / "lake")
+    query = "SELECT target_table, source_system, source_table FROM column_edges WHERE evidence = 'declared'"
+    assert sorted(sql(tmp_path / "lake", query)) == [
+        ("M.Elsewhere", "snowflake", "U"),
+        ("M.Here", "snowflake", "DW.S.U"),
+        ("M.Other", "postgres", "app.s.t"),
+        ("M.Same", "redshift", "dev.s.t"),
+    ]

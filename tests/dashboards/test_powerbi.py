@@ -109,6 +109,7 @@ def kusto(query):
             '{[Name="c",Kind="Database"]}[Data], "select x from t")',
             "c.s.t.x identity",
         ),
+        ('Odbc.Query("driver=Snowflake;database=D;schema=S", "select x from t")', "D.S.T.X identity"),
         ('Table.PromoteHeaders(Csv.Document(File.Contents("a.csv")))', ""),
         (kusto("let a = T | extend y = tostring(p.q); a | summarize x = max(y) by k"), "k.T.p aggregation"),
         (kusto("T | project k | join (U | project k, x = ['a b']) on k"), "k.U.a b identity"),
@@ -146,6 +147,11 @@ def test_a_query_that_is_not_followed_keeps_its_tables_and_costs_only_itself(que
     rows = lineage(table("T", query, "x"), table("U", USERS, "id"))
     assert edges(rows) == {f"{one}.* > p.T.x" for one in tables} | {"dw.s.users.id > p.U.id"}
     assert gaps(rows) == {f"p.T.x {reason}"}
+
+
+def test_a_test_of_which_first_rows_to_keep_is_a_filter():
+    rows = lineage(table("T", f"Table.FirstN({ORDERS}, each [paid])", "x"))
+    assert into(rows, "p.T", None) == {"dw.s.orders.paid filter"}
 
 
 def test_a_table_that_was_deleted_is_named_as_such():

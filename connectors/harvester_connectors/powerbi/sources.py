@@ -87,6 +87,7 @@ def connect(function: str, arguments: list[Any]) -> tuple[Place, Any]:
         database = setting(string, "database", "initial catalog")
         key = setting(string, "dsn", "server", "data source") or name
         connection = by_driver(key, setting(string, "driver", "provider") or "", database)
+        connection = changed(connection, schema=setting(string, "schema") or None)
         return Place(function, connection, depth), second if verb == "Query" else query
     schema = None
     database = _name(second) if verb == "Database" or dialect == "kusto" else None

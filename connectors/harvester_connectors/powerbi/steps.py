@@ -12,9 +12,8 @@ from harvester_connectors.powerbi.m_syntax import Unreadable
 from harvester_connectors.powerbi.m_values import Computed, Function, Place, Row, Rows, as_role
 from harvester_connectors.powerbi.sources import table_step
 
-_SAME_COLUMNS = """Buffer StopFolding ReverseRows Repeat Range FirstN
-    LastN Skip RemoveFirstN RemoveLastN RemoveRows AlternateRows InsertRows AddKey ReplaceKeys FillDown FillUp
-    RemoveRowsWithErrors SelectRowsWithErrors ReplaceErrorValues ExpandListColumn"""
+_SAME_COLUMNS = """Buffer StopFolding ReverseRows Repeat Range RemoveRows AlternateRows InsertRows AddKey
+    ReplaceKeys RemoveRowsWithErrors SelectRowsWithErrors ReplaceErrorValues ExpandListColumn"""
 # These give a table a column for each foreign key, named after the table at its other end.
 _WITH_RELATIONS = ("tsql", "postgres", "mysql", "oracle")
 _CASE_ONLY = re.compile(r"Text\.(?:Upper|Lower|Proper)\s*\(\s*\w+\s*\)")
@@ -171,6 +170,11 @@ def _select_rows(steps: Steps, rows: Rows, test: Any) -> Rows:
     return steps.after(rows, conditions=[steps.field("", *_run(test, Row(rows)), "filter")])
 
 
+def _some_rows(steps: Steps, rows: Rows, count: Any = None) -> Rows:
+    """So many, or as long as a test holds."""
+    return _select_rows(steps, rows, count) if isinstance(count, Function) else rows
+
+
 def _distinct(steps: Steps, rows: Rows, keys: Any = None) -> Rows:
     names = [key for key in (keys if isinstance(keys, list) else [keys]) if isinstance(key, str)]
     return steps.after(rows, conditions=[_keys(steps, rows, names, "group_by")])
@@ -205,7 +209,7 @@ def _remove(steps: Steps, rows: Rows, names: Any, missing: Any = None) -> Rows:
 
 
 def _only_names(steps: Steps, rows: Rows, given: Any, missing: Any = None) -> Rows:
-    """It changes the order or the types of columns."""
+    """It orders columns, changes their types, or fills their blanks."""
     entries = [given] if not isinstance(given, list) else given
     names = (one[0] if isinstance(one, list) and one else one for one in entries)
     return steps.after(rows, needs=_needs([name for name in names if isinstance(name, str)], missing))
@@ -396,7 +400,8 @@ _STEPS: dict[str, Callable[..., Any]] = {
     "Unpivot": _unpivot,
     "UnpivotOtherColumns": _unpivot_others,
     "Column": lambda steps, rows, name: steps.column(rows, _names([name])[0]),
-    **dict.fromkeys(("ReorderColumns", "TransformColumnTypes"), _only_names),
+    **dict.fromkeys(("ReorderColumns", "TransformColumnTypes", "FillDown", "FillUp"), _only_names),
+    **dict.fromkeys(("FirstN", "LastN", "Skip", "RemoveFirstN", "RemoveLastN"), _some_rows),
     **dict.fromkeys(("NestedJoin", "FuzzyNestedJoin", "AddJoinColumn"), _nested_join),
     **dict.fromkeys(("ExpandTableColumn", "ExpandRecordColumn"), _expand),
     **dict.fromkeys(("First", "Last", "Min", "Max", "SingleRow"), lambda _, rows, *__: Row(rows)),

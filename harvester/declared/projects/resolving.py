@@ -74,6 +74,9 @@ class _NotingScope(Scope):
     def inner(self) -> Scope:
         return _NotingScope(self.resolution, self)
 
+    def own_column(self, path: list[str]) -> None:
+        """This short cut would pass `resolve` by."""
+
     def resolve(self, path: list[str]) -> Named:
         found = super().resolve(path)
         self.named |= found[1].sources
@@ -246,8 +249,9 @@ class Resolver:
     def _names_of(self, given: Connection) -> Names:
         own, systems = self._warehouses.connect(self._project, given)
         dialect = readable(own.dialect)
-        schemas = ConnectionSchemas(self._warehouses, own.system or "", systems, self.met)
-        return Names(rules(dialect), context_of(dialect, own.database, own.schema), schemas)
+        context = context_of(dialect, own.database, own.schema)
+        schemas = ConnectionSchemas(self._warehouses, own.system or "", systems, self.met, context.database)
+        return Names(rules(dialect), context, schemas)
 
     def _scope(self, node: Node, tokens: Tokens, uses: Sequence[Use]) -> _NotingScope:
         names = self._names(node.connection)

@@ -17,6 +17,8 @@ from harvester.sql_files import load_queries
 
 _STEM = re.compile(r"[^\W\d]+")  # a shard's name is found by that of its family
 GENERIC = "generic"
+# A tool often reaches one of these through another's driver.
+_KIN = ({"postgres", "redshift"}, {"spark", "databricks", "hive"}, {"trino", "presto", "athena"})
 
 
 class Warehouses:
@@ -80,6 +82,10 @@ class Warehouses:
         else:
             fitting = [name for name in dialects if dialects[name] == own.dialect]
             fitting = fitting or [name for name in dialects if not dialects[name]]
+            if not fitting:
+                kin = next((family for family in _KIN if own.dialect in family), set())
+                alike = [name for name in dialects if dialects[name] in kin]
+                return replace(own, system=own.dialect or GENERIC), alike
         votes = Counter(table.system for table in self._named[id(project)] if table.system in fitting)
         likeliest = [name for name, _ in votes.most_common(1)] or fitting * (len(fitting) == 1)
         system = likeliest[0] if likeliest else own.dialect or GENERIC
@@ -110,9 +116,12 @@ class ConnectionSchemas:
     system: str
     systems: Sequence[str]
     met: Met
+    database: str | None  # the connection's, which a name with no schema is not completed with
 
     def find(self, name: str) -> TableSchema | None:
         found = [t for t in self.warehouses.known.find(name, self.systems) if t in self.warehouses.schemas]
+        if self.database and len(split(name)) == 1:
+            found = [t for t in found if split(t.table.lower())[:-2] in ([], [self.database.lower()])]
         if len(found) == 1:
             return self.warehouses.schemas[found[0]]._replace(name=self.met.name(found[0]))
         if found:
