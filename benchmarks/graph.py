@@ -8,7 +8,7 @@ from typing import Any
 from benchmarks.processes import measure
 from tests.support.browser import LAPTOP, chromium
 
-_TURNS = 5
+_TURNS = 9
 _PAINTED = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
 _CARDS = "[...document.querySelectorAll('.card')].map(card => card.dataset.name)"
 _STEPS = ("opening", "a click on a table", "a click on a column")

@@ -58,10 +58,11 @@ def browser():
         yield launched
 
 
-def served(browser, location, file):
+def served(browser, location, file, name=None):
     lake = Lake(location)
-    lake.explore(out=file)
+    lake.explore(name, out=file)
     with open_reader(location) as reader, opened(browser, file) as page:
+        reader.db.execute("SET threads = 1")  # on so few rows, more only spin
         yield SimpleNamespace(lake=lake, reader=reader, page=page, file=file)
 
 
@@ -113,7 +114,7 @@ def odd(browser, tmp_path_factory):
         "create table db.public.notes (body text comment '<b>Free</b> text') comment = 'Of calls'"
     )
     house.harvest("--config", config, "--catalog", described)
-    yield from served(browser, house.lake, house.folder / "page.html")
+    yield from served(browser, house.lake, house.folder / "page.html", "orders.email")
 
 
 class AllEdges(CurrentEdges):
@@ -249,7 +250,7 @@ def test_the_address_follows_a_click_through_reload_and_back(demo):
     page.go_back()
     page.wait_for_selector('.row.selected[data-name$="DAILY_REVENUE.REVENUE"]')
     assert "owned by analytics" in page.inner_text("#panel")
-    assert "Weekly trading" in page.inner_text('[data-section="Dashboards"]')
+    assert "Weekly trading" in page.text_content('[data-section="Dashboards"]')
     (reads,) = demo.lake.sql(
         "SELECT reads FROM column_usage WHERE table_name LIKE '%DAILY_REVENUE' AND column_name = 'REVENUE'"
     )
@@ -346,7 +347,7 @@ def test_last_runs_are_fine_late_or_failed(odd):
 def test_an_origin_an_unwritten_and_a_dropped_column_differ(odd):
     said = {"seeded.code": "Enters from outside", "raw.amount": "No writer is known", "raw.old": "Dropped"}
     for name, text in said.items():
-        assert text in visit(odd, name).inner_text('[data-section="Comes from"]')
+        assert text in visit(odd, name).text_content('[data-section="Comes from"]')
     assert names(odd.page, ".row.dropped") == {"RAW.OLD"}
 
 
@@ -387,15 +388,14 @@ def test_all_of_a_wide_reach_and_all_schemas_can_be_listed(odd):
     assert {f"DB.S{n}" for n in range(30)} <= set(schemas)
 
 
-def test_names_are_told_apart_and_stay_text(odd, browser, tmp_path):
+def test_names_are_told_apart_and_stay_text(odd, browser):
     page = visit(odd, "public.counted.n")
     links = page.locator('[data-section="Feeds"] a').all_text_contents()
     assert sorted(links) == [f"{LONG}A.N", f"{LONG}B.N", "DB.OTHER.COUNTED.N"]
     assert page.evaluate(
         "[...document.querySelectorAll('.card strong')].every(e => e.scrollWidth <= e.clientWidth)"
     )
-    odd.lake.explore("orders.email", out=tmp_path / "one.html")
-    with opened(browser, tmp_path / "one.html", PHONE) as alone:
+    with opened(browser, odd.file, PHONE) as alone:
         alone.click('[data-section="Feeds"] a:has-text("onerror")')
         alone.reload()
         assert alone.inner_text("#panel h2") == NASTY

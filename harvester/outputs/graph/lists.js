@@ -32,16 +32,15 @@ function listFor({ list, system, schema, table, routine }) {
   return view.changes && { name: "Changes", withNeighbours: true, things: view.changes, placeOf: change => change.place, itemOf: changeItem };
 }
 
-function drawListButtons() {
-  const button = (name, isOn, change, ...children) =>
-    element("button", { "data-key": name, "aria-pressed": isOn, onclick: () => go(change) }, name, children);
-  const isOn = Boolean(view.changes), aWeek = { since: daysBeforeEnd(7), list: null, ...(view.level === "systems" && { level: null }) };
-  byId("lists").replaceChildren(
-    ...Object.entries(LISTS).filter(([, list]) => list.things.length).map(([key, list]) =>
-      button(list.name, view.list === list, { ...NO_SUBJECT, level: null, list: view.list === list ? null : key }, pill(digits(list.things.length), list.tone))),
-    ...(tables.length ? [button("Changes", isOn, isOn ? { since: null, until: null } : aWeek)] : []),
-  );
-}
+// Each with whether it is pressed.
+const listButtons = new Map(Object.entries(LISTS).filter(([, list]) => list.things.length).map(([key, list]) => {
+  const onclick = () => go({ ...NO_SUBJECT, level: null, list: view.list === list ? null : key });
+  return [element("button", { onclick }, list.name, pill(digits(list.things.length), list.tone)), () => view.list === list];
+}));
+const togglePeriod = () =>
+  go(view.changes ? { since: null, until: null } : { since: daysBeforeEnd(7), ...(!view.place && { ...NO_SUBJECT, level: null }) });
+if (tables.length) listButtons.set(element("button", { onclick: togglePeriod }, "Changes"), () => Boolean(view.changes));
+byId("lists").append(...listButtons.keys());
 
 function periodPicker() {
   const day = (key, label, time) => element("label", {}, label, element("input", {

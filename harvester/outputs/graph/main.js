@@ -19,7 +19,7 @@ function show() {
   if (view.asked && addressOf(asked) === addressOf(view.asked)) return;
   const place = asked.table && placeAt(asked.system, asked.table, asked.column, asked.field);
   const since = timeOf(asked.since), until = timeOf(asked.until) || Infinity;
-  const changes = isNaN(since) ? null : changesBetween(since, until);
+  const changes = isNaN(since) ? null : changesWhere(({ at }) => Date.parse(at) > since && Date.parse(at) <= until);
   Object.assign(view, {
     asked, place, since, until, changes,
     level: ["systems", "columns"].includes(asked.level) ? asked.level : "tables",
@@ -44,7 +44,7 @@ function show() {
   // From a card the focus goes on to the panel, and not back to that card.
   if (byId("cards").contains(document.activeElement)) document.activeElement.removeAttribute("data-key");
   keepingFocus(() => {
-    drawListButtons();
+    for (const [button, isOn] of listButtons) button.setAttribute("aria-pressed", isOn());
     describe();
     redraw();
     panel.scrollTop = 0;

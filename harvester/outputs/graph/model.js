@@ -92,11 +92,12 @@ const personal = placesAt(data.personal), personalIn = grouped(personal, place =
 const gapsIn = grouped(data.gaps, gap => placeAt(gap.system, gap.table_name)?.table);
 const routines = data.routines;
 
-let allChanges;
-function changesBetween(since, until) {
-  allChanges ??= JSON.parse(packed[1]).map(change => ({ ...change, key: change.place, place: placeAt(...change.place), time: Date.parse(change.at) }));
-  return allChanges.filter(change => change.time > since && change.time <= until);
+let packedChanges;
+function changesWhere(isWanted) {
+  packedChanges ??= JSON.parse(packed[1]);
+  return packedChanges.filter(isWanted).map(change => ({ ...change, key: change.place, place: placeAt(...change.place) }));
 }
+const changesTo = ({ system, name }) => changesWhere(({ place }) => place[1] === name && place[0] === system);
 
 // The tables upstream and downstream of one, nearest first.
 function neighbourhood(table, most) {

@@ -39,7 +39,7 @@ function aboutRoutine(routine) {
     !routine.is_readable && element("p", { class: "warning" }, "Its body could not be read, so it may read and write more."),
     section("Writes", placesAt(routine.writes), placeItem, "No write is known."),
     section("Reads", placesAt(routine.reads), placeItem, "No read is known."),
-    section("Changes", changesBetween(-Infinity, Infinity).filter(change => routineOf(change) === routine), changeItem),
+    section("Changes", changesTo(routine).filter(routineOf), changeItem),
   ];
 }
 
@@ -108,7 +108,7 @@ function aboutPlace(place) {
       item(fullName(part), linkTo(part, ownName(part)), personalPill(personalAt(part)), isDropped(part) && pill("dropped", "failed"), small(part.about.data_type, part.about.description))),
     section("Written by", routines.filter(routine => routine.writes.some(([system, name]) => system === place.table.system && name === place.table.name)), routineItem),
     section("Routines that use it", routines.filter(routine => (routine.places ??= placesAt(routine.reads)).some(isAffected)), routineItem),
-    !changes && section("History", changesBetween(-Infinity, Infinity).filter(change => change.place && (holds(place, change.place) || holds(change.place, place))), changeItem),
+    !changes && section("History", changesTo(place.table).filter(change => change.place && (holds(place, change.place) || holds(change.place, place))), changeItem),
   ];
 }
 
