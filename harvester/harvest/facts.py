@@ -133,7 +133,11 @@ class Facts:
 
     def __getitem__(self, table: str) -> str:
         if table == "missed":
-            return load_sql(__file__, "missed.sql").format(listings=self["listings"])
+            return load_sql(__file__, "missed.sql").format(listings=self["relisted"])
+        if table == "relisted" and self._since == ALWAYS:
+            return self["listings"]
+        if table == "relisted":
+            return f"({self._queries['relisted'].format(listings=self['listings'], since=self._since)})"
         if table == "shapes" and self._since != ALWAYS:
             return self._near_shapes()
         if table == "runs":

@@ -124,12 +124,16 @@ SELECT shape_id, list(epoch_us(effective_at)) FROM {runs}
 WHERE shape_id IN (SELECT unnest(string_split($shapes, ','))) AND status = 'success' AND origin = 'log'
 GROUP BY shape_id;
 
+-- name: relisted
+-- All listings of the tables that have one in the replay's period.
+FROM {listings} WHERE table_name IN (SELECT table_name FROM {listings} WHERE epoch_us(read_at) >= {since});
+
 -- name: listings
 SELECT epoch_us(read_at), table_name, dropped, kind, dated, epoch_us(read_at) - epoch_us(observed_at),
     to_json(columns)::VARCHAR, previous, missed
 FROM (
     SELECT *, lag(to_json(columns)::VARCHAR) OVER (PARTITION BY table_name ORDER BY observed_at) AS previous
-    FROM {listings}
+    FROM {relisted}
 )
 LEFT JOIN (
     SELECT table_name, observed_at, list(name) AS missed FROM ({missed})
