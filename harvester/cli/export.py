@@ -34,7 +34,7 @@ def explore(
 ) -> None:
     """Write the graph as one HTML file that works offline.
 
-    Search it, and click a column to light its paths, with their expressions, owners and gaps.
+    Search it, and click a column to light its paths, with their expressions, owners, gaps and changes.
 
     \b
       harvester explore orders.amount --out lineage.html
