@@ -20,5 +20,5 @@ def address(
     """
     named = {"system": system, "table": table, "column": column, "field": field, "routine": routine}
     for key, time in {"since": since, "until": until}.items():
-        named[key] = time and f"{time.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
+        named[key] = f"{time.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}" if time else None
     return "#" + urlencode({key: value for key, value in named.items() if value}, quote_via=quote, safe=":")
