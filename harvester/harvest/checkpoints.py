@@ -68,12 +68,13 @@ def store(
         }
         differences = _apply(checkpoint.differences, state)
         is_whole = not chain or (checkpoint is new[0] and sum(chain) > _LONGEST_CHAIN * chain[0])
+        stored = state if is_whole else differences
         own = [
             (checkpoint.at, is_whole, part, name, *(entry or (None, None)), None)
-            for part, entries in (state if is_whole else differences).items()
+            for part, entries in stored.items()
             for name, entry in entries.items()
         ]
-        size = sum(len(row[4] or b"") for row in own)
+        size = sum(len(entry.body) for entries in stored.values() for entry in entries.values() if entry)
         rows = lasting if checkpoint.at <= log_to + 1 else passing
         rows += [(checkpoint.at, is_whole, None, None, None, None, size), *own]
         chain = [size] if is_whole else [*chain, size]

@@ -10,7 +10,7 @@ from harvester.lake.transaction import Transaction
 from harvester.names import starred_location
 from harvester.namespaces import plain_url
 from harvester.records import TALLIES, Catalog, with_all_columns
-from harvester.replay.tallies import UNLOGGED
+from harvester.replay.history import UNLOGGED
 from harvester.sql_files import literal, load_queries, load_sql
 
 # A change that is newer than this is judged only once the log has gone past it.

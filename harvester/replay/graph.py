@@ -17,7 +17,9 @@ from harvester.replay.saved import Saved, Shelf
 from harvester.replay.table_lineage import Sources, TableLineage, tables_read
 from harvester.replay.tables import Contributions, Table
 
-_Emptied, _Dropped, _Declared = tuple[int, Contributions], tuple[int, Table], dict[str, Contributions]
+_Emptied = tuple[int, Contributions]
+_Dropped = tuple[int, Table]
+_Declared = dict[str, Contributions]
 
 
 def _reads_and_scripts(table: Table) -> tuple[list[str], list[str]]:

@@ -3,11 +3,12 @@
 import zlib
 from collections.abc import Callable, Iterator, MutableMapping
 from functools import cache
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast, overload
 
 import msgspec
 
 _V = TypeVar("_V")
+_D = TypeVar("_D")
 _ABSENT: Any = object()
 
 
@@ -30,8 +31,7 @@ def _packed(raw: bytes) -> bytes:
 
 
 def unpacked(entry: Entry, kind: type[_V]) -> _V:
-    value: _V = _decoder(kind).decode(zlib.decompress(entry.body))
-    return value
+    return cast(_V, _decoder(cast(Any, kind)).decode(zlib.decompress(entry.body)))
 
 
 def entry_of(value: object) -> Entry:
@@ -53,13 +53,17 @@ class Shelf(MutableMapping[str, _V]):
         self._idle: dict[str, _V] = {}
         self._gone: set[str] = set()
 
-    def get(self, name: str, default: Any = None) -> Any:
-        value = self._used.get(name, _ABSENT)
-        if value is _ABSENT:
-            if name not in self._entries:
-                return default
-            value = self._idle.pop(name) if name in self._idle else unpacked(self._entries[name], self._kind)
-            self._used[name] = value
+    @overload
+    def get(self, name: str, /) -> _V | None: ...
+    @overload
+    def get(self, name: str, default: _D, /) -> _V | _D: ...
+    def get(self, name: str, default: object = None, /) -> object:
+        if name in self._used:
+            return self._used[name]
+        if name not in self._entries:
+            return default
+        value = self._idle.pop(name) if name in self._idle else unpacked(self._entries[name], self._kind)
+        self._used[name] = value
         return value
 
     def __getitem__(self, name: str) -> _V:
@@ -71,18 +75,11 @@ class Shelf(MutableMapping[str, _V]):
     def __setitem__(self, name: str, value: _V) -> None:
         self._used[name] = value
 
-    def pop(self, name: str, default: Any = _ABSENT) -> Any:
-        if name not in self._used and name not in self._entries and default is not _ABSENT:
-            return default
-        value = self[name]
-        del self._used[name]
-        if self._entries.pop(name, None):
-            self._idle.pop(name, None)
-            self._gone.add(name)
-        return value
-
     def __delitem__(self, name: str) -> None:
-        self.pop(name)
+        if name in self._entries:
+            self._gone.add(name)
+        for values in (self._used, self._idle, self._entries):
+            values.pop(name, None)
 
     def __contains__(self, name: object) -> bool:
         return name in self._used or name in self._entries

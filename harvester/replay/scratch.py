@@ -101,8 +101,8 @@ def _hide_anonymous(bound: BoundStatement) -> None:
 
 def _step(bound: BoundStatement) -> _Step:
     _hide_anonymous(bound)
-    logged = bound.statement and bound.statement.run
-    run = logged and _Run(logged.origin == "log", logged.session, logged.started_at, logged.writer)
+    logged = bound.statement.run if bound.statement else None
+    run = _Run(logged.origin == "log", logged.session, logged.started_at, logged.writer) if logged else None
     return _Step(bound.at, run, [touch for touch in _touches(bound) if not is_temporary(touch[0])], [])
 
 
@@ -149,7 +149,7 @@ class ScratchTables:
             if not future:
                 del self._future[name]
         if not isinstance(item, BoundStatement):
-            if any(self._answer(*asked, step, order) != answer for *asked, answer in step.answers):
+            if any(self._answer(what, name, step, order) != answer for what, name, answer in step.answers):
                 raise Revised(at)
             return None
         if item.statement:
