@@ -82,7 +82,8 @@ def headlines(report: Report) -> Iterator[Headline]:
 
 
 def _of_measures(report: Report) -> Iterator[Headline]:
-    before, score = report.worse.completeness_before, report.coverage and report.coverage.completeness
+    before = report.worse.completeness_before
+    score = report.coverage.completeness if report.coverage else None
     if not report.has_lineage:
         yield Headline(
             "warn", "sources", "", "The lake has no lineage: no harvested write has a known source"

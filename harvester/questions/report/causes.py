@@ -17,7 +17,7 @@ from harvester.questions.constants import constant_changes
 from harvester.questions.dashboards import dashboards_reached
 from harvester.questions.environments import development_tables
 from harvester.questions.gaps import gaps_downstream
-from harvester.questions.places import log_periods, owners, owners_of, views_among
+from harvester.questions.places import log_periods, owners_of, views_among
 from harvester.questions.records import Place, TableKey, query_rows
 from harvester.questions.report.answer import Anomaly, Break, Dependant, Downstream, Failure, NotMeasured
 from harvester.questions.report.jobs import FailedJob, Jobs
@@ -255,7 +255,7 @@ def _explains(first: Anomaly, then: Anomaly) -> bool:
 
 def downstream(reader: Reader, cause: Break | Failure | Anomaly) -> Downstream:
     if isinstance(cause, Failure) and cause.kind == "read":
-        owned = owners(reader, [(cause.system, cause.table_name)])
+        owned = owners_of(reader, [Place(cause.system, cause.table_name)])
         return Downstream((), (), tuple(owned.values()), ())
     if isinstance(cause, Break):
         start = Place(cause.system, cause.table_name, cause.column_name)
