@@ -33,7 +33,7 @@ class TableRun(Record, frozen=True, omit_defaults=True):
     error: str | None = None
 
 
-class PersonalData(Record, frozen=True, omit_defaults=True):
+class PersonalMark(Record, frozen=True, omit_defaults=True):
     form: str  # tagged, or a copy's transform as `audit` gives it
     possibly: bool = False
     source: str | None = None
@@ -50,7 +50,7 @@ class About(msgspec.Struct, omit_defaults=True):
     owner: str | None = None  # a column's only if it is not its table's
     tags: list[str] = []
     state: str | None = None  # as an origin of `upstream`, unless that is unknown
-    personal: PersonalData | None = None
+    personal: PersonalMark | None = None
     run: TableRun | None = None
     usage: dict[str, object] = {}  # as in `table_usage` and `column_usage`
 
@@ -165,8 +165,8 @@ def _mark_personal(
         if copy.held_until is None:
             source = ".".join(filter(None, (copy.source_table, copy.source_column, copy.source_field)))
             place = Place(copy.system, copy.table_name, copy.column_name, copy.field)
-            marks[place] = PersonalData(copy.transform, copy.any_column, source or None)
-    for place, mark in (marks | dict.fromkeys(starts, PersonalData("tagged"))).items():
+            marks[place] = PersonalMark(copy.transform, copy.any_column, source or None)
+    for place, mark in (marks | dict.fromkeys(starts, PersonalMark("tagged"))).items():
         if Place(*place.table) in places or not (only_known or mark.form == "tagged"):
             _add(places, place).personal = mark
     for place, names in tagged.items():
