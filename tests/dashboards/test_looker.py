@@ -61,7 +61,7 @@ def test_an_array_that_is_named_alone_is_of_the_explores_only_table(read, view, 
 
 
 def test_a_column_that_a_derived_table_names_and_no_chart_shows_is_required(read):
-    query = "with o as (select a, b, c, hidden from s.t) select a, b, c from o"
+    query = "with o as (select a, b from s.t) select a, b, c from o, (select c, hidden from s.t) as other"
     rows = read(
         f"view: v {{ derived_table: {{ sql: {query} ;; }} dimension: a {{}} dimension: b {{}} }}",
         "explore: v {}",

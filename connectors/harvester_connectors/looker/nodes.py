@@ -102,7 +102,7 @@ class Nodes:
             yield replace(step, setup=sql.forms, sql=(MADE,), uses=sql.uses, problem=problem)
         elif source := derived.block("explore_source"):
             yield from self._explored(step, source)
-        elif joins := [(e, alias, sql) for e, alias in joined if (sql := self._raw_join(e, alias))]:
+        elif joins := [(e, alias, raw) for e, alias in joined if (raw := self._raw_join(e, alias))]:
             yield from self._unnested(step, joins)
         elif problem := self.model.problem("view", name) or (Problem(view.fault) if view.fault else None):
             yield replace(step, problem=problem)
@@ -129,8 +129,8 @@ class Nodes:
         """A view with no table is what the SQL of its join gives that name, such as an array's elements."""
         sides: dict[Sql, None] = {}
         for explore, alias, given in joins:
-            sql = self._with_owner(explore, given) if _BARE_ARRAY.search(given) else given
-            text, count = re.subn(rf"(?<![\w.{{]){re.escape(alias)}\b(?!\}})", INPUT_WORD, sql)
+            owned = self._with_owner(explore, given) if _BARE_ARRAY.search(given) else given
+            text, count = re.subn(rf"(?<![\w.{{]){re.escape(alias)}\b(?!\}})", INPUT_WORD, owned)
             if count:
                 sides[self._place(explore).sql(f"SELECT * FROM (SELECT 1) AS _ {text}")] = None
         names = tuple(f"{step.name} {number}" for number in range(len(sides)))

@@ -37,7 +37,7 @@ def add_lineage(rows: Lineage, project: Project, others: Mapping[str, Project], 
     resolver, writer = Resolver(project, others, lake), writer_of(project)
     met, unbounded = resolver.met, set[str]()
     edges_of: dict[str, set[Edge]] = {}
-    needed: dict[str, set[tuple[str, str]]] = defaultdict(set)
+    needed: dict[str, set[tuple[str, str]]] = {}
     charts: list[tuple[str, str | None]] = []
     for node in {node.name: node for node in project.nodes if node.kind != STEP}.values():
         target = Target(TableSchema(resolver.table(node), ()))
@@ -51,18 +51,8 @@ def add_lineage(rows: Lineage, project: Project, others: Mapping[str, Project], 
         system, table = met.tables[target.schema.name]
         edges_of[target.schema.name] = edges
         charts += ((target.schema.name, name) for name, one in fields.items() if one.kind == CHART)
-        for need, is_column in set(resolver.needs(node)):
-            name = need.detail if need.reason in _UNPLACED else need.column
-            if not (name and need.table) or need.table in met.ambiguous or UNKNOWN_WORD in name.lower():
-                continue
-            source = _table(need.table, met)
-            rows.needs.append(((*source, name), Table(system, table)))
-            if need.role == GAP:
-                for lost in (old for old in lake.removed.get(source, ()) if old.lower() == name.lower()):
-                    gaps |= {Gap("unknown_column", name, None, (need.table,))}
-                    needed[target.schema.name].add((need.table, lost))
-            elif UNKNOWN_WORD not in need.table.lower() and (is_column or _has(name, source, edges, lake)):
-                needed[target.schema.name].add((need.table, name))
+        needed[target.schema.name], lost = _needs(rows, resolver, node, edges, lake)
+        gaps |= lost
         rows.gaps.update((Table(system, table), gap._replace(sources=None)) for gap in gaps)
         for gap in sorted(_fewer(gaps), key=str):
             sources = gap.sources and sorted({_table(name, met).table for name in gap.sources if name})
@@ -94,6 +84,29 @@ def add_lineage(rows: Lineage, project: Project, others: Mapping[str, Project], 
             ends |= {"target_system": system, "target_table": table, "target_column": edge.column}
             parts = [part._asdict() for part in edge.fields] or None
             rows.edges.append(edge._asdict() | ends | {"fields": parts, "writer": writer})
+
+
+def _needs(
+    rows: Lineage, resolver: Resolver, node: Node, edges: set[Edge], lake: Warehouses
+) -> tuple[set[tuple[str, str]], set[Gap]]:
+    """The columns that a node fails without, and gaps for those that were dropped."""
+    met, needed, gaps = resolver.met, set[tuple[str, str]](), set[Gap]()
+    own = met.tables[resolver.table(node)]
+    for need, is_column in set(resolver.needs(node)):
+        name = need.detail if need.reason in _UNPLACED else need.column
+        if not (name and need.table) or need.table in met.ambiguous or UNKNOWN_WORD in name.lower():
+            continue
+        source = _table(need.table, met)
+        rows.needs.append(((*source, name), own))
+        if need.role == GAP:
+            if is_column and need.reason == "unknown_column":
+                rows.gaps.add((own, Gap(need.reason, name, None, None)))
+            for lost in (old for old in lake.removed.get(source, ()) if old.lower() == name.lower()):
+                gaps.add(Gap("unknown_column", name, None, (need.table,)))
+                needed.add((need.table, lost))
+        elif UNKNOWN_WORD not in need.table.lower() and (is_column or _has(name, source, edges, lake)):
+            needed.add((need.table, name))
+    return needed, gaps
 
 
 def _has(column: str, table: Table, edges: set[Edge], lake: Warehouses) -> bool:

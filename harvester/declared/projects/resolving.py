@@ -50,6 +50,7 @@ from harvester.scripts.split import split_statements
 STEP = "step"
 _OWN_COLUMN = re.compile(rf'{INPUT_WORD}\.(?:"([^"?]+)"|`([^`]+)`|([^\W\d]\w*))')
 _USE = re.compile(USE_WORD.format(r"(\d+)"))
+_QUALIFIER = re.compile(r"\b(\w++)\.")
 _PLAIN = {"expressions", "from_", "joins", "laterals"}
 _ROLES = {"join": "join", "condition": "filter"}  # the kinds of field that give no value
 _Found = TypeVar("_Found")
@@ -286,7 +287,9 @@ class Resolver:
             tokens = tokens_over(sql, names.rules)
             scope = self._scope(node, tokens, node.uses)
             rows = _rows_of(scope.resolution.trees.query(tokens), sql, scope)
-            self._named[id(node)] |= scope.named
+            # What stands before a dot is tried as a column, though it may be a function's schema.
+            qualifiers = set(_QUALIFIER.findall(sql.lower()))
+            self._named[id(node)] |= {s for s in scope.named if s.detail.lower() not in qualifiers}
             return rows
         except Exception as error:  # as in lineage/resolve.py, whatever goes wrong becomes a gap
             return _opaque(_problem(error), self._mentioned(sql, names, node.uses))

@@ -157,7 +157,7 @@ def _with(ctes: Tokens, scope: Scope) -> None:
 
 def _apart(scope: Scope) -> Scope:
     """A scope with the pipeline's CTEs, and none of its columns."""
-    apart = Scope(scope.resolution, scope.outer)
+    apart = type(scope)(scope.resolution, scope.outer)
     apart.ctes = scope.ctes
     return apart
 

@@ -409,7 +409,7 @@ def match_recognize(node: exp.Expr, scope: Scope) -> Scope:
     measured = Columns([spell(m.args["alias"]) for m in measures], evaluate_all(measures, scope))
     if not node.text("rows").startswith("ALL"):
         source = Columns([name for name, _ in partition], [value for _, value in partition])
-    after = Scope(scope.resolution, scope.outer)
+    after = type(scope)(scope.resolution, scope.outer)
     after.ctes = scope.ctes
     matched = Relation(concatenate([source, measured]), frozenset(scope.rows), scope.grain)
     after.add(matched, [node.alias] if node.alias else [])

@@ -134,7 +134,7 @@ def _sight(node: exp.Expr, scope: Scope) -> Scope:
     """A derived table sees its neighbours only if it is lateral."""
     if type(node) is exp.Lateral or scope.resolution.rules.implicit_lateral or not scope.parts:
         return scope
-    blind = Scope(scope.resolution, scope.outer)
+    blind = type(scope)(scope.resolution, scope.outer)
     blind.ctes = scope.ctes
     return blind
 
