@@ -9,7 +9,8 @@ WITH given AS (
         user_name, session_id, targets[1] AS table_name, date_trunc('hour', effective_at) AS hour,
         min(started_at) AS started_at, max(effective_at) AS ended_at, arg_max(query_id, (effective_at, position)) AS query_id,
         count(*) AS statements, bool_or(is_copy) AS is_copy, max(greatest(value_rows, rows_written, 1)) AS most_rows,
-        count(transaction_id) = statements AND min(transaction_id) = max(transaction_id) AS is_one_transaction
+        count(transaction_id) = statements AND min(transaction_id) = max(transaction_id) AS is_one_transaction,
+        bool_or(dbt_target IS NOT NULL) AS by_dbt
     FROM (FROM {runs} WHERE origin = 'log' AND writer IS NULL AND coalesce(effective_at >= {since}, true))
     JOIN given USING (shape_id)
     JOIN (FROM {outcomes} WHERE outcome = 'lineage' AND reading_id IS NULL) USING (query_id, effective_at)
@@ -60,7 +61,8 @@ WITH logged AS (
 )
 SELECT ended_at AS effective_at, query_id, user_name, target AS table_name, list(DISTINCT source ORDER BY source) AS sources
 FROM placed JOIN taken USING (reading_id)
-WHERE source <> target
+-- A dbt package such as Elementary keeps its own books, in a schema of its own.
+WHERE source <> target AND NOT (by_dbt AND regexp_replace(source, '[^.]*$', '') = regexp_replace(target, '[^.]*$', ''))
 GROUP BY ended_at, query_id, user_name, target, is_bulk
 -- Single rows with reads among them are an application's work.
 HAVING is_bulk OR bool_and(placed.effective_at <= started_at);

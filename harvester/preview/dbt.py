@@ -14,7 +14,7 @@ from harvester.preview.proposal import DataTest, Proposal, words_of
 from harvester.preview.unchanged import as_harvested, touched
 from harvester.records import Script
 from harvester.sql_files import load_queries
-from harvester_connectors.dbt.incremental import lacks_parts, parts_of, with_parts
+from harvester_connectors.dbt.incremental import is_incremental, lacks_parts, parts_of, with_parts
 from harvester_connectors.dbt.manifest import (
     Manifest,
     Node,
@@ -24,7 +24,7 @@ from harvester_connectors.dbt.manifest import (
     sql_name,
     type_of,
 )
-from harvester_connectors.dbt.models import Model, drop_statement, scripts_of
+from harvester_connectors.dbt.models import Model, drop_statement, keys_of, scripts_of
 from harvester_connectors.dbt.relocation import relocate, relocated_catalog
 from harvester_connectors.dbt.seeds import create_statement, header_of
 
@@ -69,15 +69,22 @@ def _with_project(reader: Reader, proposal: Proposal, manifest: Manifest) -> Pro
     moved, scripts = _deployed(manifest, origins, builds)
     same = as_harvested(reader, [script for _, script in scripts], manifest.name, system)
     lacking = {key: node for key, node in manifest.tables("model") if lacks_parts(manifest, node)}
-    # Like is compared with like: the lake may have a first build, which had no such parts either.
-    forms = dict(ask("added_to", system=system, writers=list(lacking))) if lacking else {}
+    growing = {key: node for key, node in manifest.tables("model") if is_incremental(node)}
+    # Like is compared with like: the lake may have a first build, with no such parts and no use for a key.
+    by_table = dict(ask("added_to", system=system, writers=list(growing))) if growing else {}
+    forms = {one.writer: by_table.get(table) for table, one in scripts if one.writer not in same}
     later = {
-        one.writer: with_parts(manifest, node)
-        for table, one in scripts
-        if (node := lacking.get(one.writer)) and one.writer not in same and _had_parts(forms.get(table), node)
+        key: with_parts(manifest, node) for key, node in lacking.items() if _had_parts(forms.get(key), node)
     }
-    if restored := {key: node for key, node in later.items() if node}:
-        moved, scripts = _deployed(replace(manifest, nodes={**manifest.nodes, **restored}), origins, builds)
+    restored = {key: node for key, node in later.items() if node}
+    first = {
+        key: {**node, "config": {**config_of(node), "unique_key": None}}
+        for key, node in growing.items()
+        if forms.get(key) == "log"
+    }
+    if restored or first:
+        nodes = {**manifest.nodes, **restored, **first}
+        moved, scripts = _deployed(replace(manifest, nodes=nodes), origins, builds)
         same |= as_harvested(
             reader, [one for _, one in scripts if one.writer in restored], manifest.name, system
         )
@@ -89,9 +96,7 @@ def _with_project(reader: Reader, proposal: Proposal, manifest: Manifest) -> Pro
         if script.writer in lacking and script.writer not in restored
     }
     needs = {
-        table: _needs(moved, manifest.nodes[script.writer], table, script)
-        for table, script in scripts
-        if parts_of(manifest.nodes[script.writer])
+        table: _needs(growing[one.writer], table, one) for table, one in scripts if one.writer in growing
     }
     if any(script.problem != "not_compiled" for _, script in scripts):
         # What `dbt compile --select` left out is not part of the change; nor can a Python model's be seen.
@@ -163,10 +168,11 @@ def _test(manifest: Manifest, node: Node) -> DataTest:
     arguments = (node.get("test_metadata") or {}).get("kwargs") or {}
     if named and isinstance(arguments.get("field"), str):  # the far side of `relationships`
         named += [(key, arguments["field"].strip('"`')) for key in {*read} - {named[0][0]} or read]
-    elif not named and len(read) == 1:
-        named = [(read[0], word) for word in _names_in(code_of(node))]
     columns = tuple((manifest.table(manifest.nodes[key]), column) for key, column in named)
-    return DataTest(words or None, columns)
+    tables = manifest.parents(node) if len(read) == 1 and not named else ()
+    return DataTest(
+        words or None, columns, tuple((table, word) for table in tables for word in _names_in(code_of(node)))
+    )
 
 
 def _names_in(sql: str) -> list[str]:
@@ -175,20 +181,21 @@ def _names_in(sql: str) -> list[str]:
     return sorted(words_of(sql) - {name.lower() for name in _ALIAS.findall(sql)})
 
 
-def _needs(manifest: Manifest, node: Node, table: str, script: Script) -> list[tuple[str, str]]:
+def _needs(node: Node, table: str, script: Script) -> list[tuple[str, str]]:
     """A word that the rest of the model has is judged there, or is its own name for something."""
     parts = " ".join(parts_of(node))
     tables = [*script.hints, *[table] * ("this" in words_of(parts))]
     compiled = words_of(_NOT_NAMES.sub(" ", code_of(node)))
     # A macro takes a column's name as a string.
     words = {*_names_in(parts), *words_of(" ".join(_CALL.findall(parts)))} - compiled
-    return [(read, word) for word in sorted(words) for read in tables]
+    keys = [(table, key.strip('"`')) for key in keys_of(config_of(node))]
+    return [*keys, *((read, word) for word in sorted(words) for read in tables)]
 
 
 def _keeps_columns(node: Node) -> bool:
     config = config_of(node)
     is_altered = config.get("on_schema_change") in ("append_new_columns", "sync_all_columns")
-    return config.get("materialized") == "incremental" and not (is_altered or config.get("full_refresh"))
+    return is_incremental(node) and not (is_altered or config.get("full_refresh"))
 
 
 def _seed_tables(manifest: Manifest) -> list[str]:

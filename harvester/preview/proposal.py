@@ -26,7 +26,8 @@ class DataTest:
     """A dbt test as the change leaves it. One that is removed has no words."""
 
     words: frozenset[str] | None  # of its SQL, if that was compiled
-    columns: tuple[tuple[str, str], ...]  # those that it names, with their tables
+    columns: tuple[tuple[str, str], ...]  # those that it is about, with their tables
+    may_name: tuple[tuple[str, str], ...] = ()  # if it is about a whole table: that, with each of its words
 
 
 @dataclass(slots=True)
@@ -44,7 +45,7 @@ class Proposal:
     left_out: dict[str, str] = field(default_factory=dict)  # by table: its source that was not compiled
     unseen: list[str] = field(default_factory=list)  # the tables of those, where it cannot be put back
     in_two_forms: list[str] = field(default_factory=list)  # writers whose first build lacks some filters
-    # By table: the columns that its `is_incremental()` parts may name, with their tables.
+    # By table: the columns that its key and its `is_incremental()` parts may name, with their tables.
     needs: dict[str, list[tuple[str, str]]] = field(default_factory=dict)
     keeping_columns: set[str] = field(default_factory=set)  # tables that dbt adds to, and never alters
     unchanged: set[str] = field(default_factory=set)  # writers whose SQL is as the lake has it

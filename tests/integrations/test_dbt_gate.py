@@ -4,8 +4,8 @@ from contextlib import chdir
 
 import pytest
 
-from tests.integrations.workspace import harvest, write, write_csv
-from tests.support.artifacts import at, catalog, data_test, logged, manifest, model
+from tests.integrations.workspace import harvest, rows, write, write_csv
+from tests.support.artifacts import artifact, at, catalog, data_test, logged, manifest, model
 from tests.support.cli import cli
 
 NEWER = " and day > (select max(day) from {})"
@@ -168,3 +168,131 @@ def test_a_model_that_has_run_with_other_sql_since_its_manifest_is_judged():
     rebuild = build("people", "marts", "dbt", "prod")
     harvest(write_csv("log.csv", [rebuild, logged("select email from dw.marts.people", 3, "bi")]))
     assert breaks("lake", "target") == {("dw.marts.people", "email", "still_read")}
+
+
+def events(
+    into, part="kind = 'click' and id > (select max(id) from {{ this }})", staged="id, kind", **config
+):
+    """An incremental model over a view. Only production compiles its part."""
+    relation = f'"dw"."{into}"."{{}}"'.format
+    sql = "with e as (select id from {} {}) select * from e".format
+    raw = sql("{{ ref('staged') }}", f"{{% if is_incremental() -%}} where {part} {{%- endif %}}")
+    where = f"where {part.replace('{{ this }}', relation('events'))}" * (into == "marts")
+    compiled = sql(relation("staged"), where)
+    return (
+        model("staged", f"select {staged} from dw.raw.log", into=into, materialized="view"),
+        model("events", compiled, "staged", into=into, raw=raw, materialized="incremental", **config),
+    )
+
+
+def test_the_incremental_part_is_judged_though_ci_does_not_compile_it(monkeypatch):
+    harvest(manifest("target", *events("marts")))
+    view = "kind = 'view' and id > (select max(id) from {{ this }})"
+    [review] = check("lake", manifest("ci", *events("ci", view)))["reviews"]
+    assert review["after"] == ["kind = 'view'"]
+    by_macro = view.replace("'view'", "{{ var('kind') }}")
+    [warning] = check("lake", manifest("ci", *events("ci", by_macro)))["warnings"]
+    assert warning["reason"] == "partly_compiled"
+    assert breaks("lake", manifest("ci", *events("ci", by_macro, "id"))) == {
+        ("dw.marts.staged", "kind", "still_used")
+    }
+    monkeypatch.delenv("HARVESTER_KEY")
+    [warning] = check("lake", manifest("ci", *events("ci", view)))["warnings"]
+    assert warning["reason"] == "constants_not_compared"
+
+
+def test_a_logged_first_build_is_compared_as_one():
+    builds = [
+        build("staged", "marts", "dbt", "prod", "select id, kind from dw.raw.log"),
+        build("events", "marts", "dbt", "prod", "with e as (select id from dw.marts.staged) select * from e"),
+    ]
+    harvest(write_csv("log.csv", builds), "--dialect", "postgres")
+    answer = check("lake", manifest("ci", *events("ci", unique_key="id")))
+    assert {key for key, value in answer.items() if value} == {"passed"}
+
+
+def test_a_new_column_of_an_incremental_model_needs_a_full_refresh(lake):
+    [warning] = check(lake, project("ci", facts=("id, day", "id, day, price")))["warnings"]
+    assert (warning["reason"], warning["related"]) == ("needs_full_refresh", ["price"])
+
+
+def test_a_test_of_a_whole_table_or_of_a_relationship_uses_columns(lake):
+    single = data_test("single", "people", None, "select 1 from people where phone = 'email'")
+    check(lake, project("ci", single, people=("email, ", "")))
+    key, far = data_test("far", "sales", "id")
+    far["depends_on"]["nodes"].append("model.shop.people")
+    far["test_metadata"] = {"kwargs": {"field": "id"}}
+    assert breaks(lake, project("ci", single, (key, far), people=("id, email, phone", "email"))) == {
+        ("dw.marts.people", name, "still_used") for name in ("id", "phone")
+    }
+
+
+def test_seeds_and_sources_are_part_of_a_change():
+    def change(folder, header, table="people"):
+        seed = {"relation_name": f'"dw"."{folder}"."codes"', "original_file_path": write("codes.csv", header)}
+        sql = f'select c.label, p.email from {seed["relation_name"]} c, "dw"."raw"."{table}" p'
+        key, node = model("labelled", sql, into=folder)
+        node["depends_on"]["nodes"] = ["seed.shop.codes", "source.shop.raw.people"]
+        sources = {"source.shop.raw.people": {"relation_name": f'"dw"."raw"."{table}"'}}
+        return manifest(folder, (key, node), ("seed.shop.codes", seed), sources=sources)
+
+    catalog("marts", {"marts.codes": "code label", "raw.people": "id email", "raw.people_v2": "id"})
+    harvest(change("marts", "code,label"))
+    assert ("dw.marts.codes", "label", "still_used") in breaks("lake", change("ci", "code,title"))
+    assert breaks("lake", change("ci", "code,label", "people_v2")) == {
+        ("dw.marts.labelled", "email", "not_understood")
+    }
+
+
+def test_an_old_gap_fails_only_a_change_that_could_hide_in_it():
+    def change(folder, columns):
+        joined = f'select *, p.id as person from dw.raw.unlisted, "dw"."{folder}"."people" p'
+        people = model("people", f"select {columns} from dw.raw.people", into=folder)
+        return manifest(
+            folder, people, model("wide", joined.replace("*", "unlisted.*"), "people", into=folder)
+        )
+
+    harvest(change("marts", "id, email"))
+    assert [gap["table_name"] for gap in check("lake", change("ci", "id, email, phone"))["gaps"]] == [
+        "dw.marts.wide"
+    ]
+    assert breaks("lake", change("ci", "id")) == {("dw.marts.wide", None, "not_understood")}
+
+
+def test_a_failed_build_leaves_skipped_models_as_they_were():
+    def deploy(day, *nodes):
+        harvest(manifest("target", *nodes, written_at=at(day)))
+
+    people = model("people", "select id, email from dw.raw.people")
+    contacts = model("contacts", "select email from dw.marts.people", "people")
+    deploy(1, people, contacts)
+    skipped = [
+        (key, node | {"compiled_code": None}) for key, node in (contacts, model("new", "select 1 as x"))
+    ]
+    results = [{"unique_id": key, "status": "skipped"} for key, _ in skipped]
+    artifact("target/run_results.json", "run-results/v6", results=results)
+    deploy(2, people, *skipped)
+    assert rows("SELECT table_name, reason FROM gaps") == [("dw.marts.new", "not_compiled")]
+    write("a.sql", "alter table dw.marts.people drop column email")
+    assert breaks("lake", "a.sql") == {("dw.marts.people", "email", "still_used")}
+
+
+def test_a_relation_in_a_string_is_no_change_on_snowflake():
+    def compiled(schema):
+        a, b = (f"DW.{schema}.{name}" for name in "ab")
+        nodes = (
+            model("a", "select id from raw.app.t"),
+            model("b", f"select id, '{a}' || id as origin from {a}", "a"),
+        )
+        named = (
+            (key, node | {"relation_name": name}) for (key, node), name in zip(nodes, (a, b), strict=True)
+        )
+        file = manifest(schema, *named) / "manifest.json"
+        file.write_text(file.read_text().replace('"postgres"', '"snowflake"'))
+        return file
+
+    build = "create table DW.marts.b as select id, 'DW.marts.a' || id as origin from DW.marts.a"
+    harvest(compiled("marts"))
+    harvest(write_csv("log.csv", [logged(build, 3, node="model.shop.b")]))
+    assert len(rows("SELECT DISTINCT expression FROM edge_history WHERE target_column = 'ORIGIN'")) == 1
+    assert {key for key, value in check("lake", compiled("ci")).items() if value} == {"passed"}

@@ -15,6 +15,7 @@ from harvester.phrases import counted
 from harvester.records import CATALOG, Batch, Catalog, Notice, TestResults
 from harvester_connectors.dbt.manifest import Manifest, declarations_of, dialect_of
 from harvester_connectors.dbt.models import scripts_of
+from harvester_connectors.dbt.relocation import relocate
 from harvester_connectors.dbt.results import skipped, test_results, time_of
 from harvester_connectors.files.formats import Reading
 from harvester_connectors.files.input_file import InputFile, open_files
@@ -97,7 +98,8 @@ def _manifest(file: InputFile, written_at: datetime) -> Iterator[Batch]:
     if not isinstance(file.document["nodes"], dict):  # read as empty, it would end the project's lineage
         raise TypeError
     manifest = Manifest.of(file.document)
-    scripts = scripts_of(manifest)
+    # dbt quotes no names for Snowflake. `check` does, and finds an unchanged model by its text.
+    scripts = scripts_of(relocate(manifest, {}) if manifest.dialect == "snowflake" else manifest)
     uncompiled = {script.writer for script in scripts.scripts if script.problem == "not_compiled"}
     not_run = _skipped_beside(file) & uncompiled if uncompiled else frozenset()
     yield replace(scripts, written_at=written_at, not_run=not_run)

@@ -17,9 +17,12 @@ _RELATION = re.compile(r"""\{\{[-\s]*(?:this|(?:ref|source)\([^()]*?['"]([^'"]+)
 _CONTEXT = (40, 8)  # words on each side, by which a part's place is found
 
 
+def is_incremental(node: Node) -> bool:
+    return config_of(node).get("materialized") == "incremental"
+
+
 def parts_of(node: Node) -> list[str]:
-    is_incremental = config_of(node).get("materialized") == "incremental"
-    return _PART.findall(_source(node)) if is_incremental else []
+    return _PART.findall(_source(node)) if is_incremental(node) else []
 
 
 def lacks_parts(manifest: Manifest, node: Node) -> bool:

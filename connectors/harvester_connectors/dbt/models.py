@@ -58,7 +58,7 @@ def _script(manifest: Manifest, key: str, node: Node) -> Script:
 
 
 def _incremental(relation: str, sql: str, config: Mapping[str, Any], dialect: str | None) -> Iterator[str]:
-    keys = _keys(config)
+    keys = keys_of(config)
     strategy = config.get("incremental_strategy")
     if strategy in (None, "default"):
         strategy = "delete+insert" if dialect in _WITHOUT_MERGE else "merge"
@@ -77,7 +77,7 @@ def _snapshot(relation: str, sql: str, config: Mapping[str, Any], dialect: str |
     scd_id, updated_at, valid_from, valid_to, is_deleted = (
         renamed.get(name) or name for name in _SNAPSHOT_COLUMNS
     )
-    keys, time = _keys(config), config.get("updated_at") or "CURRENT_TIMESTAMP"
+    keys, time = keys_of(config), config.get("updated_at") or "CURRENT_TIMESTAMP"
     hashed = " || '|' || ".join(f"coalesce(cast({part} as varchar), '')" for part in (*keys, time))
     columns = [
         f"md5({hashed}) AS {scd_id}",
@@ -119,7 +119,7 @@ def _build(relation: str, sql: str) -> Iterator[str]:
         yield f"CREATE OR REPLACE TABLE {relation} AS SELECT * FROM {_BATCH}"
 
 
-def _keys(config: Mapping[str, Any]) -> list[str]:
+def keys_of(config: Mapping[str, Any]) -> list[str]:
     given = config.get("unique_key") or []
     return [given] if isinstance(given, str) else list(given)
 

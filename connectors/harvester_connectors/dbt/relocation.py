@@ -134,4 +134,20 @@ def _is_renamed(node: Node, old: str, new: str) -> bool:
 def _renamed(sql: str, renames: Mapping[str, str]) -> str:
     """`ref` and `source` render a relation's name letter for letter."""
     names = "|".join(map(re.escape, sorted(renames, key=len, reverse=True)))
-    return re.sub(rf"(?<![\w$.])(?:{names})(?![\w$])", lambda found: renames[found[0]], sql)
+
+    def renamed(found: re.Match[str]) -> str:
+        is_string = sql[found.start() - 1 : found.start()] == "'"
+        return _spelled_like(found[0], renames[found[0]]) if is_string else renames[found[0]]
+
+    return re.sub(rf"(?<![\w$.])(?:{names})(?![\w$])", renamed, sql)
+
+
+def _spelled_like(old: str, new: str) -> str:
+    """In a string, as `union_relations` writes one, quotes and letter case are part of the value."""
+    olds, news = old.split("."), [part.strip('"`') for part in new.split(".")]
+    if not re.fullmatch(r"[\w$.]+", old) or len(olds) != len(news):
+        return new
+    return ".".join(
+        was if was.lower() == now.lower() else now.lower() if was.islower() else now
+        for was, now in zip(olds, news, strict=True)
+    )

@@ -23,6 +23,7 @@ Changes = tuple[list[Edge], list[Edge], list[tuple[Edge, Edge]]]  # added, remov
 
 _COMPARISONS = frozenset({"<", "<=", ">", ">="})
 _MASKED = re.compile(rf"\?|\b0\b|{DIGEST.pattern}")
+_KEY = re.compile(r"(?<![\w.])(?:\w+\.)?(\w+) = (?:\w+\.)?\1(?![\w.])")
 _WITH_CONSTANTS = ("filter", "join")
 
 
@@ -44,6 +45,7 @@ class Review(Record, frozen=True):
 def changed_edges(proposal: Proposal, proposed: ProposedLake) -> Changes:
     """Without the filters that an incremental model still has, though CI did not compile them."""
     added, removed, changed = compare(proposed.edges_before, proposed.edges_after)
+    changed = [(old, new) for old, new in changed if _but_for_keys(old) != _but_for_keys(new)]
     names: dict[tuple[str, Place], set[str]] = defaultdict(set)
     for edge in proposed.edges_before:
         if edge.target_table in proposal.left_out:
@@ -73,6 +75,11 @@ def changed_edges(proposal: Proposal, proposed: ProposedLake) -> Changes:
         [edge for edge in removed if not lost(edge) <= kept],
         [(old, new) for old, new in changed if lost(new, old) or not (kept and lost(old, new) <= kept)],
     )
+
+
+def _but_for_keys(edge: Edge) -> object:
+    """dbt merges from a subquery or from a temporary table, and the two name a key's sides differently."""
+    return edge.transform, edge.kind, _KEY.sub(r"\1", edge.expression or "")
 
 
 def _texts(edges: Iterable[Edge]) -> dict[str, None]:
@@ -195,12 +202,13 @@ def _logic(
     )
     before, after = _by_target(proposed.edges_before), _by_target(proposed.own_edges)
     existing = {place.table for place in before}
+    unknown = {(gap.table_name, gap.column_name) for gap in proposed.preview.lineage.gaps if gap.column_name}
     places = {
         place
         for place in old.keys() | new.keys()
         if place.table in existing
         and place.table_name in proposed.preview.written
-        and not proposed.lost(*place[1:])
+        and not (proposed.lost(*place[1:]) or place[1:3] in unknown)
         and (place in before or not place.column_name or proposed.had(place, place.column_name))
     }
     for place in _retuned(proposal, proposed, retuned):

@@ -1,7 +1,7 @@
 """Tables and columns that would vanish while something still uses them."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from harvester.dialects import rules
 from harvester.lake.reader import Reader
@@ -63,11 +63,19 @@ def _by_edges(
     for edge in (*(edge for edge in current if not mending.mends(edge)), *mending.new_uses()):
         if (lost := _lost_source(proposed, edge)) and edge.source.table != edge.target.table:
             users[lost].add(edge.target.name)
-    for table, columns in proposal.needs.items():
-        for read, column in columns:
-            if proposed.had(Place(proposed.system, read), column) and (lost := proposed.lost(read, column)):
-                users[lost].add(table)
+    for table, words in proposal.needs.items():
+        for lost in _lost_among(proposed, words):
+            users[lost].add(table)
     return {lost: sorted(names) for lost, names in users.items()}
+
+
+def _lost_among(proposed: ProposedLake, words: Iterable[tuple[str, str]]) -> Iterator[Place]:
+    """Each word has a table, of which it need not be a column."""
+    for table, word in words:
+        before, _ = proposed.preview.schemas.get(table, (None, None))
+        for column in before.columns if before else ():
+            if column.name.lower() == word.lower() and (lost := proposed.lost(table, column.name)):
+                yield lost
 
 
 def _lost_source(proposed: ProposedLake, edge: Edge) -> Place | None:
@@ -145,7 +153,8 @@ def _mended_tests(proposal: Proposal, proposed: ProposedLake) -> set[str]:
 def _by_tests(proposal: Proposal, proposed: ProposedLake) -> dict[Place, list[str]]:
     users = defaultdict(list)
     for key, test in proposal.tests.items():
-        for lost in dict.fromkeys(filter(None, (proposed.lost(*column) for column in test.columns))):
+        tested = filter(None, (proposed.lost(*column) for column in test.columns))
+        for lost in dict.fromkeys([*tested, *_lost_among(proposed, test.may_name)]):
             users[lost].append(key)
     return users
 
