@@ -273,6 +273,12 @@ def test_a_failed_build_leaves_skipped_models_as_they_were():
     artifact("target/run_results.json", "run-results/v6", results=results)
     deploy(2, people, *skipped)
     assert rows("SELECT table_name, reason FROM gaps") == [("dw.marts.new", "not_compiled")]
+    # A source's test may fail, and then no model is compiled.
+    skipped.append((people[0], people[1] | {"compiled_code": None}))
+    results.append({"unique_id": people[0], "status": "skipped"})
+    artifact("target/run_results.json", "run-results/v6", results=results)
+    deploy(3, *skipped)
+    assert rows("SELECT table_name, reason FROM gaps") == [("dw.marts.new", "not_compiled")]
     write("a.sql", "alter table dw.marts.people drop column email")
     assert breaks("lake", "a.sql") == {("dw.marts.people", "email", "still_used")}
 

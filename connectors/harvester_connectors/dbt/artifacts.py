@@ -99,7 +99,7 @@ def _manifest(file: InputFile, written_at: datetime) -> Iterator[Batch]:
         raise TypeError
     manifest = Manifest.of(file.document)
     # dbt quotes no names for Snowflake. `check` does, and finds an unchanged model by its text.
-    scripts = scripts_of(relocate(manifest, {}) if manifest.dialect == "snowflake" else manifest)
+    scripts = scripts_of(manifest, relocate(manifest, {}) if manifest.dialect == "snowflake" else None)
     uncompiled = {script.writer for script in scripts.scripts if script.problem == "not_compiled"}
     not_run = _skipped_beside(file) & uncompiled if uncompiled else frozenset()
     yield replace(scripts, written_at=written_at, not_run=not_run)

@@ -26,9 +26,10 @@ class Model(Script):
     manifest: Manifest = field(kw_only=True, repr=False, compare=False)
 
 
-def scripts_of(manifest: Manifest) -> Scripts:
+def scripts_of(manifest: Manifest, spelled: Manifest | None = None) -> Scripts:
+    """`spelled` is the same project, with its names as the SQL is to have them."""
     nodes = (*manifest.of_type("function"), *manifest.tables("model", "snapshot"))
-    scripts = [_script(manifest, key, node) for key, node in nodes]
+    scripts = [_script(manifest, key, (spelled or manifest).nodes[key]) for key, _ in nodes]
     return Scripts(manifest.name, scripts, manifest.dialect, declared=True)
 
 
