@@ -9,7 +9,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -27,7 +27,8 @@ from harvester.sql_files import load_queries
 
 # Of a string, a number and a string of bits. For RE2 as well, so it has no look-around.
 DIGEST = re.compile(r"'#[0-9a-f]{4}\b|\b0e[0-9]{5}\b|'[01]{16}\b", re.ASCII)
-_MAY_BE_NUMBER = re.compile(r"0e[0-9]{5}")  # its fixed start makes it far quicker to look for
+# The same for Python, which searches several times quicker for what starts with one of a few characters.
+_DIGEST = re.compile(r"['0](?:(?<=')(?:#[0-9a-f]{4}|[01]{16})|(?<=\b0)e[0-9]{5})\b", re.ASCII)
 _WORD = re.compile(r"\w+|[^\w\s]+")
 _ROWS = pa.schema([("key_id", pa.int32()), *((name, pa.string()) for name in ("form", "mark", "shown"))])
 _MOST_TWINS = 20  # to choose among. A statement whose constant differs at each run has thousands.
@@ -64,7 +65,7 @@ def _digests_in(text: str, dialect: str) -> Iterator[re.Match[str]]:
     lexicon, position = rules(dialect).lexicon, 0
     quotes = opaque_tokens(text, lexicon)
     quoted = next(quotes, None)
-    for match in DIGEST.finditer(text):
+    for match in _DIGEST.finditer(text):
         start = match.start()
         while quoted and quoted.end <= start:
             position, quoted = max(position, quoted.end), next(quotes, None)
@@ -122,6 +123,7 @@ class Digests:
     ) -> None:
         self._db, self._scan, self._key, self._clean = db, scan, key, clean
         self._keep_literals = keep_literals
+        self._mark = cache(key.mark)  # of digests, which are few
         self._new: list[tuple[int | None, str | None, str, str]] = []
         self._batch: pa.Table | None = None
         self._dialect = ""
@@ -143,8 +145,7 @@ class Digests:
     def shown(self, masked: str, dialect: str) -> str:
         """A template or an expression as the lake stores it."""
         masked = self._clean(masked)
-        may_hold = "'#" in masked or "'0" in masked or "'1" in masked or _MAY_BE_NUMBER.search(masked)
-        if not may_hold or not (text := _Text.of(masked, dialect)).digests:
+        if not _DIGEST.search(masked) or not (text := _Text.of(masked, dialect)).digests:
             return masked
         shown = self._settled(text) if self._ledger.foreign else tuple(map(self._show, text.digests))
         return str(_Text(text.pieces, shown))
@@ -234,14 +235,16 @@ class Digests:
     def _seen(self, digest: str) -> str | None:
         if digest in self._literals:
             return digest
-        return self._ledger.open.get(digest) or self._ledger.own.get(self._key.mark(digest))
+        return self._ledger.open.get(digest) or self._ledger.own.get(self._mark(digest))
 
     def _show(self, digest: str, inherited: str | None = None) -> str:
         if seen := self._seen(digest):
             return seen
-        ledger, mark = self._ledger, self._key.mark(digest)
-        choices = [_like(digest, mark[start:]) for start in range(_TRIES)]
-        shown = inherited or next((new for new in choices if ledger.open.get(new) != new), choices[0])
+        ledger, mark = self._ledger, self._mark(digest)
+        choices = (_like(digest, mark[start:]) for start in range(_TRIES))
+        shown = inherited or next(
+            (new for new in choices if ledger.open.get(new) != new), _like(digest, mark)
+        )
         ledger.own[mark], self._met_unseen = shown, True
         ledger.taken.add(shown)
         self._new.append((self._key.id, None, mark, shown))

@@ -16,7 +16,7 @@ PADDING = 4  # empty keys at the end, so that looking a little past either end i
 _SLOT = re.compile(f"{OPEN}([^{CLOSE}]*){CLOSE}")
 _PART = r"(?:[^\x00-\x05\x07-\x23%-/:-@\[-^`{-\x7f]+|\x07[^\x08]*\x08)"
 _TOKEN = re.compile(
-    rf"([@#]{{0,2}}{_PART}(?:\.+{_PART})*|[\x03-\x05][0-9]+\x02|::|:=|=>|[-#]>>?|\|[|>]|\S)", re.A
+    rf"(?=\S)([@#]{{0,2}}+{_PART}(?:\.++{_PART})*+|[\x03-\x05][0-9]+\x02|::|:=|=>|[-#]>>?|\|[|>]|\S)", re.A
 )
 _NAME_START = re.compile(r"[@#]{0,2}[^\x00-\x05\x08-\x23%-@\[-^`{-\x7f]")
 NAME_PART = re.compile(r"\x07([^\x08]*)\x08|([^.\x07]+)|(?<=\.)(?=\.)")
