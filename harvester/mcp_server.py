@@ -59,6 +59,10 @@ class ServedLake(Lake):
         }
 
 
+def _shortened(text: str) -> str:
+    return text if len(text) <= _LONGEST_ERROR else f"{text[:_LONGEST_ERROR]}… (cut)"
+
+
 def build_server(lake: ServedLake) -> MCPServer:
     lake.sql("SELECT 1")  # a wrong location should stop the server, and not fail every call
     server = MCPServer("harvester", instructions=_INSTRUCTIONS, version=VERSION, log_level="WARNING")
@@ -75,7 +79,7 @@ def build_server(lake: ServedLake) -> MCPServer:
                     answer = ask(**arguments)
                 kept = bounded(answer if isinstance(answer, dict) else answer.to_dict())
             except HarvesterError as error:
-                raise ToolError(f"{error.cause[:_LONGEST_ERROR]} {error.remedy[:_LONGEST_ERROR]}") from error
+                raise ToolError(f"{_shortened(error.cause)} {_shortened(error.remedy)}") from error
             text = TextContent(type="text", text=msgspec.json.encode(kept).decode())
             return CallToolResult(content=[text], structured_content=kept)
 

@@ -203,11 +203,10 @@ class _Harvest:
 
     def _store_code_owners(self) -> list[Notice]:
         try:
-            labels = code_owners(self._txn, self._config)
+            for origin, labels in code_owners(self._txn, self._config, self._request.paths):
+                declared.store_labels(self._txn, self._intake.forgotten.json(labels), origin)
         except HarvesterError as error:
             return [Notice(error.cause, error.remedy)]
-        if self._config.file:
-            declared.store_labels(self._txn, self._intake.forgotten.json(labels), "codeowners")
         return []
 
     def _note_newest(self) -> None:

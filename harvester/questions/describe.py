@@ -42,6 +42,14 @@ class DescribedColumn(Record, frozen=True):
     reads: int
 
 
+class Rhythm(Record, frozen=True):
+    every_seconds: int
+    regular: bool
+    last_write: datetime
+    next_due: datetime
+    late: bool  # by the end of the log
+
+
 class TableWriter(Record, frozen=True):
     writer: str | None  # a dbt node, a file or a scheduled query
     user_name: str | None
@@ -49,14 +57,7 @@ class TableWriter(Record, frozen=True):
     failures: int
     last_run: datetime | None
     query_id: str | None
-
-
-class Rhythm(Record, frozen=True):
-    every_seconds: int
-    regular: bool
-    last_write: datetime
-    next_due: datetime
-    late: bool  # by the end of the log
+    rhythm: Rhythm | None = None
 
 
 class Neighbour(Record, frozen=True):
@@ -143,13 +144,17 @@ Description = TablePage | QueryPage | RoutinePage
 
 
 def describe(reader: Reader, name: str, system: str | None) -> Description:
-    """A query's id comes first, since only a name can be made longer. `name()` is always a routine."""
+    """`name()` is always a routine."""
     name, system = name.strip(), system and find_system(reader, system)
-    if systems := [Place(found, name) for (found,) in _rows(reader, "with_id", id=name, system=system)]:
-        return _query_page(reader, _only(name, systems))
+    # Looking for an id takes a pass over the whole log, so it comes first only for what looks like one.
+    is_like_id = "." not in name and any(map(str.isdigit, name))
+    if is_like_id and (query := _query_page(reader, name, system)):
+        return query
     try:
         return _table_page(reader, find(reader, name, system))
     except HarvesterError as error:
+        if not is_like_id and (query := _query_page(reader, name, system)):
+            return query
         routines = [Place(*row) for row in _rows(reader, "routine_names", system=system)]
         bare = name.removesuffix("()")
         if named := [one for one in routines if _is_called(one, plain(bare))]:
@@ -174,7 +179,10 @@ def _only(name: str, places: list[Place]) -> Place:
     return places[0]
 
 
-def _query_page(reader: Reader, query: Place) -> QueryPage:
+def _query_page(reader: Reader, query_id: str, system: str | None) -> QueryPage | None:
+    if not (rows := _rows(reader, "with_id", id=query_id, system=system)):
+        return None
+    query = _only(query_id, [Place(found, query_id) for (found,) in rows])
     which = {"system": query.system, "id": query.table_name}
     *facts, writes = _rows(reader, "query", **which)[0]
     readings = _rows(reader, "readings", **which)
@@ -199,10 +207,10 @@ def _routine_page(reader: Reader, routine: Place) -> RoutinePage:
 def _table_page(reader: Reader, place: Place) -> TablePage:
     columns = [place.column] if place.column_name else current_columns(reader, [place])
     which = {"system": place.system, "table_name": place.table_name}
-    [(kind, title, url, node_owner, row_count, size_bytes, removed_at, has_named_writer)] = _rows(
+    [(kind, title, url, node_owner, row_count, size_bytes, removed_at, shares_writer)] = _rows(
         reader, "table", column=place.column_name, **which
     )
-    copies = development_copies(reader) if has_named_writer else {}  # they take a pass over the whole log
+    copies = development_copies(reader) if shares_writer else {}  # they take a pass over the whole log
     owners, tagged = owners_of(reader, {place, *columns}), tags(reader, {place, *columns})
     descriptions, usage = Descriptions(reader, place), Usage(reader, [place])
     counts, readers = usage.counts(), usage.readers(place)
@@ -262,9 +270,22 @@ def _writing(reader: Reader, place: Place, sources: Walk) -> tuple[tuple[TableWr
     for run in log.attempts():
         if run.system == place.system:
             runs[run.writer, run.user_name].append(run)
+    rhythm = _rhythms(log, place.system, end).get(place.table_name)
+    own_rhythms = {}
+    if len(runs) > 1:
+        _rows(reader, "by_writer")
+        own_rhythms = _rhythms(log, place.system, end)
     writers = [
-        TableWriter(*who, len(own), sum(not run.succeeded for run in own), own[-1].ended_at, own[-1].query_id)
-        for who, own in sorted(runs.items(), key=lambda item: -len(item[1]))
+        TableWriter(
+            writer,
+            user,
+            len(own),
+            sum(not run.succeeded for run in own),
+            own[-1].ended_at,
+            own[-1].query_id,
+            own_rhythms.get(f"{writer or ''}|{user or ''}") if len(runs) > 1 else rhythm,
+        )
+        for (writer, user), own in sorted(runs.items(), key=lambda item: -len(item[1]))
     ]
     seen = {key for own in runs.values() for run in own for key in (run.writer, run.query_id) if key}
     for edge in sorted(sources.edges, key=lambda edge: edge.last_seen or END, reverse=True):
@@ -272,11 +293,17 @@ def _writing(reader: Reader, place: Place, sources: Walk) -> tuple[tuple[TableWr
             seen.update(filter(None, keys))
             ran = None if edge.evidence == "declared" else edge.last_seen
             writers.append(TableWriter(edge.writer, None, 0, 0, ran, edge.query_id))
-    due = next((due for due in reversed(log.due_times(end)) if due.system == place.system), None)
-    if due is None:
-        return tuple(writers), None
-    every = int(due.cadence.total_seconds())
-    return tuple(writers), Rhythm(every, due.regular, due.written_at, due.due_at, due.is_late(end))
+    return tuple(writers), rhythm
+
+
+def _rhythms(log: WriteLog, system: str, end: datetime) -> dict[str, Rhythm]:
+    return {
+        due.table_name: Rhythm(
+            int(due.cadence.total_seconds()), due.regular, due.written_at, due.due_at, due.is_late(end)
+        )
+        for due in log.due_times(end)
+        if due.system == system
+    }
 
 
 def _neighbours(walk: Walk) -> Iterator[Neighbour]:

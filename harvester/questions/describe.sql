@@ -17,7 +17,10 @@ SELECT
         SELECT min(changed_at) FROM internal.removals
         WHERE system = $system AND table_name = $table_name AND (column_name IS NULL OR column_name = $column)
     ),
-    EXISTS (FROM store.outcomes WHERE writer IS NOT NULL AND list_contains(targets, $table_name))
+    EXISTS (
+        FROM store.outcomes WHERE targets NOT IN ([], [$table_name])
+            AND writer IN (SELECT writer FROM store.outcomes WHERE list_contains(targets, $table_name))
+    )
 FROM known;
 
 -- name: columns
@@ -34,6 +37,10 @@ LEFT JOIN (FROM internal.listed_columns WHERE table_name = $table_name) USING (s
 LEFT JOIN (FROM bi_nodes WHERE table_name = $table_name) AS node USING (system, table_name, column_name)
 CROSS JOIN made
 ORDER BY position, list_position(names, column_name), column_name;
+
+-- name: by_writer
+-- Each writer stands in for a table, so that the rule for a table's rhythm gives its own.
+UPDATE writes SET table_name = concat(writer, '|', user_name);
 
 -- name: with_id
 SELECT DISTINCT system FROM store.runs

@@ -39,7 +39,7 @@ SELECT system, table_name, NULL, {
 } FROM table_usage;
 
 -- name: column_usage
-SELECT system, table_name, column_name, {'reads': reads, 'readers': readers} FROM column_usage WHERE reads > 0;
+SELECT system, table_name, column_name, {'reads': reads, 'readers': readers} FROM internal.column_read_counts;
 
 -- name: currency
 SELECT currency FROM internal.prices;

@@ -17,6 +17,7 @@ from harvester.lake.reader import Reader
 from harvester.names import plain
 from harvester.phrases import counted
 from harvester.questions.gaps import Gap
+from harvester.questions.hiding import hides_any_table
 from harvester.questions.places import owners
 from harvester.questions.records import Place, Record, query_rows
 from harvester.sql_files import load_queries
@@ -27,12 +28,9 @@ _DAY = timedelta(days=1)
 _LONGEST_SILENCE = 4 * _DAY  # a long weekend
 _MOST_DAYS = 36_500
 _USERS = Place("", "")  # stands for everyone: what it needs is used
-_EVERY = ""  # in place of a table's name: all of a system's
+_EVERY = ""  # in place of a table's name: all of a system's, or with a "column" of one database's
+_DECLARED = "(declared)"
 _NAME = re.compile(r"[\w$-]+(?:\.[\w$-]+)*")
-# With these the whole text is at hand, so a table that it does not name was not read.
-_BOUNDED = {"not_understood", "legacy_sql", "outcome_unknown", "stray_time", "unknown_name", "no_writer"}
-_BOUNDED |= {"unknown_column", "ambiguous_column", "schema_unknown"}
-_HIDE_READERS = ("history_unreadable", "history_lost", "catalog_unreadable")
 _SHARES_SCHEMAS = re.compile(
     r"\bin\s+(schema|database)\b|\bincludenew\b|\balter\s+share\b.*\bschema\b", re.DOTALL
 )
@@ -99,8 +97,9 @@ class _Needs:
         self._named: dict[str, list[Place]] = defaultdict(list)
         self._within: dict[str, list[Place]] = defaultdict(list)
         for place in (Place(table.system, table.table_name) for table in tables):
-            self.add(Place(place.system, _EVERY), place)
             parts = plain(place.table_name).split(".")
+            self.add(Place(place.system, _EVERY), place)
+            self.add(Place(place.system, _EVERY, parts[0] if parts[2:] else ""), place)
             for start in range(len(parts)):
                 self._named[".".join(parts[start:])].append(place)
                 for end in range(start + 1, len(parts)):
@@ -128,6 +127,13 @@ class _Needs:
                     doubts += (need for need in self.of[place] if need[1])
         return found
 
+    def sparing(self, reached: dict[Place, str | Gap | None]) -> Iterator[Gap]:
+        """Every gap that stands between a table and the list, since each must be mended."""
+        doubted = {place for place, cause in reached.items() if cause}
+        doubted -= {p for p in doubted if p.table_name == _EVERY and doubted.isdisjoint(dict(self.of[p]))}
+        for place in reached:
+            yield from (why for needed, why in self.of[place] if isinstance(why, Gap) and needed in doubted)
+
 
 def unused(reader: Reader, days: int = 30) -> Unused:
     if not 1 <= days <= _MOST_DAYS:
@@ -145,11 +151,11 @@ def unused(reader: Reader, days: int = 30) -> Unused:
     needs = _needs(reader, tables, reads)
     for log in (log for log in logs if log.problem):
         needs.add(_USERS, Place(log.system, _EVERY), _outside_log(log.system, f"The log {log.problem}."))
-    gaps += _add_gaps(reader, needs, logs)
+    remarks = _add_gaps(reader, needs, logs)
     unwritten = _add_unknown_views(reader, needs)
     reached = needs.reached()
     spared = {place: cause for place, cause in reached.items() if cause}
-    gaps = [*(cause for cause in spared.values() if isinstance(cause, Gap)), *gaps]
+    gaps = [*needs.sparing(reached), *gaps, *(gap for user, gap in remarks if user in reached)]
 
     by_place = {Place(table.system, table.table_name): table for table in tables}
     dead = by_place.keys() - reached.keys()
@@ -217,6 +223,9 @@ def _needs(reader: Reader, tables: list[UnusedTable], reads: list[tuple[Any, ...
             for place in needs.named_in(text, bool(_SHARES_SCHEMAS.search(text))):
                 if place.system == system:
                     needs.add(_USERS, place, "shared")
+    for system, text in _rows(reader, "policies"):
+        for place in (place for place in needs.named_in(text) if place.system == system):
+            needs.add(_USERS, place, "named")
     for table in (table for table in tables if table.reason):
         needs.add(_USERS, Place(table.system, table.table_name), table.reason)
     for system, name, served, is_guess in reads:
@@ -226,33 +235,33 @@ def _needs(reader: Reader, tables: list[UnusedTable], reads: list[tuple[Any, ...
     return needs
 
 
-def _add_gaps(reader: Reader, needs: _Needs, logs: list[Log]) -> list[Gap]:
-    """What a gap could hide is needed by its table. Gives the gaps of whole sources."""
-    of_sources, logged = [], [log.system for log in logs]
+def _add_gaps(reader: Reader, needs: _Needs, logs: list[Log]) -> list[tuple[Place, Gap]]:
+    """What a gap could hide is needed by its table. Gives the gaps to be told of if a place is needed."""
+    remarks, logged = [], [log.system for log in logs]
     bi = {place.table_name: place.system for place in needs.of if place.system not in logged}
-    for *fields, sources, words in _rows(reader, "gaps"):
+    for *fields, sources, text, is_whole, database, is_excused in _rows(reader, "gaps"):
         gap = Gap(*fields).with_remedy()
-        systems = [gap.system] if gap.system in logged else logged
+        systems = [system for system in logged if gap.system in (system, _DECLARED, "", None)]
         users = [Place(system, gap.table_name) if gap.table_name else _USERS for system in systems]
         if gap.affects == "source":
-            of_sources.append(gap)
-            users, words = [_USERS], (gap.table_name or "").removesuffix(".*")
+            remarks.append((_USERS, gap))
+            users, text = [_USERS], (gap.table_name or "").removesuffix(".*")
         elif gap.table_name and gap.system not in logged:
             # Declared lineage does not say which system its gap's table is in.
             tool = bi.get(gap.table_name)
             users += [Place(tool, gap.table_name, gap.column_name) if tool else _USERS]
         if sources is not None:
             hidden = [Place(system, name) for system in systems for name in sources]
-        elif (gap.reason in _BOUNDED and words) or (
-            gap.affects == "source" and (words or gap.reason not in _HIDE_READERS)
-        ):
-            hidden = [p for p in needs.named_in(words, gap.affects == "source") if p.system in systems]
+        elif (is_open := hides_any_table(gap, text, is_whole)) and not is_excused:
+            databases = [plain(database), ""] if database else [None]
+            hidden = [Place(system, _EVERY, name) for system in systems for name in databases]
         else:
-            hidden = [Place(system, _EVERY) for system in systems]
+            hidden = [p for p in needs.named_in(text or "", gap.affects == "source") if p.system in systems]
+            remarks += ((user, gap) for user in users if is_open)
         for user in users:
             for place in hidden:
                 needs.add(user, place, gap)
-    return of_sources
+    return remarks
 
 
 def _add_unknown_views(reader: Reader, needs: _Needs) -> list[Place]:

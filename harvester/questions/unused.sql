@@ -196,27 +196,52 @@ WITH resolved AS MATERIALIZED (
 SELECT DISTINCT system, table_name, unnest(if(serves = [], [NULL], serves)), is_guess FROM found ORDER BY ALL;
 
 -- name: gaps
--- As `Gap`, then the tables that it could hide, and else its statement's words.
+-- As `Gap`; then the tables that it could hide; its statement's text, and whether that is whole; the only database
+-- that it can read; and whether it is excused from sparing every table. A table's gap lasts as its edges do.
 WITH found AS (
     SELECT system, table_name, column_name, reason, detail, query_id, 'lineage' AS affects,
         -- Of a BI project's gaps that could come from anywhere, only one of a kind says so.
         if(sources = [] AND system = '(declared)' AND bool_or(sources IS NULL) OVER (PARTITION BY system, writer, reason),
-            NULL, sources) AS sources
+            NULL, sources) AS sources,
+        NOT coalesce(lasting OR last_seen > since, true) AS is_old
     FROM internal.doubts AS gap LEFT JOIN periods USING (system)
     WHERE valid_from <= as_of() AND coalesce(valid_to > coalesce(since, as_of()), true)
-        AND coalesce(lasting OR last_seen > since - to_hours(if(table_name IS NULL, 0, 60 * 24)), true)
+        AND (table_name IS NOT NULL OR NOT is_old)
         AND (gap.system, concat(query_id)) NOT IN (SELECT (system, query_id) FROM work WHERE regexp_matches(writer, '^(unit_)?test\.'))
         AND NOT (reason IN ('sources_unknown', 'unlogged_write') AND (gap.system, concat(table_name)) IN (
             SELECT (system, table_name) FROM internal.labels_of('existing') WHERE kind = 'origin'
         ))
     UNION
-    SELECT system, NULL, NULL, reason, detail, query_id, 'reads', NULL
-    FROM statements JOIN store.readings USING (reading_id) WHERE reason IS NOT NULL AND table_name IS NULL
+    -- What a write reads unseen is needed only by its targets.
+    SELECT system, unnest(if(is_use, [NULL], serves)), NULL, reason, detail, query_id, if(is_use, 'reads', 'lineage'), NULL, false
+    FROM (SELECT *, is_loose OR serves = [] AS is_use FROM statements) JOIN store.readings USING (reading_id)
+    WHERE reason IS NOT NULL AND table_name IS NULL
+), untargeted AS (
+    SELECT DISTINCT system, shape_id FROM work WHERE outcome = 'not_understood' AND targets = []
+), behind AS (
+    SELECT found.*, shape_id, origin = 'log' AS is_logged FROM found LEFT JOIN store.runs USING (system, query_id)
+    UNION
+    -- Alike gaps with no table are stored as one, with the last query. Any of these may be another.
+    SELECT found.*, shape_id, true FROM found JOIN untargeted USING (system) JOIN store.shapes USING (shape_id)
+    WHERE table_name IS NULL AND affects = 'lineage' AND sources IS NULL AND CASE
+        WHEN problem IS NOT NULL OR reason IN ('text_cut_off', 'text_hidden') THEN problem = reason
+        WHEN reason = 'dynamic_sql' THEN regexp_matches(template, '(?i)\b(identifier|table)\s*\(|\bexec|\b(call|do)\b')
+        ELSE true
+    END
 )
-SELECT found.*, if(reason = 'unknown_name', detail, nullif(template, ''))
-FROM found LEFT JOIN store.runs USING (system, query_id) LEFT JOIN store.shapes USING (shape_id)
+SELECT DISTINCT
+    behind.* EXCLUDE (is_old, shape_id, is_logged),
+    CASE reason WHEN 'unknown_name' THEN detail WHEN 'procedure_call' THEN NULL ELSE nullif(template, '') END, problem IS NULL,
+    if(dialect = 'postgres' AND is_logged, "database", NULL),
+    is_old OR (behind.system, concat(table_name)) IN (
+        SELECT (target_system, target_table) FROM store.edges
+        WHERE system = '(declared)' AND alive(valid_from, valid_to) AND lasting AND writer <> 'same_as'
+    )
+FROM behind LEFT JOIN store.shapes USING (shape_id)
 UNION ALL
-SELECT system, table_name, NULL, reason, detail, NULL, 'source', NULL, NULL FROM store.source_gaps WHERE alive(valid_from, NULL)
+SELECT system, table_name, NULL, reason, detail, NULL, 'source', NULL, NULL, true, NULL,
+    reason = 'history_lost' AND try_cast(regexp_extract(detail, ' to ([\d-]{10})', 1) AS DATE) < since::DATE
+FROM store.source_gaps LEFT JOIN periods USING (system) WHERE alive(valid_from, NULL)
 ORDER BY ALL;
 
 -- name: unwritten
@@ -233,6 +258,13 @@ SELECT DISTINCT system, lower(regexp_replace(template, '["`]', '', 'g')) AS text
 FROM (FROM store.shapes WHERE regexp_matches(template, '(?i)\b(share|datashare|publication|database\s+role)\b'))
 JOIN internal.runs USING (shape_id)
 WHERE status = 'success' AND regexp_matches(text, '\bto\s+(share|database\s+role)\b|\b(alter|create)\s+(share|datashare|publication)\b');
+
+-- name: policies
+-- The warehouse reads what these name on others' behalf, with no query in the log. A policy is ON the table that it guards.
+SELECT DISTINCT system, regexp_replace(template, '(?i)(\bpolicy\s+\S+\s+)on\s+\S+', '\1')
+FROM (FROM store.shapes WHERE regexp_matches(template, '(?i)^\s*(create|alter)\s+(\w+\s+){0,4}(policy|alert|search\s+service|semantic\s+view)\s'))
+JOIN internal.runs USING (shape_id)
+WHERE status IS DISTINCT FROM 'failed';
 
 -- name: currency
 SELECT currency FROM internal.prices;

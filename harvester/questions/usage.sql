@@ -20,7 +20,8 @@ CREATE OR REPLACE VIEW internal.run_readings AS FROM chosen_readings;
 -- name: counts
 SELECT system, table_name, NULL, reads, readers, last_read FROM internal.table_reads WHERE table_name IN (SELECT unnest($tables))
 UNION ALL
-SELECT system, table_name, column_name, reads, readers, last_read FROM column_usage WHERE table_name IN (SELECT unnest($tables));
+SELECT system, table_name, column_name, reads, readers, last_read
+FROM internal.column_read_counts WHERE table_name IN (SELECT unnest($tables));
 
 -- name: readers
 SELECT user_name, sum(queries)::BIGINT AS total, max(last_read)

@@ -63,3 +63,10 @@ def test_a_table_gets_the_owner_of_its_model_or_file(tmp_path):
 
     rules.write_text("/sql/free.sql @cy")
     assert lake.harvest(inputs[1]).found_news and owners() == {"tax": "bo", "free": "@cy"}
+
+    # With none configured, the repository's own is found. It has no say on another's dbt project.
+    config.write_text("{}")
+    rules.write_text("* @di")
+    (repository / "warehouse/dbt_project.yml").write_text("name: another")
+    Lake(tmp_path / "lake", config=config).harvest(inputs[1])
+    assert owners() == {"tax": "bo", "loads": "@di", "spare": "@di", "free": "@di"}

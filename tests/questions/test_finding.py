@@ -33,8 +33,9 @@ JOB = (
 def house(tmp_path_factory):
     house = Warehouse(tmp_path_factory.mktemp("finding"))
     house.run("create table marts.old_email as select email from raw.customers")
-    for _ in range(10):
+    for day in range(10):
         house.last_job = house.run(JOB, after=timedelta(days=1), rows_written=5)
+        house.run("insert into raw.customers (id) values (1)", after=timedelta(0), user=f"app{day % 3 and 1}")
     house.failed = house.run(JOB, status="failed")
     house.read = house.run(
         *["select email from marts.spend where email = 'a@secret.example'"] * 12, user="ana"
@@ -115,9 +116,16 @@ def test_a_table_has_its_columns_writers_rhythm_and_readers(house, lake):
         ("etl", 11, 1, house.failed)
     ]
     assert (page.rhythm.every_seconds, page.rhythm.regular, page.rhythm.late) == (86_400, True, False)
+    assert page.writers[0].rhythm == page.rhythm
     assert [(one.user_name, one.queries) for one in page.readers] == [("ana", 12), ("bo", 1)]
     assert [one.table_name for one in page.upstream] == ["DB.RAW.CUSTOMERS", "DB.RAW.ORDERS"]
     assert page.to_dict() == house.cli("describe", "spend", "--format", "json").json
+
+
+def test_each_writer_has_its_own_rhythm(lake):
+    page = lake.describe("raw.customers")
+    rhythms = {one.user_name: one.rhythm and one.rhythm.every_seconds // 86_400 for one in page.writers}
+    assert (rhythms["app0"], rhythms["app1"], page.rhythm.every_seconds) == (3, 1, 86_400)
 
 
 def test_joins_are_given_from_either_side_and_a_column_has_only_its_own(lake):

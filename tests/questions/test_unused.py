@@ -1,13 +1,18 @@
 """One generated month with known costs, in which every way to be needed, or to seem so, is planted."""
 
+import asyncio
 import csv
 import json
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from mcp import Client
 
 from harvester import HarvesterError, Lake
+from harvester.mcp_server import ServedLake, build_server
+from harvester.questions.gaps import Gap
+from harvester.questions.hiding import hides_any_table
 from tests.support.cli import cli
 from tests.support.lakes import Warehouse
 
@@ -35,7 +40,7 @@ NIGHTLY = [
 ONCE = [
     *(build(name) for name in FED.split()[1:]),
     "create view live_view as with spare as (select * from in_cte) select id, v from live",
-    "create view dead_view as select id from dead_end",
+    "create view dead_view as select e.id from dead_end e left join dead_mid m on m.v = e.id and m.id > 0",
     "copy into 's3://out/a/' from exported",
     "create function top() returns int as 'select max(v) from db.s.routine'",
     "grant usage on schema db.s to share partners",
@@ -131,7 +136,8 @@ def test_exactly_the_dead_chains_are_listed_with_their_exact_costs(month):
     for name in DEAD - {"dead_view"}:
         assert (found[name].credits, found[name].bytes_scanned) == (credits[name], scanned[name]), name
     assert [found[name].writes for name in ("dead_mid", "dead_end")] == [30, 30]
-    assert (found["dead_mid"].writer, found["dead_mid"].feeds) == ("model.p.dead_mid", ("DB.S.DEAD_END",))
+    assert found["dead_mid"].writer == "model.p.dead_mid"
+    assert found["dead_mid"].feeds == ("DB.S.DEAD_END", "DB.S.DEAD_VIEW")
     assert next(iter(found)) == "dead_mid"
     saving = answer.saving
     assert (saving.cost, saving.storage_cost) == (2 * sum(table.credits for table in answer.tables), 20)
@@ -152,8 +158,12 @@ def test_the_views_add_up(month):
     of = "FROM table_usage WHERE table_name = 'DB.S.LIVE_VIEW'"
     assert lake.sql(f"SELECT reads, readers, writes {of}").fetchall() == [(30, 3, 1)]
     of = "FROM column_usage WHERE table_name = 'DB.S.DEAD_END' ORDER BY 1"
-    assert lake.sql(f"SELECT column_name, reads {of}").fetchall() == [("ID", 30), ("V", 0)]
+    assert lake.sql(f"SELECT column_name, reads, writes, credits {of}").fetchall() == [
+        ("ID", 30, 30, credits["dead_end"]),
+        ("V", 0, 30, credits["dead_end"]),
+    ]
     assert lake.sql("SELECT * EXCLUDE (system, last_seen) FROM joins ORDER BY 1").fetchall() == [
+        ("DB.S.DEAD_END", "ID", "DB.S.DEAD_MID", "V", 1, 1),
         ("DB.S.DEAD_RAW", "ID", "DB.S.SRC", "ID", 30, 1),
         ("DB.S.LIVE_VIEW", "ID", "DB.S.SRC", "ID", 30, 3),
     ]
@@ -161,6 +171,19 @@ def test_the_views_add_up(month):
     assert lake.sql(f"SELECT description, table_description {of}").fetchall() == [
         ("The V of DEAD_RAW", "Clicks")
     ]
+
+
+def test_an_assistant_gets_the_same_list_and_a_dashboard_has_a_page(month):
+    async def ask():
+        async with Client(build_server(ServedLake(month[3] / "lake"))) as client:
+            return (await client.call_tool("unused", {})).structured_content
+
+    answer = asyncio.run(ask())
+    assert {short(table["table_name"]) for table in answer["tables"]} == DEAD
+    assert answer["cut"] == [] and "not_understood" in {gap["reason"] for gap in answer["gaps"]}
+    page = month[0].describe("looks.d")
+    assert (page.kind, [column.column_name for column in page.columns]) == ("dashboard", ["e"])
+    assert any("charted" in one.table_name for one in page.upstream)
 
 
 def test_the_report_agrees_and_a_longer_period_is_refused(month):
@@ -217,3 +240,81 @@ def test_a_build_under_another_name_costs_its_table_and_an_old_export_is_no_use(
     warehouse.harvest(tmp_path / "events.jsonl")
     found = {table.table_name: table.bytes_billed for table in Lake(warehouse.lake).unused(3).tables}
     assert found == {"db.public.exported": None, "db.public.model": 30}
+
+
+# Each hides no table but the one that it names, if any.
+NARROW = {
+    "select * from table(result_scan(last_query_id()))": None,
+    "select * from table(information_schema.query_history())": None,
+    "insert into dead select * from identifier(?)": None,
+    "insert into dead select * from table(unknown_rows(1))": None,
+    "insert into identifier(?) select * from moved": "moved",
+    "select identifier(?) from picked": "picked",
+    "create row access policy p as (r int) returns boolean -> r in (select id from rights)": "rights",
+}
+WIDE = (
+    "select * from identifier(?)",
+    "insert into live select * from table(unknown_rows(1))",
+    "execute immediate ?",
+    "",
+)
+
+
+def test_a_gap_spares_only_what_it_could_hide_and_only_in_its_period(tmp_path):
+    warehouse = Warehouse(tmp_path, tables={"DB.PUBLIC.SRC": ["ID", "V"]})
+    named = set(filter(None, NARROW.values()))
+    warehouse.run(*map(build, ("dead", "live", *sorted(named))))
+    warehouse.wait(days=1)
+    wide = {warehouse.run(text) for text in WIDE}
+    warehouse.run("insert into identifier(?) select * from identifier(?)", after=timedelta(hours=12))
+    for hours in (12, 24, 24, 24):
+        warehouse.wait(hours=hours)
+        warehouse.run("select * from live", *NARROW)
+    warehouse.harvest()
+    (script := tmp_path / "other.sql").write_text("call unknown_procedure()")
+    lake = Lake(warehouse.lake)
+    lake.harvest(script, dialect="postgres", system="other")
+
+    answer = lake.unused(3)
+    assert [table.table_name for table in answer.tables] == ["DB.PUBLIC.DEAD"]
+    assert "DB.PUBLIC.LIVE" in {gap.table_name for gap in answer.gaps if gap.query_id in wide}
+    assert lake.unused(4).tables == ()  # the lake holds this gap as one with a later and narrower statement's
+    blind = lake.unused(5)
+    assert blind.tables == () and wide <= {gap.query_id for gap in blind.gaps}
+
+
+def test_a_hidden_statement_spares_its_own_database_and_declared_lineage_answers_a_gap(tmp_path):
+    warehouse = Warehouse(tmp_path, "postgres", tables={f"{db}.public.src": ["id", "v"] for db in "abc"})
+    for db in "abc":
+        warehouse.run(build("dead"), build("live"), database=db)
+    for _ in range(3):
+        warehouse.wait(days=1)
+        warehouse.run("select * from live", "call unknown_procedure()", database="a")
+        warehouse.run("select * from live", "insert into live select * from unknown_rows()", database="b")
+        warehouse.run("select * from live", "select * from pg_get_keywords()", database="c")
+    (declared := tmp_path / "lineage.yaml").write_text(
+        "edges: [{from: b.public.src.id, to: b.public.live.v}]"
+    )
+    warehouse.harvest(declared)
+    answer = Lake(warehouse.lake).unused(2)
+    assert [table.table_name for table in answer.tables] == ["b.public.dead", "c.public.dead"]
+    assert [(table.table_name, table.reason) for table in answer.left_out] == [
+        ("a.public.dead", "procedure_call")
+    ]
+    assert {gap.reason for gap in answer.gaps} >= {"procedure_call", "sources_unknown"}
+
+
+@pytest.mark.parametrize(
+    ("reason", "text", "is_whole", "hides"),
+    [
+        ("text_cut_off", "insert into t (a, b) values (00, '?'), (00", False, False),
+        ("text_cut_off", "insert into t values ((select a fr", False, True),
+        ("text_cut_off", "select a from t where a in (00", False, True),
+        ("too_complex", "select a from t", True, False),
+        ("too_complex", "select a fr", False, True),
+        ("dynamic_sql", "create table t clone identifier(?)", True, True),
+        ("dynamic_sql", "drop table if exists identifier(?);", True, False),
+    ],
+)
+def test_which_texts_could_hide_any_table(reason, text, is_whole, hides):
+    assert hides_any_table(Gap("s", None, None, reason, "", "q1", "lineage"), text, is_whole) == hides

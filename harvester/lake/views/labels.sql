@@ -3,8 +3,10 @@ CREATE MACRO internal.dotted(name) AS '.' || lower(replace(replace(name, '"', ''
 
 CREATE MACRO internal.last_part(dotted) AS string_split(dotted, '.')[-1];
 
--- Whose word on an owner counts most: the configuration's, a document's such as dbt's, then a CODEOWNERS file's.
-CREATE MACRO internal.standing(origin) AS CASE origin WHEN 'config' THEN 3 WHEN 'codeowners' THEN 1 ELSE 2 END;
+-- Whose word on an owner counts most: the configuration's, a document's such as dbt's, then a CODEOWNERS file's,
+-- where one that is configured wins over one that was found.
+CREATE MACRO internal.standing(origin) AS
+    CASE WHEN origin = 'config' THEN 4 WHEN origin = 'codeowners' THEN 2 WHEN starts_with(origin, 'codeowners:') THEN 1 ELSE 3 END;
 
 -- Each pattern has a key that all of its matches share, so that most are found by a hash join.
 CREATE VIEW internal.patterns AS

@@ -87,23 +87,47 @@ FULL JOIN internal.table_reads USING (system, table_name)
 FULL JOIN internal.writes_of('internal.recent_work') USING (system, table_name)
 LEFT JOIN internal.sizes USING (system, table_name);
 
-CREATE VIEW column_usage AS
-WITH reads AS (
-    SELECT
-        system, table_name, column_name, sum(queries)::BIGINT AS reads, count(DISTINCT user_name) AS readers,
-        max(last_read) AS last_read
-    FROM internal.recent_readings JOIN store.readings USING (reading_id)
-    WHERE reason IS NULL AND column_name IS NOT NULL
-    GROUP BY ALL
-)
-SELECT system, table_name, column_name, coalesce(reads, 0) AS reads, coalesce(readers, 0) AS readers, last_read
-FROM (SELECT system, table_name, column_name FROM internal.listed_columns)
-FULL JOIN reads USING (system, table_name, column_name);
+CREATE VIEW internal.column_read_counts AS
+SELECT
+    system, table_name, column_name, sum(queries)::BIGINT AS reads, count(DISTINCT user_name) AS readers,
+    max(last_read) AS last_read
+FROM internal.recent_readings JOIN store.readings USING (reading_id)
+WHERE reason IS NULL AND column_name IS NOT NULL
+GROUP BY ALL;
 
+-- No warehouse prices a column, so the writes and their cost are its table's.
+CREATE VIEW column_usage AS
+SELECT
+    system, table_name, column_name, coalesce(reads, 0) AS reads, coalesce(readers, 0) AS readers, last_read,
+    coalesce(writes, 0) AS writes, last_write, bytes_scanned, bytes_billed, credits, cost
+FROM (SELECT system, table_name, column_name FROM internal.listed_columns)
+FULL JOIN internal.column_read_counts USING (system, table_name, column_name)
+LEFT JOIN internal.writes_of('internal.recent_work') USING (system, table_name);
+
+CREATE VIEW internal.defined_equalities AS
+FROM store.edges
+WHERE lasting AND transform = 'join' AND system = source_system AND alive(valid_from, valid_to) AND source_column IS NOT NULL
+    AND regexp_full_match(expression, '(\w+ JOIN ON )?[^\s(]+ = [^\s(]+');
+
+-- A view's definition reads nothing, so its pairs come from its edges. It counts as one query.
 CREATE VIEW joins AS
+WITH defined AS (
+    SELECT system, list_sort(list(DISTINCT [source_table, source_column])) AS pair, target_table, query_id,
+        any_value(user_name) AS user_name, max(last_seen) AS last_seen
+    FROM internal.edges_of('internal.defined_equalities')
+    ANTI JOIN internal.run_readings USING (system, query_id)
+    GROUP BY system, target_table, query_id, expression
+    HAVING len(pair) = 2
+)
 SELECT
     system, table_name AS left_table, column_name AS left_column, other[1] AS right_table, other[2] AS right_column,
     count(*) AS queries, count(DISTINCT user_name) AS users, max(started_at) AS last_seen
-FROM internal.run_readings
-JOIN (SELECT reading_id, table_name, column_name, unnest(joined) AS other FROM store.readings) USING (reading_id)
+FROM (
+    SELECT system, table_name, column_name, other, user_name, started_at
+    FROM internal.run_readings
+    JOIN (SELECT reading_id, table_name, column_name, unnest(joined) AS other FROM store.readings) USING (reading_id)
+    UNION ALL
+    SELECT system, pair[1][1], pair[1][2], pair[2], user_name, last_seen
+    FROM (SELECT DISTINCT * FROM defined)
+)
 GROUP BY ALL;

@@ -196,12 +196,13 @@ def _table_page(table: TablePage) -> _Page:
         for one in some
     ]
     joins = [(j.column_name, name_of(j.other_table, j.other_column), j.queries, j.users) for j in table.joins]
-    writers, readers = list(map(astuple, table.writers)), list(map(astuple, table.readers))
+    writers = [(*astuple(one)[:-1], one.rhythm and _every(one.rhythm)) for one in table.writers]
+    readers = list(map(astuple, table.readers))
     parts = (
         _Part(
             "Columns", ("column", "type", "state", "reads", "owner", "tags", "description"), columns, 10_000
         ),
-        _Part("Writers", ("writer", "user", "runs", "failures", "last run", "query"), writers),
+        _Part("Writers", ("writer", "user", "runs", "failures", "last run", "query", "rhythm"), writers),
         _Part("Top readers", ("user", "queries", "last read"), readers),
         _Part("Usual joins", ("column", "joined to", "queries", "users"), joins),
         _Part("Neighbours", ("side", "table", "how", "columns"), neighbours, 2 * MOST_ROWS),
@@ -209,13 +210,15 @@ def _table_page(table: TablePage) -> _Page:
     return _Page(name_of(table.table_name, table.column_name, table.field), table.description, facts, parts)
 
 
-def _rhythm(rhythm: Rhythm) -> str:
+def _every(rhythm: Rhythm) -> str:
     unit, length = next((unit for unit in _UNITS if rhythm.every_seconds >= 0.95 * unit[1]), _UNITS[-1])
     every = counted(round(rhythm.every_seconds / length), unit).removeprefix("1 ")
-    last = f"last at {minute(rhythm.last_write)}"
-    if not rhythm.regular:
-        return f"irregularly, about every {every}; {last}"
-    return f"every {every}; {last}, {'late since' if rhythm.late else 'next due'} {minute(rhythm.next_due)}"
+    return f"every {every}" if rhythm.regular else f"irregularly, about every {every}"
+
+
+def _rhythm(rhythm: Rhythm) -> str:
+    due = f", {'late since' if rhythm.late else 'next due'} {minute(rhythm.next_due)}"
+    return f"{_every(rhythm)}; last at {minute(rhythm.last_write)}{due if rhythm.regular else ''}"
 
 
 def _query_page(query: QueryPage) -> _Page:
