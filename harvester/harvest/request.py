@@ -19,8 +19,8 @@ class HarvestRequest:
     """With no `paths` or `catalogs`, the configured sources are pulled."""
 
     lake: str
-    paths: Sequence[str | Path] = ()
-    catalogs: Sequence[str | Path] = ()
+    paths: Sequence[Path] = ()
+    catalogs: Sequence[Path] = ()
     dialect: str | None = None
     system: str | None = None
     database: str | None = None
