@@ -13,6 +13,8 @@ from harvester.harvest.systems import System
 from harvester.lake.transaction import Transaction
 from harvester.lineage.comments import comments_in
 from harvester.lineage.model import Column, TableSchema
+from harvester.lineage.names import is_other_name
+from harvester.lineage.statements.parents import parents_in_sql
 from harvester.masking.outline import outline
 from harvester.names import BACKUP, LOCATION, SHARD, join, split
 from harvester.records import CATALOG, Catalog, Notice, table_name, with_all_columns
@@ -151,6 +153,10 @@ def _rows_of_ddl(ddl: str, system: System, defaults: Defaults) -> Iterator[dict[
 
     for table, kind in made:
         names = dict(zip(("table", "schema", "database"), reversed(split(table.name)), strict=False))
+        definition = parents_in_sql(table) or definitions.get(table.name)
+        if is_other_name(table):  # its columns are those of the table that it stands for
+            yield names | {"kind": table.parents[0].role, "definition": definition}
+            continue
         for position, column in enumerate(table.columns, 1):
             yield names | {
                 "column": column.name,
@@ -159,7 +165,7 @@ def _rows_of_ddl(ddl: str, system: System, defaults: Defaults) -> Iterator[dict[
                 "kind": kind,
                 "description": comment(table.name, column.name.lower()) if comments else None,
                 "table_description": comment(table.name, None) if position == 1 else None,
-                "definition": definitions.get(table.name) if position == 1 else None,
+                "definition": definition if position == 1 else None,
             }
 
 

@@ -204,6 +204,22 @@ def test_views_in_a_catalog_of_ddl_have_lineage(tmp_path):
     ]
 
 
+def test_a_catalog_of_ddl_tells_of_partitions_and_inheritance(tmp_path):
+    dump = tmp_path / "dump.sql"
+    dump.write_text(
+        """CREATE TABLE public.a (x int, y int); CREATE TABLE public.sales (x int, y int) PARTITION BY LIST (x);
+        CREATE TABLE public.nov (y int, x int); ALTER TABLE ONLY public.sales ATTACH PARTITION public.nov DEFAULT;
+        CREATE TABLE public."Dec" PARTITION OF public.sales FOR VALUES IN (12);
+        CREATE TABLE public.towns (x int); CREATE TABLE public.capitals (y int) INHERITS (public.towns);"""
+    )
+    warehouse = Warehouse(tmp_path, "postgres")
+    warehouse.run("insert into nov select x from a", 'insert into "Dec" select x from a')
+    warehouse.harvest("--catalog", dump)
+    assert warehouse.edges() == {"a.x > sales.y", "a.x > sales.x", "capitals.x > towns.x"}
+    listed = warehouse.sql("SELECT DISTINCT table_name[11:] FROM catalog_columns ORDER BY 1")
+    assert listed == [("a",), ("capitals",), ("sales",), ("towns",)]
+
+
 def test_a_catalog_that_came_alone_serves_the_log_that_follows(tmp_path):
     lake = tmp_path / "lake"
     cli("harvest", write_catalog(tmp_path / "columns.csv", TABLES), "--lake", lake)
