@@ -1,18 +1,14 @@
-"""From a skeleton to a plan: its role, the fixed text of its template, and the holes that need a literal.
-
-The plan also says which constants count as part of the logic, and which lists of them are one constant.
-"""
+"""From a skeleton to a plan: its role, the fixed text of its template, and the holes that need a literal."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import replace
-from itertools import compress, count, pairwise
+from itertools import compress, count
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from harvester.dialects.base import words
 from harvester.dialects.lexicon import Lexicon
+from harvester.masking.constants import computed_constants, counted_constants, repeats
 from harvester.masking.filters import filter_slots
 from harvester.masking.literals import (
     MASKED_BITS,
@@ -25,6 +21,7 @@ from harvester.masking.literals import (
 )
 from harvester.masking.prose import procedural_part, prose_in
 from harvester.masking.quotes import in_foreign_quotes, quoted_values, strings_in_double_quotes
+from harvester.masking.roles import role_of
 from harvester.masking.scan import Scan
 from harvester.masking.secrets import (
     SECRET_NAME,
@@ -40,9 +37,6 @@ from harvester.masking.stream import (
     NUMBER,
     QUOTE_CLOSE,
     QUOTE_OPEN,
-    STRING,
-    Item,
-    Statement,
     Stream,
     is_literal,
     is_name,
@@ -50,9 +44,7 @@ from harvester.masking.stream import (
     without_further_rows,
 )
 from harvester.masking.values import bare_addresses, extent, raw_settings, unknown_among, value_words
-from harvester.scripts.lexer import DATE_PARTS, ROUTINES, TYPES
-from harvester.scripts.script import BATCH_STARTS
-from harvester.scripts.verbs import AFTER_BEGIN_TRANSACTION, VERBS, WRITE_VERBS, Role
+from harvester.scripts.lexer import ROUTINES
 
 PATH_MARK = "\x00"  # around a path or a key that is no literal, which is starred once it is whole again
 
@@ -65,17 +57,6 @@ _STAGE_STARTS = ("@", LOCATION)
 _BEFORE_STAGE = words("FROM INTO JOIN LIST LS REMOVE RM GET")
 _INSIDE_QUOTES = re.compile(r"(?<=\x07.)[^\x08]*(?=.\x08)")
 _ENDS_OPERAND = (")", "]", "}", "END", "NULL", "CURRENT_DATE", "CURRENT_TIMESTAMP", "SYSDATE")
-
-_IN_WRITES = {("AS", "SELECT"), ("AS", "WITH"), ("DELETE", "FROM")}
-_BEFORE_SET = words("; BEGIN THEN ELSE DO LOOP AS END )") | {""}
-_ENDS_COMPUTING = BATCH_STARTS - {"ELSE", "END"} | words("OPTIONS IS BEGIN RAISE")
-_IDLE_SETTINGS = words(
-    """APPLICATION_NAME CLIENT_ENCODING CLIENT_MIN_MESSAGES DATESTYLE EXTRA_FLOAT_DIGITS INTERVALSTYLE
-    LOCK_TIMEOUT NAMES NOCOUNT QUERY_GROUP QUERY_TAG STATEMENT_TIMEOUT TIMEZONE WORK_MEM @@QUERY_LABEL"""
-)
-_LIVE_SETTINGS = words("SEARCH_PATH AUTOCOMMIT QUOTED_IDENTIFIERS_IGNORE_CASE CURRENT_SCHEMA")
-_IDLE_CALLS = words("VERSION PG_CATALOG.VERSION NOW PG_BACKEND_PID LAST_QUERY_ID")
-_SETS_SEARCH_PATH = re.compile(r"set_config ?\( ?'search_path' ?,", re.I)
 
 
 class Hole(NamedTuple):
@@ -134,7 +115,7 @@ class _Planner:
 
     def plan(self, written: bool) -> Plan:
         scan, stream = self._scan, self._stream
-        role = _role_of(scan)
+        role = role_of(scan)
         counted = set(scan.in_views)
         code = procedural_part(stream, scan.statements, self._lexicon)
         in_routine = self._is_body
@@ -142,16 +123,16 @@ class _Planner:
             is_defined = statement.verb in ("CREATE", "ALTER") and statement.kind in ROUTINES
             in_routine = self._is_body or is_defined or (in_routine and statement.start in code)
             if statement.items and (statement.writes or written or in_routine):
-                counted |= _counted_constants(stream, statement, self._lexicon, in_routine)
+                counted |= counted_constants(stream, statement, self._lexicon, in_routine)
             if in_routine:
-                counted.update(_computed_constants(stream, statement, self._lexicon))
+                counted.update(computed_constants(stream, statement, self._lexicon))
         as_written = self._texts.copy() if GENERATED in self._skeleton else []
         self._hide_leaks(counted, code)
         generated = self._mark_generated(as_written) if as_written else ""
         if not self._keep_literals:
             for statement in scan.statements:
                 if statement.lists or statement.rows:
-                    for tokens in _repeats(stream, statement, counted, self._lexicon):
+                    for tokens in repeats(stream, statement, counted, self._lexicon):
                         self._remove(tokens)
         for index, use in scan.uses.items():
             if is_literal(self._texts[index]):
@@ -349,180 +330,3 @@ class _Planner:
 def _starts_operand(before: str) -> bool:
     """Whether a sign after this token belongs to the number."""
     return not (is_name(before) or is_literal(before) or before in _ENDS_OPERAND or before[:1].isdigit())
-
-
-def _role_of(scan: Scan) -> Role:
-    """What a statement can do. When that is not clear, it is a write."""
-    if len(scan.statements) != 1 or scan.stream.cut:
-        return "write"
-    statement = scan.statements[0]
-    verb, keys = statement.verb, scan.stream.keys[statement.start : statement.end]
-    role = VERBS[verb].role if verb in VERBS else "write"
-    if role == "read" or verb == "(":
-        if statement.writes or "EXEC" in keys or "EXECUTE" in keys or "CALL" in keys:
-            return "write"
-        return "chatter" if _reads_nothing(keys) else "read"
-    # T-SQL needs no semicolon before the next statement, and Snowflake chains them with an arrow.
-    if "->>" in keys or (verb not in ("GRANT", "REVOKE", "PREPARE") and not WRITE_VERBS.isdisjoint(keys[1:])):
-        return "write"
-    if role == "chatter" and _holds_write(keys):
-        return "write"
-    if role == "transaction":
-        begins_block = verb == "BEGIN" and [*keys, ""][1] not in AFTER_BEGIN_TRANSACTION
-        return "write" if begins_block or "SELECT" in keys else "transaction"
-    if keys[:2] == ["ALTER", "SESSION"]:
-        return "chatter" if _LIVE_SETTINGS.isdisjoint(keys) else "session"
-    if role == "session":
-        return "session" if _IDLE_SETTINGS.isdisjoint(keys[1:2]) or "SELECT" in keys else "chatter"
-    return role
-
-
-def _holds_write(keys: list[str]) -> bool:
-    """A missed separator may have joined a statement to a GRANT, whose privileges are verbs too."""
-    pairs = set(pairwise(keys))
-    return "INTO" in keys or ("UPDATE" in keys and "SET" in keys) or not pairs.isdisjoint(_IN_WRITES)
-
-
-def role_with_literals(role: str, template: str) -> str:
-    """`SELECT set_config('search_path', …)` is a SET, which its skeleton does not show."""
-    return (
-        "session"
-        if role == "read" and "'search_path'" in template and _SETS_SEARCH_PATH.search(template)
-        else role
-    )
-
-
-def _reads_nothing(keys: list[str]) -> bool:
-    if "FROM" in keys or "TABLE" in keys:
-        return False
-    names = (key for before, key in pairwise(keys) if is_name(key) and before != "AS")
-    return all(name in _IDLE_CALLS or name.startswith("CURRENT_") for name in names)
-
-
-def _columns_in(stream: Stream, start: int, end: int, lexicon: Lexicon) -> Iterator[str]:
-    """The names in an expression that may be columns or variables."""
-    keys = stream.keys
-    for index in range(start, end):
-        key = keys[index]
-        if not is_name(key):
-            continue
-        before, after = keys[index - 1], keys[index + 1]
-        if after in ("(", "=>") or after[:1] == STRING or before in ("AS", "::", "COLLATE"):
-            continue
-        if is_literal(before) or before in (")", "END") or (key[0] == "$" and lexicon.dollar_parameters):
-            continue  # an alias, a unit or a parameter
-        if key in TYPES and (before in TYPES or before in ("WITH", "AT", "<")):
-            continue
-        if key in DATE_PARTS and (keys[index - 2] == "EXTRACT" or _in_date_function(keys, start, index)):
-            continue
-        yield key
-
-
-def _in_date_function(keys: list[str], start: int, index: int) -> bool:
-    calls = (keys[place] for place in range(max(start, index - 30), index) if keys[place + 1] == "(")
-    return any("DATE" in call or "TIME" in call for call in calls)
-
-
-def _computed_constants(stream: Stream, statement: Statement, lexicon: Lexicon) -> Iterator[int]:
-    """Those of what a routine returns or assigns, if that is computed from a variable and holds no query."""
-    keys, at = stream.keys, statement.start
-    while (at := at + 1) < statement.end:
-        before = keys[at - 1]
-        is_function = (before, keys[at]) == ("AS", "(") and statement.kind in ("FUNCTION", "MACRO")
-        if not (is_function or before in ("RETURN", ":=") or _follows_set(keys, at)):
-            continue
-        start = at
-        while at < statement.end and keys[at] not in _ENDS_COMPUTING:
-            at += 1
-        reads = any(_columns_in(stream, start, at, lexicon)) or any(key[:1] == "$" for key in keys[start:at])
-        if reads and keys[at] != "SELECT":
-            yield from (index for index in range(start, at) if is_literal(keys[index]))
-
-
-def _follows_set(keys: list[str], at: int) -> bool:
-    """Whether a value starts here that SET gives to a variable, and not to a column."""
-    earlier, verb, name, sign = keys[at - 4], keys[at - 3], keys[at - 2], keys[at - 1]
-    return (verb, sign) == ("SET", "=") and (earlier in _BEFORE_SET or name.startswith(("@", "NEW.")))
-
-
-def _counted_constants(stream: Stream, statement: Statement, lexicon: Lexicon, in_routine: bool) -> set[int]:
-    """The constants of the written expressions that also read another table's column."""
-    keys = stream.keys
-    lexicon = replace(lexicon, dollar_parameters=False) if in_routine else lexicon  # `$1` is then a variable
-    names = [("".join(keys[table.start : table.end]), table) for table in statement.tables]
-    own = {name for name, table in names if table.written and GENERATED not in name}
-    if (names or not in_routine) and all(table.written or name in own for name, table in names):
-        return set()
-    qualifiers = {
-        alias
-        for name, table in names
-        if table.written
-        for alias in (name, name.rpartition(".")[2], keys[table.end + (keys[table.end] == "AS")])
-    }
-    counted: set[int] = set()
-    named: dict[str, list[int]] = {}  # `1.1 AS rate`, for a later `amount * rate`
-    for item in statement.items:
-        if _reads_another_table(stream, item, qualifiers, lexicon):
-            counted.update(item.constants)
-        elif not item.assigns and is_name(keys[item.end - 1]):
-            named.setdefault(keys[item.end - 1], []).extend(item.constants)
-    if named:
-        counted.update(_used_in_arithmetic(keys, statement, named))
-    return counted
-
-
-def _reads_another_table(stream: Stream, item: Item, own: set[str], lexicon: Lexicon) -> bool:
-    keys, start = stream.keys, item.start
-    if keys[start + 1] == "=" and (item.assigns or lexicon.assigned_aliases):
-        start += 2
-    columns = _columns_in(stream, start, item.end, lexicon)
-    if not item.assigns:
-        return any(columns) or "COUNT" in keys[start : item.end]
-    return any(column != keys[item.start] and column.rpartition(".")[0] not in own for column in columns)
-
-
-def _used_in_arithmetic(keys: list[str], statement: Statement, named: dict[str, list[int]]) -> Iterator[int]:
-    """Named constants that are later combined with a column, outside any filter."""
-    filtering = False
-    for index in range(statement.start + 1, statement.end - 1):
-        key = keys[index]
-        if key in ("SELECT", "SET", "WHERE", "ON", "HAVING", "QUALIFY"):
-            filtering = key not in ("SELECT", "SET")
-        elif key in ("*", "/", "+", "-", "||") and not filtering:
-            sides = [keys[index - 1].rpartition(".")[2], keys[index + 1].rpartition(".")[2]]
-            for name, other in (sides, sides[::-1]):
-                if name in named and (is_name(other) or other in ("(", ")")):
-                    yield from named.pop(name)
-
-
-def _repeats(stream: Stream, statement: Statement, counted: set[int], lexicon: Lexicon) -> Iterator[range]:
-    """The tokens that only make a list of constants, or VALUES, longer."""
-    keys = stream.keys
-
-    def constant(start: int, end: int) -> bool:
-        return (
-            counted.isdisjoint(range(start, end))
-            and "SELECT" not in keys[start:end]
-            and not any(_columns_in(stream, start, end, lexicon))
-        )
-
-    for start, end in statement.lists:
-        if constant(start, end):
-            yield range(_first_comma(keys, start, end), end)
-    kept = None  # the end of a row of constants that stands for those after it
-    for start, end in statement.rows:
-        follows = kept == start - 2 and keys[start - 1] == ","
-        if not (follows or keys[end + 1] == ",") or not constant(start, end):
-            continue
-        if follows:
-            yield range(start - 1, end + 1)
-        kept = end
-
-
-def _first_comma(keys: list[str], start: int, end: int) -> int:
-    depth = 0
-    for index in range(start + 1, end):
-        depth += (keys[index] in "([{") - (keys[index] in ")]}")
-        if not depth and keys[index] == ",":
-            return index
-    return end

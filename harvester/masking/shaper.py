@@ -21,7 +21,8 @@ from harvester.masking.callers import Callers
 from harvester.masking.filters import MOMENT
 from harvester.masking.literals import Use
 from harvester.masking.mask import MAX_TEXT_BYTES, mask_message, render
-from harvester.masking.plan import Plan, plan_of, role_with_literals
+from harvester.masking.plan import Plan, plan_of
+from harvester.masking.roles import role_with_literals
 from harvester.masking.skeleton import (
     GENERATED_PART,
     REWRITE,

@@ -10,6 +10,7 @@ from harvester.lineage.reasons import Unresolved
 from harvester.lineage.statements import (
     alter,
     create,
+    defaults,
     insert,
     loads,
     merge,
@@ -57,7 +58,7 @@ def dispatch(tokens: Tokens, builder: EffectBuilder, context: Context) -> None:
         insert.from_first(tokens, builder)
     elif word in QUERIES:
         if "SET_CONFIG" in tokens.statement.upper:
-            variables.set_config(tokens.copy(), builder)
+            defaults.set_config(tokens.copy(), builder)
         selects.select(tokens, builder, context)
     elif routines.altered(tokens, builder):
         return
@@ -249,7 +250,7 @@ READERS: dict[str, Callable[[Tokens, EffectBuilder], object]] = {
     "EXCHANGE": alter.exchange,
     "REFRESH": _refresh,
     "ATTACH": _attach,
-    "DATABASE": variables.use,
+    "DATABASE": defaults.use,
     "TRUNCATE": update.truncate,
     "COPY": loads.copy,
     "LOAD": loads.load,
@@ -258,7 +259,7 @@ READERS: dict[str, Callable[[Tokens, EffectBuilder], object]] = {
     "EXPORT": loads.export,
     "DECLARE": variables.declare,
     "SET": variables.set_,
-    "USE": variables.use,
+    "USE": defaults.use,
     "CALL": routines.call,
     "EXEC": _execute,
     "EXECUTE": _execute,
@@ -266,8 +267,8 @@ READERS: dict[str, Callable[[Tokens, EffectBuilder], object]] = {
     "APPLY": merge.apply_changes,
     "AUTO": merge.apply_changes,
     "FETCH": variables.fetch,
-    "RESET": variables.reset,
-    "DISCARD": variables.reset,
+    "RESET": defaults.reset,
+    "DISCARD": defaults.reset,
     "CACHE": _cache,
     "RESTORE": _restore,
     "FLASHBACK": _restore,
