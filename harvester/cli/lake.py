@@ -38,7 +38,7 @@ def sql(
     """Run read-only SQL over the lake's views.
 
     The views are column_edges, field_edges, edge_history, table_edges, queries, column_reads, \
-catalog_columns, coverage, gaps and snapshots.
+catalog_columns, coverage, gaps, routines, bi_nodes, table_usage, column_usage, joins and snapshots.
 
     \b
       harvester sql "DESCRIBE column_edges"

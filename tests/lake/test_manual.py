@@ -7,7 +7,7 @@ from harvester.lake.reader import open_reader
 from harvester.lake.views import PUBLIC_VIEWS
 from tests.support.stored import commit_rows
 
-PAGE = (Path(__file__).parents[2] / "docs/lake.md").read_text()
+PAGE, USAGE = ((Path(__file__).parents[2] / f"docs/{name}.md").read_text() for name in ("lake", "usage"))
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +21,7 @@ def db(tmp_path_factory):
 def test_the_manual_lists_each_views_columns(db):
     listed = {}
     for view in PUBLIC_VIEWS:
-        cell = re.search(rf"^\| `{view}` \|.*?\|(.*)\|$", PAGE, re.MULTILINE)[1]
+        cell = re.search(rf"^\| `{view}` \|.*?\|(.*)\|$", PAGE + USAGE, re.MULTILINE)[1]
         listed[view] = [
             column for name in re.findall(r"`(\w+)`", cell) for column in listed.get(name, [name])
         ]
