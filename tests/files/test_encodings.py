@@ -13,7 +13,7 @@ RUSSIAN = "create table итог as select цена from заказы"
 
 @pytest.mark.parametrize(("encoding", "text"), [("cp1251", RUSSIAN), ("shift_jis", "select 表 from 注文")])
 def test_any_encoding_can_be_named(tmp_path, encoding, text):
-    log = save(tmp_path / "log", f"sql\n{text}\n".encode(encoding))
+    log = save(tmp_path / "log", f"start_time,sql\n2026-03-02,{text}\n".encode(encoding))
     pulled = configured(log, encoding=encoding)
     assert (pulled.texts, pulled.notices) == ([text], [])
 
@@ -58,12 +58,15 @@ def test_a_file_that_is_not_in_the_named_encoding_is_refused(tmp_path):
 def test_windows_1252_may_first_show_far_down(tmp_path, monkeypatch):
     monkeypatch.setattr(decoding, "CHUNK_BYTES", 100_000)
     pulled = named(save(tmp_path / "log", ("sql\n" + "select 1\n" * 200_000 + "select é\n").encode("cp1252")))
-    assert (pulled.texts[-1], len(pulled.notices)) == ("select é", 1)
+    assert pulled.texts[-1] == "select é"
+    assert sum("--encoding" in notice.remedy for notice in pulled.notices) == 1
 
 
 @pytest.mark.parametrize("encoding", [None, "utf-8"])
 def test_a_log_that_is_cut_inside_a_character_keeps_its_encoding(tmp_path, encoding):
-    log = save(tmp_path / "log", 'sql\n"select größe"\n"select ö'.encode()[:-1])
+    log = save(
+        tmp_path / "log", 'start_time,sql\n2026-03-02,"select größe"\n2026-03-02,"select ö'.encode()[:-1]
+    )
     pulled = configured(log, encoding=encoding)
     assert (pulled.texts, pulled.notices) == (["select größe", None], [])
 

@@ -66,9 +66,11 @@ def grown(tmp_path):
     later = Release(tmp_path)
     for name in tables():
         later.edit("lake/tables.sql", f"CREATE TABLE {name} (", f"CREATE TABLE {name} (added BIGINT, ")
-    later.edit("lake/tables.sql", "-- Caches", "CREATE TABLE routines (name VARCHAR);\n-- Caches")
+    later.edit("lake/tables.sql", "-- Caches", "CREATE TABLE novelties (name VARCHAR);\n-- Caches")
     later.edit(
-        "lake/views/time.sql", "CREATE VIEW snap", "CREATE VIEW new AS FROM store.routines;\nCREATE VIEW snap"
+        "lake/views/time.sql",
+        "CREATE VIEW snap",
+        "CREATE VIEW new AS FROM store.novelties;\nCREATE VIEW snap",
     )
     return later
 
@@ -142,7 +144,8 @@ def test_readers_and_the_next_commit_go_through_each_formats_step(tmp_path):
     )
     for path in [*later.package.rglob("*.py"), *later.package.rglob("*.sql")]:
         if "doubts" in path.read_text() and not path.name.startswith("upgrade_"):
-            later.edit(path, "doubts", "holes")
+            later.edit(path, "doubts", "blanks")
+            path.rename(path.with_name(path.name.replace("doubts", "blanks")))
     later.edit("lake/tables.py", f"FORMAT = {FORMAT}\n", f"FORMAT = {FORMAT + 2}\n")
     (later.package / f"lake/upgrade_{FORMAT + 1}.sql").write_text(
         f"{edges}\n{gaps}\n"
@@ -150,7 +153,7 @@ def test_readers_and_the_next_commit_go_through_each_formats_step(tmp_path):
         "-- name: doubts\nSELECT * REPLACE ('new ' || reason AS reason) FROM {doubts};\n"
     )
     (later.package / f"lake/upgrade_{FORMAT + 2}.sql").write_text(
-        f"{gaps}\n-- name: holes\nFROM {{doubts}};\n"
+        f"{gaps}\n-- name: blanks\nFROM {{doubts}};\n"
     )
     query = "SELECT transform FROM edge_history UNION ALL SELECT reason FROM gaps WHERE affects = 'lineage'"
     query += " ORDER BY 1"
@@ -170,6 +173,6 @@ def test_readers_and_the_next_commit_go_through_each_formats_step(tmp_path):
         assert [list(row) for row in stock_rows(lake, query, choice)] == expected
     manifest = json.loads((lake / "snapshots/3.json").read_text())
     assert manifest["format_version"] == FORMAT + 2
-    assert {file["table"] for file in manifest["files"]} & {"doubts", "holes"} == {"holes"}
+    assert {file["table"] for file in manifest["files"]} & {"doubts", "blanks"} == {"blanks"}
     assert "newer lake format" in cli("compact", "--lake", lake, expect=2).stderr
     assert later.evaluate(run("'harvest', log"))[0]["snapshot_id"] == 4

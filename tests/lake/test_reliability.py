@@ -52,7 +52,7 @@ def test_a_harvest_outlasts_many_lost_races_and_reads_its_pipe_once(tmp_path, co
         if step == "committing" and next(rivals, None) is not None:
             commit_rows(lake)
 
-    request = HarvestRequest(str(lake), () if configured else [pipe], dialect="snowflake", workers=1)
+    request = HarvestRequest(str(lake), () if configured else [Path(pipe)], dialect="snowflake", workers=1)
     summary = harvest(load_config(settings), request, overtake)
     os.close(reading)
     assert summary.snapshot_id == 7
