@@ -4,7 +4,7 @@ The patterns mean the same to Python and to DuckDB, so that SQL can be given the
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -162,21 +162,27 @@ def join(parts: Iterable[str]) -> str:
 
     The table `csv` of the schema `raw` is `"raw".csv`, since `raw.csv` is a file.
     """
-    first, *rest = [_quoted(part) if "." in part else part for part in parts] or [""]
+    first, *rest = [quoted(part) if "." in part else part for part in parts] or [""]
     name = ".".join([first, *rest])
     is_misleading = is_location(name) and not name.startswith(("@", '"'))
-    return ".".join([_quoted(first), *rest]) if is_misleading else name
+    return ".".join([quoted(first), *rest]) if is_misleading else name
 
 
-def _quoted(part: str) -> str:
-    return '"' + part.replace('"', '""') + '"'
+def quoted(*parts: str) -> str:
+    """The name as SQL writes it, with each part in double quotes."""
+    return ".".join('"' + part.replace('"', '""') + '"' for part in parts)
+
+
+def ends_alike(one: Sequence[str], other: Sequence[str]) -> bool:
+    """Whether the parts of the shorter name are the last parts of the longer."""
+    return all(a == b for a, b in zip(reversed(one), reversed(other), strict=False))
 
 
 def split(name: str) -> list[str]:
     """The parts of a stored name: the reverse of `join`."""
     if '"' not in name:
         return name.split(".")
-    return [bare or quoted.replace('""', '"') for quoted, bare in _STORED_PART.findall(name)]
+    return [bare or inside.replace('""', '"') for inside, bare in _STORED_PART.findall(name)]
 
 
 def split_typed(name: str) -> list[str]:

@@ -39,7 +39,7 @@ class CallerKeys(Section):
     person: Names = []
 
 
-class _SourceKeys(Section):
+class SourceKeys(Section):
     """What every source takes beside its `type`. Its connector checks the rest."""
 
     dialect: StrictStr | None = None
@@ -48,12 +48,19 @@ class _SourceKeys(Section):
     schema_name: StrictStr | None = Field(default=None, alias="schema")  # pydantic has a `schema` of its own
     shards: StrictBool | None = None
 
+    @classmethod
+    def names(cls) -> list[str]:
+        return [field.alias or name for name, field in cls.model_fields.items()]
+
+    @classmethod
+    def of(cls, source: dict[str, Any]) -> "SourceKeys":
+        return cls.model_validate({key: source.get(key) for key in cls.names()})
+
 
 def _is_source(source: dict[str, Any]) -> dict[str, Any]:
     if not isinstance(source.get("type"), str):
         raise ValueError("needs a `type`, such as snowflake, bigquery, postgres or files")
-    shared = (field.alias or name for name, field in _SourceKeys.model_fields.items())
-    _SourceKeys.model_validate({key: source.get(key) for key in shared})
+    SourceKeys.of(source)
     return source
 
 

@@ -26,7 +26,7 @@ from harvester.lake.manifest import newest_manifest
 from harvester.lake.racing import until_committed
 from harvester.lake.store import open_store
 from harvester.lake.transaction import Transaction
-from harvester.masking.mask import mask_message
+from harvester.masking.messages import mask_message
 from harvester.records import Batch, Cursor, Notice, Pull, Statements
 
 __all__ = ["HarvestRequest", "Summary", "harvest", "plan"]

@@ -12,6 +12,7 @@ from harvester.harvest.statements import Defaults, StatementIntake
 from harvester.harvest.systems import System
 from harvester.lake.transaction import Transaction
 from harvester.masking.outline import outline
+from harvester.names import ends_alike
 from harvester.records import STATEMENTS, Script, Scripts
 from harvester.scripts.split import split_statements
 
@@ -126,7 +127,7 @@ def builders_first(scripts: Sequence[Sequence[str]], dialect: str) -> list[int]:
             for other_name, other in by_table.get(name[-1], ()):
                 if (
                     other != index
-                    and _is_same(name, other_name)
+                    and ends_alike(name, other_name)
                     and script.waits(name, touched[other], other_name)
                 ):
                     yield other
@@ -167,7 +168,3 @@ class _Touched:
         if other_name in other.made or name in self.dropped:
             return True
         return name in self.read and other_name in other.written
-
-
-def _is_same(one: _Name, other: _Name) -> bool:
-    return all(a == b for a, b in zip(reversed(one), reversed(other), strict=False))

@@ -4,30 +4,15 @@ from dataclasses import dataclass
 from importlib.metadata import entry_points
 from typing import Any
 
-from pydantic import Field, StrictBool
-
 from harvester.config import Config
+from harvester.config.root import SourceKeys
 from harvester.dialects import canonical_dialect
 from harvester.errors import HarvesterError
 from harvester.harvest.request import HarvestRequest
 from harvester.records import Connector
-from harvester.settings import Section, read_settings
 
 _GROUP = "harvester.connectors"
-
-
-class _CommonSettings(Section):
-    """The keys that any source may have. The others are its connector's."""
-
-    type: str
-    dialect: str | None = None
-    system: str | None = None
-    database: str | None = None
-    schema_name: str | None = Field(None, alias="schema")  # pydantic has a `schema` of its own
-    shards: StrictBool | None = None
-
-
-_COMMON_KEYS = {field.alias or name for name, field in _CommonSettings.model_fields.items()}
+_COMMON_KEYS = {"type", *SourceKeys.names()}
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +44,7 @@ def sources_of(config: Config, request: HarvestRequest) -> list[Source]:
 
 
 def open_sources(config: Config) -> dict[str, Connector]:
-    return {name: _open(name, settings)[1] for name, settings in config.sources.items()}
+    return {name: _open(name, settings) for name, settings in config.sources.items()}
 
 
 def _files(request: HarvestRequest, dialect: str | None) -> Source:
@@ -76,7 +61,7 @@ def _files(request: HarvestRequest, dialect: str | None) -> Source:
 
 
 def _configured(name: str, settings: dict[str, Any], request: HarvestRequest, dialect: str | None) -> Source:
-    common, connector = _open(name, settings)
+    common, connector = SourceKeys.of(settings), _open(name, settings)
     own_dialect = common.dialect or connector.dialect
     return Source(
         name,
@@ -88,7 +73,7 @@ def _configured(name: str, settings: dict[str, Any], request: HarvestRequest, di
     )
 
 
-def _open(name: str, settings: dict[str, Any]) -> tuple[_CommonSettings, Connector]:
+def _open(name: str, settings: dict[str, Any]) -> Connector:
     known = entry_points(group=_GROUP)
     kind = settings["type"].lower()
     if kind not in known.names:
@@ -97,7 +82,7 @@ def _open(name: str, settings: dict[str, Any]) -> tuple[_CommonSettings, Connect
             f"Use one of {', '.join(sorted(known.names))}, or install the package that provides it.",
         )
     try:
-        common = read_settings(_CommonSettings, {k: v for k, v in settings.items() if k in _COMMON_KEYS})
-        return common, known[kind].load()({k: v for k, v in settings.items() if k not in _COMMON_KEYS})
+        connector: type[Connector] = known[kind].load()
+        return connector({k: v for k, v in settings.items() if k not in _COMMON_KEYS})
     except HarvesterError as error:
         raise HarvesterError(f"Source {name}: {error.cause}", error.remedy) from error

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Generic, TypeVar
 
-from harvester.names import split
+from harvester.names import quoted, split
 
 DEEPEST = 15  # as in BigQuery. Below it a path stops growing, so that a cycle ends.
 EVERY = "*"  # as the last part of what is read: an array's length, and none of its fields
@@ -18,7 +18,7 @@ def path(keys: Iterable[str]) -> str | None:
 
 
 def _quoted(key: str) -> str:
-    return '"' + key.replace('"', '""') + '"' if not key or "." in key or '"' in key else key
+    return quoted(key) if not key or "." in key or '"' in key else key
 
 
 def extended(field: str | None, rest: str | None) -> str | None:

@@ -13,6 +13,7 @@ from harvester.lineage.reasons import Unresolved
 from harvester.masking.literals import is_masked
 from harvester.names import (
     as_location,
+    ends_alike,
     join,
     last_part,
     routines_named,
@@ -171,7 +172,7 @@ class Names:
         for home in homes:
             wanted = [*map(str.lower, home), *written]
             fits = [
-                s for s in found.routines if s.kind in kinds and _ends_alike(wanted, split(s.name.lower()))
+                s for s in found.routines if s.kind in kinds and ends_alike(wanted, split(s.name.lower()))
             ]
             longest = max((len(split(s.name)) for s in fits), default=0)
             fits = [s for s in fits if len(split(s.name)) == longest]
@@ -260,10 +261,6 @@ class Names:
         elif not parts[-2]:
             parts = [*parts[:-2], rules.entry_schema or "", parts[-1]]
         return join(parts)
-
-
-def _ends_alike(one: list[str], other: list[str]) -> bool:
-    return all(a == b for a, b in zip(reversed(one), reversed(other), strict=False))
 
 
 def qualifiers_of(table: str) -> list[str]:

@@ -3,7 +3,7 @@
 import re
 from hashlib import blake2b
 
-from harvester.names import join, last_part
+from harvester.names import join, last_part, quoted
 
 LONGEST = 500
 _DIGEST_BYTES = 6
@@ -17,7 +17,7 @@ _PLAIN = re.compile(r"[^\W\d][\w$]*")
 def quote(name: str) -> str:
     if name.isidentifier() or _PLAIN.fullmatch(name):
         return name
-    return '"' + name.replace('"', '""') + '"'
+    return quoted(name)
 
 
 def short_name(table: str) -> str:

@@ -10,7 +10,6 @@ from typing import Literal
 from harvester.dialects import rules
 from harvester.dialects.lexicon import Lexicon
 from harvester.masking.literals import MASKED_BITS, MASKED_NUMBER, MASKED_STEP, MASKED_STRING, Use, is_masked
-from harvester.masking.messages import mask_message
 from harvester.masking.metric_views import metric_view_query
 from harvester.masking.plan import PATH_MARK, Hole, Plan, plan_of
 from harvester.masking.secrets import clean_location, holds_credentials
@@ -23,7 +22,7 @@ from harvester.scripts.script import without_options
 from harvester.scripts.split import MAX_QUOTING
 from harvester.scripts.verbs import COMMON_VERBS
 
-__all__ = ["MAX_TEXT_BYTES", "logic_of", "mask", "mask_message", "render"]
+__all__ = ["MAX_TEXT_BYTES", "logic_of", "mask", "render"]
 
 MAX_TEXT_BYTES = 4 << 20  # warehouses allow 1 MB
 

@@ -20,7 +20,8 @@ from harvester.dialects.lexicon import Lexicon
 from harvester.masking.callers import Callers
 from harvester.masking.filters import MOMENT
 from harvester.masking.literals import Use
-from harvester.masking.mask import MAX_TEXT_BYTES, mask_message, render
+from harvester.masking.mask import MAX_TEXT_BYTES, render
+from harvester.masking.messages import mask_message
 from harvester.masking.plan import Plan, plan_of
 from harvester.masking.roles import role_with_literals
 from harvester.masking.skeleton import (

@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import takewhile
 
 from harvester.lineage.model import Create, Effect, Read, Schemas, TableSchema, Write
-from harvester.names import is_temporary, kind_of, plain, split
+from harvester.names import is_temporary, kind_of, plain, quoted, split
 
 _BOUND = r"(?:identifier|table)\s*\(\s*(?:'[^']*'\s*\|\|\s*)*(?:[?:$]|'\?')[^()]*\)"
 _ANY = re.compile(rf"\b{_BOUND}", re.IGNORECASE)
@@ -29,8 +29,8 @@ def with_name(sql: str, names: Collection[str], is_target: bool) -> str:
     if len(places) != 1 or len(names) != 1:
         return sql
     [name], (start, end) = names, places[0].span("name")
-    quoted = ".".join('"{}"'.format(part.replace('"', '""')) for part in split(name.removeprefix("@")))
-    return f"{sql[:start]}{quoted} {sql[end:]}"
+    written = quoted(*split(name.removeprefix("@")))
+    return f"{sql[:start]}{written} {sql[end:]}"
 
 
 @lru_cache(maxsize=4096)

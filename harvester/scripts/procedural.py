@@ -34,7 +34,6 @@ from harvester.scripts.clauses import (
     queries_in,
     top_level,
 )
-from harvester.scripts.dynamic import is_plain_write as is_plain_write
 from harvester.scripts.lexer import TYPES, tokens
 from harvester.scripts.verbs import DML_VERBS, VERBS, verbs_that
 

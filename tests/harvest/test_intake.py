@@ -207,8 +207,10 @@ def test_views_in_a_catalog_of_ddl_have_lineage(tmp_path):
 def test_a_catalog_of_ddl_tells_of_partitions_and_inheritance(tmp_path):
     dump = tmp_path / "dump.sql"
     dump.write_text(
-        """CREATE TABLE public.a (x int, y int); CREATE TABLE public.sales (x int, y int) PARTITION BY LIST (x);
-        CREATE TABLE public.nov (y int, x int); ALTER TABLE ONLY public.sales ATTACH PARTITION public.nov DEFAULT;
+        """CREATE TABLE public.a (x int, y int);
+        CREATE TABLE public.sales (x int, y int) PARTITION BY LIST (x);
+        CREATE TABLE public.nov (y int, x int);
+        ALTER TABLE ONLY public.sales ATTACH PARTITION public.nov DEFAULT;
         CREATE TABLE public."Dec" PARTITION OF public.sales FOR VALUES IN (12);
         CREATE TABLE public.towns (x int); CREATE TABLE public.capitals (y int) INHERITS (public.towns);"""
     )

@@ -5,7 +5,8 @@ import random
 import pytest
 
 from harvester.dialects import rules
-from harvester.masking.mask import mask, mask_message
+from harvester.masking.mask import mask
+from harvester.masking.messages import mask_message
 from harvester.masking.outline import outline
 from harvester.scripts.lexer import uncommented
 from harvester.scripts.split import split_script, split_statements

@@ -2,7 +2,8 @@ import re
 
 import pytest
 
-from harvester.masking.mask import logic_of, mask, mask_message
+from harvester.masking.mask import logic_of, mask
+from harvester.masking.messages import mask_message
 from harvester.masking.outline import outline
 from harvester.masking.skeleton import bind_names
 from harvester.names import starred_location

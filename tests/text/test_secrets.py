@@ -1,6 +1,7 @@
 import pytest
 
-from harvester.masking.mask import mask, mask_message
+from harvester.masking.mask import mask
+from harvester.masking.messages import mask_message
 from tests.support.texts import (
     CREDENTIALS,
     DIALECTS,

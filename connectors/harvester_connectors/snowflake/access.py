@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from harvester.names import is_location, split_typed, starred_location
+from harvester.names import is_location, quoted, split_typed, starred_location
 from harvester.namespaces import plain_url
 from harvester.records import table_name
 
@@ -218,10 +218,6 @@ def _read_change(item: dict[str, Any]) -> _DdlChange | None:
 
 def _name_parts(value: Any) -> list[str]:
     return split_typed(_text(value) or "")
-
-
-def quoted(*parts: str) -> str:
-    return ".".join('"{}"'.format(part.replace('"', '""')) for part in parts)
 
 
 def _sql(keyword: str, parts: list[str], operation: str, properties: dict[str, Any]) -> Iterator[str]:

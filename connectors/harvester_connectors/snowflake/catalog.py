@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from harvester.errors import SourceError
+from harvester.names import quoted
 from harvester.records import TIME, Batch, Catalog, Notice, Script, Scripts, table_name
 from harvester_connectors.polling.rows import (
     Listing,
@@ -22,7 +23,6 @@ from harvester_connectors.polling.rows import (
 )
 from harvester_connectors.polling.source_filter import SourceFilter
 from harvester_connectors.polling.windows import DeniedError
-from harvester_connectors.snowflake.access import quoted
 from harvester_connectors.snowflake.routines import ROUTINE_VIEWS, routine
 from harvester_connectors.snowflake.session import Session, UnknownNameError, statement
 from harvester_connectors.snowflake.tallies import stage_locations

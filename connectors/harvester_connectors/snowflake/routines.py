@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
+from harvester.names import quoted
 from harvester_connectors.polling.rows import Listing, from_milliseconds
-from harvester_connectors.snowflake.access import quoted
 
 ROUTINE_VIEWS = ("FUNCTIONS", "PROCEDURES", "TASKS")
 

@@ -10,6 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from harvester.errors import HarvesterError, SourceError
+from harvester.names import quoted
 from harvester.records import Notice
 from harvester.sql_files import load_sql
 from harvester_connectors.polling.rows import as_rows
@@ -111,7 +112,7 @@ class Session:
     def role(self) -> str:
         """For the grants that we suggest."""
         role = str(self._connection.role or self._settings.get("role") or "<role>")
-        return role if re.fullmatch(r"[\w$]+|<role>|\".*\"", role) else '"{}"'.format(role.replace('"', '""'))
+        return role if re.fullmatch(r"[\w$]+|<role>|\".*\"", role) else quoted(role)
 
     def grant(self, view: str) -> str:
         if self._schema.lower() != ACCOUNT_USAGE:

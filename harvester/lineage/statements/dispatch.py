@@ -20,8 +20,8 @@ from harvester.lineage.statements import (
     variables,
 )
 from harvester.lineage.statements.effects import EffectBuilder
+from harvester.scripts.dynamic import is_plain_write
 from harvester.scripts.lexer import string_literal
-from harvester.scripts.procedural import is_plain_write
 from harvester.scripts.split import split_script
 from harvester.scripts.verbs import IDLE_VERBS, QUERY_VERBS
 

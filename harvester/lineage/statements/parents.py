@@ -4,7 +4,7 @@ from harvester.lineage.model import Column, Parent, SetParents, TableSchema
 from harvester.lineage.parsing.tokens import Tokens
 from harvester.lineage.query.scope import stored
 from harvester.lineage.statements.effects import EffectBuilder, Target, place_by_name, place_columns
-from harvester.names import join, split
+from harvester.names import join, quoted, split
 
 
 def copy_rows(source: TableSchema, to: TableSchema, builder: EffectBuilder, by_name: bool = False) -> None:
@@ -99,14 +99,10 @@ def parents_in_sql(table: TableSchema) -> str | None:
     """The statement by which a catalog tells of a table's parents."""
     if not table.parents:
         return None
-    name, parents = _quoted(split(table.name)), [_quoted(split(parent.name)) for parent in table.parents]
+    name, parents = quoted(*split(table.name)), [quoted(*split(parent.name)) for parent in table.parents]
     if table.parents[0].role == "child":
         return f"ALTER TABLE {name} " + ", ".join(f"INHERIT {parent}" for parent in parents)
     if table.parents[0].role == "synonym":
         return f"CREATE SYNONYM {name} FOR {parents[0]}"
-    columns = ", ".join(_quoted([column.name]) for column in table.columns)
+    columns = ", ".join(quoted(column.name) for column in table.columns)
     return f"CREATE TABLE {name} ({columns}) PARTITION OF {parents[0]}"
-
-
-def _quoted(parts: list[str]) -> str:
-    return ".".join('"' + part.replace('"', '""') + '"' for part in parts)
