@@ -26,7 +26,7 @@ DIALECTS = [
 
 
 def masking_cases():
-    lines = (Path(__file__).parents[1] / "text/masking.txt").read_text().splitlines()
+    lines = (Path(__file__).parents[1] / "masking/masking.txt").read_text().splitlines()
     lines = [line for line in lines if line and not line.startswith("#")]
     cases = [
         (*case.split(": ", 1), expected[3:]) for case, expected in zip(lines[::2], lines[1::2], strict=True)
@@ -159,9 +159,9 @@ def planted_statements(dialect):
 
 
 def leaky_statements(dialect, failed=False):
-    """Those of tests/text/leaks.txt. Their secret is a word of letters, as in a sentence."""
+    """Those of tests/masking/leaks.txt. Their secret is a word of letters, as in a sentence."""
     _, *sections = re.split(
-        r"\n\[([a-z ]+)\]\n", (Path(__file__).parents[1] / "text/leaks.txt").read_text("utf-8")
+        r"\n\[([a-z ]+)\]\n", (Path(__file__).parents[1] / "masking/leaks.txt").read_text("utf-8")
     )
     return [
         line.replace("§", SECRET_WORD).replace("⏎", "\n")
