@@ -22,9 +22,8 @@ def test_the_manual_lists_each_views_columns(db):
     listed = {}
     for view in PUBLIC_VIEWS:
         cell = re.search(rf"^\| `{view}` \|.*?\|(.*)\|$", PAGE + USAGE, re.MULTILINE)[1]
-        listed[view] = [
-            column for name in re.findall(r"`(\w+)`", cell) for column in listed.get(name, [name])
-        ]
+        named = re.findall(r"(those of )?`(\w+)`", cell)
+        listed[view] = [column for is_view, name in named for column in (listed[name] if is_view else [name])]
     assert listed == {view: db.table(view).columns for view in PUBLIC_VIEWS}
 
 
