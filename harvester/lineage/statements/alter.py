@@ -102,22 +102,6 @@ def exchange(tokens: Tokens, builder: EffectBuilder) -> None:
     builder.effects.append(Rename(one, builder.names.own(tokens.name()).name, swap=True))
 
 
-def rename_by_procedure(arguments: Tokens, builder: EffectBuilder) -> bool:
-    """sp_rename 'old', 'new', 'kind'. False if the names cannot be read."""
-    texts = [(item.find("=") or item).string() for item in arguments.split()]
-    old, new, kind, *_ = (*(text or "" for text in texts), "", "", "")
-    if len(texts) < 2 or any(not text or is_masked(text) for text in texts[:3]):
-        return False
-    name = parse_name(old, builder.rules)
-    if kind.upper() == "COLUMN":
-        table = Target(builder.names.existing(name[:-1]))
-        builder.effects.append(AlterColumn(table.schema.name, "rename", table.spell(name[-1][0]), new))
-    elif kind.upper() in ("", "OBJECT"):
-        source = builder.names.own(name).name
-        builder.effects.append(Rename(source, builder.names.beside(source, [(new, True)])))
-    return True
-
-
 def _new_name(table: str, name: Name, builder: EffectBuilder) -> str:
     return (
         builder.names.beside(table, name)

@@ -3,7 +3,7 @@
 import re
 
 from harvester.lineage.data_types import has_parts
-from harvester.lineage.model import AlterRoutine, Call, Create, Define, Effect, Write
+from harvester.lineage.model import AlterColumn, AlterRoutine, Call, Create, Define, Effect, Rename, Write
 from harvester.lineage.names import Names
 from harvester.lineage.parsing.tokens import Name, Tokens, parse_name
 from harvester.lineage.query.calls import FUNCTIONS, Argument, fitting, invoke, overloaded
@@ -11,9 +11,9 @@ from harvester.lineage.query.expressions import evaluate
 from harvester.lineage.query.scope import PARAMETER, Invocation
 from harvester.lineage.query.values import Columns, Relation, Value, sources_of
 from harvester.lineage.reasons import Unresolved
-from harvester.lineage.statements.alter import rename_by_procedure
-from harvester.lineage.statements.effects import EffectBuilder
+from harvester.lineage.statements.effects import EffectBuilder, Target
 from harvester.lineage.statements.variables import assign
+from harvester.masking.literals import is_masked
 from harvester.names import join, split, variable_table
 from harvester.scripts.routines import Definition, definitions
 
@@ -132,6 +132,22 @@ def _switched_on_table(tokens: Tokens, builder: EffectBuilder) -> bool:
     return True
 
 
+def _rename_by_procedure(arguments: Tokens, builder: EffectBuilder) -> bool:
+    """sp_rename 'old', 'new', 'kind'. False if the names cannot be read."""
+    texts = [(item.find("=") or item).string() for item in arguments.split()]
+    old, new, kind, *_ = (*(text or "" for text in texts), "", "", "")
+    if len(texts) < 2 or any(not text or is_masked(text) for text in texts[:3]):
+        return False
+    name = parse_name(old, builder.rules)
+    if kind.upper() == "COLUMN":
+        table = Target(builder.names.existing(name[:-1]))
+        builder.effects.append(AlterColumn(table.schema.name, "rename", table.spell(name[-1][0]), new))
+    elif kind.upper() in ("", "OBJECT"):
+        source = builder.names.own(name).name
+        builder.effects.append(Rename(source, builder.names.beside(source, [(new, True)])))
+    return True
+
+
 def call(tokens: Tokens, builder: EffectBuilder) -> Relation | None:
     """What follows CALL or EXEC. Gives the rows that the procedure returns, if it is known."""
     takers = []
@@ -140,7 +156,7 @@ def call(tokens: Tokens, builder: EffectBuilder) -> Relation | None:
         tokens.skip()
     name = tokens.name()
     written = join(builder.names.spell(name))
-    if written.lower().endswith("sp_rename") and rename_by_procedure(tokens.copy(), builder):
+    if written.lower().endswith("sp_rename") and _rename_by_procedure(tokens.copy(), builder):
         return None
     candidates = builder.names.routines(name, ["procedure"]) or builder.names.routines(name, FUNCTIONS)
     if not candidates:
