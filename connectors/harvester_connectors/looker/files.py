@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harvester.errors import HarvesterError
 from harvester.records import UNKNOWN_WORD
-from harvester_connectors.dashboards.contents import LARGEST_FILE, file_bytes
+from harvester_connectors.dashboards.contents import file_bytes
 from harvester_connectors.looker.syntax import Block, parse
 
 ENDINGS = (".lkml", ".lookml")
@@ -22,6 +22,7 @@ _PLACEHOLDER = re.compile(r"\w+(?: \w+)+|<.*>|")  # such as "Your dataset", whic
 _UNSET = "\x00"
 _UNSET_QUALIFIERS = re.compile(rf"(?<![\w{_UNSET}-])(?:[\w{_UNSET}-]++\.)?{_UNSET}\.")
 _LONGEST_CONSTANT = 10_000
+_MOST_ADDED = 16 << 20  # characters, by constants and Liquid
 
 
 class Files:
@@ -69,7 +70,7 @@ class Files:
 
     def grow(self, size: int) -> None:
         self._filled += size
-        if self._filled > LARGEST_FILE:
+        if self._filled > _MOST_ADDED:
             raise HarvesterError(f"The constants and Liquid of {self._root} add too much text.", "Use fewer.")
 
     def with_constants(self, text: str, projects: frozenset[str] = frozenset()) -> str:

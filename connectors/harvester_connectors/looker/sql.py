@@ -14,7 +14,7 @@ ROWS = "SQL_TABLE_NAME"
 MADE = f"made{UNKNOWN_WORD}"  # the table that `sql_create` makes; a gap if it does not
 _REFERENCE = re.compile(
     r"""\$\{\s*(?:(?P<view>\w+)\.)?(?P<field>\w+)(?:::\w+)?\s*\}
-    | (?P<table>\b(?i:from|join)\s++)?(?<![\w.$"`'-])(?P<alias>[^\W\d]\w*+)(?=\.[\w"`])""",
+    | (?=[^\W\d])(?P<table>\b(?i:from|join)\s++)?(?<![\w.$"`'-])(?P<alias>[^\W\d]\w*+)(?=\.[\w"`])""",
     re.VERBOSE,
 )
 _FOR_DEVELOPERS = re.compile(r"--\s*if\s+dev\s*--[^\n]*|--\s*if\s+prod\s*--")
