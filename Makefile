@@ -1,15 +1,17 @@
 PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := .venv/bin
+# The tools' modules are compiled when they are first used, and once: the tests start many processes.
+unexport PYTHONDONTWRITEBYTECODE
+# One more than there are cores, since some tests wait for a server.
+TEST_PROCESSES ?= $(shell expr $$(nproc 2> /dev/null || sysctl -n hw.ncpu) + 1)
 
 .PHONY: demo test lint bench pins
 
 demo: .venv/.installed
 	$(BIN)/harvester demo
 
-# Compiled first: with PYTHONDONTWRITEBYTECODE, each of the tests' many processes would compile it all again.
 test: lint .venv-fakesnow/.installed .venv-dbt/.installed
-	$(BIN)/python -m compileall -q harvester connectors tests/support
-	$(BIN)/pytest --numprocesses auto --dist loadfile
+	$(BIN)/pytest --numprocesses $(TEST_PROCESSES) --dist loadfile
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
@@ -19,7 +21,6 @@ lint: .venv/.installed-dev
 
 # Pass options as in: make bench BENCH="--only small help"
 bench: .venv/.installed-dev .venv-peers/.installed
-	$(BIN)/python -m compileall -q harvester connectors
 	$(BIN)/python -m benchmarks $(BENCH)
 
 # Takes the newest versions that pyproject.toml allows. Run `make test` before committing them.
@@ -34,12 +35,12 @@ pins:
 	touch $@
 
 .venv/.installed-dev: .venv/.installed
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
 # These tools pin their own sqlglot or Snowflake client, so each has an environment to itself.
 vpath %-requirements.txt tests/support benchmarks
 .venv-%/.installed: %-requirements.txt
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet --requirement $<
+	$(@D)/bin/pip install --quiet --no-compile --requirement $<
 	touch $@

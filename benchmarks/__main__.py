@@ -63,7 +63,8 @@ class Bench:
 
     @cached_property
     def datahub_on_small(self) -> float:
-        return self.datahub(logs.generated(self.work, 5_000, 100)).cpu - self.datahub_start_up.cpu
+        start_up = self.datahub_start_up  # first, so that its modules are compiled
+        return self.datahub(logs.generated(self.work, 5_000, 100)).cpu - start_up.cpu
 
     def real(self) -> Iterator[Row]:
         given = [logs.dbt(docs) for docs in self.options.dbt]
