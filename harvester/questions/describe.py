@@ -9,7 +9,7 @@ from harvester.errors import HarvesterError
 from harvester.lake.reader import Reader
 from harvester.names import plain
 from harvester.questions.environments import development_copies
-from harvester.questions.gaps import Gap, gaps_downstream, gaps_in_reads, gaps_upstream
+from harvester.questions.gaps import Gap, gaps_downstream, gaps_in_recent_reads, gaps_upstream
 from harvester.questions.names import ambiguous, closest, current_columns, find, find_system
 from harvester.questions.places import (
     RECENT,
@@ -19,7 +19,6 @@ from harvester.questions.places import (
     log_end,
     log_periods,
     owners_of,
-    recent_periods,
     tags,
 )
 from harvester.questions.records import END, Place, Record, TableKey, query_rows
@@ -234,7 +233,7 @@ def _table_page(reader: Reader, place: Place) -> TablePage:
     gaps = (
         *gaps_upstream(reader, [place]),
         *gaps_downstream(reader, [place]),
-        *gaps_in_reads(reader, [place], recent_periods(reader, [place])[0].since, END),
+        *gaps_in_recent_reads(reader, [place]),
     )
     return TablePage(
         *place,

@@ -22,6 +22,9 @@ ORDER BY ALL;
 SELECT system, table_name, column_name FROM internal.doubts
 WHERE alive(valid_from, valid_to) AND table_name IS NOT NULL AND system <> '(declared)'
 UNION SELECT system, table_name, column_name FROM internal.current_nodes
+UNION SELECT system, table_name, NULL
+FROM (SELECT DISTINCT system, reading_id FROM internal.run_readings) JOIN store.readings USING (reading_id)
+WHERE table_name IS NOT NULL AND table_name NOT IN (SELECT table_name FROM store.lives)
 UNION SELECT target_system, target_table, target_column FROM store.edges
 WHERE kind IN ('constant', 'input') AND alive(valid_from, valid_to)
 ORDER BY ALL;

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from harvester.lake.reader import Reader
 from harvester.lineage.reasons import REASONS
-from harvester.questions.places import log_periods
+from harvester.questions.places import log_periods, recent_periods
 from harvester.questions.records import END, Place, Record, query_rows
 
 
@@ -52,6 +52,17 @@ def gaps_downstream(
 def gaps_in_reads(reader: Reader, places: Collection[Place], since: datetime, until: datetime) -> list[Gap]:
     """Queries of a period that may have read some places unseen."""
     return _gaps_at(reader, "reads", places, since, until)
+
+
+def gaps_in_recent_reads(reader: Reader, places: Collection[Place]) -> list[Gap]:
+    """The same in the last 30 days of each system's own log."""
+    starts = {period.place.system: period.since for period in recent_periods(reader, places)}
+    names = sorted({place.table_name for place in places})
+    return [
+        gap
+        for system, since in sorted(starts.items())
+        for gap in _gaps(reader, "reads", systems=[system], tables=names, since=since, until=END)
+    ]
 
 
 def gaps_between(reader: Reader, since: datetime, until: datetime) -> list[Gap]:

@@ -5,9 +5,9 @@ from collections import defaultdict
 from harvester.lake.reader import Reader
 from harvester.questions.dashboards import Dashboard, dashboards_reached
 from harvester.questions.edges import Edge
-from harvester.questions.gaps import Gap, gaps_downstream, gaps_in_reads
+from harvester.questions.gaps import Gap, gaps_downstream, gaps_in_recent_reads
 from harvester.questions.places import Reads, owners_of, reads_of, recent_periods
-from harvester.questions.records import END, Place, Record, TableKey
+from harvester.questions.records import Place, Record, TableKey
 from harvester.questions.routines import RoutineUse, routines_using
 from harvester.questions.walk import Hop, Walk, walk_downstream
 
@@ -39,12 +39,8 @@ class Impact(Record, frozen=True):
 
 def impact(reader: Reader, place: Place, *, indirect: bool = True, depth: int | None = None) -> Impact:
     walk = walk_downstream(reader, [place], indirect=indirect, depth=depth)
-    periods = recent_periods(reader, walk.places)
-    readers = tuple(reads_of(reader, periods, by_writes=False))
-    gaps = (
-        *gaps_downstream(reader, walk.places),
-        *gaps_in_reads(reader, walk.places, min(period.since for period in periods), END),
-    )
+    readers = tuple(reads_of(reader, recent_periods(reader, walk.places), by_writes=False))
+    gaps = (*gaps_downstream(reader, walk.places), *gaps_in_recent_reads(reader, walk.places))
     tables, routines = affected_tables(reader, walk), routines_using(reader, walk.places)
     users = (readers, routines, dashboards_reached(reader, walk))
     return Impact(*place, walk.hops, walk.edges, tables, *users, walk.left_out, walk.cut_short, gaps)

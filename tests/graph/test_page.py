@@ -11,11 +11,10 @@ from harvester.demo.sample import harvest_demo
 from harvester.lake.reader import open_reader
 from harvester.outputs.graph.address import address
 from harvester.questions.edges import CurrentEdges
-from harvester.questions.gaps import gaps_downstream, gaps_in_reads, gaps_upstream
+from harvester.questions.gaps import gaps_downstream, gaps_in_recent_reads, gaps_upstream
 from harvester.questions.impact import impact
 from harvester.questions.names import find, known_columns, known_tables
-from harvester.questions.places import recent_periods
-from harvester.questions.records import END, Place
+from harvester.questions.records import Place
 from harvester.questions.upstream import origins_of, upstream
 from harvester.questions.walk import walk_downstream, walk_upstream
 from tests.support.browser import LAPTOP, PHONE, chromium, opened
@@ -76,9 +75,12 @@ def demo(browser, tmp_path_factory):
 @pytest.fixture(scope="module")
 def odd(browser, tmp_path_factory):
     """What the demo lacks."""
-    house = Warehouse(tmp_path_factory.mktemp("odd"), tables=TABLES)
+    house = Warehouse(tmp_path_factory.mktemp("odd"))
     quoted = NASTY.replace('"', '""')
-    house.run("create table ancient as select amount from raw")
+    house.run("copy into 's3://drop/off/' from (select code from sent)", "select * from lost join sent")
+    house.harvest("--system", "ended", "--database", "app")
+    house.tables = TABLES
+    house.run("create table ancient as select amount from raw", "select * from forgotten join fetched")
     house.wait(days=30)
     for _ in range(10):
         house.run("insert into seeded values ('a')", after=timedelta(days=1))
@@ -91,6 +93,7 @@ def odd(browser, tmp_path_factory):
         "create table after_guess as select x from guessed",
         "copy into @out from (select email from orders)",
         "copy into loaded from @out",
+        "copy into fetched (code) from 's3://drop/off/'",
         "create table packed as select object_construct('who', doc:user, 'n', amount) as box from raw",
         "create table passed as select box from packed",
         "create table opened as select box:who.phone as phone, box:n as n from passed",
@@ -113,7 +116,7 @@ def odd(browser, tmp_path_factory):
     described.write_text(
         "create table db.public.notes (body text comment '<b>Free</b> text') comment = 'Of calls'"
     )
-    house.harvest("--config", config, "--catalog", described)
+    house.harvest("--system", "dw", "--config", config, "--catalog", described)
     yield from served(browser, house.lake, house.folder / "page.html", "orders.email")
 
 
@@ -162,8 +165,7 @@ def by_their_parts(reader, places, upward=False, downward=True):
 
     @cache
     def gaps_below(tables):
-        since = min(period.since for period in recent_periods(reader, tables))
-        return gaps_downstream(reader, tables) + gaps_in_reads(reader, tables, since, END)
+        return gaps_downstream(reader, tables) + gaps_in_recent_reads(reader, tables)
 
     edges = AllEdges(reader)
     ups = [walk_upstream(reader, [place], indirect=upward, edges=edges) for place in places]
@@ -217,6 +219,15 @@ def test_so_are_fields_stages_counts_and_unknown_columns(odd):
     some = places[::3]
     hold(odd, some, by_their_parts(odd.reader, some, upward=True), "&indirect=both")
     hold(odd, some, by_their_parts(odd.reader, some, downward=False), "&indirect=none")
+
+
+def test_gaps_in_reads_are_of_the_last_30_days_of_their_own_system(odd):
+    answer = odd.lake.impact("sent.code")
+    assert "DB.PUBLIC.FETCHED" in {table.table_name for table in answer.tables}
+    assert {gap.system for gap in answer.gaps if gap.affects == "reads"} == {"ended"}
+    listed = names(visit(odd, "sent.code"), '[data-section="Gaps"] li')
+    assert {name.partition(":")[0] for name in listed} >= {"APP.PUBLIC.LOST"}
+    assert not any("FORGOTTEN" in name for name in listed)
 
 
 def visit(house, name=None, **more):

@@ -294,6 +294,18 @@ def test_the_break_that_reaches_most_comes_first(warehouse):
     assert "db.s.further" in cli(*as_bash_reads(command)[1:]).stdout
 
 
+def test_what_is_not_followed_or_drawn_says_so(warehouse, monkeypatch):
+    monkeypatch.setattr("harvester.questions.graph.MOST_EDGES", 1)
+    monkeypatch.setattr("harvester.questions.report.harm._MOST_WALKS", 1)
+    pair(warehouse, "one", "two")
+    warehouse.log(1, "alter table s.one drop column a", "alter table s.two drop column a")
+    warehouse.harvest()
+    assert "no graph beside it" in warehouse.run("report").stderr
+    page = (warehouse.folder / "report/report.html").read_text()
+    assert page.count("too large for one graph") == page.count("Followed for the gravest findings only") == 1
+    assert "lineage.html" not in page
+
+
 def test_each_system_has_the_time_of_its_own_last_harvest(tmp_path):
     lake = ("--lake", tmp_path / "lake")
     for number, system in enumerate(("one", "one", "two")):

@@ -68,12 +68,12 @@ function walk(start, way, withIndirect) {
 function gapsOn({ start, way, reached }) {
   const passed = unique([start.table, ...reached.keys()]);
   const names = new Set(passed.map(table => table.name)), own = new Set(passed.map(table => table.system));
-  const readsFrom = Math.min(...[...own].map(system => Date.parse(data.readsFrom[system]) || -Infinity));
+  const isRecent = gap => Date.parse(gap.read_at) >= (Date.parse(data.readsFrom[gap.system]) || -Infinity);
   const placesIn = name => [start, ...byName.get(name).flatMap(table => reached.get(table)?.places ?? [])].filter(place => place.table.name === name);
   return data.gaps.filter(gap => {
     if (gap.system && !own.has(gap.system) && gap.system !== "(declared)") return false;
     if (way === DOWN) {
-      return (gap.affects !== "reads" || Date.parse(gap.read_at) >= readsFrom) && (gap.sources?.some(name => names.has(name)) ?? true);
+      return (gap.affects !== "reads" || isRecent(gap)) && (gap.sources?.some(name => names.has(name)) ?? true);
     }
     if (gap.affects === "reads") return false;
     if (!gap.table_name) return gap.system !== "(declared)";

@@ -163,7 +163,7 @@ class Sections:
             ),
             Detail("Last worked", f"{minute(failure.last_worked)} UTC" if failure.last_worked else ""),
             Detail("Also stopped", some(failure.also_stopped), code=True),
-            *(reach if failure.kind == "write" else reach[-1:]),
+            *(detail for detail in reach if failure.kind == "write" or detail.label == "Owners"),
         ]
         place = Place(failure.system, failure.table_name)
         return Entry(self._name(*place), self._steps.why(place), wording.what_failed(failure), details)
@@ -335,9 +335,8 @@ def _follows(effect: Failure | Anomaly) -> Detail:
 
 
 def _downstream_details(reach: Downstream | None) -> list[Detail]:
-    """The owners come last."""
     if reach is None:
-        return []
+        return [Detail("Downstream", "Followed for the gravest findings only. “harvester impact” lists it.")]
     return [
         *(Detail("Path", path=path) for path in reach.paths),
         Detail("Downstream", few(reach.tables, _MOST_TABLES) or "None known", code=bool(reach.tables)),

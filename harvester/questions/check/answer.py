@@ -34,10 +34,9 @@ from harvester.questions.check.rules import (
 from harvester.questions.check.uses import broken_uses
 from harvester.questions.diff import EdgeChange, edge_change
 from harvester.questions.edges import Edge
-from harvester.questions.gaps import Gap, gaps_downstream, gaps_in_reads
+from harvester.questions.gaps import Gap, gaps_downstream, gaps_in_recent_reads
 from harvester.questions.names import known_tables
-from harvester.questions.places import recent_periods
-from harvester.questions.records import END, Place, Record
+from harvester.questions.records import Place, Record
 
 _WARNINGS = ("idle_rule", "may_be_used", NO_CHART)
 _NOT_COMPARED = (
@@ -176,8 +175,7 @@ def _gaps(
     affected += [Place(proposed.system, name) for name in dict.fromkeys(reached)]
     if not affected:
         return tuple(own)
-    since = min(period.since for period in recent_periods(reader, affected))
-    hiding = (*gaps_downstream(reader, affected), *gaps_in_reads(reader, affected, since, END))
+    hiding = (*gaps_downstream(reader, affected), *gaps_in_recent_reads(reader, affected))
     return (
         *own,
         *(gap for gap in hiding if gap.table_name not in proposed.preview.written or gap.affects == "reads"),
