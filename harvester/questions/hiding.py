@@ -5,19 +5,20 @@ import re
 from harvester.questions.gaps import Gap
 
 # With these the whole text is at hand.
-_WHOLE = {"not_understood", "legacy_sql", "outcome_unknown", "stray_time", "unknown_name", "no_writer"}
+_WHOLE = {"legacy_sql", "outcome_unknown", "stray_time", "unknown_name", "no_writer"}
 _WHOLE |= {"unknown_column", "ambiguous_column", "schema_unknown"}
 # Details of gaps in which the unknown is no table of the system. RESULT_SCAN's query is logged by itself.
 _NO_TABLE = re.compile(
-    r"""the\ table\ function\ (result_scan|validate|infer_schema|external_query|aclexplode|_?pg_\w+|read_\w+)
+    r"""the\ table\ function\ (result_scan|validate|infer_schema|external_query|aclexplode|_?pg_\w+
+        |read_(kafka|kinesis|pubsub|pulsar|statestore|state_metadata))
     | (an\ export's\ location|a\ column's\ name|a\ variable's\ name|a\ name\ or\ key)\ is\ .*
     | its\ rows\ are\ kept\ by\ another\ system | it\ was\ restored\ to\ an\ earlier\ version""",
     re.VERBOSE,
 )
 _ONLY_VALUES = re.compile(r"(?is)\s*insert\s+into\s+[^\s(]+\s*(\([^()]*\))?\s*values\b(?!.*(\bselect\b|;))")
 _ONLY_TARGET_COMPUTED = re.compile(
-    r"""\s* ((insert|overwrite|into|create|or|replace|temp|temporary|transient|table|view|if|not|exists
-        |drop|truncate|delete|from|update|merge|copy)\s+)+
+    r"""\s* (insert|create|drop|truncate|delete|update|merge|copy)\s+
+    ((overwrite|into|or|replace|temp|temporary|transient|table|view|if|not|exists|from)\s+)*
     identifier\s*\([^()]*\) (?!.*(\b(identifier|table)\s*\(|;\s*\S))""",
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
 )
@@ -34,6 +35,8 @@ def hides_any_table(gap: Gap, text: str | None, is_whole: bool) -> bool:
     match gap.reason:
         case "too_complex":  # a detail with a colon is about a routine's body
             return not is_whole or ":" in detail
+        case "not_understood":
+            return detail.startswith("its end did not read as SQL")
         case "text_cut_off":
             return not _ONLY_VALUES.match(text)
         case "dynamic_sql":

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, product
 from math import ceil, fsum
 from statistics import median
 from typing import Any
@@ -104,13 +104,15 @@ class _Needs:
                 self._named[".".join(parts[start:])].append(place)
                 for end in range(start + 1, len(parts)):
                     self._within[".".join(parts[start:end])].append(place)
+        self._quoted = [name for name in (*self._named, *self._within) if not _NAME.fullmatch(name)]
 
     def add(self, user: Place, needed: Place, cause: str | Gap | None = None) -> None:
         self.of[user].append((needed, cause))
 
     def named_in(self, text: str, containers: bool = False) -> Iterator[Place]:
         """The tables that some name in a text may mean, or with `containers` hold."""
-        for name in set(_NAME.findall(plain(text).replace(":", "."))):
+        text = plain(text).replace(":", ".")
+        for name in {*_NAME.findall(text), *(name for name in self._quoted if name in text)}:
             yield from self._named.get(name, ())
             yield from self._within.get(name, ()) if containers else ()
 
@@ -226,6 +228,10 @@ def _needs(reader: Reader, tables: list[UnusedTable], reads: list[tuple[Any, ...
     for system, text in _rows(reader, "policies"):
         for place in (place for place in needs.named_in(text) if place.system == system):
             needs.add(_USERS, place, "named")
+    for system, user, needed in _rows(reader, "ties"):
+        for one, other in product(needs.named_in(user), needs.named_in(needed)):
+            if one.system == other.system == system:
+                needs.add(one, other, "named")
     for table in (table for table in tables if table.reason):
         needs.add(_USERS, Place(table.system, table.table_name), table.reason)
     for system, name, served, is_guess in reads:

@@ -102,6 +102,9 @@ WITH lasted AS (
 ), renamed AS (
     SELECT system, coalesce(before, table_name) AS before, after FROM store.changes JOIN periods USING (system)
     WHERE change = 'table_renamed' AND changed_at > since
+), sources AS (
+    SELECT source_system AS system, source_table AS name FROM lasted
+    UNION SELECT system, table_name FROM periods, (SELECT DISTINCT table_name FROM store.readings)
 )
 SELECT DISTINCT
     target_system, target_table, if(target_system IN (FROM bi), target_column, NULL),
@@ -119,7 +122,19 @@ UNION ALL
 -- A project that was compiled for development names the copy, and means production's table.
 SELECT target_system, target_table, if(target_system IN (FROM bi), target_column, NULL), source_system, copy_of, NULL
 FROM lasted JOIN internal.development_copies AS copy ON copy.system = source_system AND table_name = source_table
-WHERE lasted.system = '(declared)';
+WHERE lasted.system = '(declared)'
+UNION ALL
+-- A wildcard stands for the tables that it matches.
+SELECT system, name, NULL, system, table_name, NULL
+FROM (FROM sources WHERE '*' IN name) JOIN existing USING (system) WHERE spelt GLOB internal.dotted(name)
+UNION ALL
+-- Whoever reads a table's folder, a part of it, or the one above, uses the table.
+SELECT sources.system, name, NULL, kept.system, table_name, NULL
+FROM (SELECT *, rtrim(split_part(name, '*', 1), '/') || '/' AS folder FROM sources WHERE internal.is_location(name)) AS sources
+JOIN (
+    SELECT system, table_name, rtrim(location, '/') || '/' AS home FROM store.lives WHERE alive(valid_from, valid_to)
+    UNION SELECT system, table_name, rtrim(location, '/') || '/' FROM store.locations
+) AS kept ON starts_with(folder, home) OR (starts_with(home, folder) AND NOT regexp_full_match(folder, '\w+://[^/]*/'));
 
 -- name: ends
 -- What is needed by something that no statement shows: charts, files, other systems and routines.
@@ -128,6 +143,9 @@ WHERE alive(valid_from, valid_to) AND (system, table_name) IN (SELECT (system, t
 UNION
 SELECT target_system, target_table, NULL FROM internal.edges LEFT JOIN periods USING (system)
 WHERE internal.is_location(target_table) AND coalesce(lasting OR last_seen > since, true)
+UNION
+SELECT system, table_name, NULL FROM internal.doubts LEFT JOIN periods USING (system)
+WHERE internal.is_location(table_name) AND coalesce(lasting OR last_seen > since, true)
 UNION
 SELECT target_system, target_table, NULL FROM store.links
 WHERE target_system NOT IN (SELECT system FROM periods)
@@ -188,7 +206,8 @@ WITH resolved AS MATERIALIZED (
     FROM resolved
     UNION ALL
     SELECT open.system, table_name, true, serves
-    FROM open JOIN existing ON existing.system = open.system AND internal.last_part(spelt) = last AND ends_with(spelt, name)
+    FROM open JOIN existing ON existing.system = open.system AND internal.last_part(spelt) = last
+        AND (ends_with(spelt, name) OR ends_with(name, spelt))
     UNION ALL
     SELECT system, table_name, true, serves
     FROM (FROM open WHERE '*' IN name) JOIN existing USING (system) WHERE spelt GLOB '*' || name
@@ -197,16 +216,17 @@ SELECT DISTINCT system, table_name, unnest(if(serves = [], [NULL], serves)), is_
 
 -- name: gaps
 -- As `Gap`; then the tables that it could hide; its statement's text, and whether that is whole; the only database
--- that it can read; and whether it is excused from sparing every table. A table's gap lasts as its edges do.
+-- that it can read; and whether it is excused from sparing every table. A write may be a monthly or a quarterly job,
+-- so its gap counts until it is stale. Before the period, one with no table spares only what its statement names.
 WITH found AS (
     SELECT system, table_name, column_name, reason, detail, query_id, 'lineage' AS affects,
         -- Of a BI project's gaps that could come from anywhere, only one of a kind says so.
         if(sources = [] AND system = '(declared)' AND bool_or(sources IS NULL) OVER (PARTITION BY system, writer, reason),
             NULL, sources) AS sources,
-        NOT coalesce(lasting OR last_seen > since, true) AS is_old
-    FROM internal.doubts AS gap LEFT JOIN periods USING (system)
+        NOT coalesce(lasting OR last_seen > if(table_name IS NULL, since, least(since, stale_before)), true) AS is_old
+    FROM internal.doubts AS gap LEFT JOIN periods USING (system) LEFT JOIN internal.horizons USING (system)
     WHERE valid_from <= as_of() AND coalesce(valid_to > coalesce(since, as_of()), true)
-        AND (table_name IS NOT NULL OR NOT is_old)
+        AND (table_name IS NOT NULL OR NOT is_old OR last_seen > stale_before)
         AND (gap.system, concat(query_id)) NOT IN (SELECT (system, query_id) FROM work WHERE regexp_matches(writer, '^(unit_)?test\.'))
         AND NOT (reason IN ('sources_unknown', 'unlogged_write') AND (gap.system, concat(table_name)) IN (
             SELECT (system, table_name) FROM internal.labels_of('existing') WHERE kind = 'origin'
@@ -228,6 +248,15 @@ WITH found AS (
         WHEN reason = 'dynamic_sql' THEN regexp_matches(template, '(?i)\b(identifier|table)\s*\(|\bexec|\b(call|do)\b')
         ELSE true
     END
+    UNION
+    -- So are those of one table.
+    SELECT found.*, shape_id, origin = 'log'
+    FROM found
+    JOIN (SELECT system, query_id, unnest(targets) AS table_name FROM store.outcomes WHERE outcome = 'not_understood') AS other
+        USING (system, table_name)
+    JOIN store.runs ON (runs.system, runs.query_id) = (found.system, other.query_id)
+    WHERE reason = 'not_understood' AND sources IS NULL AND effective_at <= as_of()
+        AND shape_id IN (SELECT shape_id FROM store.shapes WHERE problem IS NULL AND template <> '')
 )
 SELECT DISTINCT
     behind.* EXCLUDE (is_old, shape_id, is_logged),
@@ -264,7 +293,30 @@ WHERE status = 'success' AND regexp_matches(text, '\bto\s+(share|database\s+role
 SELECT DISTINCT system, regexp_replace(template, '(?i)(\bpolicy\s+\S+\s+)on\s+\S+', '\1')
 FROM (FROM store.shapes WHERE regexp_matches(template, '(?i)^\s*(create|alter)\s+(\w+\s+){0,4}(policy|alert|search\s+service|semantic\s+view)\s'))
 JOIN internal.runs USING (shape_id)
-WHERE status IS DISTINCT FROM 'failed';
+WHERE status IS DISTINCT FROM 'failed'
+UNION
+-- A routine may read what it names in a statement that was not understood.
+SELECT system, template
+FROM store.routines JOIN store.runs USING (system, query_id) JOIN store.shapes USING (shape_id)
+WHERE alive(valid_from, valid_to) AND reading_id IN (SELECT reading_id FROM store.readings WHERE reason = 'not_understood');
+
+-- name: ties
+-- A table that needs another though no rows flow, each as its statement spells it: by a foreign key, or by
+-- taking the other's place, as in a load that ends with a swap.
+WITH ddl AS (
+    SELECT system, regexp_extract(template, '(?i)\btable\s+(?:(?:if|not|exists|only)\s+)*((?:"[^"]*"|[^\s(])+)', 1) AS subject,
+        regexp_extract_all(template, '(?i)\b(?:swap\s+with|rename\s+to)\s+((?:"[^"]*"|[^\s;,])+)', 1) AS places,
+        regexp_extract_all(template, '(?i)\breferences\s+((?:"[^"]*"|[^\s(),;])+)', 1) AS keys,
+        regexp_matches(template, '(?i)\bswap\s') AS is_swap, bool_or(effective_at > since) AS is_recent
+    FROM (FROM store.shapes WHERE role = 'write' AND regexp_matches(template, '(?i)\b(swap\s+with|rename\s+to|references)\s'))
+    JOIN internal.runs USING (shape_id) JOIN periods USING (system)
+    WHERE status IS DISTINCT FROM 'failed'
+    GROUP BY ALL
+)
+SELECT system, subject, unnest(keys || if(is_swap AND is_recent, places, [])) FROM ddl
+UNION
+SELECT system, unnest(places), subject FROM ddl WHERE is_recent
+ORDER BY ALL;
 
 -- name: currency
 SELECT currency FROM internal.prices;

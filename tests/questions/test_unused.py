@@ -14,6 +14,7 @@ from harvester.mcp_server import ServedLake, build_server
 from harvester.questions.gaps import Gap
 from harvester.questions.hiding import hides_any_table
 from tests.support.cli import cli
+from tests.support.lakes import START as START_OF_LOG
 from tests.support.lakes import Warehouse
 
 START = datetime(2026, 11, 1, 1, tzinfo=UTC)
@@ -250,11 +251,13 @@ NARROW = {
     "insert into dead select * from table(unknown_rows(1))": None,
     "insert into identifier(?) select * from moved": "moved",
     "select identifier(?) from picked": "picked",
+    'grant select on table "My Share" to share partners': '"My Share"',
     "create row access policy p as (r int) returns boolean -> r in (select id from rights)": "rights",
 }
 WIDE = (
     "select * from identifier(?)",
-    "insert into live select * from table(unknown_rows(1))",
+    "select * from table(read_orders())",
+    "copy into @stage from (select * from identifier(?))",
     "execute immediate ?",
     "",
 )
@@ -264,6 +267,9 @@ def test_a_gap_spares_only_what_it_could_hide_and_only_in_its_period(tmp_path):
     warehouse = Warehouse(tmp_path, tables={"DB.PUBLIC.SRC": ["ID", "V"]})
     named = set(filter(None, NARROW.values()))
     warehouse.run(*map(build, ("dead", "live", *sorted(named))))
+    monthly = warehouse.run("insert into live select * from table(unknown_rows(1))")
+    for _ in range(2):
+        warehouse.run("select * from live", after=timedelta(days=44))
     warehouse.wait(days=1)
     wide = {warehouse.run(text) for text in WIDE}
     warehouse.run("insert into identifier(?) select * from identifier(?)", after=timedelta(hours=12))
@@ -277,7 +283,8 @@ def test_a_gap_spares_only_what_it_could_hide_and_only_in_its_period(tmp_path):
 
     answer = lake.unused(3)
     assert [table.table_name for table in answer.tables] == ["DB.PUBLIC.DEAD"]
-    assert "DB.PUBLIC.LIVE" in {gap.table_name for gap in answer.gaps if gap.query_id in wide}
+    assert "DB.PUBLIC.LIVE" in {gap.table_name for gap in answer.gaps if gap.query_id == monthly}
+    assert lake.unused(3, as_of=START_OF_LOG + timedelta(days=88, hours=1)).tables == ()  # not yet stale
     assert lake.unused(4).tables == ()  # the lake holds this gap as one with a later and narrower statement's
     blind = lake.unused(5)
     assert blind.tables == () and wide <= {gap.query_id for gap in blind.gaps}
@@ -304,6 +311,28 @@ def test_a_hidden_statement_spares_its_own_database_and_declared_lineage_answers
     assert {gap.reason for gap in answer.gaps} >= {"procedure_call", "sources_unknown"}
 
 
+def test_a_table_is_needed_by_its_folder_a_wildcard_a_key_a_swap_or_a_garbled_write(tmp_path):
+    warehouse = Warehouse(tmp_path, "generic", tables={"db.public.src": ["id", "v"]})
+    spared = {"parent", "next", "garbled", "in_body"}
+    warehouse.run(*map(build, ("dead", "dead_next", "live", "events_eu", *sorted(spared))))
+    warehouse.run(
+        "create table filed location 's3://b/filed' as select * from src",
+        'insert into live select * from "events_*"',
+        "alter table live add foreign key (id) references parent (id)",
+        *(f"insert into live select ((( from src, {name}" for name in ("garbled", "src")),
+        "create procedure p() as $$ begin select id from in_body where where; end $$",
+    )
+    warehouse.wait(days=1)
+    for _ in range(3):
+        warehouse.wait(days=1)
+        warehouse.run("alter table live swap with next", "alter table dead swap with dead_next")
+        warehouse.run("select * from live", "select * from read_parquet('s3://b/filed/a.parquet')")
+    warehouse.harvest()
+    answer = Lake(warehouse.lake).unused(2)
+    assert [table.table_name for table in answer.tables] == ["db.public.dead", "db.public.dead_next"]
+    assert {table.table_name.removeprefix("db.public.") for table in answer.left_out} == spared
+
+
 @pytest.mark.parametrize(
     ("reason", "text", "is_whole", "hides"),
     [
@@ -313,6 +342,7 @@ def test_a_hidden_statement_spares_its_own_database_and_declared_lineage_answers
         ("too_complex", "select a from t", True, False),
         ("too_complex", "select a fr", False, True),
         ("dynamic_sql", "create table t clone identifier(?)", True, True),
+        ("dynamic_sql", "table identifier(:t)", True, True),
         ("dynamic_sql", "drop table if exists identifier(?);", True, False),
     ],
 )
