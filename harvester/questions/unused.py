@@ -216,6 +216,18 @@ def _needs(reader: Reader, tables: list[UnusedTable], reads: list[tuple[Any, ...
         needs.add(Place(*row[:3]), Place(*row[3:]))
     for row in _rows(reader, "ends"):
         needs.add(_USERS, Place(*row))
+    _add_named(reader, needs)
+    for table in (table for table in tables if table.reason):
+        needs.add(_USERS, Place(table.system, table.table_name), table.reason)
+    for system, name, served, is_guess in reads:
+        needs.add(
+            Place(system, served) if served else _USERS, Place(system, name), "named" if is_guess else None
+        )
+    return needs
+
+
+def _add_named(reader: Reader, needs: _Needs) -> None:
+    """What shares, policies, keys and swaps need. Only their text shows it."""
     shares = _rows(reader, "shares")
     has_shared_role = any(_SHARES_ROLE.search(text) for _, text in shares)
     for system, text in shares:
@@ -232,13 +244,6 @@ def _needs(reader: Reader, tables: list[UnusedTable], reads: list[tuple[Any, ...
         for one, other in product(needs.named_in(user), needs.named_in(needed)):
             if one.system == other.system == system:
                 needs.add(one, other, "named")
-    for table in (table for table in tables if table.reason):
-        needs.add(_USERS, Place(table.system, table.table_name), table.reason)
-    for system, name, served, is_guess in reads:
-        needs.add(
-            Place(system, served) if served else _USERS, Place(system, name), "named" if is_guess else None
-        )
-    return needs
 
 
 def _add_gaps(reader: Reader, needs: _Needs, logs: list[Log]) -> list[tuple[Place, Gap]]:

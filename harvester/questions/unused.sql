@@ -293,12 +293,7 @@ WHERE status = 'success' AND regexp_matches(text, '\bto\s+(share|database\s+role
 SELECT DISTINCT system, regexp_replace(template, '(?i)(\bpolicy\s+\S+\s+)on\s+\S+', '\1')
 FROM (FROM store.shapes WHERE regexp_matches(template, '(?i)^\s*(create|alter)\s+(\w+\s+){0,4}(policy|alert|search\s+service|semantic\s+view)\s'))
 JOIN internal.runs USING (shape_id)
-WHERE status IS DISTINCT FROM 'failed'
-UNION
--- A routine may read what it names in a statement that was not understood.
-SELECT system, template
-FROM store.routines JOIN store.runs USING (system, query_id) JOIN store.shapes USING (shape_id)
-WHERE alive(valid_from, valid_to) AND reading_id IN (SELECT reading_id FROM store.readings WHERE reason = 'not_understood');
+WHERE status IS DISTINCT FROM 'failed';
 
 -- name: ties
 -- A table that needs another though no rows flow, each as its statement spells it: by a foreign key, or by

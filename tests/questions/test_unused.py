@@ -313,8 +313,8 @@ def test_a_hidden_statement_spares_its_own_database_and_declared_lineage_answers
 
 def test_a_table_is_needed_by_its_folder_a_wildcard_a_key_a_swap_or_a_garbled_write(tmp_path):
     warehouse = Warehouse(tmp_path, "generic", tables={"db.public.src": ["id", "v"]})
-    spared = {"parent", "next", "garbled", "in_body"}
-    warehouse.run(*map(build, ("dead", "dead_next", "live", "events_eu", *sorted(spared))))
+    spared = {"parent", "next", "garbled"}
+    warehouse.run(*map(build, ("dead", "dead_next", "live", "events_eu", "in_body", *sorted(spared))))
     warehouse.run(
         "create table filed location 's3://b/filed' as select * from src",
         'insert into live select * from "events_*"',
