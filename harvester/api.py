@@ -248,7 +248,7 @@ class Lake:
             return why(reader, find(reader, name, system), _time(at))
 
     def unused(self, days: int = 30, *, as_of: Time | None = None, snapshot: int | None = None) -> "Unused":
-        """The tables that nothing needed in the log's last days, dearest first."""
+        """The tables that nothing needed in the log's last days, costliest first."""
         from harvester.questions.unused import unused
 
         with self._open(as_of, snapshot) as reader:

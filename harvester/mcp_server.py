@@ -134,7 +134,7 @@ def build_server(lake: ServedLake) -> MCPServer:
 
     @tool
     def unused(days: int = 30, as_of: str | None = None) -> Any:
-        """The tables that nothing needed in the log's last days, dearest first."""
+        """The tables that nothing needed in the log's last days, costliest first."""
         return lake.unused(days, as_of=as_of)
 
     @tool

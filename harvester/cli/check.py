@@ -26,7 +26,10 @@ def check(
         ),
     ],
     waivers: Annotated[
-        Path | None, typer.Option("--waivers", metavar="FILE", help="A YAML list of breaks to let pass.")
+        Path | None,
+        typer.Option(
+            "--waivers", metavar="FILE", help="Breaks to let pass. By default the configured `waivers`."
+        ),
     ] = None,
     dialect: DialectOption = None,
     system: SystemOption = None,

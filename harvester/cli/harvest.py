@@ -61,7 +61,8 @@ def harvest(
     """Read query logs or SQL files, and commit a snapshot of their lineage.
 
     A file's kind is told from its contents: a log export (CSV, JSON, Parquet), a PostgreSQL log, SQL, a \
-catalog, dbt's target folder, OpenLineage events or lineage.yaml. Harvesting anything twice is harmless.
+catalog, dbt's target folder, a Looker, Tableau or Power BI project, OpenLineage events or lineage.yaml. \
+Harvesting anything twice is harmless.
 
     \b
       harvester harvest query_history.csv --catalog columns.csv
