@@ -170,10 +170,12 @@ class Facts:
         return self._first_catalog
 
     def _read_first_catalog(self) -> FirstCatalog:
-        listed = dict(self._ask("first_catalog"))
+        rows = self._ask("first_catalog")
+        listed = {name: columns for name, columns, _ in rows}
         first_catalog = FirstCatalog(
             rules(self.system.dialect), listed, lambda name: _schema(name, listed[name])
         )
+        first_catalog.appeared = {name: at for name, _, at in rows if at is not None}
         found = self._ask("column_alters", alters_columns=ALTERS_COLUMNS) if listed else []
         if alters := {row[0]: row for row in found}:
             listed_at = dict(self._ask("listed_at"))

@@ -105,7 +105,7 @@ ORDER BY shape_id, record_id;
 SELECT shape_id, body FROM {analyses} WHERE engine = $engine AND shape_id IN (SELECT unnest(string_split($shapes, ',')));
 
 -- name: first_catalog
-SELECT table_name, arg_min(to_json(columns), observed_at)::VARCHAR
+SELECT table_name, arg_min(to_json(columns), observed_at)::VARCHAR, epoch_us(min(observed_at) FILTER (appeared))
 FROM {listings} WHERE len(columns) > 0 GROUP BY table_name;
 
 -- name: column_alters

@@ -85,9 +85,7 @@ def take_catalogs(
     txn.append("listings", f"SELECT *, {times} FROM ({new})", system.name)
     if defined and (definitions := db.sql(sql["definition_runs"], params={"at": at}).to_arrow_table()):
         intake.add(definitions, system, "catalog")
-    first_listed = [
-        name for (name,) in db.execute("SELECT table_name FROM relisted WHERE is_first").fetchall()
-    ]
+    first_listed = [name for (name,) in db.execute(sql["first_listed"].format(listings=listings)).fetchall()]
     missed = load_sql(__file__, "missed.sql").format(listings=txn.scan("listings", system.name))
     first_missed = last and db.execute(sql["first_missed"].format(missed=missed), {"at": at}).fetchall()[0][0]
     return Listed(tables, first_missed or at, first_listed, notices, at + given.lag)

@@ -166,5 +166,10 @@ EXCEPT
 SELECT table_name, row_count, last_altered, size_bytes FROM {table_stats}
 QUALIFY row_number() OVER (PARTITION BY table_name ORDER BY observed_at DESC) = 1;
 
+-- name: first_listed
+-- The replay goes by a table's first listing with columns.
+SELECT table_name FROM relisted ANTI JOIN (FROM {listings} WHERE len(columns) > 0) USING (table_name)
+WHERE len(columns) > 0;
+
 -- name: first_missed
 SELECT min(observed_at) FROM ({missed}) WHERE listed_again_at = $at;

@@ -16,7 +16,6 @@ from harvester.harvest.workers import WorkerPool
 from harvester.lake.tables import tables
 from harvester.lake.transaction import Transaction
 from harvester.replay.analyses import Analyses
-from harvester.replay.catalog import sought_as
 from harvester.replay.events import DAY, Checkpoint
 from harvester.replay.failures import Failures
 from harvester.replay.pipeline import Replay
@@ -42,7 +41,7 @@ def replay_system(
     until = ALWAYS
     if stored:
         # A table's first listing stands for all earlier time.
-        listed = (key for name in first_listed for key in sought_as(name))
+        listed = (key for name in first_listed for key in facts.first_catalog().sought_as(name))
         until = min(facts.reach(microseconds(earliest_change)), checkpoints.first_missed(last, listed))
     log = _store_period(txn, system, until)
     if log.earlier_end != log.end and txn.has_rows("tallies", system.name):
@@ -91,9 +90,11 @@ def _resolve_reads(
         analyses.load(facts.analyses(read.shape.shape_id for read in page))
         prefetch.analyse((read.shape, CatalogAt(binder, read.first)) for read in page)
         for record_id, record, first, last, shape_id, shape in page:
-            for start, end, reading in readings(shape, record, first, last, binder, replay.graph, analyses):
+            for start, end, reading, called in readings(
+                shape, record, first, last, binder, replay.graph, analyses
+            ):
                 span = (ALWAYS if start == first else start, NEVER if end > last else end)
-                results.add_span(shape_id, record_id, *span, reading)
+                results.add_span(shape_id, record_id, *span, reading, called)
         results.add_analyses(analyses.drain())
         done += len(page)
         progress(f"resolved {done:,} distinct queries")

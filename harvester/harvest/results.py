@@ -80,7 +80,8 @@ class Results:
         self._analyses = self._buffer("analyses", ["engine", "shape_id", "body"])
         text, time = pa.string(), pa.int64()
         span = {"shape_id": text, "record_id": text, "valid_from": time, "valid_to": time, "outcome": text}
-        self._spans = _Buffer(txn, "new_spans", span | {"reading_id": text})
+        self._spans = _Buffer(txn, "new_spans", span | {"reading_id": text, "routines": _TEXTS})
+        self._reads_call = False
 
     def _buffer(self, table: str, columns: Sequence[str]) -> _Buffer:
         types = tables()[table].columns
@@ -116,8 +117,13 @@ class Results:
                 [(run.query_id, run.at, outcome.outcome, outcome.targets, run.writer, reading_id)]
             )
 
-    def add_span(self, shape_id: str, record_id: str, start: int, end: int, reading: Reading) -> None:
-        self._spans.add([(shape_id, record_id, start, end, reading.outcome, self._reading_id(reading))])
+    def add_span(
+        self, shape_id: str, record_id: str, start: int, end: int, reading: Reading, called: list[str]
+    ) -> None:
+        self._spans.add(
+            [(shape_id, record_id, start, end, reading.outcome, self._reading_id(reading), called)]
+        )
+        self._reads_call |= bool(called)
 
     def add_analyses(self, found: list[tuple[str, bytes]]) -> None:
         self._analyses.add([(engine_key(), *analysis) for analysis in found])
@@ -125,6 +131,10 @@ class Results:
 
     def store_routines(self, routines: Routines) -> None:
         txn, buffer = self._txn, self._buffer("routines", _ROUTINE)
+        last_reads: dict[str, int] = {}
+        if self._reads_call:
+            self._spans.flush()
+            last_reads = dict(txn.db.execute(self._sql["last_reads"]).fetchall())
         for routine, valid_to in [*routines.ended, *((routine, None) for routine in routines)]:
             if valid_to != routine.valid_from and not routine.is_package:
                 read, parameters = routine.read or Read(frozenset()), routine.definition.parameters
@@ -135,14 +145,18 @@ class Results:
                     *(
                         routine.valid_from,
                         valid_to,
-                        max(filter(None, (routine.last_run, routine.last_read)), default=None),
+                        max(
+                            filter(None, (routine.last_run, last_reads.get(routine.lifetime_id))),
+                            default=None,
+                        ),
                     ),
                 )
                 buffer.add([row])
         if buffer.count or txn.has_rows("routines", self._system):
             buffer.flush()
             stored = f"(SELECT * EXCLUDE (system) FROM {txn.scan('routines', self._system)})"
-            query = self._sql["routines"].format(stored=stored, since=literal(as_time(self._since)))
+            since, expiries = literal(as_time(self._since)), txn.scan("expiries", self._system)
+            query = self._sql["routines"].format(stored=stored, since=since, expiries=expiries)
             txn.replace("routines", query, self._system)
 
     def store_runs(self) -> None:

@@ -23,9 +23,21 @@ ANTI JOIN (SELECT reading_id FROM {stored} SEMI JOIN new_readings USING (reading
 -- name: edges
 SELECT *, CASE WHEN source_table IS NOT NULL THEN {system} END AS source_system, {system} AS target_system FROM new_edges;
 
+-- name: last_reads
+-- When a plain read last called each routine.
+SELECT routine, max("at")
+FROM (SELECT *, unnest(routines) AS routine FROM new_spans) AS span
+ASOF JOIN (
+    SELECT shape_id, record_id, epoch_us(effective_at) AS "at" FROM routed_runs
+    WHERE route = 'by_shape' AND shape_id IN (SELECT shape_id FROM new_spans WHERE len(routines) > 0)
+) AS run ON (span.shape_id = run.shape_id AND span.record_id = run.record_id) AND span.valid_to > run."at"
+WHERE run."at" >= span.valid_from GROUP BY routine;
+
 -- name: routines
--- A plain read of an earlier replay may have been the last to call it.
-SELECT new.* REPLACE (greatest(new.last_run, old.last_run) AS last_run)
+-- A plain read of an earlier replay may have been the last to call it, or one that retention has removed.
+SELECT new.* REPLACE (greatest(new.last_run, CASE
+    WHEN old.last_run < greatest({since}, (SELECT max(reads_before) FROM {expiries})) THEN old.last_run
+END) AS last_run)
 FROM new_routines AS new
 LEFT JOIN (SELECT routine_name, signature, valid_from, max(last_run) AS last_run FROM {stored} GROUP BY ALL) AS old
     USING (routine_name, signature, valid_from)

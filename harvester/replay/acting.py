@@ -108,7 +108,7 @@ def _other(effect: Effect, statement: Statement, names: NameResolver) -> list[Ac
         case model.Locate():
             return [BoundLocate(names.stored(effect.name), effect.location)]
         case model.CreateContainer():
-            names.catalog.state.schemas.add(names.bound(effect.name).lower())
+            names.catalog.put_schema(names.bound(effect.name), True, statement.at)
         case model.CloneContainer():
             return ddl.clone(effect, statement, names)
         case model.AlterColumn():

@@ -18,6 +18,7 @@ from harvester.replay.calls import Calls
 from harvester.replay.catalog import Catalog, FirstCatalog
 from harvester.replay.children import Parent
 from harvester.replay.declaring import Declaring, ViewOfFunctions
+from harvester.replay.earlier import Earlier
 from harvester.replay.effects import effects_of
 from harvester.replay.events import (
     DAY,
@@ -30,7 +31,7 @@ from harvester.replay.events import (
     Statement,
     Tally,
 )
-from harvester.replay.evidence import Views, note_views
+from harvester.replay.evidence import View, changed_views
 from harvester.replay.failures import QueryError
 from harvester.replay.routines import Routines, RoutinesState, defined_by, made_by
 from harvester.replay.saved import Saved, restored
@@ -50,7 +51,8 @@ class Binder:
         self._state = restored(saved, "binding", _State)
         self._analyses = analyses
         self.catalog = Catalog(first_catalog, saved, shards)
-        self.views = restored(saved, "views", Views)
+        self.views = restored(saved, "views", dict[str, View])
+        self.earlier_views = Earlier[View | None]()
         self.routines = Routines(restored(saved, "routines", RoutinesState), self.catalog.missed)
         self.declaring = Declaring(self.catalog, self.routines, self._state.views_of_functions, analyses)
 
@@ -131,8 +133,16 @@ class Binder:
                 names = NameResolver(self.catalog, self.routines, key, state.sessions.pop(key))
                 actions += [BoundDrop(names.temporary(name), None) for name in session.temporary]
         self.catalog.forget(midnight)
-        note_views(self.views, actions)
-        return BoundStatement(midnight, None, actions)
+        return self._note_views(BoundStatement(midnight, None, actions))
+
+    def _note_views(self, bound: BoundStatement) -> BoundStatement:
+        for action in bound.actions:
+            for name, view in changed_views(self.views, action).items():
+                if (old := self.views.pop(name, None)) != view:
+                    self.earlier_views.note(name, bound.at, old)
+                if view:
+                    self.views[name] = view
+        return bound
 
     def _relist(self, listing: Listing) -> BoundStatement:
         is_first = listing.previous is None and self.catalog.is_as_first_listed(listing.table)
@@ -178,9 +188,7 @@ class Binder:
         calls = Calls(self._analyses, self.declaring.defined)
         calls.has_children = statement.run.has_children
         calls.run(effects, statement, names)
-        bound = calls.finish(statement)
-        for each in bound:
-            note_views(self.views, each.actions)
+        bound = list(map(self._note_views, calls.finish(statement)))
         for each in bound if calls.entered or self._state.views_of_functions else ():
             context = names.session.context(statement.run.shape.context)
             self.declaring.follow(each, calls.entered if each.statement is statement else [], context)

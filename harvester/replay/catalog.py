@@ -1,6 +1,5 @@
 """Which tables exist, with which columns, at the replay's present."""
 
-from bisect import bisect_right
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, lru_cache
@@ -13,6 +12,7 @@ from harvester.dialects import Rules
 from harvester.lineage.model import Context, TableSchema
 from harvester.names import backed_up_table, is_temporary, join, last_part, shard_family, split
 from harvester.replay.columns import Respelling
+from harvester.replay.earlier import Earlier
 from harvester.replay.events import DAY, UNDROP_WITHIN, Checkpoint
 from harvester.replay.saved import Saved, Shelf, restored
 
@@ -27,12 +27,6 @@ class CatalogState(Struct):
 def short_name(name: str) -> str:
     """What a table is called in any statement that names it: `orders` for `DW.RAW.ORDERS`."""
     return last_part(name).lower()
-
-
-def sought_as(name: str) -> list[str]:
-    """The keys of `Catalog.missed` that a table of this name would have answered."""
-    parts = split(name)
-    return [join(parts[start:]).lower() for start in range(len(parts))]
 
 
 def by_short_name(names: Iterable[str]) -> dict[str, list[str]]:
@@ -62,6 +56,7 @@ class FirstCatalog:
         self._respellings: dict[str, Respelling] = {}
         self._loaded: dict[str, TableSchema] = {}
         self.rewound: dict[str, TableSchema] = {}  # what tables were before ALTERs that the catalog shows
+        self.appeared: dict[str, int] = {}  # when, for the tables that an earlier complete catalog lacked
         self.key: Callable[[str], str] = str if rules.case_sensitive_tables else str.lower
         if rules.quoted_tables_differ:
             self.key = _with_exact_table
@@ -79,8 +74,18 @@ class FirstCatalog:
         return by_short_name(self.names.values())
 
     @cached_property
-    def schemas(self) -> set[str]:
-        return {_schema_of(name) for name in self.names.values()}
+    def schemas(self) -> dict[str, int]:
+        """In lower case, each with the time from which it holds a table."""
+        times = sorted((self.appeared.get(name, 0), _schema_of(name)) for name in self.names.values())
+        return {schema: at for at, schema in reversed(times)}
+
+    def sought_as(self, name: str) -> list[str]:
+        """The keys of `Catalog.missed` that this table would have answered: its own, and its containers'."""
+        parts = split(name)
+        containers = (
+            [] if name in self.appeared else [join(parts[:end]) + "." for end in range(1, len(parts))]
+        )
+        return [key.lower() for key in (*(join(parts[start:]) for start in range(len(parts))), *containers)]
 
     def _spelling(self, name: str) -> str | None:
         key = self.key(name)
@@ -145,10 +150,11 @@ class Catalog:
         self._key = first_catalog.key
         self.now = 0
         # When each name was first looked for in vain, in lower case. A listing of it changes that past.
+        # One that ends with a dot stands for any table in that schema or database.
         self.missed: dict[str, int] = {}
         self.changed: set[str] = set()  # the short names of tables with new columns, until they are taken
-        # What each table was before each change of this replay, so that reads can be resolved afterwards.
-        self._earlier: dict[str, tuple[list[int], list[TableSchema | None]]] = {}
+        self._earlier = Earlier[TableSchema | None]()
+        self._earlier_schemas = Earlier[bool]()
 
     def save(self, checkpoint: Checkpoint) -> None:
         checkpoint.save("catalog", self.state)
@@ -168,9 +174,17 @@ class Catalog:
         """The name under which the table is stored."""
         if known := self.known.get(self._key(name)):
             return known.name
-        if listed := self.first_catalog.spelling(name):
-            return listed
-        return (self.shards and self.family(name)) or name
+        return self.unlogged_name(name)
+
+    def unlogged_name(self, name: str) -> str:
+        """The same, for a table that the log has not made."""
+        if self._key(name) not in self.first_catalog.names:
+            self._miss(name)
+        return self.first_catalog.spelling(name) or (self.shards and self.family(name)) or name
+
+    def _miss(self, name: str) -> None:
+        key = name.lower()
+        self.missed[key] = min(self.now, self.missed.get(key, self.now))
 
     def family(self, name: str) -> str | None:
         undated = backed_up_table(name)
@@ -181,36 +195,36 @@ class Catalog:
         key = self._key(name)
         if key in self.known:
             return self.known[key]
-        listed = self.first_catalog.names.get(key)
-        return self.first_catalog.schema(listed) if listed else None
+        if listed := self.first_catalog.names.get(key):
+            return self.first_catalog.schema(listed)
+        self._miss(name)
+        return None
 
     def find(self, name: str) -> TableSchema | None:
-        if known := self.known.get(self._key(name)):
-            return known
-        stored_name = self.name(name)
-        found = self._stored(stored_name)
-        if found is None:
-            key = stored_name.lower()
-            self.missed[key] = min(self.now, self.missed.get(key, self.now))
-        return found
+        return self.known.get(self._key(name)) or self._stored(self.unlogged_name(name))
 
-    def settled(self, context: Context) -> Context:
+    def settled(self, context: Context, has_schema: Callable[[str], bool] | None = None) -> Context:
         """PostgreSQL's search path starts with the user's own schema, which seldom exists."""
         if "?" not in "".join(context.search_path):
             return context
         prefix = f"{context.database}." if context.database else ""
+        exists = has_schema or (lambda schema: self.has_schema_then(schema, self.now)[0])
+        path = (e for e in context.search_path if not e.endswith("?") or exists((prefix + e[:-1]).lower()))
+        return context._replace(search_path=tuple(entry.removesuffix("?") for entry in path))
 
-        def exists(entry: str) -> bool:
-            schema = (prefix + entry[:-1]).lower()
-            return (
-                not entry.endswith("?")
-                or schema in self.state.schemas
-                or schema in self.first_catalog.schemas
-            )
+    def has_schema_then(self, schema: str, at: int) -> tuple[bool, int | None]:
+        """At a time within this replay, and when that may next have changed."""
+        listed_at, self.now = self.first_catalog.schemas.get(schema), at
+        if listed_at is not None and listed_at <= at:
+            return True, None
+        self._miss(schema + ".")
+        exists, until = self._earlier_schemas.then(schema, at) or (schema in self.state.schemas, None)
+        return exists, min(filter(None, (until, listed_at)), default=None)
 
-        return context._replace(
-            search_path=tuple(e.removesuffix("?") for e in context.search_path if exists(e))
-        )
+    def put_schema(self, name: str, exists: bool, at: int) -> None:
+        if exists != ((schema := name.lower()) in self.state.schemas):
+            self._earlier_schemas.note(schema, at, not exists)
+            self.state.schemas ^= {schema}
 
     def excuse(self, name: str) -> None:
         """It was only looked for in order to make a temporary table."""
@@ -254,12 +268,10 @@ class Catalog:
             self.known.pop(key, None)
         else:
             self.known[key] = schema
-            self.state.schemas.add(_schema_of(name))
+            self.put_schema(_schema_of(name), True, at)
         if old != schema:
             self.changed.add(short_name(name))
-            times, schemas = self._earlier.setdefault(key, ([], []))
-            times.append(at)
-            schemas.append(old)
+            self._earlier.note(key, at, old)
         return old
 
     def names(self) -> set[str]:
@@ -274,8 +286,10 @@ class Catalog:
 
     def inside(self, container: str) -> list[str]:
         """The tables of a schema or database."""
-        prefix = container.lower() + "."
-        return sorted(name for name in self.names() | self.state.mentioned if name.lower().startswith(prefix))
+        prefix, appeared = container.lower() + ".", self.first_catalog.appeared
+        self._miss(prefix)
+        there = {name for name in self.names() if appeared.get(name, 0) <= self.now or self.is_logged(name)}
+        return sorted(name for name in there | self.state.mentioned if name.lower().startswith(prefix))
 
     def changed_at(self, at: int) -> dict[str, tuple[TableSchema | None, TableSchema | None]]:
         """What each table was before this time and is now, where they differ."""
@@ -284,8 +298,10 @@ class Catalog:
 
     def find_then(self, name: str, at: int) -> tuple[TableSchema | None, int | None]:
         """What the table was at a time within this replay, and when it next changed."""
-        times, schemas = self._earlier.get(self._key(name)) or self._earlier.get(
-            self._key(self.name(name)), ([], [])
-        )
-        index, self.now = bisect_right(times, at), at
-        return (schemas[index], times[index]) if index < len(times) else (self.find(name), None)
+        key, self.now = self._key(name), at
+        if key not in self._earlier:
+            key = self._key(self.name(name))
+        schema, until = self._earlier.then(key, at) or (self.find(name), None)
+        if not schema:
+            self._miss(name)
+        return schema, until

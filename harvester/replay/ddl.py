@@ -41,7 +41,8 @@ def create(
     exists = bool(effect.if_absent and old)
     if exists and (effect.temporary or names.catalog.is_logged(table)) and not is_shard_family(table):
         return []
-    if effect.temporary:
+    may_copy_namesake = effect.table in bound.sources if bound else not effect.complete
+    if effect.temporary and not may_copy_namesake:
         names.catalog.excuse(without_session(table))
     if effect.until_commit:
         names.session.until_commit.append(table)
@@ -78,7 +79,7 @@ def drop(effect: model.Drop, statement: Statement, names: NameResolver) -> list[
     catalog = names.catalog
     tables = catalog.inside(names.bound(effect.name)) if effect.container else [names.stored(effect.name)]
     if effect.container:
-        catalog.state.schemas.discard(names.bound(effect.name).lower())
+        catalog.put_schema(names.bound(effect.name), False, statement.at)
     actions: list[Action] = []
     for table in tables:
         if effect.container or is_whole(table, statement):

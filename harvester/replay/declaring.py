@@ -148,6 +148,7 @@ class Declaring:
         )
 
     def _declare(self, routine: Routine, writes: dict[str, dict[str, Contributions]]) -> None:
+        self._routines.remember(routines_named(routine.name))
         trial = self.trial(routine)
         routine.lookups = dict(trial.lookups)
         self._watch(routine)

@@ -1,6 +1,6 @@
 """Merge the warehouse's own record of a statement with what was parsed."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -77,17 +77,16 @@ class View(NamedTuple):
     has_gap: bool
 
 
-Views = dict[str, View]
+Views = Mapping[str, View]
 
 
-def note_views(views: Views, actions: list[Action]) -> None:
-    for action in actions:
-        if isinstance(action, BoundWrite) and action.create and action.write and action.write.lasting:
-            views[action.table] = View(tuple(action.sources.values()), bool(action.write.gaps))
-        elif isinstance(action, BoundDrop) or (isinstance(action, BoundWrite) and action.create):
-            views.pop(action.table, None)
-        elif isinstance(action, BoundRename):
-            views |= {move.to: view for move in action.moves if (view := views.pop(move.table, None))}
+def changed_views(views: Views, action: Action) -> dict[str, View | None]:
+    if isinstance(action, BoundWrite) and action.create and action.write and action.write.lasting:
+        return {action.table: View(tuple(action.sources.values()), bool(action.write.gaps))}
+    if isinstance(action, BoundDrop) or (isinstance(action, BoundWrite) and action.create):
+        return {action.table: None} if action.table in views else {}
+    moves = [move for move in action.moves if move.table in views] if isinstance(action, BoundRename) else []
+    return {move.table: None for move in moves} | {move.to: views[move.table] for move in moves}
 
 
 @lru_cache(maxsize=4096)

@@ -9,6 +9,7 @@ from harvester.names import (
 from harvester.replay.actions import NOWHERE, Life
 from harvester.replay.analyses import digest
 from harvester.replay.changes import Changes
+from harvester.replay.earlier import Earlier
 from harvester.replay.events import UNDROP_WITHIN, Checkpoint
 from harvester.replay.expressions import normal_form
 from harvester.replay.history import GRACE, Moment, TableHistory, are_alike, identity
@@ -87,8 +88,7 @@ class Graph:
         self.state = state
         self.tables = state.tables
         self.changes = state.changes
-        # The scratch tables of this replay, for reads from other sessions: from, to, lineage.
-        self.scratch: dict[str, list[tuple[int, int, TableLineage]]] = {}
+        self._scratch = Earlier[Contributions | None]()  # None while a name held no scratch table
         self._loaders: dict[str, Loaders] = {}
         self._ever_read_by: dict[str, set[str]] | None = None  # built at the first rename
 
@@ -104,6 +104,24 @@ class Graph:
             elif stored != name:
                 sources.append((name, stored))
         return tuple(sources)
+
+    def scratch_then(self, name: str, at: int) -> tuple[TableLineage | None, int | None]:
+        """What it held at a time within this replay, if it was a scratch table, and when that changed."""
+        if not (earlier := self._scratch.then(name, at)):
+            table = self.tables.get(name)
+            return table.lineage(name) if table and table.hidden else None, None
+        held, until = earlier
+        return None if held is None else Table(held).lineage(name), until
+
+    def _remember(self, name: str, held: Contributions | None, moment: Moment) -> None:
+        if not is_temporary(name):  # only its own session reads that, and those reads are replayed
+            self._scratch.note(name, moment.at, held)
+
+    def place(self, name: str, table: Table, moment: Moment) -> None:
+        """An empty table takes a free name."""
+        self.tables[name] = table
+        if table.hidden:
+            self._remember(name, None, moment)
 
     def shown_name(self, name: str) -> str | None:
         table = self.tables.get(name)
@@ -139,7 +157,9 @@ class Graph:
         self, name: str, contributions: Contributions, moment: Moment, rebuilt: bool = False
     ) -> None:
         table = self.tables[name]
-        if not table.hidden:
+        if table.hidden:
+            self._remember(name, table.contributions, moment)
+        else:
             self._show(name, table.contributions, contributions, moment, rebuilt)
         table.contributions = contributions
         self._index(name, contributions)
@@ -200,11 +220,9 @@ class Graph:
         table = self.tables.pop(name, None)
         if is_temporary(name):
             return table
-        life = self.changes.living.get(name)
         self.changes.end_life(name, moment.at)
         if table and table.hidden:
-            born = life.valid_from if life else moment.at
-            self.scratch.setdefault(name, []).append((born, moment.at, table.lineage(name)))
+            self._remember(name, table.contributions, moment)
         elif table and table.contributions:
             self.state.emptied[name] = (moment.at, table.contributions)
             self._show(name, table.contributions, {}, moment, rebuilt=True)
@@ -214,7 +232,7 @@ class Graph:
         """A table takes a free name, with all that it holds."""
         contributions, table.contributions = table.contributions, {}
         table.hidden, table.becomes = life.hidden or is_temporary(name), life.becomes
-        self.tables[name] = table
+        self.place(name, table, moment)
         self.set_contributions(name, contributions, moment)
         if not is_temporary(name):
             self.changes.begin_life(name, table.kind, table.hidden, moment.at)

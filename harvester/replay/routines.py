@@ -1,7 +1,6 @@
 """Which routines exist, with which bodies, at the replay's present."""
 
 import re
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import zip_longest
@@ -15,6 +14,7 @@ from harvester.lineage.wording import shorten
 from harvester.names import routines_named, split, split_typed
 from harvester.replay.actions import BoundRedefined
 from harvester.replay.analyses import digest
+from harvester.replay.earlier import Earlier
 from harvester.replay.events import LOGGED_LATELY, ScriptReplaced, Shape, Statement
 from harvester.scripts.routines import Definition, definitions
 from harvester.scripts.script import Part
@@ -49,7 +49,6 @@ class Routine(Struct):
     writer: str | None
     enabled: bool = True
     last_run: int | None = None  # in a log
-    last_read: int | None = None  # by a plain read; these are resolved after the replay
     serves_trigger: bool = False
     # What a trial of its body showed, and the fingerprints of what that looked up.
     read: Read | None = None
@@ -63,6 +62,10 @@ class Routine(Struct):
     @property
     def key(self) -> str:
         return self.signature.key
+
+    @property
+    def lifetime_id(self) -> str:
+        return f"{self.key} from {self.valid_from}"
 
     @property
     def is_package(self) -> bool:
@@ -154,7 +157,7 @@ class Routines:
         self._missed = missed
         # A catalog's or a file's first definition stands for all earlier time, where the log gives none.
         self._foreseen: dict[str, list[Routine]] = {}
-        self._earlier: dict[str, tuple[list[int], list[list[Routine]]]] = {}
+        self._earlier = Earlier[list[Routine]]()
         self._schemas: dict[str, TableSchema | None] = {}
         self.triggers: dict[str, list[Routine]] = {}  # by table, in lower case
         for routine in self:
@@ -196,16 +199,23 @@ class Routines:
         if name not in self._schemas:
             self._schemas[name] = signatures(self.named(name))
         if (found := self._schemas[name]) is None:
-            self._missed[name] = min(self.now, self._missed.get(name, self.now))
+            self._miss(name)
         return found
 
     def named_then(self, name: str, at: int) -> tuple[list[Routine], int | None]:
         """At a time within this replay, and when they next changed."""
-        times, earlier = self._earlier.get(name, ([], []))
-        index, self.now = bisect_right(times, at), at
-        if index < len(times):
-            return earlier[index], times[index]
-        return self.named(name) if self.find(name) else [], None
+        self.now = at
+        found, until = self._earlier.then(name, at) or (self.named(name), None)
+        if not found:
+            self._miss(name)
+        return found, until
+
+    def remember(self, name: str) -> None:
+        """Before the routines of this name change."""
+        self._earlier.note(name, self.now, [replace(routine) for routine in self.named(name)])
+
+    def _miss(self, name: str) -> None:
+        self._missed[name] = min(self.now, self._missed.get(name, self.now))
 
     def learn_columns(self, routine: Routine, columns: tuple[str, ...]) -> None:
         if not routine.definition.columns and columns != routine.signature.columns:
@@ -235,9 +245,7 @@ class Routines:
     def _exchange(self, old: Routine | None, new: Routine | None) -> None:
         for routine in filter(None, (old, new)):
             name = routines_named(routine.name)
-            times, earlier = self._earlier.setdefault(name, ([], []))
-            times.append(self.now)
-            earlier.append(self.named(name))
+            self.remember(name)
             current = self.state.by_name.setdefault(name, [])
             if routine is new:
                 current.append(routine)

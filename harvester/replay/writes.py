@@ -32,7 +32,8 @@ def write(
         hidden = action.life.hidden or is_temporary(name) or _awaits_its_job(graph, name, moment)
         if table:
             graph.vacate(name, moment)
-        table = graph.tables[name] = Table(hidden=hidden, becomes=action.life.becomes)
+        table = Table(hidden=hidden, becomes=action.life.becomes)
+        graph.place(name, table, moment)
     if create:
         table.kind = create.kind
         if not is_temporary(name):

@@ -13,9 +13,9 @@ VIEWS = ("column_edges", "edge_history", "gaps", "queries", "column_reads", "sto
 
 
 def contents(warehouse):
-    query = " UNION ALL ".join(
-        f"SELECT '{view}' AS view, v::VARCHAR AS row FROM {view} AS v" for view in VIEWS
-    )
+    """A catalog file takes effect when it is harvested, which is at another time for each lake."""
+    row = "replace(v::VARCHAR, (SELECT min(observed_at)::VARCHAR FROM store.listings), 'when listed')"
+    query = " UNION ALL ".join(f"SELECT '{view}' AS view, {row} AS row FROM {view} AS v" for view in VIEWS)
     return sorted(warehouse.sql(query))
 
 
