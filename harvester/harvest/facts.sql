@@ -45,7 +45,7 @@ WHERE role = 'write' AND regexp_matches(template, $defines);
 
 -- name: callers
 -- A query that calls a routine which may write is no plain read.
-UPDATE window_shapes SET role = 'write' WHERE shape_id IN (
+UPDATE window_shapes SET role = 'write', is_stateful = true WHERE shape_id IN (
     SELECT shape_id FROM {shapes} SEMI JOIN window_shapes USING (shape_id)
     WHERE role = 'read' AND list_has_any(regexp_extract_all(lower(template), $called, 1), $names::VARCHAR[])
 );

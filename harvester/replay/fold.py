@@ -126,7 +126,7 @@ class Fold:
         moment = Moment(run.at, None if run.origin == "catalog" else run.query_id, run.user_name)
         for number, action in enumerate(bound.actions):
             if isinstance(action, BoundRead):
-                self._read(action, outcome)
+                self._read(action, bound, outcome)
             elif isinstance(action, BoundWrite):
                 if bound.took_effect:
                     self._write(action, statement, number, moment, outcome)
@@ -140,8 +140,15 @@ class Fold:
             bound.actions and all(isinstance(a, BoundRead) for a in bound.actions)
         )
 
-    def _read(self, action: BoundRead, outcome: Outcome) -> None:
-        old, new = outcome.reading, Reading.of(action.read, self.graph.sources(action.sources))
+    def _read(self, action: BoundRead, bound: BoundStatement, outcome: Outcome) -> None:
+        sources = self.graph.sources(action.sources)
+        old, new = outcome.reading, Reading.of(action.read, sources)
+        for name, result in sources:
+            # A write has the gaps of the functions that it calls. With no write, they are the read's.
+            if isinstance(result, str) or not (result.gaps and called_function(name)):
+                continue
+            if not any(isinstance(other, BoundWrite) for other in bound.actions):
+                new = new._replace(gaps=new.gaps | result.gaps)
         if any(old):
             new = Reading(old.columns | new.columns, old.gaps | new.gaps, old.joins | new.joins)
         outcome.reading = new

@@ -102,6 +102,8 @@ AFTER_BEGIN_TRANSACTION = words(
 # Two patterns for RE2, on templates. They choose what to look at, so too many matches only cost time.
 LEAVES_SESSION_STATE = (
     r"(?i)\b(temp|temporary|volatile|use|search_path|prepare|declare|_session|pg_temp)\b|#|@@"
+    r"|\b(call|exec|execute|current_schema)\b|\bcreate\s+(\w+\s+){0,3}(schema|database)\b"
+    r"|(^|;)\s*(set|let|do|database)\b|\binto\s+@"
 )
 ALTERS_COLUMNS = r"(?i)\balter\s+table\s[^;]*\b(add|drop|rename\s+(column\s+)?\S+\s+to)\b"
 
