@@ -206,12 +206,14 @@ def _routine_page(reader: Reader, routine: Place) -> RoutinePage:
 def _table_page(reader: Reader, place: Place) -> TablePage:
     columns = [place.column] if place.column_name else current_columns(reader, [place])
     which = {"system": place.system, "table_name": place.table_name}
+    _rows(reader, "listing", **which)
+    _rows(reader, "narrow")
     [(kind, title, url, node_owner, row_count, size_bytes, removed_at, shares_writer)] = _rows(
         reader, "table", column=place.column_name, **which
     )
     copies = development_copies(reader) if shares_writer else {}  # they take a pass over the whole log
     owners, tagged = owners_of(reader, {place, *columns}), tags(reader, {place, *columns})
-    descriptions, usage = Descriptions(reader, place), Usage(reader, [place])
+    descriptions, usage = Descriptions(reader, place), Usage(reader, [place, *columns])
     counts, readers = usage.counts(), usage.readers(place)
     ask_about(reader, map(PlacePeriod, columns))
     described = tuple(

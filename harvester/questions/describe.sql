@@ -1,3 +1,10 @@
+-- name: listing
+CREATE TEMP TABLE own_listing AS FROM internal.catalog_tables WHERE system = $system AND table_name = $table_name;
+
+-- name: narrow
+-- Or five of a page's queries would each go through the whole catalog.
+CREATE OR REPLACE VIEW internal.catalog_tables AS FROM own_listing;
+
 -- name: table
 WITH known AS (
     SELECT kind, title, url, owner, 0 AS rank FROM bi_nodes

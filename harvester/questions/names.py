@@ -113,7 +113,7 @@ def _columns(reader: Reader, name: str, system: str | None) -> list[_Match]:
     current = {match.place.table: match.current for match in tables}
     return [
         _Match(place, current[place.table] and kept)
-        for place, kept in _columns_of(reader, current, plain(last_part(name)))
+        for place, kept in _columns_of(reader, current, f"^{re.escape(plain(last_part(name)))}$")
         if place.table in current
     ]
 
@@ -206,9 +206,7 @@ def _all_tables(reader: Reader, system: str | None) -> list[_Match]:
     return _tables(reader, "", system)
 
 
-def _columns_of(
-    reader: Reader, tables: Iterable[TableKey], column: str | None = None
-) -> list[tuple[Place, bool]]:
+def _columns_of(reader: Reader, tables: Iterable[TableKey], pattern: str = "") -> list[tuple[Place, bool]]:
     names = sorted({name for _, name in tables})
     if not names:
         return []
@@ -216,7 +214,7 @@ def _columns_of(
     sql = load_queries(__file__, "names.sql")["columns"].format(
         into=reader.scan("edges", names), out_of=reader.scan("edges", targets)
     )
-    rows = reader.db.execute(sql, {"tables": names, "targets": targets, "column": column}).fetchall()
+    rows = reader.db.execute(sql, {"tables": names, "targets": targets, "pattern": pattern}).fetchall()
     return [(Place(system, table, found), current) for system, table, found, current in rows]
 
 
@@ -234,9 +232,11 @@ def current_tables(reader: Reader, system: str | None) -> list[Place]:
     return _made_by_then(reader, [match.place for match in _all_tables(reader, system) if match.current])
 
 
-def current_columns(reader: Reader, tables: Iterable[Place]) -> list[Place]:
+def current_columns(reader: Reader, tables: Iterable[Place], pattern: str = "") -> list[Place]:
+    """Those whose names, in lower case, hold a regular expression."""
     keys = {place.table for place in tables}
-    columns = [place for place, current in _columns_of(reader, keys) if current and place.table in keys]
+    found = _columns_of(reader, keys, pattern)
+    columns = [place for place, current in found if current and place.table in keys]
     return _made_by_then(reader, columns)
 
 

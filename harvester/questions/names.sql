@@ -39,28 +39,28 @@ WHERE table_name IS NOT NULL AND coalesce(system = $system, true)
 ORDER BY ALL;
 
 -- name: columns
--- Those of $tables that are called $column, in lower case; all of them if it is null.
-WITH known AS (
+-- Those of $tables whose names, in lower case, hold the regular expression $pattern.
+WITH asked_tables AS (SELECT unnest($tables)), known AS (
     SELECT target_system AS system, target_table AS table_name, target_column AS column_name
-    FROM {into} WHERE target_table IN $tables
+    FROM {into} WHERE target_table IN (FROM asked_tables)
     UNION ALL
     SELECT source_system, source_table, source_column
-    FROM {out_of} WHERE target_table IN $targets AND source_table IN $tables
+    FROM {out_of} WHERE target_table IN (SELECT unnest($targets)) AND source_table IN (FROM asked_tables)
     UNION ALL
-    SELECT system, table_name, unnest("columns").name FROM store.listings WHERE table_name IN $tables
+    SELECT system, table_name, unnest("columns").name FROM store.listings WHERE table_name IN (FROM asked_tables)
     UNION ALL
-    SELECT system, table_name, unnest("columns") FROM store.lives WHERE table_name IN $tables
+    SELECT system, table_name, unnest("columns") FROM store.lives WHERE table_name IN (FROM asked_tables)
     UNION ALL
-    SELECT system, table_name, column_name FROM store.doubts WHERE table_name IN $tables
+    SELECT system, table_name, column_name FROM store.doubts WHERE table_name IN (FROM asked_tables)
     UNION ALL
-    SELECT system, table_name, column_name FROM store.changes WHERE table_name IN $tables
+    SELECT system, table_name, column_name FROM store.changes WHERE table_name IN (FROM asked_tables)
     UNION ALL
-    SELECT system, table_name, column_name FROM store.readings, store.systems WHERE table_name IN $tables
+    SELECT system, table_name, column_name FROM store.readings, store.systems WHERE table_name IN (FROM asked_tables)
 )
 SELECT system, table_name, column_name, (system, table_name, column_name) NOT IN (
     SELECT (system, table_name, column_name) FROM internal.removals WHERE column_name IS NOT NULL
 )
-FROM (SELECT DISTINCT * FROM known WHERE column_name IS NOT NULL AND coalesce(lower(column_name) = $column, true))
+FROM (SELECT DISTINCT * FROM known WHERE regexp_matches(lower(column_name), $pattern))
 ORDER BY ALL;
 
 -- name: made_later

@@ -102,6 +102,10 @@ class Descriptions:
     def of(self, place: Place) -> str | None:
         return self._texts.get((place.system, plain(place.name))) if self._texts else None
 
+    def holding(self, words: list[str]) -> list[str]:
+        """The plain names of those that have any of some plain words."""
+        return [name for (_, name), text in self._texts.items() if any(map(plain(text).__contains__, words))]
+
 
 def is_personal(tag: str) -> bool:
     return _PERSONAL.search(tag) is not None

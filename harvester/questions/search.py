@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -16,6 +17,8 @@ from harvester.questions.records import Place, Record, query_rows
 from harvester.questions.usage import ReadCount, Usage
 
 _LONGEST = 500
+_MOST_ALTERNATIVES = 1_000
+_Nodes = dict[Place, tuple[Any, ...]]  # the kind, title and owner of each in a BI tool
 
 _rows = partial(query_rows, __file__, "search.sql")
 
@@ -54,34 +57,43 @@ def search(reader: Reader, text: str, system: str | None, limit: int) -> Search:
     if limit < 1:
         raise HarvesterError(f"A limit of {limit} would show nothing.", "Give 1 or more.")
     tables = current_tables(reader, system)
-    places = [*tables, *current_columns(reader, tables)]
     routines = [SearchResult(*row) for row in _rows(reader, "routines", system=system)]
     # Working out every column's labels costs more than all the rest, and most words are in none.
     by_label = _rows(reader, "in_labels", words=words) == [(True,)]
+    nodes, descriptions = {Place(*row[:3]): row[3:] for row in _rows(reader, "nodes")}, Descriptions(reader)
+    pattern = "" if by_label else _possible_columns(words, nodes, descriptions)
+    places = [*tables, *current_columns(reader, tables, pattern)]
     fields = taggable_fields(reader, places[len(tables) :]) if by_label else []
     fields = [one for one in fields if system in (None, one.system)]
-    entries = list(_entries(reader, [*places, *fields], [] if by_label else words))
+    entries = list(_entries([*places, *fields], nodes, descriptions))
     found = list(_matching([*(_labelled(reader, entries) if by_label else entries), *routines], words))
     counts = Usage(reader, [entry.place for entry in found]).counts() if found else {}
     found = [_counted(entry, counts.get(entry.place.column, ReadCount())) for entry in found]
     found.sort(key=partial(_rank, words))
     shown = found[:limit] if by_label else _labelled(reader, found[:limit])
-    nearest = [] if found else closest("_".join(words), [*places, *(entry.place for entry in routines)])
+    others = [] if found else [*tables, *current_columns(reader, tables), *(one.place for one in routines)]
+    nearest = closest("_".join(words), others)
     gaps = (Gap(*row).with_remedy() for row in _rows(reader, "gaps", system=system))
     return Search(tuple(shown), len(found), tuple(place.name for place in nearest), tuple(gaps))
 
 
-def _entries(reader: Reader, places: list[Place], words: list[str]) -> Iterator[SearchResult]:
-    """With `words`, a column that has no description is left out unless its name has one of them."""
-    ends = re.compile("|".join(re.escape(word.rpartition(".")[2]) for word in words), re.IGNORECASE)
-    nodes = {Place(*row[:3]): row[3:] for row in _rows(reader, "nodes")}
-    tools, descriptions = {place.system for place in nodes}, Descriptions(reader)
+def _possible_columns(words: list[str], nodes: _Nodes, descriptions: Descriptions) -> str:
+    """A pattern for the names of the columns that may have a word in their name, title or description."""
+    titled = (
+        place.name
+        for place, node in nodes.items()
+        if any(w in plain(" ".join(filter(None, node[1:]))) for w in words)
+    )
+    ends = {plain(name).rpartition(".")[2] for name in (*words, *titled, *descriptions.holding(words))}
+    return "|".join(map(re.escape, sorted(ends))) if len(ends) <= _MOST_ALTERNATIVES else ""
+
+
+def _entries(places: list[Place], nodes: _Nodes, descriptions: Descriptions) -> Iterator[SearchResult]:
+    tools = {place.system for place in nodes}
     for place, (kind, title, owner) in ((place, nodes[place]) for place in places if place in nodes):
         yield SearchResult(kind, place.name, *place, title, descriptions.of(place), owner)
     for place in (place for place in places if place.system not in tools):
-        description = descriptions.of(place)
-        if description or place.column_name is None or ends.search(place.column_name):
-            yield SearchResult(_kind(place), place.name, *place, None, description, reads=0)
+        yield SearchResult(_kind(place), place.name, *place, None, descriptions.of(place), reads=0)
 
 
 def _kind(place: Place) -> str:

@@ -7,6 +7,8 @@ from functools import partial
 from harvester.lake.reader import Reader
 from harvester.questions.records import Place, Record, query_rows
 
+_FEW_TABLES = 100  # for more, copying their runs costs more than it saves
+
 _rows = partial(query_rows, __file__, "usage.sql")
 
 
@@ -40,13 +42,16 @@ class Usage:
     def __init__(self, reader: Reader, places: Collection[Place]) -> None:
         self._reader = reader
         self._tables = sorted({place.table_name for place in places})
-        _rows(reader, "wanted", tables=self._tables)
-        _rows(reader, "runs", tables=self._tables)
-        _rows(reader, "narrow")
+        self._columns = sorted({place.column_name for place in places if place.column_name})
+        if len(self._tables) <= _FEW_TABLES:
+            _rows(reader, "wanted", tables=self._tables)
+            _rows(reader, "runs", tables=self._tables)
+            _rows(reader, "narrow")
+        _rows(reader, "recent")
 
     def counts(self) -> dict[Place, ReadCount]:
-        """Of the tables and their columns."""
-        rows = _rows(self._reader, "counts", tables=self._tables)
+        """Of the places' tables and columns."""
+        rows = _rows(self._reader, "counts", tables=self._tables, columns=self._columns)
         return {Place(*row[:3]): ReadCount(*row[3:]) for row in rows}
 
     def readers(self, place: Place) -> tuple[TopReader, ...]:

@@ -3,11 +3,9 @@ CREATE TEMP TABLE wanted_readings AS
 SELECT DISTINCT reading_id FROM store.readings WHERE table_name IN (SELECT unnest($tables)) OR reason IS NOT NULL;
 
 -- name: runs
--- Each half tests one narrow column, so the other columns of most runs are never decoded.
 CREATE TEMP TABLE chosen_runs AS
-FROM store.runs WHERE shape_id IN (SELECT shape_id FROM store.read_spans SEMI JOIN wanted_readings USING (reading_id))
-UNION
-FROM store.runs WHERE effective_at IN (
+FROM store.runs
+WHERE shape_id IN (SELECT shape_id FROM store.read_spans SEMI JOIN wanted_readings USING (reading_id)) OR effective_at IN (
     SELECT effective_at FROM store.outcomes
     WHERE reading_id IN (FROM wanted_readings) OR outcome = 'failed' OR list_has_any(targets, $tables)
 );
@@ -17,11 +15,15 @@ CREATE OR REPLACE VIEW store.runs AS FROM chosen_runs;
 CREATE TEMP TABLE chosen_readings AS FROM internal.run_readings SEMI JOIN wanted_readings USING (reading_id);
 CREATE OR REPLACE VIEW internal.run_readings AS FROM chosen_readings;
 
+-- name: recent
+CREATE TEMP TABLE chosen_recent AS FROM internal.recent_readings;
+CREATE OR REPLACE VIEW internal.recent_readings AS FROM chosen_recent;
+
 -- name: counts
 SELECT system, table_name, NULL, reads, readers, last_read FROM internal.table_reads WHERE table_name IN (SELECT unnest($tables))
 UNION ALL
 SELECT system, table_name, column_name, reads, readers, last_read
-FROM internal.column_read_counts WHERE table_name IN (SELECT unnest($tables));
+FROM internal.column_read_counts WHERE column_name IN (SELECT unnest($columns::VARCHAR[])) AND table_name IN (SELECT unnest($tables));
 
 -- name: readers
 SELECT user_name, sum(queries)::BIGINT AS total, max(last_read)
