@@ -111,6 +111,12 @@ def _vanished(schema: str, tables: int) -> Notice:
 
 
 def schemas_in(catalog: Catalog, system: System, defaults: Defaults) -> list[TableSchema]:
+    if catalog.rows is None:
+        made, _ = objects_made_by(
+            catalog.ddl or "", context_of(system.dialect, defaults.database, defaults.schema)
+        )
+        if known := [table for table, _ in made if table.columns or table.parents]:
+            return known
     tables: dict[str, list[Column]] = {}
     for row in _rows(catalog, system, defaults).sort_by("position").to_pylist():
         if row["table"] and row["column"]:

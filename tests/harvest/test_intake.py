@@ -220,6 +220,10 @@ def test_a_catalog_of_ddl_tells_of_partitions_and_inheritance(tmp_path):
     assert warehouse.edges() == {"a.x > sales.y", "a.x > sales.x", "capitals.x > towns.x"}
     listed = warehouse.sql("SELECT DISTINCT table_name[11:] FROM catalog_columns ORDER BY 1")
     assert listed == [("a",), ("capitals",), ("sales",), ("towns",)]
+    (tmp_path / "load.sql").write_text("insert into public.nov select x from public.a")
+    given = ("--catalog", dump, "--dialect", "postgres", "--lake", tmp_path / "none", "--format", "json")
+    [edge] = cli("explain", tmp_path / "load.sql", *given).json["edges"]
+    assert (edge["target_table"], edge["target_column"]) == ("public.sales", "y")
 
 
 def test_a_catalog_that_came_alone_serves_the_log_that_follows(tmp_path):
