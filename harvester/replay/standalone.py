@@ -1,6 +1,7 @@
 """Replaying some SQL on its own, with no log around it."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 
 from harvester.dialects import rules
 from harvester.lineage.model import Context, TableSchema
@@ -49,6 +50,7 @@ def _replayed(
     )
 
 
+@lru_cache(maxsize=1024)
 def context_of(dialect: str, database: str | None, schema: str | None) -> Context:
     """Defaults as a log or a user gives them. A name in just one letter case is taken as unquoted."""
 
