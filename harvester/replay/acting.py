@@ -19,8 +19,12 @@ def actions_of(effects: tuple[Effect, ...], statement: Statement, names: NameRes
     # Sources first: they are named as things stood before the statement.
     bound_writes = [bound_write(write, statement, names) for write in writes if not write.derives]
     reads = [effect for effect in effects if isinstance(effect, model.Read)]
+    temporary = {effect.table for effect in effects if isinstance(effect, model.Create) and effect.temporary}
+    is_kept = any(
+        b.write and b.write.table not in temporary and not is_temporary(b.table) for b in bound_writes
+    )
     actions: list[Action] = [
-        _bound_read(_without_gaps(read) if bound_writes else read, names) for read in reads
+        _bound_read(_without_gaps(read, is_kept) if bound_writes else read, names) for read in reads
     ]
     for effect in effects:
         if isinstance(effect, model.Create):
@@ -85,12 +89,16 @@ def _learn_columns(bound: BoundWrite, statement: Statement, names: NameResolver)
             names.put(bound.table, learned._replace(name=names.bound(learned.name)), statement.at)
 
 
-def _without_gaps(read: model.Read) -> model.Read:
-    """The write has the same gaps, and there they end when it is mended."""
+def _without_gaps(read: model.Read, is_kept: bool) -> model.Read:
+    """The write has the same gaps, and there they end when it is mended.
+
+    Those of a temporary table or a variable go with it, so the read keeps any that could hide any table.
+    """
     if not read.gaps:
         return read
     unknown = {(table, None) for gap in read.gaps for table in gap.sources or ()}
-    return model.Read(read.columns | unknown, joins=read.joins)
+    gaps = frozenset(gap for gap in read.gaps if gap.sources is None and not is_kept)
+    return model.Read(read.columns | unknown, gaps, read.joins)
 
 
 def _bound_read(read: model.Read, names: NameResolver) -> BoundRead:

@@ -129,6 +129,8 @@ class Calls:
 
     def _accounted(self, effect: Effect, statement: Statement) -> Effect:
         """A gap in a body names its routine, unless the logged children show what it hides."""
+        if isinstance(effect, model.Read) and self.has_children:
+            return replace(effect, gaps=frozenset(gap for gap in effect.gaps if gap.reason not in _UNSEEN))
         if not isinstance(effect, Write) or not (unseen := {g for g in effect.gaps if g.reason in _UNSEEN}):
             return effect
         if self.has_children and not effect.edges:

@@ -58,13 +58,15 @@ class Head(NamedTuple):
     only_reads: bool = False
     table: str = ""  # that it writes
     creates: str = ""  # the words that make the table
+    is_query: bool = False
 
 
 def head_of(start: str) -> Head:
     found = _HEAD.match(start)
     if found is None:
         return Head()
-    return Head(bool(found["query"] or found["idle"]), found["table"] or "", found["makes"] or "")
+    is_query = bool(found["query"])
+    return Head(is_query or bool(found["idle"]), found["table"] or "", found["makes"] or "", is_query)
 
 
 class _Text(NamedTuple):

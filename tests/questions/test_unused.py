@@ -259,6 +259,8 @@ WIDE = (
     "select * from table(read_orders())",
     "copy into @stage from (select * from identifier(?))",
     "execute immediate ?",
+    "execute immediate 'select * from ' || :name",
+    "create temp table own as select * from table(other_rows(1))",
     "",
 )
 

@@ -266,6 +266,8 @@ def joined_sql(tokens: Tokens, builder: EffectBuilder) -> None:
         builder.effects.append(Write(table, gaps=frozenset({Gap("dynamic_sql")})))
     elif not head.only_reads or builder.rules.select_assigns:  # in T-SQL, any statement may follow
         builder.unseen("dynamic_sql", "")
+    elif head.is_query:
+        builder.read(_row([Value("?", only_gap("dynamic_sql", "", ()))]))
 
 
 def _shape(tokens: Tokens, builder: EffectBuilder) -> list[str]:
