@@ -237,7 +237,10 @@ WITH found AS (
     FROM (SELECT *, is_loose OR serves = [] AS is_use FROM statements) JOIN store.readings USING (reading_id)
     WHERE reason IS NOT NULL AND table_name IS NULL
 ), untargeted AS (
-    SELECT DISTINCT system, shape_id FROM work WHERE outcome = 'not_understood' AND targets = []
+    -- Not a single statement whose gap is in its reading, and so is found above.
+    SELECT DISTINCT system, shape_id FROM work JOIN store.shapes USING (shape_id)
+    WHERE outcome = 'not_understood' AND targets = [] AND (regexp_matches(template, ';\s*\S')
+        OR concat(reading_id) NOT IN (SELECT reading_id FROM store.readings WHERE reason IS NOT NULL AND table_name IS NULL))
 ), behind AS (
     SELECT found.*, shape_id, origin = 'log' AS is_logged FROM found LEFT JOIN store.runs USING (system, query_id)
     UNION
