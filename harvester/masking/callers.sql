@@ -71,7 +71,8 @@ known AS (
         regexp_extract(inside, '"invocation_id"\s*:\s*"[\w-]+"'),
         regexp_extract(inside, '"target_name"\s*:\s*"[\w.-]+"')
     ]), '"', 4), '')
-    FROM forms WHERE is_block AND inside LIKE '{%"node_id"%'
+    -- A hook's has a connection's name in place of a node.
+    FROM forms WHERE is_block AND (inside LIKE '{%"node_id"%' OR inside LIKE '{%"target_name"%"connection_name"%')
 )
 SELECT [place] AS places, {fields}
 FROM (SELECT unnest(places) AS place, field, rank, value FROM known JOIN forms USING (id) WHERE value IS NOT NULL)

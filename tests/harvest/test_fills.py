@@ -30,6 +30,9 @@ def warehouse(tmp_path_factory):
     w.run(*looks, "copy loaded from stdin", user="loader", session_id="l")
     order = [READ, "insert into orders values (1, 'a')", f"insert into items values {THREE}"]
     w.run(*order * 30, user="app", session_id="o", after=timedelta(milliseconds=5))
+    hook = '/* {"app": "dbt", "target_name": "prod", "connection_name": "master"} */ '
+    books = ["select hash from edr.hashes", f"insert into edr.results values {MANY}"]
+    w.run(*(hook + text for text in books), user="dbt", session_id="d")
     later = w.rows[6:]
     w.harvest(rows=w.rows[:6])
     w.harvest(rows=later)
