@@ -90,7 +90,9 @@ def incidents(
     for anomaly in unusual:
         if not anomaly.follows and anomaly.kind != "slow":
             what = f"{anomaly.table_name} {wording.what_is_unusual(anomaly)}"
-            yield Incident(anomaly.incident, f"Anomaly: {what}", partial(_of_anomaly, reader, anomaly, what))
+            parts = frozenset(one.incident for one in unusual if one.follows == anomaly.table_name)
+            details = partial(_of_anomaly, reader, anomaly, what)
+            yield Incident(anomaly.incident, f"Anomaly: {what}", details, parts)
 
 
 def _attempt(failure: Failure) -> str:

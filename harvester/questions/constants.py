@@ -14,6 +14,7 @@ class ConstantChange(NamedTuple):
     at: datetime
     query_id: str
     user_name: str | None
+    was_settled: bool  # it had held for days, and is not one that moves on by itself
 
     def may_be_in(self, edge: Edge) -> bool:
         """A run has one digest for all of its constants, so it does not say which."""

@@ -13,11 +13,15 @@ WITH marked AS (
     WINDOW in_turn AS (PARTITION BY job ORDER BY effective_at, position)
     QUALIFY mark IS DISTINCT FROM lag(mark) OVER in_turn
 ), changed AS MATERIALIZED (
+    SELECT
+        *, effective_at - lag(effective_at) OVER in_turn AS held,
+        -- One that has moved before may move every week or month.
+        held >= if(lag(run) OVER in_turn = 1, INTERVAL 4 DAYS, INTERVAL 35 DAYS) AS was_settled
     FROM turns
     WINDOW in_turn AS (PARTITION BY job ORDER BY run)
     QUALIFY effective_at > $since AND run - lag(run) OVER in_turn >= 5 AND (
         -- A batch's number holds for all the statements of one night, and then moves on.
-        effective_at - lag(effective_at) OVER in_turn >= INTERVAL 4 DAYS OR count(*) OVER (PARTITION BY job) = 2
+        held >= INTERVAL 4 DAYS OR count(*) OVER (PARTITION BY job) = 2
     )
 ), writes AS MATERIALIZED (
     SELECT system, query_id, effective_at, session_id, targets
@@ -28,7 +32,8 @@ WITH marked AS (
 -- What fills a scratch table goes on to the next table that its connection writes.
 SELECT DISTINCT
     changed.system, unnest(if(len(own.targets) > 0, own.targets, later.targets)) AS table_name,
-    if(len(own.targets) > 0, own.effective_at, later.effective_at) AS changed_at, changed.query_id, user_name
+    if(len(own.targets) > 0, own.effective_at, later.effective_at) AS changed_at, changed.query_id, user_name,
+    bool_or(was_settled) OVER (PARTITION BY changed.system, changed.query_id)
 FROM changed
 JOIN writes AS own USING (system, query_id)
 ASOF LEFT JOIN (FROM writes WHERE len(targets) > 0) AS later

@@ -178,7 +178,7 @@ def test_a_fortnight(team):
 
     edit("sales.sql", "'paid'", "'refunded'")
     team.night()
-    assert team.alerts() == []
+    team.expect("finance", "marts.sales", "another constant")
     first, *_ = cli("why", "totals.revenue", "--lake", "lake", "--format", "json").json["suspects"]
     assert (first["table_name"], first["reason"]) == ("postgres.marts.sales", "filter_changed")
     assert team.day == 14

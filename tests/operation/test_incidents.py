@@ -62,8 +62,11 @@ def night(w, day):
     w.log(hour, "truncate nightly.t", *["insert into nightly.t select a from raw.t"] * (not bad))
     w.log(hour + 0.5, "insert into sunk.t (a) select a from paid.t", rows=rows)
 
-    # Like an edited expression, these two are for the report.
     w.log(hour, f"insert into constant.t select a from raw.t where b = '{status}'")
+    w.log(hour + 0.5, "insert into constant.next select a from constant.t", rows=rows)
+
+    # These two are for the report: a gap, and a constant that moves on by itself.
+    w.log(hour, f"insert into calm.rounds select a from raw.t where b = 'round {(day + 2) // 6}'")
     if bad:
         w.log(hour + 5, "select a from raw.u", "copy pandas.t (a) from stdin", user="py", session="py")
 
@@ -131,6 +134,7 @@ def test_each_incident_is_one_alert_to_its_owner_with_the_cause_first(lived):
         "casc": "was dropped by a CASCADE",
         "routine": "db.routine.t.b was dropped",
         "paid": "got 20 rows, where 500 is usual, after a constant in its filters or joins changed",
+        "constant": "db.constant.t has another constant in its filters or joins",
         "column": "db.paid.t got 20 rows",
         "emptied": "db.emptied.t was truncated, and has not been loaded since",
         "nightly": "db.nightly.t was truncated, and has not been loaded since",
@@ -159,6 +163,8 @@ def test_the_report_says_what_follows_from_what(lived):
         ("db.new.t", "late", "db.new.t"),
         ("db.paid.t", "rows", None),
         ("db.sunk.t", "rows", "db.paid.t"),
+        ("db.constant.t", "constant", None),
+        ("db.constant.next", "rows", "db.constant.t"),
         ("db.emptied.t", "emptied", None),
         ("db.emptied.t", "late", "db.emptied.t"),
         ("db.nightly.t", "emptied", None),
@@ -168,6 +174,7 @@ def test_the_report_says_what_follows_from_what(lived):
     assert edits == {
         ("db.paid.t", "constant_changed"),
         ("db.constant.t", "constant_changed"),
+        ("db.calm.rounds", "constant_changed"),
         ("db.routine.q", "routine_redefined"),
     }
     assert ("db.pandas.t", "read_then_written") in {
@@ -196,6 +203,7 @@ def test_a_changed_constant_shows_in_diff_and_why_without_its_value(lived):
     assert {(edge["target_table"], edge["constant_changed"]) for edge in changed} == {
         ("db.paid.t", True),
         ("db.constant.t", True),
+        ("db.calm.rounds", True),
     }
     assert "a constant changed" in w.run("diff", since).stdout
     first = w.run("why", "paid.t.a", "--format", "json").json["suspects"][0]

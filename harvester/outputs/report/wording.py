@@ -68,6 +68,8 @@ def what_is_unusual(anomaly: Anomaly) -> str:
         return f"is late: due {minute(anomaly.at)} UTC, last written {minute(anomaly.last_written)}"
     if anomaly.kind == "emptied":
         return "was truncated, and has not been loaded since"
+    if anomaly.kind == "constant":
+        return "has another constant in its filters or joins"
     if anomaly.kind == "slow":
         return (
             f"took {_duration(anomaly.seconds)} to write, where {_duration(anomaly.usual_seconds)} is usual"

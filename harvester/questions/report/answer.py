@@ -79,7 +79,7 @@ class Failure(Record, frozen=True):
 class Anomaly(Record, frozen=True):
     system: str
     table_name: str
-    kind: str  # rows, emptied, late or slow
+    kind: str  # rows, emptied, late, slow or constant
     at: datetime  # of the load; for a late table, when it was due
     rows: int | None = None
     usual_rows: int | None = None
@@ -89,7 +89,7 @@ class Anomaly(Record, frozen=True):
     downstream: Downstream | None = None
     seconds: float | None = None  # of a slow run
     usual_seconds: float | None = None
-    constant_changed: bool = False  # in the filters or joins of that very load
+    constant_changed: bool = False  # in its table's filters or joins, before that load
 
     @property
     def is_empty(self) -> bool:

@@ -13,7 +13,7 @@ from msgspec.structs import astuple, replace
 from harvester.dialects import rules
 from harvester.lake.reader import Reader
 from harvester.names import last_part, plain
-from harvester.questions.constants import constant_changes
+from harvester.questions.constants import ConstantChange, constant_changes
 from harvester.questions.dashboards import dashboards_reached
 from harvester.questions.environments import development_tables
 from harvester.questions.gaps import gaps_downstream
@@ -138,7 +138,9 @@ def _anomalies(
     for system, _, end in map(astuple, log_periods(reader)):
         if end is not None:
             of_system, unmeasured_of_system = _judge(reader, system, end - period, end, development)
-            found += of_system
+            changes = constant_changes(reader, end - period, end)
+            own = [c for c in changes if c.system == system and (system, c.table_name) not in development]
+            found += _with_constants(of_system, own)
             unmeasured += unmeasured_of_system
     found = _with_causes(reader, found, broken, failed)
     found.sort(key=lambda anomaly: (anomaly.at, anomaly.key))
@@ -194,6 +196,21 @@ def _unusual(loads: list[Volume], emptied: list[Anomaly]) -> list[Anomaly]:
     return list({anomaly.incident: anomaly for anomaly in (*found, *emptied)}.values())
 
 
+def _with_constants(found: list[Anomaly], changes: list[ConstantChange]) -> Iterator[Anomaly]:
+    """A changed constant is a finding of its own, unless an unusual load of its table tells of it."""
+    latest = {change.table_name: change for change in changes}
+    untold = {change.table_name: change for change in changes if change.was_settled}
+    for one in found:
+        change = latest.get(one.table_name)
+        if change and one.kind == "rows" and one.at > change.at - _SAME_NIGHT:
+            untold.pop(one.table_name, None)
+            yield replace(one, constant_changed=True)
+        else:
+            yield one
+    for change in untold.values():
+        yield Anomaly(change.system, change.table_name, "constant", change.at, query_id=change.query_id)
+
+
 def _late(waits: list[DueTime], now: datetime) -> Iterator[Anomaly]:
     for due in waits:
         if due.is_late(now):
@@ -214,14 +231,12 @@ def _with_causes(
         for table in (failure.table_name, *failure.also_stopped)
     }
     stopped_by |= {(end.system, end.table_name): b.table_name for b in broken for end in b.dependants}
-    loads = [anomaly.at for anomaly in found if anomaly.kind == "rows"]
-    refiltered = constant_changes(reader, min(loads) - _SAME_NIGHT, max(loads)) if loads else []
 
     def cause_of(anomaly: Anomaly) -> str | None:
         table = anomaly.system, anomaly.table_name
         for stopped in (table, *parents[table]):
             if (
-                anomaly.kind != "slow"
+                anomaly.kind not in ("slow", "constant")
                 and stopped in stopped_by
                 and (anomaly.kind != "rows" or stopped != table)
             ):
@@ -229,11 +244,7 @@ def _with_causes(
         others = (other for near in (table, *parents[table]) for other in by_table.get(near, ()))
         return next((other.table_name for other in others if _explains(other, anomaly)), None)
 
-    def is_refiltered(load: Anomaly) -> bool:
-        own = (c for c in refiltered if (c.system, c.table_name) == (load.system, load.table_name))
-        return load.kind == "rows" and any(abs(load.at - change.at) < _SAME_NIGHT for change in own)
-
-    return [replace(one, follows=cause_of(one), constant_changed=is_refiltered(one)) for one in found]
+    return [replace(one, follows=cause_of(one)) for one in found]
 
 
 def _explains(first: Anomaly, then: Anomaly) -> bool:
@@ -241,10 +252,12 @@ def _explains(first: Anomaly, then: Anomaly) -> bool:
     if first.table_name == then.table_name and first.system == then.system:
         return (first.kind, then.kind) == ("emptied", "late")
     # Only what came strictly earlier, so that a cycle keeps a first cause.
-    if first.at >= then.at:
+    if first.at >= then.at or then.kind == "constant":
         return False
     if then.kind == "late":
         return first.kind == "late"
+    if first.kind == "constant":
+        return then.kind == "rows"
     if first.kind == "emptied":
         return then.kind == "rows" and not then.is_large
     return (first.kind, first.is_large) == (
