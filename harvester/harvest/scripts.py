@@ -18,6 +18,10 @@ from harvester.scripts.split import split_statements
 
 _Name = tuple[str, ...]
 _KNOWN = "SELECT DISTINCT writer FROM {runs} WHERE writer IN ? AND status = 'success'"
+_BUILT = """
+SELECT DISTINCT writer, lower(unnest(targets)) FROM {outcomes}
+SEMI JOIN (FROM {runs} WHERE writer IN ? AND status = 'success' AND origin = 'log') USING (query_id, effective_at)
+"""
 _LATEST = """
 SELECT name, digest, writers FROM {documents}
 QUALIFY effective_at = max(effective_at) OVER (PARTITION BY name) ORDER BY effective_at
@@ -61,10 +65,8 @@ def take_scripts(
     """Gives the number of statements that were seen before, and whether any input is new."""
     version = str(txn.base.snapshot_id + 1 if txn.base else 1)
     scripts = list({script.writer: script for given in inputs for script in given.scripts}.values())
-    if not_run := [writer for given in inputs for writer in given.not_run]:
-        known = _KNOWN.format(runs=txn.scan("runs", system.name))
-        staying = {writer for (writer,) in txn.db.execute(known, [not_run]).fetchall()}
-        scripts = [script for script in scripts if script.writer not in staying]
+    staying = _staying(txn, inputs, system)
+    scripts = [script for script in scripts if script.writer not in staying]
     shaped = intake.shape(statement_rows(scripts, system.dialect, version), system, defaults)
     contents: dict[str, list[object]] = {}
     for writer, *lineage in zip(
@@ -84,6 +86,20 @@ def take_scripts(
         if writers:
             intake.add(shaped.filter(pc.is_in(shaped["writer"], pa.array(writers))), system, origin, now)
     return sum(len(lineage) for writer, lineage in contents.items() if writer not in changed), True
+
+
+def _staying(txn: Transaction, inputs: list[Scripts], system: System) -> set[str]:
+    """The uncompiled models that the lake knows better: a failed build skipped them, or the log shows them."""
+    every = (script for given in inputs for script in given.scripts)
+    tables = {one.writer: (one.destination or "").lower() for one in every if one.problem == "not_compiled"}
+    if not tables:
+        return set()
+    scans = {name: txn.scan(name, system.name) for name in ("runs", "outcomes")}
+    built = txn.db.execute(_BUILT.format(**scans), [list(tables)]).fetchall()
+    staying = {writer for writer, table in built if tables.get(writer) == table}
+    if not_run := [writer for given in inputs for writer in given.not_run]:
+        staying |= {writer for (writer,) in txn.db.execute(_KNOWN.format(**scans), [not_run]).fetchall()}
+    return staying
 
 
 def _document(given: Scripts, contents: dict[str, list[object]], now: datetime) -> dict[str, Any]:

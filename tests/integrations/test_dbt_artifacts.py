@@ -112,9 +112,20 @@ def test_another_projects_model_and_an_empty_model_are_no_gaps():
         model("top", "select id from dw.core.buyers"),
         model("runs", empty, materialized="incremental", unique_key="run_id"),
     )
+    harvest_builds(logged("insert into dw.marts.runs (run_id) values ('a')", 1, node="model.shop.runs"))
+    catalog("target", {"marts.runs": "run_id"})
     harvest(manifest("target", *nodes))
     assert edges("kind = 'direct'") == ["dw.core.buyers.id -> dw.marts.top.id"]
     assert rows("FROM gaps") == []
+    assert rows("SELECT state FROM coverage") == [("origin",)]  # as its hook left it
+
+
+def test_a_model_that_a_selection_left_uncompiled_is_no_gap_if_the_log_builds_its_table():
+    harvest_builds(*built("daily", "marts", [1], "dbt", "prod"), *built("tried", "ann", [1], "ann", "dev"))
+    nodes = (model(name, None, raw=PEOPLE) for name in ("daily", "tried"))
+    harvest(manifest("target", model("hourly", PEOPLE), *nodes, written_at=at(2)))
+    assert rows("SELECT table_name, reason FROM gaps") == [("dw.marts.tried", "not_compiled")]
+    assert len(edges("target_table = 'dw.marts.daily'")) == 2
 
 
 def test_a_tests_result_belongs_to_its_column():
