@@ -20,7 +20,8 @@ _Name = tuple[str, ...]
 _KNOWN = "SELECT DISTINCT writer FROM {runs} WHERE writer IN ? AND status = 'success'"
 _BUILT = """
 SELECT DISTINCT writer, lower(unnest(targets)) FROM {outcomes}
-SEMI JOIN (FROM {runs} WHERE writer IN ? AND status = 'success' AND origin = 'log') USING (query_id, effective_at)
+SEMI JOIN (FROM {runs} WHERE writer IN ? AND status = 'success' AND origin = 'log')
+    USING (query_id, effective_at)
 """
 _LATEST = """
 SELECT name, digest, writers FROM {documents}
@@ -89,7 +90,7 @@ def take_scripts(
 
 
 def _staying(txn: Transaction, inputs: list[Scripts], system: System) -> set[str]:
-    """The uncompiled models that the lake knows better: a failed build skipped them, or the log shows them."""
+    """Uncompiled models that stay as they were: a failed build skipped them, or the log shows them."""
     every = (script for given in inputs for script in given.scripts)
     tables = {one.writer: (one.destination or "").lower() for one in every if one.problem == "not_compiled"}
     if not tables:

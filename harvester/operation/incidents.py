@@ -160,10 +160,15 @@ def _of_failure(reader: Reader, failure: Failure, what: str, effects: list[Failu
     lines = [
         f"In {failure.system}, {what}: {failure.error or 'the log gives no error'}",
         wording.how_often(failure),
+        _also_stopped(failure),
         *_failing(effects),
     ]
     reach = downstream(reader, failure)
-    return _with_downstream(lines, reach) if failure.kind == "write" else (lines, reach.owners)
+    return _with_downstream(lines, reach) if failure.kind != "read" else (lines, reach.owners)
+
+
+def _also_stopped(cause: Failure | Anomaly) -> str:
+    return f"Also stopped: {few(cause.also_stopped, _MOST_NAMES)}" * bool(cause.also_stopped)
 
 
 def _failing(effects: list[Failure]) -> list[str]:
@@ -176,7 +181,8 @@ def _failing(effects: list[Failure]) -> list[str]:
 
 def _of_anomaly(reader: Reader, anomaly: Anomaly, what: str) -> _Details:
     load = who_and_when(anomaly.at, None, anomaly.query_id) if anomaly.kind != "late" else ""
-    return _with_downstream([f"In {anomaly.system}, {what}. {load}".strip()], downstream(reader, anomaly))
+    lines = [f"In {anomaly.system}, {what}. {load}".strip(), _also_stopped(anomaly)]
+    return _with_downstream(lines, downstream(reader, anomaly))
 
 
 def _of_completeness(reader: Reader, target: float, accept: Acceptance) -> _Details:

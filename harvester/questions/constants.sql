@@ -15,8 +15,7 @@ WITH marked AS (
 ), changed AS MATERIALIZED (
     SELECT
         *, effective_at - lag(effective_at) OVER in_turn AS held,
-        -- One that has moved before may move every week or month.
-        held >= if(lag(run) OVER in_turn = 1, INTERVAL 4 DAYS, INTERVAL 35 DAYS) AS was_settled
+        held >= if(lag(run) OVER in_turn = 1, $first_settled, $settled) AS was_settled
     FROM turns
     WINDOW in_turn AS (PARTITION BY job ORDER BY run)
     QUALIFY effective_at > $since AND run - lag(run) OVER in_turn >= 5 AND (
@@ -39,3 +38,22 @@ JOIN writes AS own USING (system, query_id)
 ASOF LEFT JOIN (FROM writes WHERE len(targets) > 0) AS later
     ON later.system = changed.system AND later.session_id = changed.session_id AND later.effective_at >= changed.effective_at
 ORDER BY changed_at, table_name, changed.query_id;
+
+-- name: views
+WITH forms AS (
+    SELECT
+        system, target_table, valid_from, opened_by, user_name, expression, min(valid_from) OVER in_turn AS first_from,
+        lag(expression) OVER in_turn AS was, lag(valid_from) OVER in_turn AS was_from, lag(valid_to) OVER in_turn AS was_to
+    FROM store.edges
+    WHERE lasting AND transform IN ('filter', 'join') AND regexp_matches(expression, $digest)
+    WINDOW in_turn AS (
+        PARTITION BY system, source_table, source_column, target_table, transform, regexp_replace(expression, $digest, '', 'g')
+        ORDER BY valid_from
+    )
+)
+SELECT DISTINCT
+    system, target_table, valid_from, nullif(opened_by, ''), user_name,
+    valid_from - was_from >= if(was_from = first_from, $first_settled, $settled)
+FROM forms
+WHERE valid_from > $since AND valid_from <= least($until, as_of()) AND expression <> was AND valid_from - was_to < INTERVAL 1 HOUR
+ORDER BY 3, 2;

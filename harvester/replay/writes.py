@@ -1,6 +1,6 @@
 """What writing, emptying and dropping a table do to its edges. docs/time.md has the rules."""
 
-from harvester.names import is_shard_family, is_temporary
+from harvester.names import is_dbt_model, is_shard_family, is_temporary
 from harvester.replay.actions import NOWHERE, BoundCovered, BoundDrop, BoundUndrop, BoundWrite, Life
 from harvester.replay.events import HOUR, UNDROP_WITHIN, ScriptReplaced
 from harvester.replay.graph import Graph
@@ -41,6 +41,13 @@ def write(
     if not table.hidden and (create or name in graph.changes.by_table):
         graph.changes.appear(name, action.old, action.new, moment)
     if contribution and not (contribution.lineage.edges or contribution.lineage.gaps):
+        # A dbt model with no rows only declares its table. Hooks fill it, which only the log shows.
+        if (
+            contribution.origin == "declared"
+            and is_dbt_model(contribution.last_run.writer)
+            and not table.hidden
+        ):
+            return
         contribution = None
     if action.replaces:
         _replace(graph, name, key, contribution, moment, {} if create else table.with_verb(GENERATED))

@@ -179,3 +179,24 @@ def test_a_damaged_or_unknown_artifact_is_refused(name, kind, content, said):
     assert said in printed
     assert path.name in printed
     assert not list(Path("lake").glob("snapshots/*"))
+
+
+def test_a_test_that_starts_to_fail_is_the_cause_of_the_models_that_it_stops():
+    below = "create or replace table dw.marts.top as select id from dw.marts.people"
+    tops = (logged(below, day, node="model.shop.top", hour=3) for day in range(1, 10))
+    harvest_builds(
+        *built("people", "marts", range(1, 11), "dbt", "prod"), *tops, logged("select 1", 10, hour=9)
+    )
+    tests = data_test("filled", "people", "email"), data_test("hopeless", "people", "id")
+    manifest("target", model("people", PEOPLE), *tests, written_at=at(1))
+    for day, status in ((9, "pass"), (10, "fail")):
+        results = [
+            {"unique_id": "test.shop.hopeless", "status": "fail"},
+            {"unique_id": "test.shop.filled", "status": status, "failures": 2},
+        ]
+        harvest(artifact("target/run_results.json", "run-results/v6", at(day), results=results))
+    report = cli("report", "--lake", "lake", "--format", "json").json
+    assert [(f["writer"], f["error"]) for f in report["failures"]] == [("test.shop.filled", "2 bad rows")]
+    assert [(a["table_name"], a["follows"]) for a in report["anomalies"]] == [
+        ("dw.marts.top", "dw.marts.people")
+    ]

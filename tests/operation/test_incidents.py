@@ -1,6 +1,7 @@
 """Twelve nights of one warehouse, in which each incident has a schema and an owner of its own."""
 
 import json
+import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -8,7 +9,7 @@ import pytest
 from tests.operation.conftest import ConfiguredWarehouse, serving
 
 OWNERS = ("script", "model", "denied", "col", "casc", "routine", "paid", "edited", "new", "calm", "dev")
-OWNERS += ("emptied", "nightly", "constant", "pandas", "column")
+OWNERS += ("emptied", "nightly", "constant", "pandas", "column", "view", "mv", "asleep", "also")
 SCHEMAS = {"prod": "model", "dev": "dev"}
 
 
@@ -65,6 +66,15 @@ def night(w, day):
     w.log(hour, f"insert into constant.t select a from raw.t where b = '{status}'")
     w.log(hour + 0.5, "insert into constant.next select a from constant.t", rows=rows)
 
+    if day in (0, 10):
+        w.log(hour, f"create or replace view view.v as select a from raw.t where b = '{status}'")
+    w.log(hour + 0.5, "insert into view.t select a from view.v", rows=rows)
+    w.log(hour, "refresh materialized view mv.m", **fails("division by zero"))
+    if not bad:
+        w.log(
+            hour, *(f"insert into {name}.t select a from raw.t" for name in ("asleep", "also")), session="z"
+        )
+
     # These two are for the report: a gap, and a constant that moves on by itself.
     w.log(hour, f"insert into calm.rounds select a from raw.t where b = 'round {(day + 2) // 6}'")
     if bad:
@@ -103,6 +113,7 @@ def lived(tmp_path_factory):
             *(f"create table {name} (a int, b text, c date)" for name in ("raw.t", "raw.u", "casc.base")),
             *(f"create table {name}.t (a int, b int)" for name in ("col", "routine", "edited", "denied")),
             *(f"create view casc.{name} as select a from casc.base" for name in "vw"),
+            "create materialized view mv.m as select a from raw.t",
             "create procedure routine.p() language sql as $$ select b from routine.t $$",
             "create procedure routine.q() language sql as $$ select a from raw.t $$",
             user="admin",
@@ -135,6 +146,10 @@ def test_each_incident_is_one_alert_to_its_owner_with_the_cause_first(lived):
         "routine": "db.routine.t.b was dropped",
         "paid": "got 20 rows, where 500 is usual, after a constant in its filters or joins changed",
         "constant": "db.constant.t has another constant in its filters or joins",
+        "view": "db.view.v has another constant in its filters or joins",
+        "mv": "db.mv.m could not be written by etl: division by zero",
+        "asleep": "db.asleep.t is late",
+        "also": "db.asleep.t is late",
         "column": "db.paid.t got 20 rows",
         "emptied": "db.emptied.t was truncated, and has not been loaded since",
         "nightly": "db.nightly.t was truncated, and has not been loaded since",
@@ -142,7 +157,10 @@ def test_each_incident_is_one_alert_to_its_owner_with_the_cause_first(lived):
     assert {owner: len(first[owner]) for owner in OWNERS} == {owner: owner in causes for owner in OWNERS}
     for owner, cause in causes.items():
         assert cause in first[owner][0].splitlines()[1]
-    assert len(first["hook"]) == len(causes) - 1  # a column's owner shares one
+    # The tenth message lists the rest.
+    titles = re.findall("^(?:Lineage break|Failure|Anomaly): ", "\n".join(first["hook"]), re.MULTILINE)
+    assert len(titles) == len(causes) - 2  # `column` and `also` share one
+    assert "Also stopped: db.also.t\nDownstream: none known" in first["also"][0]
     assert "Read by: bi (failing)\n" in first["col"][0]
     assert "Still used by: db.routine.p" in first["routine"][0]
     assert not any(word in str(first) for word in ("hunter2", "refunded"))
@@ -153,7 +171,7 @@ def test_the_report_says_what_follows_from_what(lived):
     report = lived[0].report()
     assert {(f["table_name"], f["times"], bool(f["follows"])) for f in report["failures"]} == {
         (f"db.{name}", 2, name.startswith("c"))
-        for name in ("script.first", "model.parent", "new.t", "denied.t", "col.t", "casc.v", "casc.w")
+        for name in ("script.first", "model.parent", "new.t", "denied.t", "col.t", "casc.v", "casc.w", "mv.m")
     }
     assert {(a["table_name"], a["kind"], a["follows"]) for a in report["anomalies"]} == {
         ("db.script.first", "late", "db.script.first"),
@@ -165,6 +183,10 @@ def test_the_report_says_what_follows_from_what(lived):
         ("db.sunk.t", "rows", "db.paid.t"),
         ("db.constant.t", "constant", None),
         ("db.constant.next", "rows", "db.constant.t"),
+        ("db.view.v", "constant", None),
+        ("db.view.t", "rows", "db.view.v"),
+        ("db.asleep.t", "late", None),
+        ("db.also.t", "late", "db.asleep.t"),
         ("db.emptied.t", "emptied", None),
         ("db.emptied.t", "late", "db.emptied.t"),
         ("db.nightly.t", "emptied", None),
@@ -175,6 +197,8 @@ def test_the_report_says_what_follows_from_what(lived):
         ("db.paid.t", "constant_changed"),
         ("db.constant.t", "constant_changed"),
         ("db.calm.rounds", "constant_changed"),
+        ("db.view.v", "changed"),
+        ("db.view.v", "view_redefined"),
         ("db.routine.q", "routine_redefined"),
     }
     assert ("db.pandas.t", "read_then_written") in {
@@ -204,10 +228,11 @@ def test_a_changed_constant_shows_in_diff_and_why_without_its_value(lived):
         ("db.paid.t", True),
         ("db.constant.t", True),
         ("db.calm.rounds", True),
+        ("db.view.v", False),
     }
     assert "a constant changed" in w.run("diff", since).stdout
     first = w.run("why", "paid.t.a", "--format", "json").json["suspects"][0]
-    assert (first["reason"], first["query_id"]) == ("filter_changed", changed[-1]["changed_in"])
+    assert (first["reason"], first["query_id"]) == ("filter_changed", changed[-2]["changed_in"])
     assert "refunded" not in str([first, changed])
 
 

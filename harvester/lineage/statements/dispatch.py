@@ -221,9 +221,8 @@ def _refresh(tokens: Tokens, builder: EffectBuilder) -> None:
     if tokens.take("MATERIALIZED", "VIEW") or tokens.take("STREAMING", "TABLE"):
         tokens.take("CONCURRENTLY")
         view = builder.names.existing(tokens.name()).name
-        if builder.names.find(view) is None:
-            gap = Gap("schema_unknown", f"the definition of {view}")
-            builder.effects.append(Write(view, gaps=frozenset({gap})))
+        gaps = [] if builder.names.find(view) else [Gap("schema_unknown", f"the definition of {view}")]
+        builder.effects.append(Write(view, gaps=frozenset(gaps)))
 
 
 def _attach(tokens: Tokens, builder: EffectBuilder) -> None:

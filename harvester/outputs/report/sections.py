@@ -148,7 +148,7 @@ class Sections:
 
     def _failures(self) -> Section:
         block = self._block(self._report.failures, self._failure, lambda failure: failure.key)
-        about = "Regular writers, dbt models and regular readers whose last attempt failed."
+        about = "Regular writers, dbt's models and tests, and regular readers whose last attempt failed."
         none = "The log shows no regular job failing." if has_log(self._report) else _NO_LOG
         return Section("failures", "Failures", about, block.total, "bad", none, [block])
 
@@ -163,7 +163,7 @@ class Sections:
             ),
             Detail("Last worked", f"{minute(failure.last_worked)} UTC" if failure.last_worked else ""),
             Detail("Also stopped", some(failure.also_stopped), code=True),
-            *(detail for detail in reach if failure.kind == "write" or detail.label == "Owners"),
+            *(detail for detail in reach if failure.kind != "read" or detail.label == "Owners"),
         ]
         place = Place(failure.system, failure.table_name)
         return Entry(self._name(*place), self._steps.why(place), wording.what_failed(failure), details)
@@ -207,7 +207,7 @@ class Sections:
         found = self._block(self._report.anomalies, self._anomaly, lambda anomaly: anomaly.key)
         title = "Not measured: under a week of history, or no recent row counts"
         unmeasured = self._block(self._report.not_measured, row, None, title, ("Table", "Rows", "Timing"))
-        about = "Loads far from their table's usual size, tables that are late or left empty, and slow runs."
+        about = "Loads of an unusual size, tables that are late or left empty, changed constants, slow runs."
         none = "Nothing unusual in the tables that could be measured." if has_log(self._report) else _NO_LOG
         return Section("anomalies", "Anomalies", about, found.total, "warn", none, [found, unmeasured])
 
@@ -215,6 +215,7 @@ class Sections:
         details = [
             Detail("When", who_and_when(anomaly.at, None, anomaly.query_id) * (anomaly.kind != "late")),
             _follows(anomaly),
+            Detail("Also stopped", some(anomaly.also_stopped), code=True),
             *_downstream_details(anomaly.downstream),
         ]
         name = self._name(anomaly.system, anomaly.table_name)

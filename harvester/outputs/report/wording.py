@@ -47,6 +47,8 @@ def who_read(cause: Break) -> str:
 
 def what_failed(failure: Failure) -> str:
     """It follows the table's name."""
+    if failure.kind == "test":
+        return f"fails {failure.writer}"
     who = failure.writer or failure.user_name or "a regular job"
     return f"could not be {'written' if failure.kind == 'write' else 'read'} by {who}"
 

@@ -58,13 +58,13 @@ class Failure(Record, frozen=True):
 
     system: str
     table_name: str
-    kind: str  # write or read
+    kind: str  # write, read, or test for one of dbt's
     user_name: str | None
     writer: str | None  # a dbt node or a scheduled query
     at: datetime  # of the first failure since it last worked
     last_failed: datetime
     times: int
-    query_id: str  # of the last failure, as is the error
+    query_id: str | None  # of the last failure, as is the error
     error: str | None  # masked
     last_worked: datetime | None
     also_stopped: tuple[str, ...] = ()  # the other tables that its job used to write
@@ -90,6 +90,7 @@ class Anomaly(Record, frozen=True):
     seconds: float | None = None  # of a slow run
     usual_seconds: float | None = None
     constant_changed: bool = False  # in its table's filters or joins, before that load
+    also_stopped: tuple[str, ...] = ()  # the other tables of a run that did not come
 
     @property
     def is_empty(self) -> bool:

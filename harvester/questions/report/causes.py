@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from functools import partial
-from itertools import starmap
+from itertools import chain, starmap
 from typing import NamedTuple
 
 from msgspec.structs import astuple, replace
@@ -13,7 +13,7 @@ from msgspec.structs import astuple, replace
 from harvester.dialects import rules
 from harvester.lake.reader import Reader
 from harvester.names import last_part, plain
-from harvester.questions.constants import ConstantChange, constant_changes
+from harvester.questions.constants import ConstantChange, constant_changes, view_constants
 from harvester.questions.dashboards import dashboards_reached
 from harvester.questions.environments import development_tables
 from harvester.questions.gaps import gaps_downstream
@@ -30,6 +30,7 @@ _rows = partial(query_rows, __file__, "report.sql")
 _MOST_PATHS = 3
 _MOST_SHARED = 4  # tables; a path that repeats more of the others says little
 _SAME_NIGHT = timedelta(hours=20)
+_LONGEST_RUN = timedelta(hours=6)
 _INHERITED_WITHIN = timedelta(hours=48)
 _LONGEST_STATEMENT = 200
 
@@ -103,6 +104,8 @@ def _failures(reader: Reader, jobs: list[FailedJob], broken: Sequence[Break]) ->
     for failure, reads in jobs:
         tables = {place.table for place in reads}
         tables |= {parent for table in tables & live for parent in parents[table]}
+        if failure.kind == "test":  # bad rows are passed on
+            tables.update(parents[failure.system, failure.table_name])
         # A table whose writer is broken can still be read.
         needed = tables & live | (
             {(failure.system, failure.table_name)} if failure.kind == "write" else set()
@@ -118,7 +121,7 @@ def _failures(reader: Reader, jobs: list[FailedJob], broken: Sequence[Break]) ->
             other.table_name
             for other in found.values()
             if (other.system, other.table_name) in tables and failure.at - other.at < _SAME_NIGHT
-            if other.kind == "write" or other.error == failure.error
+            if other.kind == "write" or other.error == failure.error or other.kind == failure.kind == "test"
         )
         follows = next(by_break, None) or next(by_failure, None)
         found.setdefault(failure.key, replace(failure, follows=follows))
@@ -138,7 +141,10 @@ def _anomalies(
     for system, _, end in map(astuple, log_periods(reader)):
         if end is not None:
             of_system, unmeasured_of_system = _judge(reader, system, end - period, end, development)
-            changes = constant_changes(reader, end - period, end)
+            changes = [
+                *constant_changes(reader, end - period, end),
+                *view_constants(reader, end - period, end),
+            ]
             own = [c for c in changes if c.system == system and (system, c.table_name) not in development]
             found += _with_constants(of_system, own)
             unmeasured += unmeasured_of_system
@@ -183,7 +189,7 @@ def _judge(
         NotMeasured(system, name, name not in weighed, name not in timed)
         for name in sorted(names - (weighed & timed))
     ]
-    return [*_unusual(loads, emptied), *_late(waits, until), *slow], unmeasured
+    return [*_unusual(loads, emptied), *_late(reader, waits, until), *slow], unmeasured
 
 
 def _unusual(loads: list[Volume], emptied: list[Anomaly]) -> list[Anomaly]:
@@ -211,10 +217,25 @@ def _with_constants(found: list[Anomaly], changes: list[ConstantChange]) -> Iter
         yield Anomaly(change.system, change.table_name, "constant", change.at, query_id=change.query_id)
 
 
-def _late(waits: list[DueTime], now: datetime) -> Iterator[Anomaly]:
-    for due in waits:
-        if due.is_late(now):
-            yield Anomaly(due.system, due.table_name, "late", due.due_at, last_written=due.written_at)
+def _late(reader: Reader, waits: list[DueTime], now: datetime) -> Iterator[Anomaly]:
+    """Each with all the overdue tables that the same job wrote in its last run."""
+    overdue = sorted((due for due in waits if due.due_at <= now), key=lambda due: due.due_at)
+    if not any(due.is_late(now) for due in overdue):
+        return
+    names = [due.table_name for due in overdue]
+    jobs = dict(_rows(reader, "last_jobs", system=overdue[0].system, tables=names, since=now - HISTORY))
+    runs: dict[object, list[list[DueTime]]] = defaultdict(list)
+    for due in overdue:
+        own = runs[jobs.get(due.table_name) or due.table_name]
+        if not own or due.due_at - own[-1][0].due_at > _LONGEST_RUN:
+            own.append([])
+        own[-1].append(due)
+    for run in chain.from_iterable(runs.values()):
+        tables = tuple(due.table_name for due in run)
+        for due in run:
+            if due.is_late(now):
+                late = Anomaly(due.system, due.table_name, "late", due.due_at, last_written=due.written_at)
+                yield replace(late, also_stopped=tables)
 
 
 def _with_causes(
@@ -231,6 +252,7 @@ def _with_causes(
         for table in (failure.table_name, *failure.also_stopped)
     }
     stopped_by |= {(end.system, end.table_name): b.table_name for b in broken for end in b.dependants}
+    tested = {(failure.system, failure.table_name) for failure in failed if failure.kind == "test"}
 
     def cause_of(anomaly: Anomaly) -> str | None:
         table = anomaly.system, anomaly.table_name
@@ -241,10 +263,19 @@ def _with_causes(
                 and (anomaly.kind != "rows" or stopped != table)
             ):
                 return stopped_by[stopped]
+        if anomaly.kind == "late" and (skipped_for := tested.intersection(parents[table])):
+            return min(skipped_for)[1]
         others = (other for near in (table, *parents[table]) for other in by_table.get(near, ()))
         return next((other.table_name for other in others if _explains(other, anomaly)), None)
 
-    return [replace(one, follows=cause_of(one)) for one in found]
+    leads: dict[TableKey, str] = {}  # a run that did not come is told of by its first table
+    explained = []
+    for one in sorted(found, key=lambda anomaly: (anomaly.at, anomaly.table_name)):
+        follows = cause_of(one) or (leads.get((one.system, one.table_name)) if one.kind == "late" else None)
+        others = () if follows else tuple(name for name in one.also_stopped if name != one.table_name)
+        leads |= {(one.system, name): one.table_name for name in others}
+        explained.append(replace(one, follows=follows, also_stopped=others))
+    return explained
 
 
 def _explains(first: Anomaly, then: Anomaly) -> bool:
@@ -279,22 +310,23 @@ def downstream(reader: Reader, cause: Break | Failure | Anomaly) -> Downstream:
         start, lead = Place(cause.system, cause.table_name), []
         walk = walk_downstream(reader, [start])
         fed = {hop.place.table for hop in walk.hops}
-        stopped = (Place(cause.system, name) for name in getattr(cause, "also_stopped", ()))
+        stopped = (Place(cause.system, name) for name in cause.also_stopped)
         if first := [place for place in stopped if place.table not in fed]:
             walk = walk_downstream(reader, [start, *first])
     development = development_tables(reader)
     hops = [hop for hop in walk.hops if hop.place.table not in development]
-    tables = dict.fromkeys(place.table for place in (*first, *(hop.place for hop in hops)))
+    fed_first = first if isinstance(cause, Break) else []
+    tables = dict.fromkeys(place.table for place in (*fed_first, *(hop.place for hop in hops)))
     tables.pop(start.table, None)
-    chains = [_chain(walk, hop) for hop in _last_hops(hops)] + [[place] for place in first]
+    routes = [_chain(walk, hop) for hop in _last_hops(hops)] + [[place] for place in first]
     paths: dict[str, tuple[str, ...]] = {}
     passed: set[str] = set()
-    for chain in chains:
-        shared = sum(place.table_name in passed for place in chain)
-        if chain[-1].table_name not in passed and shared <= _MOST_SHARED and len(paths) < _MOST_PATHS:
-            names = (place.name if start.column_name else place.table_name for place in chain)
-            paths[chain[-1].table_name] = tuple(dict.fromkeys([*lead, *names]))
-            passed.update(place.table_name for place in chain)
+    for route in routes:
+        shared = sum(place.table_name in passed for place in route)
+        if route[-1].table_name not in passed and shared <= _MOST_SHARED and len(paths) < _MOST_PATHS:
+            names = (place.name if start.column_name else place.table_name for place in route)
+            paths[route[-1].table_name] = tuple(dict.fromkeys([*lead, *names]))
+            passed.update(place.table_name for place in route)
     # As in `impact`, a column's own owner counts too.
     reached = {start, *first, *(hop.place for hop in hops)}
     owned = owners_of(reader, {*reached, *(Place(*place.table) for place in reached)})

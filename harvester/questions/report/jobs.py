@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from harvester.lake.reader import Reader
 from harvester.names import last_part, plain
+from harvester.phrases import counted
 from harvester.questions.environments import development_tables
 from harvester.questions.records import Place, query_rows
 from harvester.questions.report.answer import Failure, LostReader
@@ -26,11 +27,22 @@ class Jobs:
         self.development = development_tables(reader)
         self.readers: dict[tuple[Place, str], list[LostReader]] = defaultdict(list)  # by place and change
         self.failed: list[FailedJob] = []  # oldest first
-        if _rows(reader, "any_trouble")[0][0]:
+        [(in_log, in_tests)] = _rows(reader, "any_trouble")
+        if in_log:
             _rows(reader, "jobs")
             for system, table, column, change, *who in _rows(reader, "readers"):
                 self.readers[Place(system, table, column), change].append(LostReader(*who))
             self.failed = list(self._failed(reader))
+        if in_tests:
+            self.failed += self._failed_tests(reader)
+            self.failed.sort(key=lambda job: (job.failure.at, job.failure.writer or ""))
+
+    def _failed_tests(self, reader: Reader) -> Iterator[FailedJob]:
+        for system, table, test, first, last, times, rows, passed in _rows(reader, "failed_tests"):
+            if (system, table) not in self.development:
+                error = counted(rows, "bad row") if rows else "see dbt's results"
+                failure = Failure(system, table, "test", None, test, first, last, times, None, error, passed)
+                yield FailedJob(failure, [Place(system, table)])
 
     def _failed(self, reader: Reader) -> Iterator[FailedJob]:
         rows = _rows(reader, "failures")

@@ -1,5 +1,6 @@
 -- name: any_trouble
-SELECT EXISTS (FROM internal.removals) OR EXISTS (FROM store.runs WHERE status = 'failed');
+SELECT EXISTS (FROM internal.removals) OR EXISTS (FROM store.runs WHERE status = 'failed'),
+    EXISTS (FROM store.test_results WHERE status = 'fail');
 
 -- name: jobs
 -- A job is what one user runs again and again: a named writer, or else a shape.
@@ -11,7 +12,9 @@ SELECT
     status = 'failed' AND NOT regexp_matches(coalesce(error, ''), '(?i)user request|cancell?ed by|transaction is aborted') AS failed,
     coalesce(status, 'success') = 'success' AND outcome IS DISTINCT FROM 'rolled_back'
         -- A model's run has many statements, and has worked once its table is written.
-        AND (run.writer IS NULL OR run.writer LIKE 'test.%' OR len(targets) > 0 AND outcome <> 'none') AS worked
+        AND (run.writer IS NULL OR run.writer LIKE 'test.%' OR len(targets) > 0 AND (
+            outcome <> 'none' OR shape_id IN (SELECT shape_id FROM store.shapes WHERE template ILIKE 'refresh%')
+        )) AS worked
 FROM store.runs AS run
 JOIN store.systems USING (system)
 LEFT JOIN store.outcomes USING (system, query_id, effective_at)
@@ -131,6 +134,19 @@ WHERE NOT coalesce(made_good, false)
     -- A query that is no longer tried has been given up. A table still lacks its rows.
     AND (len(tables) > 0 OR epoch(log_end - last_failed) < 86400 * greatest(4, 2 * (list_max(days) - list_min(days)) / (len(days) - 1)))
 ORDER BY first_failed, failed_query;
+
+-- name: failed_tests
+-- dbt's tests that passed once and fail now. `dbt build` skips all that follows them.
+SELECT
+    system, table_name, test, min(ran_at), max(ran_at), count(*), arg_max_null(failures, ran_at), any_value(passed_at)
+FROM (
+    SELECT *, max(ran_at) FILTER (status IN ('pass', 'warn')) OVER (PARTITION BY system, test, table_name) AS passed_at
+    FROM internal.test_results
+)
+JOIN store.systems USING (system)
+WHERE status = 'fail' AND ran_at > passed_at
+GROUP BY system, table_name, test, log_to
+HAVING max(ran_at) > least(log_to, as_of()) - INTERVAL 4 DAYS;
 
 -- name: readers
 -- Who read each thing that is gone, and has not caught up. Whoever removed it knew of their own queries.

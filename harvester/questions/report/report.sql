@@ -48,6 +48,17 @@ ANTI JOIN (FROM internal.removals WHERE column_name IS NULL) USING (system, tabl
 ANTI JOIN (FROM store.lives WHERE kind LIKE '%view' AND alive(valid_from, valid_to)) USING (system, table_name)
 WHERE NOT internal.is_location(table_name);
 
+-- name: last_jobs
+-- What wrote each table last: dbt as one user and target, or else a connection.
+SELECT table_name, arg_max_null(if(dbt_target IS NULL, session_id, concat_ws(' ', user_name, dbt_target)), effective_at)
+FROM (
+    SELECT system, query_id, effective_at, unnest(targets) AS table_name FROM store.outcomes
+    WHERE system = $system AND effective_at > $since AND effective_at <= as_of() AND outcome <> 'failed'
+)
+JOIN (FROM store.runs WHERE origin = 'log') USING (system, query_id, effective_at)
+WHERE table_name IN $tables
+GROUP BY table_name;
+
 -- name: parents
 -- Through views, which have no runs of their own.
 WITH RECURSIVE links AS MATERIALIZED (
