@@ -168,13 +168,14 @@ def test_a_tests_result_belongs_to_its_column():
         ("run_results", "run-results/v7", {"results": []}, "of version 7"),
         ("run_results", "run-results/v6", {"results": [3]}, "shape of a dbt artifact"),
         ("run_results", "run-results/v6", None, "JSON"),
+        ("run_results", "run-results/v6", "", "is empty"),
     ],
 )
 def test_a_damaged_or_unknown_artifact_is_refused(name, kind, content, said):
     manifest("target", model("people", PEOPLE))
     path = artifact(f"target/{name}.json", kind, **content or {}) / f"{name}.json"
-    if content is None:
-        path.write_text(path.read_text()[:-5])
+    if not isinstance(content, dict):
+        path.write_text(path.read_text()[:-5] if content is None else content)
     printed = harvest("target", expect=2)
     assert said in printed
     assert path.name in printed

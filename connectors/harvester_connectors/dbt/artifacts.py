@@ -22,6 +22,7 @@ from harvester_connectors.files.input_file import InputFile, open_files
 
 _SCHEMA = re.compile(r'"dbt_schema_version"\s*:\s*"[^"]*dbt\\?/(manifest|catalog|run-results)\\?/v\d+')
 _NAMED = re.compile(r"(manifest|catalog|run_results)[^/]*\.json")
+_FILES = ("manifest.json", "catalog.json", "run_results.json")
 _VERSION = re.compile(r"/v(\d+)")
 # Previews of dbt v2 wrote the manifest's version 12 as 20.
 _VERSIONS = {"manifest": (*range(1, 13), 20), "catalog": (1,), "run-results": range(1, 7)}
@@ -43,8 +44,14 @@ def recognises(file: InputFile) -> bool:
 
 def files_in(folder: Path) -> list[Path] | None:
     """A project's own folder stands for its target/: its models are templates, not SQL."""
-    if (folder / "dbt_project.yml").is_file() and _open_manifest(folder / "target"):
-        return [*(files_in(folder / "target") or ()), *sorted(folder.glob("lineage.y*ml"))]
+    if (folder / "dbt_project.yml").is_file() and (artifacts := files_in(folder / "target")):
+        return [*artifacts, *sorted(folder.glob("lineage.y*ml"))]
+    known = {name: _is_artifact(folder / name) for name in _FILES if (folder / name).is_file()}
+    for name in ("manifest.json", "run_results.json"):
+        if any(known.values()) and known.get(name) is False:  # a write that was cut off leaves it empty
+            raise HarvesterError(
+                f"{folder / name} is empty, or is no dbt artifact.", "Let dbt write it again."
+            )
     if not _open_manifest(folder):
         return None
     return sorted(
@@ -127,7 +134,7 @@ def _skipped_beside(manifest: InputFile) -> frozenset[str]:
 def _as_dbt_writes_it(file: InputFile) -> Iterator[None]:
     try:
         yield
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
+    except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
         raise HarvesterError(
             f"{file.name} does not have the shape of a dbt artifact.",
             "Let dbt write it again.",
@@ -146,6 +153,10 @@ def _kind(file: InputFile) -> str | None:
     if not _FIRST_NODE.search(file.head):
         return None
     return "manifest" if _MANIFEST_KEY.search(file.head) else "catalog"
+
+
+def _is_artifact(path: Path) -> bool:
+    return any(map(recognises, open_files(path)))
 
 
 def _open_manifest(folder: Path) -> InputFile | None:
