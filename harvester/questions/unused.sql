@@ -299,21 +299,29 @@ JOIN internal.runs USING (shape_id)
 WHERE status IS DISTINCT FROM 'failed';
 
 -- name: ties
--- A table that needs another though no rows flow, each as its statement spells it: by a foreign key, or by
--- taking the other's place, as in a load that ends with a swap.
-WITH ddl AS (
-    SELECT system, regexp_extract(template, '(?i)\btable\s+(?:(?:if|not|exists|only)\s+)*((?:"[^"]*"|[^\s(])+)', 1) AS subject,
-        regexp_extract_all(template, '(?i)\b(?:swap\s+with|rename\s+to)\s+((?:"[^"]*"|[^\s;,])+)', 1) AS places,
-        regexp_extract_all(template, '(?i)\breferences\s+((?:"[^"]*"|[^\s(),;])+)', 1) AS keys,
-        regexp_matches(template, '(?i)\bswap\s') AS is_swap, bool_or(effective_at > since) AS is_recent
-    FROM (FROM store.shapes WHERE role = 'write' AND regexp_matches(template, '(?i)\b(swap\s+with|rename\s+to|references)\s'))
-    JOIN internal.runs USING (shape_id) JOIN periods USING (system)
-    WHERE status IS DISTINCT FROM 'failed'
+-- A table that needs another though no rows come from it, each as its statement spells it: by a foreign key, a trigger,
+-- or taking the other's place, as in a load that ends with a swap.
+WITH ran AS (
+    SELECT system, template, bool_or(effective_at > since OR (system, query_id) IN (
+        SELECT (system, query_id) FROM store.routines WHERE alive(valid_from, valid_to)
+    )) AS is_recent
+    FROM (FROM store.shapes WHERE regexp_matches(template, '(?i)\b(swap\s+with|rename\s+to|references)\s'))
+    JOIN store.runs USING (shape_id) JOIN periods USING (system)
+    WHERE status IS DISTINCT FROM 'failed' AND effective_at <= as_of()
     GROUP BY ALL
+), ddl AS (
+    SELECT system, regexp_extract(text, '(?i)\btable\s+(?:(?:if|not|exists|only)\s+)*((?:"[^"]*"|[^\s(])+)', 1) AS subject,
+        regexp_extract_all(text, '(?i)\b(?:swap\s+with|rename\s+to)\s+((?:"[^"]*"|[^\s,])+)', 1) AS places,
+        regexp_extract_all(text, '(?i)\breferences\s+((?:"[^"]*"|[^\s(),])+)', 1) AS keys,
+        regexp_matches(text, '(?i)\bswap\s') AS is_swap, is_recent
+    FROM (SELECT *, unnest(string_split(template, ';')) AS text FROM ran)
 )
 SELECT system, subject, unnest(keys || if(is_swap AND is_recent, places, [])) FROM ddl
 UNION
 SELECT system, unnest(places), subject FROM ddl WHERE is_recent
+UNION
+-- Without its trigger's target, each write to a table fails.
+SELECT system, table_name, unnest(writes) FROM store.routines WHERE table_name IS NOT NULL AND alive(valid_from, valid_to)
 ORDER BY ALL;
 
 -- name: currency

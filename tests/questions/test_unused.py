@@ -220,8 +220,13 @@ def test_what_is_blind_spares_every_table_and_a_log_with_a_hole_or_no_reads_is_r
 
 def test_a_build_under_another_name_costs_its_table_and_an_old_export_is_no_use(tmp_path):
     warehouse = Warehouse(tmp_path, "postgres", tables={"db.public.src": ["id", "v"]})
-    once = ("exported", "scripted", "published", "queued", "sparked", "live")
+    once = ("exported", "scripted", "published", "queued", "sparked", "live", "audit")
     warehouse.run(*(f"create table {name} as select * from src" for name in once))
+    warehouse.run(
+        "create function note() returns trigger language plpgsql as"
+        " $$ begin insert into audit values (new.id, 1); return new; end $$",
+        "create trigger noting after insert on live for each row execute function note()",
+    )
     warehouse.run("copy exported to '/out/a.csv'", "create publication p for table published")
     for _ in range(4):
         warehouse.wait(days=1)
@@ -327,7 +332,7 @@ def test_a_table_is_needed_by_its_folder_a_wildcard_a_key_a_swap_or_a_garbled_wr
     warehouse.wait(days=1)
     for _ in range(3):
         warehouse.wait(days=1)
-        warehouse.run("alter table live swap with next", "alter table dead swap with dead_next")
+        warehouse.run("alter table dead swap with dead_next; alter table live swap with next")
         warehouse.run("select * from live", "select * from read_parquet('s3://b/filed/a.parquet')")
     warehouse.harvest()
     answer = Lake(warehouse.lake).unused(2)
