@@ -5,7 +5,7 @@ from harvester.replay.actions import NOWHERE, BoundCovered, BoundDrop, BoundUndr
 from harvester.replay.events import HOUR, UNDROP_WITHIN, ScriptReplaced
 from harvester.replay.graph import Graph
 from harvester.replay.history import Moment
-from harvester.replay.table_lineage import is_unresolved, renamed_column
+from harvester.replay.table_lineage import is_unresolved, renamed_column, tables_read
 from harvester.replay.tables import (
     GENERATED,
     PIPE,
@@ -41,12 +41,7 @@ def write(
     if not table.hidden and (create or name in graph.changes.by_table):
         graph.changes.appear(name, action.old, action.new, moment)
     if contribution and not (contribution.lineage.edges or contribution.lineage.gaps):
-        # A dbt model with no rows only declares its table. Hooks fill it, which only the log shows.
-        if (
-            contribution.origin == "declared"
-            and is_dbt_model(contribution.last_run.writer)
-            and not table.hidden
-        ):
+        if _only_declares(contribution, name, table):
             return
         contribution = None
     if action.replaces:
@@ -59,6 +54,15 @@ def write(
         _add(graph, name, key, contribution, moment)
     if create and action.write and action.write.lasting:
         graph.note_definition(name, moment)
+
+
+def _only_declares(empty: Contribution, name: str, table: Table) -> bool:
+    """Hooks fill a dbt model that has no rows, as only the log shows. One that had sources is emptied."""
+    model = empty.last_run.writer
+    if empty.origin == "log" or table.hidden or not is_dbt_model(model):
+        return False
+    own = (old for old in table.contributions.values() if old.last_run.writer == model)
+    return all(set(tables_read(*old.lineage)) <= {name} for old in own)
 
 
 def _awaits_its_job(graph: Graph, name: str, moment: Moment) -> bool:

@@ -162,6 +162,14 @@ def test_a_comment_fits_on_github():
     assert comment.count("```") % 2 == 0
 
 
+def test_a_comment_says_that_a_change_may_lie_beyond_a_cut():
+    def long(sign):
+        return manifest("target", model("long", f"select {'price + ' * 70}a {sign} b as v from dw.raw.t"))
+
+    harvest(long("+"))
+    assert "  - cut: " in cli("check", long("-"), "--lake", "lake", "--format", "markdown").stdout
+
+
 def test_a_model_that_has_run_with_other_sql_since_its_manifest_is_judged():
     old = model("people", "select id from dw.raw.people")
     harvest(manifest("target", old, written_at=at(1)))
@@ -302,3 +310,14 @@ def test_a_relation_in_a_string_is_no_change_on_snowflake():
     harvest(write_csv("log.csv", [logged(build, 3, node="model.shop.b")]))
     assert len(rows("SELECT DISTINCT expression FROM edge_history WHERE target_column = 'ORIGIN'")) == 1
     assert {key for key, value in check("lake", compiled("ci")).items() if value} == {"passed"}
+
+
+def test_a_model_with_no_rows_keeps_what_hooks_wrote_unless_the_change_empties_it():
+    log = [
+        logged("insert into dw.marts.books (id) select id from dw.raw.runs", 1),
+        build("people", "marts", "dbt", "prod"),
+    ]
+    harvest(write_csv("log.csv", log), "--dialect", "postgres")
+    empty = "select 1 as id, 'x' as email where 1 = 0"
+    change = manifest("ci", *(model(name, empty, materialized="incremental") for name in ("books", "people")))
+    assert {edge["target_table"] for edge in check("lake", change)["removed"]} == {"dw.marts.people"}

@@ -137,6 +137,8 @@ def _review_lines(review: Review) -> Iterator[tuple[str, str]]:
     yield from (("now", text) for text in review.after[:_MOST_TEXTS] or ["nothing"])
     if (rest := max(len(review.before), len(review.after)) - _MOST_TEXTS) > 0:
         yield "and", f"{rest:,} more"
+    if any("…#" in text for text in review.after):
+        yield "cut", "The change may lie in what is not shown. Read it in the SQL."
     for label in ("columns", "tables", "exposures", "owners", "readers"):
         if names := getattr(review, label):
             yield label, few(names, 5)
