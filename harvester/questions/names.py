@@ -25,6 +25,7 @@ from harvester.sql_files import load_queries
 
 _LISTED = 12
 _NEAREST = 5
+_MOST_CUTS = 6  # between a table's name and a column's
 _SEARCHED_TABLES = 2_000  # for a column like a bare name
 _SQL_STEP = re.compile(
     r"""("[^"]*")|\['([^']+)'\]|:|(?<=[^.])\[(?:-?\d+|\*?|(?:safe_)?(?:offset|ordinal)\(\d+\))\]""",
@@ -50,7 +51,7 @@ def find(reader: Reader, name: str, system: str | None = None) -> Place:
         name, matches = unquoted, _matches(reader, unquoted, system)
     if tools and not any(match.current for match in matches):
         matches += (_Match(place, True) for place in titled(reader, typed) if system in (None, place.system))
-    matches = matches or _fields(reader, name, system)
+    matches = matches or _fields(reader, name, system) or _as_printed(reader, typed, system)
     if not matches:
         raise _unknown(reader, name, system)
     preferences = (
@@ -107,13 +108,20 @@ def _tables(reader: Reader, name: str, system: str | None) -> list[_Match]:
 
 
 def _columns(reader: Reader, name: str, system: str | None) -> list[_Match]:
-    if name.endswith("."):
-        return []
-    tables = _tables(reader, _qualifier(name), system)
-    current = {match.place.table: match.current for match in tables}
+    return [] if name.endswith(".") else _columns_in(reader, _qualifier(name), plain(last_part(name)), system)
+
+
+def _as_printed(reader: Reader, name: str, system: str | None) -> list[_Match]:
+    """Answers print a column's own name bare, though it may hold dots and quotes."""
+    cuts = [dot.start() for dot in re.finditer(r"\.", name)][:_MOST_CUTS]
+    return [m for at in cuts for m in _columns_in(reader, name[:at], name[at + 1 :].lower(), system)]
+
+
+def _columns_in(reader: Reader, table: str, column: str, system: str | None) -> list[_Match]:
+    current = {match.place.table: match.current for match in _tables(reader, table, system)}
     return [
         _Match(place, current[place.table] and kept)
-        for place, kept in _columns_of(reader, current, f"^{re.escape(plain(last_part(name)))}$")
+        for place, kept in _columns_of(reader, current, f"^{re.escape(column)}$")
         if place.table in current
     ]
 

@@ -46,3 +46,10 @@ def test_systems_and_letter_case_tell_names_apart(warehouse):
         "Y",
     ]
     assert "eu, us" in warehouse.cli("upstream", "t", "--system", "asia", expect=2).stderr
+
+
+def test_a_column_is_found_as_it_is_printed_whatever_it_holds(warehouse):
+    warehouse.run('create table "s.t" as select x as "a.b", y as "6"" wide" from s')
+    warehouse.harvest()
+    for column in ("a.b", '6" wide'):
+        assert ask(warehouse, "upstream", f'DB.PUBLIC."s.t".{column}')["column_name"] == column
