@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from harvester import Lake
 from tests.support.browser import LAPTOP, PHONE, chromium, opened
 from tests.support.cli import cli, sql
+from tests.support.demo import copy_of_demo
 
 SECTIONS = ("breaks", "failures", "personal-data", "anomalies", "drift", "gaps", "orphans")
 
@@ -15,10 +16,10 @@ SECTIONS = ("breaks", "failures", "personal-data", "anomalies", "drift", "gaps",
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
     """The outputs of the demo and of the commands that it suggests, and its folder."""
-    folder = tmp_path_factory.mktemp("demo")
+    folder, printed = copy_of_demo(tmp_path_factory)
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
-        lines = cli("demo").stdout.splitlines()
+        lines = printed.splitlines()
         commands = [shlex.split(line)[1:] for line in lines if line.startswith("  harvester ")]
         return {command[0]: cli(*command).stdout for command in commands}, folder
 

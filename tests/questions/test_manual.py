@@ -11,6 +11,7 @@ import pytest
 import yaml
 
 from tests.support.cli import HARVESTER, cli
+from tests.support.demo import copy_of_demo
 
 ROOT = Path(__file__).parents[2]
 PAGE, FINDING = ((ROOT / f"docs/{name}.md").read_text() for name in ("questions", "finding"))
@@ -22,10 +23,7 @@ def blocks(language, page=PAGE):
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("demo")
-    with chdir(folder):
-        cli("demo")
-    return folder
+    return copy_of_demo(tmp_path_factory)[0]
 
 
 @pytest.mark.parametrize(
