@@ -56,6 +56,10 @@ def shorten(text: str) -> str:
     return f"{finished[: LONGEST - len(digest) - 2]}…#{digest}"
 
 
+def without_digests(text: str | None) -> str | None:
+    return text and re.sub("…#[0-9a-f]+", "…", text)
+
+
 def alternatives(texts: set[str]) -> str | None:
     """One text for an edge that arises in several ways."""
     return shorten("; ".join(sorted(texts))) or None

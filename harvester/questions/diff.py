@@ -54,10 +54,15 @@ class _Side:
 
 
 def diff_times(
-    reader: Reader, since: datetime, until: datetime = END, most_tables: int | None = None
+    reader: Reader,
+    since: datetime,
+    until: datetime = END,
+    most_tables: int | None = None,
+    systems_since: Mapping[str, datetime] | None = None,
 ) -> Diff:
     """By all that one snapshot knows. With `most_tables`, only so many of those that changed are listed."""
-    return _diff(_Side(reader, since), _Side(reader, min(until, reader.as_of or END)), since, most_tables)
+    before = _Side(reader, since, systems_since or {})
+    return _diff(before, _Side(reader, min(until, reader.as_of or END)), since, most_tables)
 
 
 def diff_snapshots(older: Reader, newer: Reader, most_tables: int | None = None) -> Diff:

@@ -8,17 +8,26 @@ from functools import partial
 import msgspec
 
 from harvester.lake.reader import Reader
-from harvester.names import is_location, kind_of, plain
 from harvester.questions.audit import audit
-from harvester.questions.graph import Graph, GraphEdge, TooLargeError, graph_of
+from harvester.questions.graph import GraphEdge, Outline, TooLargeError, kind_by_name, outlines_of
 from harvester.questions.names import known_columns, tagged_places
-from harvester.questions.places import RECENT, is_personal, log_end, log_periods, owners_of
-from harvester.questions.records import Place, Record, query_rows
+from harvester.questions.places import (
+    RECENT,
+    Descriptions,
+    has_labels,
+    has_tags,
+    is_personal,
+    log_end,
+    log_periods,
+    owners_of,
+)
+from harvester.questions.records import Place, Record, TableKey, query_rows
 from harvester.questions.report.jobs import Jobs
 from harvester.questions.rhythm import HISTORY, WriteLog
 from harvester.questions.routines import IdleRoutines, routines_using
 from harvester.questions.timeline import Happening, timeline
 from harvester.questions.upstream import origins_of
+from harvester.questions.walk import valued_by
 
 _LOOKBACK = timedelta(days=90)
 _MOST_CHANGES = 20_000
@@ -39,6 +48,20 @@ class PersonalMark(Record, frozen=True, omit_defaults=True):
     source: str | None = None
 
 
+class Usage(Record, frozen=True, array_like=True):
+    """As in `table_usage` and `column_usage`."""
+
+    reads: int
+    readers: int
+
+
+class TableUsage(Usage, frozen=True):
+    writes: int
+    cost: float | None
+    credits: float | None
+    row_count: int | None
+
+
 class About(msgspec.Struct, omit_defaults=True):
     """A table, a column or a field."""
 
@@ -52,7 +75,7 @@ class About(msgspec.Struct, omit_defaults=True):
     state: str | None = None  # as an origin of `upstream`, unless that is unknown
     personal: PersonalMark | None = None
     run: TableRun | None = None
-    usage: dict[str, object] = {}  # as in `table_usage` and `column_usage`
+    usage: Usage | None = None
 
 
 class PlacedGap(Record, frozen=True):
@@ -93,18 +116,18 @@ class Exploration(Record, frozen=True):
 
 def explore(reader: Reader, focus: Place | None) -> Exploration:
     try:
-        graph, around = graph_of(reader, fields=True), None
+        (tables, edges), around = outlines_of(reader, None), None
     except TooLargeError:
         if focus is None:
             raise
-        graph, around = graph_of(reader, focus, fields=True), focus
+        (tables, edges), around = outlines_of(reader, focus), focus
     end = log_end(reader)
     changes = timeline(reader, end - _LOOKBACK)
     changes_from = changes[_MOST_CHANGES].at if len(changes) > _MOST_CHANGES else end - _LOOKBACK
     changes = [change for change in changes if change.at > changes_from]
     gaps, routines = [PlacedGap(*row) for row in _rows(reader, "gaps")], _routines(reader)
 
-    places = _places(graph)
+    places = _places(tables, edges)
     named = [
         *([focus] if focus else []),
         *(change.place for change in changes if change.change != "routine_redefined"),
@@ -119,7 +142,7 @@ def explore(reader: Reader, focus: Place | None) -> Exploration:
         if column not in places and Place(*column.table) in places:
             places[column] = About()
     _mark_personal(reader, places, columns, only_known=around is not None)
-    _mark_states(reader, places, graph.edges)
+    _mark_states(reader, places, edges)
     _describe(reader, places)
     for table, run in _last_runs(reader):
         if table in places and (places[table].kind != "view" or run.state == "failed"):
@@ -127,19 +150,17 @@ def explore(reader: Reader, focus: Place | None) -> Exploration:
     reads_from = {log.system: log.log_to - RECENT for log in log_periods(reader) if log.log_to}
     ((currency,),) = _rows(reader, "currency")
     return Exploration(
-        places, graph.edges, gaps, routines, changes, changes_from, end, reads_from, currency, around
+        places, edges, gaps, routines, changes, changes_from, end, reads_from, currency, around
     )
 
 
-def _places(graph: Graph) -> dict[Place, About]:
+def _places(tables: dict[TableKey, Outline], edges: list[GraphEdge]) -> dict[Place, About]:
     places = {}
-    for table in graph.tables:
-        places[Place(table.system, table.name)] = About(table.kind)
-        for column in table.columns:
-            places[Place(table.system, table.name, column.name)] = About(
-                data_type=column.data_type, tags=column.tags
-            )
-    for edge in graph.edges:
+    for (system, table), (kind, columns) in tables.items():
+        places[Place(system, table)] = About(kind)
+        for column, data_type in columns.items():
+            places[Place(system, table, column)] = About(data_type=data_type)
+    for edge in edges:
         if edge.source_field or edge.target_field:
             _add(places, edge.source)
             _add(places, edge.target)
@@ -148,8 +169,7 @@ def _places(graph: Graph) -> dict[Place, About]:
 
 def _add(places: dict[Place, About], place: Place) -> About:
     if place not in places:
-        kind = kind_of(place.table_name) if is_location(place.table_name) else "table"
-        places.setdefault(Place(*place.table), About(kind))
+        places.setdefault(Place(*place.table), About(kind_by_name(place.table_name)))
         places.setdefault(place.column, About())
     return places.setdefault(place, About())
 
@@ -158,7 +178,7 @@ def _mark_personal(
     reader: Reader, places: dict[Place, About], columns: list[Place], only_known: bool
 ) -> None:
     """As `audit --tag pii` finds it."""
-    tagged = tagged_places(reader, columns)
+    tagged = tagged_places(reader, columns) if has_tags(reader) else {}
     starts = [place for place, names in tagged.items() if any(map(is_personal, names))]
     marks = {}
     for copy in audit(reader, starts, personal=True).copies if starts else ():
@@ -175,28 +195,29 @@ def _mark_personal(
 
 
 def _mark_states(reader: Reader, places: dict[Place, About], edges: list[GraphEdge]) -> None:
-    fed = {edge.target for edge in edges if edge.kind == "direct"}
+    fed = valued_by(edges)
     for end in origins_of(reader, [place for place in places if place not in fed]):
         if end.state != "unknown":
             places[Place(end.system, end.table_name, end.column_name, end.field)].state = end.state
 
 
 def _describe(reader: Reader, places: dict[Place, About]) -> None:
-    owners = owners_of(reader, places)
-    descriptions = {(system, name): text for system, name, text in _rows(reader, "descriptions")}
-    for place, about in places.items():
-        owner = owners.get(place)
+    by_label = has_labels(reader, "owner")  # nothing else gives a column an owner of its own
+    owners = owners_of(reader, [place for place in places if by_label or place.column_name is None])
+    for place, owner in owners.items():
         if place.column_name is None or owner != owners.get(Place(*place.table)):
-            about.owner = owner
-        about.description = descriptions.get((place.system, f".{plain(place.name)}"))
+            places[place].owner = owner
+    descriptions = Descriptions(reader)
+    for place, about in places.items():
+        about.description = descriptions.of(place)
     for system, table, column, kind, title, owner, url in _rows(reader, "nodes"):
         if (node := places.get(Place(system, table, column))) is not None:
             node.kind, node.title = kind, title
             if column is None:
                 node.owner, node.url = owner, url
-    for system, table, column, usage in (*_rows(reader, "table_usage"), *_rows(reader, "column_usage")):
+    for system, table, column, *usage in (*_rows(reader, "table_usage"), *_rows(reader, "column_usage")):
         if (used := places.get(Place(system, table, column))) is not None:
-            used.usage = {key: value for key, value in usage.items() if value}
+            used.usage = TableUsage(*usage) if column is None else Usage(*usage)
 
 
 def _last_runs(reader: Reader) -> Iterator[tuple[Place, TableRun]]:

@@ -18,7 +18,7 @@ GROUP BY ALL
 ORDER BY ALL;
 
 -- name: named
--- Places that may have no edge and no listing.
+-- Places that may have no edge and no listing, such as a table that is only read.
 SELECT system, table_name, column_name FROM internal.doubts
 WHERE alive(valid_from, valid_to) AND table_name IS NOT NULL AND system <> '(declared)'
 UNION SELECT system, table_name, column_name FROM internal.current_nodes
@@ -29,20 +29,14 @@ UNION SELECT target_system, target_table, target_column FROM store.edges
 WHERE kind IN ('constant', 'input') AND alive(valid_from, valid_to)
 ORDER BY ALL;
 
--- name: descriptions
-SELECT system, name, description FROM internal.descriptions;
-
 -- name: nodes
 SELECT system, table_name, column_name, kind, title, owner, url FROM bi_nodes;
 
 -- name: table_usage
-SELECT system, table_name, NULL, {
-    'reads': reads, 'readers': readers, 'last_read': last_read::VARCHAR, 'writes': writes, 'cost': cost,
-    'credits': credits, 'row_count': row_count
-} FROM table_usage;
+SELECT system, table_name, NULL, reads, readers, writes, cost, credits, row_count FROM table_usage;
 
 -- name: column_usage
-SELECT system, table_name, column_name, {'reads': reads, 'readers': readers} FROM internal.column_read_counts;
+SELECT system, table_name, column_name, reads, readers FROM internal.column_read_counts;
 
 -- name: currency
 SELECT currency FROM internal.prices;

@@ -1,8 +1,10 @@
 """The current lineage as a graph of tables and their columns."""
 
+from collections import defaultdict
 from collections.abc import Collection
 from functools import partial
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
 from harvester.errors import HarvesterError
 from harvester.lake.reader import Reader
@@ -59,38 +61,33 @@ class TooLargeError(HarvesterError):
     pass
 
 
-def graph_of(reader: Reader, around: Place | None = None, *, fields: bool = False) -> Graph:
+class Outline(NamedTuple):
+    """A table with no labels."""
+
+    kind: str
+    columns: dict[str, str | None]  # their types, in their order
+
+
+def graph_of(reader: Reader, around: Place | None = None) -> Graph:
     """All tables, or those upstream and downstream of a place.
 
     That of a field has its own edges alone, and each field on them is drawn as a column is.
-    With `fields` it is as a column's, and the edges name their fields.
     """
-    field = around if around and around.field and not fields else None
+    field = around if around and around.field else None
     steps = _steps(reader, field) if field else []
     drawn = {_as_column(end): end for source, _, target in steps for end in (source, target)}
     chosen = None if around is None else _connected(reader, around)
-    edges = [_drawn(*step) for step in steps] if field else _edges(reader, chosen, fields)
-    columns: dict[TableKey, dict[str, str | None]] = {table: {} for table in chosen or ()}
-    kinds: dict[TableKey, str] = {}
-    for system, table, column, data_type, kind in _rows(reader, "columns"):
-        columns.setdefault((system, table), {})[column] = data_type
-        kinds[system, table] = kind or "table"
-    for system, table, kind, names in _rows(reader, "kinds"):
-        columns.setdefault((system, table), dict.fromkeys(names or ()))
-        kinds[system, table] = kind
+    edges = [_drawn(*step) for step in steps] if field else _edges(reader, "edges", chosen)
     if field:
         drawn[_as_column(field)] = field
-    for place in (*drawn, *(end for edge in edges for end in (edge.source, edge.target))):
-        known = columns.setdefault(place.table, {})
-        if place.column_name is not None:
-            known.setdefault(place.column_name)
+    known = _outlines(reader, edges, [*drawn, *(Place(*table) for table in chosen or ())])
     gaps: dict[TableKey, list[GraphGap]] = {}
     for system, table, *gap in _rows(reader, "gaps"):
         gaps.setdefault((system, table), []).append(GraphGap(*gap))
 
-    keys = sorted(chosen or columns)
+    keys = sorted(chosen or known)
     owned = owners(reader, keys)
-    places = [Place(*key, column) for key in keys for column in columns[key]]
+    places = [Place(*key, column) for key in keys for column in known[key].columns]
     tagged = {
         _as_column(place): names for place, names in tags(reader, [drawn.get(p, p) for p in places]).items()
     }
@@ -98,17 +95,47 @@ def graph_of(reader: Reader, around: Place | None = None, *, fields: bool = Fals
         GraphTable(
             system,
             name,
-            kinds.get((system, name)) or (kind_of(name) if is_location(name) else "table"),
+            known[system, name].kind,
             owned.get((system, name)),
             [
                 GraphColumn(column, data_type, tagged.get(Place(system, name, column), []))
-                for column, data_type in columns[system, name].items()
+                for column, data_type in known[system, name].columns.items()
             ],
             gaps.pop((system, name), []),
         )
         for system, name in keys
     ]
-    return Graph(tables, edges, [gap for key, found in gaps.items() if key not in columns for gap in found])
+    return Graph(tables, edges, [gap for key, found in gaps.items() if key not in known for gap in found])
+
+
+def outlines_of(reader: Reader, around: Place | None) -> tuple[dict[TableKey, Outline], list[GraphEdge]]:
+    """The same tables with no labels, and edges that name their fields."""
+    chosen = None if around is None else _connected(reader, around)
+    edges = _edges(reader, "field_edges", chosen)
+    known = _outlines(reader, edges, [Place(*table) for table in chosen or ()])
+    return {table: known[table] for table in sorted(chosen or known)}, edges
+
+
+def _outlines(reader: Reader, edges: list[GraphEdge], others: list[Place]) -> dict[TableKey, Outline]:
+    columns: dict[TableKey, dict[str, str | None]] = defaultdict(dict)
+    kinds: dict[TableKey, str] = {}
+    for system, table, column, data_type, kind in _rows(reader, "columns"):
+        columns[system, table][column] = data_type
+        kinds[system, table] = kind or "table"
+    for system, table, kind, names in _rows(reader, "kinds"):
+        columns.setdefault((system, table), dict.fromkeys(names or ()))
+        kinds[system, table] = kind
+    sources = ((edge.source_system, edge.source_table, edge.source_column) for edge in edges)
+    targets = ((edge.target_system, edge.target_table, edge.target_column) for edge in edges)
+    for system, table, column in chain((place[:3] for place in others), targets, sources):
+        own = columns[system, table]
+        if column is not None:
+            own.setdefault(column)
+    return {table: Outline(kinds.get(table) or kind_by_name(table[1]), own) for table, own in columns.items()}
+
+
+def kind_by_name(table: str) -> str:
+    return kind_of(table) if is_location(table) else "table"
 
 
 def _as_column(place: Place) -> Place:
@@ -133,11 +160,9 @@ def _connected(reader: Reader, place: Place) -> set[TableKey]:
     return {found.table for walk in walks for found in walk.places}
 
 
-def _edges(reader: Reader, tables: Collection[TableKey] | None, fields: bool) -> list[GraphEdge]:
+def _edges(reader: Reader, query: str, tables: Collection[TableKey] | None) -> list[GraphEdge]:
     systems, names = map(list, zip(*tables, strict=True)) if tables else (None, None)
-    rows = _rows(
-        reader, "field_edges" if fields else "edges", systems=systems, tables=names, most=MOST_EDGES + 1
-    )
+    rows = _rows(reader, query, systems=systems, tables=names, most=MOST_EDGES + 1)
     if len(rows) > MOST_EDGES:
         raise TooLargeError(
             f"The graph has over {MOST_EDGES:,} edges.",

@@ -72,13 +72,22 @@ def owners_of(reader: Reader, places: Collection[Place]) -> dict[Place, str]:
     return {Place(*place): owner for *place, owner in _rows_about(reader, "owners", places)}
 
 
+def has_labels(reader: Reader, kind: str) -> bool:
+    return bool(_rows(reader, "any_label", kind=kind))
+
+
+def has_tags(reader: Reader) -> bool:
+    return bool(_rows(reader, "any_tag")[0][0])
+
+
 def tags(reader: Reader, places: Collection[Place]) -> dict[Place, list[str]]:
     """The tags of those that have any. A column has its table's too, and a field its column's."""
     return {Place(*place): names for *place, names in _rows_about(reader, "tags", places)}
 
 
 def declared_origins(reader: Reader, places: Collection[Place]) -> set[Place]:
-    return {Place(*row) for row in _rows_about(reader, "origins", places)}
+    rows = _rows_about(reader, "origins", places) if has_labels(reader, "origin") else ()
+    return {Place(*row) for row in rows}
 
 
 def _rows_about(reader: Reader, query: str, places: Collection[Place]) -> list[tuple[Any, ...]]:

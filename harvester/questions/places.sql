@@ -37,6 +37,13 @@ FROM (
 )
 GROUP BY ALL;
 
+-- name: any_label
+SELECT 1 FROM store.labels WHERE kind = $kind LIMIT 1;
+
+-- name: any_tag
+SELECT EXISTS (FROM store.labels WHERE kind = 'tag') OR EXISTS (FROM internal.field_tags)
+    OR EXISTS (FROM internal.listed_columns WHERE len(tags) > 0);
+
 -- name: tags
 SELECT system, table_name, column_name, field, list(DISTINCT tag ORDER BY tag)
 FROM (

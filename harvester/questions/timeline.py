@@ -11,6 +11,7 @@ from harvester.lake.reader import Reader
 from harvester.questions.constants import constant_changes
 from harvester.questions.diff import compare, edge_change
 from harvester.questions.edges import EdgeLifetime, lifetimes_into
+from harvester.questions.long_edits import told_apart
 from harvester.questions.records import END, Place, Record, query_rows
 
 _rows = partial(query_rows, __file__, "timeline.sql")
@@ -53,6 +54,7 @@ def timeline(reader: Reader, since: datetime) -> list[Happening]:
         for at in moments:
             if at > edited[column.table] and gone.isdisjoint({(column, at), (Place(*column.table), at)}):
                 found += _edits(edges, at, role)
+    found = told_apart(reader, found, lambda one: one.place.table)
     ids = sorted({one.query_id for one in found if one.query_id})
     users = dict(_rows(reader, "users", ids=ids)) if ids else {}
     found = [replace(one, user_name=one.user_name or users.get(one.query_id)) for one in found]

@@ -174,9 +174,17 @@ def walk_upstream(
 
 def choosers_among(edges: Sequence[EdgeKey]) -> set[EdgeKey]:
     """A score that a CASE picks among constants, or a row's rank, comes from nowhere but its conditions."""
-    valued = {edge.target for edge in edges if edge.kind == "direct"}
+    conditions = [edge for edge in edges if edge.transform in ("conditional", "window")]
+    valued = valued_by(edges) if conditions else ()
+    return {edge for edge in conditions if edge.target not in valued}
+
+
+def valued_by(edges: Iterable[EdgeKey]) -> set[tuple[str | None, ...]]:
+    """The places that a value flows into, as plain tuples, which equal them and are quicker to make."""
     return {
-        edge for edge in edges if edge.transform in ("conditional", "window") and edge.target not in valued
+        (edge.target_system, edge.target_table, edge.target_column, edge.target_field)
+        for edge in edges
+        if edge.kind == "direct"
     }
 
 

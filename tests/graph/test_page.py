@@ -7,7 +7,6 @@ from types import SimpleNamespace
 import pytest
 
 from harvester import Lake
-from harvester.demo.sample import harvest_demo
 from harvester.lake.reader import open_reader
 from harvester.outputs.graph.address import address
 from harvester.questions.edges import CurrentEdges
@@ -18,6 +17,7 @@ from harvester.questions.records import Place
 from harvester.questions.upstream import origins_of, upstream
 from harvester.questions.walk import walk_downstream, walk_upstream
 from tests.support.browser import LAPTOP, PHONE, chromium, opened
+from tests.support.demo import copy_of_demo
 from tests.support.lakes import Warehouse
 
 NASTY = '</script><img src=x onerror=alert(1)>"] --> \\N{ #&=%20+'
@@ -28,6 +28,16 @@ TABLES = {
     "DB.PUBLIC.SEEDED": ["CODE"],
     "DB.PUBLIC.HUB": ["ID"],
 }
+# Each is worked out once, and not for each column.
+OFTEN_ASKED = (
+    "internal.doubts",
+    "internal.run_readings",
+    "internal.gaps",
+    "store.readings",
+    "store.source_gaps",
+    "store.expiries",
+    "store.systems",
+)
 
 OPEN = 'history.replaceState(null, "", address); dispatchEvent(new Event("hashchange"));'
 # The walks and the panel of each address.
@@ -62,13 +72,15 @@ def served(browser, location, file, name=None):
     lake.explore(name, out=file)
     with open_reader(location) as reader, opened(browser, file) as page:
         reader.db.execute("SET threads = 1")  # on so few rows, more only spin
+        for number, view in enumerate(OFTEN_ASKED):
+            reader.db.execute(f"CREATE TABLE kept{number} AS FROM {view}")
+            reader.db.execute(f"CREATE OR REPLACE VIEW {view} AS FROM kept{number}")
         yield SimpleNamespace(lake=lake, reader=reader, page=page, file=file)
 
 
 @pytest.fixture(scope="module")
 def demo(browser, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("demo")
-    harvest_demo(str(folder / "lake"), lambda _: None)
+    folder, _ = copy_of_demo(tmp_path_factory)
     yield from served(browser, folder / "lake", folder / "page.html")
 
 
@@ -93,6 +105,7 @@ def odd(browser, tmp_path_factory):
         "create table after_guess as select x from guessed",
         "copy into @out from (select email from orders)",
         "copy into loaded from @out",
+        "create table admitted as select amount from raw where email in (select email from allowed)",
         "copy into fetched (code) from 's3://drop/off/'",
         "create table packed as select object_construct('who', doc:user, 'n', amount) as box from raw",
         "create table passed as select box from packed",
@@ -252,6 +265,12 @@ def test_the_list_of_gaps_is_the_view(demo, odd):
         )
 
 
+def test_the_list_of_personal_data_counts_the_gaps_that_audit_warns_of(demo):
+    visit(demo).click('#lists :text("Personal data")')
+    assert len(demo.lake.audit(tag="pii").gaps) == 1
+    assert demo.page.inner_text('#panel a[href="#list=gaps"]') == "1 gap"
+
+
 def test_the_address_follows_a_click_through_reload_and_back(demo):
     page = visit(demo, "daily_revenue.revenue")
     page.click('.row[data-name$="FCT_ORDERS.NET_AMOUNT"]')
@@ -360,6 +379,11 @@ def test_an_origin_an_unwritten_and_a_dropped_column_differ(odd):
     for name, text in said.items():
         assert text in visit(odd, name).text_content('[data-section="Comes from"]')
     assert names(odd.page, ".row.dropped") == {"RAW.OLD"}
+
+
+def test_a_table_that_only_filters_is_not_called_unused_when_filters_are_hidden(odd):
+    odd.page.evaluate(f"address => {{ {OPEN} }}", address(*find(odd.reader, "allowed")) + "&indirect=none")
+    assert odd.page.text_content('[data-section="Feeds"] p') == "No value flows from it."
 
 
 def test_a_path_through_a_stage_is_only_possible(odd):

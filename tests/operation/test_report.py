@@ -255,6 +255,7 @@ def test_with_no_catalog_the_gaps_and_the_tags_still_show(warehouse):
     assert {(gap["table_name"], gap["reason"], gap["count"]) for gap in report["worse"]["gaps"]} == set(gaps)
     markdown = (warehouse.folder / "report/report.md").read_text()
     assert "## Gaps (3)" in markdown
+    assert markdown.count("(lineage.html#list=gaps)") == 1
     assert not re.search("No gaps|Nothing\\.", markdown)
     for command in re.findall("`(harvester sql .*?)`", markdown):
         assert len(cli(*as_bash_reads(command)[1:], "--format", "json").json) == 1
@@ -337,6 +338,22 @@ def test_a_long_expression_is_cut_down_to_its_differences():
     ]
     assert "c149 - tax + c0" in "".join(piece.text for piece in before)
     assert sum(len(piece.text) for piece in before) < 250
+
+
+def test_an_edit_past_the_stored_part_of_an_expression_shows_and_a_new_system_is_no_drift(warehouse):
+    terms = " + ".join(f"a * {number}" for number in range(150))
+    warehouse.log(-72, f"create view s.v as select {terms} + tax as total from s.t")
+    warehouse.log(0, f"create or replace view s.v as select {terms} - tax as total from s.t")
+    warehouse.harvest()
+    (warehouse.folder / "new.sql").write_text("create table s.copy as select a from s.t")
+    warehouse.run("harvest", warehouse.folder / "new.sql", "--system", "new", "--dialect", "postgres")
+    edit, redefined = warehouse.report()["drift"]
+    assert redefined["change"] == "view_redefined"
+    assert ("149 + tax" in edit["before"], "149 - tax" in edit["after"]) == (True, True)
+    assert (
+        json.dumps(edit["after"], ensure_ascii=False)
+        in (warehouse.folder / "report/lineage.html").read_text()
+    )
 
 
 @pytest.mark.parametrize("out", ["log.jsonl", "log.jsonl/below"])

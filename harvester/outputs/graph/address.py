@@ -3,6 +3,8 @@
 from datetime import UTC, datetime
 from urllib.parse import quote, urlencode
 
+ALL_GAPS = "#list=gaps"
+
 
 def address(
     system: str | None = None,

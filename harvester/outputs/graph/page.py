@@ -1,6 +1,7 @@
 """The graph as one HTML file."""
 
 from collections import defaultdict
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -40,18 +41,19 @@ def _packed(found: Exploration, focus: Place | None) -> list[Any]:
     parts = defaultdict(list)
     for place, about in found.places.items():
         if place.column_name is not None:
-            own = columns[place.table]
+            own, part = columns[table := place.table], (place.column_name, about, place.field)
             own.setdefault(place.column_name, len(own) - 1)
-            parts[place.table].append([place.column_name, about, *filter(None, [place.field])])
+            parts[table].append(part if place.field else part[:2])
 
     choosers = choosers_among(found.edges)
     edges: dict[TableKey, list[int]] = defaultdict(list)
-    logics: dict[TableKey, dict[tuple[object, ...], int]] = defaultdict(dict)
+    logics: dict[TableKey, dict[tuple[Any, ...], int]] = defaultdict(dict)
     for edge in found.edges:
         source, target = (edge.source_system, edge.source_table), (edge.target_system, edge.target_table)
-        flags = (edge.kind == "indirect", edge.counts_rows, edge in choosers, edge.stale, edge.keeps_fields)
+        indirect = edge.kind == "indirect"
+        flags = (indirect, edge.counts_rows, indirect and edge in choosers, edge.stale, edge.keeps_fields)
         fields = (edge.source_field, edge.target_field, edge.except_fields)
-        logic = (edge.transform, edge.expression, edge.evidence, *map(int, flags), *fields * any(fields))
+        logic = ((edge.transform, edge.expression, edge.evidence), flags, fields)
         number = logics[target].setdefault(logic, len(logics[target]))
         ends = (ids[source], columns[source][edge.source_column], columns[target][edge.target_column])
         edges[target] += (*ends, number)
@@ -73,4 +75,9 @@ def _packed(found: Exploration, focus: Place | None) -> list[Any]:
         "onlyAround": found.only_around and found.only_around.name,
         "focus": focus and address(*focus),
     }
-    return [whole, found.changes, *([parts[table], edges[table], list(logics[table])] for table in tables)]
+    lines = ([parts[table], edges[table], list(starmap(_flat, logics[table]))] for table in tables)
+    return [whole, found.changes, *lines]
+
+
+def _flat(texts: tuple[object, ...], flags: tuple[bool, ...], fields: tuple[object, ...]) -> list[object]:
+    return [*texts, *map(int, flags), *fields * any(fields)]

@@ -24,7 +24,8 @@ async function copyLink({ target }) {
 
 function aboutList(list) {
   const isChanges = list.things === view.changes;
-  const gaps = isChanges || list === LISTS.personal ? LISTS.gaps.things.filter(gap => gap.affects !== "reads").length : 0;
+  const mayHide = isChanges ? data.gaps : list === LISTS.personal && personal.length ? gapsOn({ start: personal[0], way: DOWN, reached: personalIn }) : [];
+  const gaps = distinctGaps(mayHide).filter(gap => gap.affects !== "reads").length;
   const toGaps = element("a", { href: addressOf({ list: "gaps" }) }, counted(gaps, "gap"));
   return [
     isChanges && periodPicker(),
@@ -45,17 +46,18 @@ function aboutRoutine(routine) {
 
 function facts(place) {
   const { table, about } = place, { run, url } = table.about;
-  const usage = (place.column ?? place).about.usage ?? {}, isLogged = table.system in data.readsFrom && !["location", "stage"].includes(table.about.kind);
+  const [reads, readers, writes, cost, credits, rowCount] = (place.column ?? place).about.usage ?? [];
+  const isLogged = table.system in data.readsFrom && !["location", "stage"].includes(table.about.kind);
   const owner = about.owner ?? place.column?.about.owner ?? table.about.owner, held = personalAt(place);
   const used = dotted(
-    usage.reads ? `${counted(usage.reads, "read")} by ${counted(usage.readers ?? 0, "user")}` : "no direct read in the log",
-    usage.writes && counted(usage.writes, "write"),
-    usage.cost ? `cost ${usage.cost.toFixed(2)} ${data.currency ?? ""}` : usage.credits && `${usage.credits.toFixed(2)} credits`,
+    reads ? `${counted(reads, "read")} by ${counted(readers, "user")}` : "no direct read in the log",
+    writes && counted(writes, "write"),
+    cost ? `cost ${cost.toFixed(2)} ${data.currency ?? ""}` : credits && `${credits.toFixed(2)} credits`,
   );
   const fact = (name, ...text) => [element("dt", {}, name), element("dd", {}, text)];
   return [
     muted(place.column ? linkTo(table.whole, table.name) : table.name),
-    muted(dotted(about.data_type ?? words(about.kind), usage.row_count && counted(usage.row_count, "row"), owner && `owned by ${owner}`, table.system)),
+    muted(dotted(about.data_type ?? words(about.kind), rowCount && counted(rowCount, "row"), owner && `owned by ${owner}`, table.system)),
     about.description && element("p", { class: "description" }, about.description),
     element("p", {}, isDropped(place) && pill("dropped", "failed"), (about.tags ?? []).map(tag => pill(tag)), personalPill(held)),
     /^https?:\/\//i.test(url) && element("p", {}, element("a", { href: url, target: "_blank", rel: "noreferrer" }, url)),
@@ -83,7 +85,7 @@ function aboutPlace(place) {
   const isUpstream = changed => [place, ...(up.reached.get(changed.table)?.places ?? [])].some(other => holds(other, changed) || holds(changed, other));
   const changes = view.changes?.filter(change => change.place && isUpstream(change.place));
   const nothing = gaps.some(gap => gap.affects !== "reads") || data.onlyAround ? "Nothing is known to be built from it, but a gap may hide something."
-    : out.length ? "No value flows from it." : "Nothing is built from it.";
+    : !reached.length && stepsFrom(down).length ? "No value flows from it." : "Nothing is built from it.";
   const total = (heading, number, noun) => element(
     "button", { class: classes({ warning: noun === "gap" && number }), disabled: number ? null : "", onclick: () => showSection(heading) },
     element("strong", {}, digits(number)), noun === "gap" ? `gap${number === 1 ? "" : "s"}` : noun,

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
+from harvester.questions.long_edits import shared_start
+
 _TOKEN = re.compile(r"\w+|\s+|.")
 _CONTEXT = 60  # characters on each side of a change
 _MOST_COMPARED = 1_000  # tokens; matching takes their square
@@ -33,8 +35,8 @@ def difference(before: str, after: str) -> tuple[list[Piece], list[Piece]]:
 
 def _runs(old: list[str], new: list[str]) -> Iterator[tuple[str, str]]:
     """Stretches that are the same in both, and stretches that are not, in turn."""
-    start = _shared(old, new)
-    end = _shared(old[start:][::-1], new[start:][::-1])
+    start = shared_start(old, new)
+    end = shared_start(old[start:][::-1], new[start:][::-1])
     was, now = old[start : len(old) - end], new[start : len(new) - end]
     yield ("".join(old[:start]),) * 2
     if max(len(was), len(now)) > _MOST_COMPARED:
@@ -43,11 +45,6 @@ def _runs(old: list[str], new: list[str]) -> Iterator[tuple[str, str]]:
         for _, a, b, c, d in SequenceMatcher(None, was, now, autojunk=False).get_opcodes():
             yield "".join(was[a:b]), "".join(now[c:d])
     yield ("".join(old[len(old) - end :]),) * 2
-
-
-def _shared(old: list[str], new: list[str]) -> int:
-    pairs = enumerate(zip(old, new, strict=False))
-    return next((place for place, (was, now) in pairs if was != now), min(len(old), len(new)))
 
 
 def _elided(text: str, head: int, tail: int) -> str:

@@ -13,7 +13,7 @@ from markupsafe import Markup, escape
 
 from harvester.outputs.coverage import NO_OWNER, percent
 from harvester.outputs.report import wording
-from harvester.outputs.report.headlines import MOST_HEADLINES, anchor, name_in
+from harvester.outputs.report.headlines import MOST_HEADLINES, anchor, has_log, name_in
 from harvester.outputs.report.sections import Sections
 from harvester.outputs.report.steps import GRAPH, Steps
 from harvester.outputs.terminal import safe_line, safe_markdown
@@ -32,6 +32,7 @@ def render(steps: Steps) -> dict[str, str]:
     values = {
         "report": report,
         "coverage": report.coverage,
+        "has_log": has_log(report),
         "steps": steps,
         "graph": GRAPH if steps.has_graph else None,
         "worse": sections.headlines,

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from harvester.names import is_location
-from harvester.outputs.graph.address import address
+from harvester.outputs.graph.address import ALL_GAPS, address
 from harvester.outputs.terminal import safe_line
 from harvester.questions.coverage import OtherGap
 from harvester.questions.records import Place
 from harvester.questions.report.answer import Anomaly, Break, Drift, Report, UntaggedCopy
+from harvester.sql_files import literal
 
 GRAPH = "lineage.html"
 _MARKDOWN_ACTIVE = "`|<"  # in a code span within a table
@@ -59,10 +60,11 @@ class Steps:
         return Step("See who read it", command, self._link(place))
 
     def of_gap(self, gap: OtherGap) -> Step:
-        column, value = ("table_name", gap.table_name) if gap.table_name else ("reason", gap.reason)
-        query = "FROM gaps WHERE {} = '{}'".format(column, value.replace("'", "''"))
-        link = self._link(address(gap.system if gap.table_name else None, gap.table_name))
-        return Step("See each gap", self._command("sql", query), link)
+        table = f"= {literal(gap.table_name)}" if gap.table_name else "IS NULL"
+        query = f"FROM gaps WHERE table_name {table} AND reason = {literal(gap.reason)}"
+        # That of a source may name a whole schema.
+        view = address(gap.system, gap.table_name) if gap.table_name and gap.affects != "source" else ALL_GAPS
+        return Step("See each gap", self._command("sql", query), self._link(view))
 
     def impact(self, place: Place) -> Step:
         return Step("See what depends on it", self._asking("impact", place), self._link(address(*place)))

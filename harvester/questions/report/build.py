@@ -14,8 +14,9 @@ from harvester.lake.reader import Reader
 from harvester.questions.check.findings import Waiver
 from harvester.questions.coverage import OtherGap, Remedy, coverage, has_catalog, other_gaps
 from harvester.questions.diff import EdgeChange, diff_times
+from harvester.questions.long_edits import told_apart
 from harvester.questions.places import log_end, log_periods
-from harvester.questions.records import BEGINNING, Place, TableKey, query_rows
+from harvester.questions.records import BEGINNING, END, Place, TableKey, query_rows
 from harvester.questions.report.accepting import Acceptance
 from harvester.questions.report.answer import (
     Drift,
@@ -58,7 +59,7 @@ def build_report(
     gaps = measured.gaps if measured else other_gaps(reader)
     broken, failed, unusual, unmeasured = causes(reader, period)
     accept = Acceptance(waivers, now.date())
-    changes, left_out = drift(reader, _drift_start(reader, end - period, last))
+    changes, left_out = drift(reader, _drift_starts(reader, end - period, last), end - period)
     dead = _unused(reader) if measured else None
     found = accept.orphans(orphans(reader, dead)) if measured else Orphans()
     personal = personal_data(reader)
@@ -92,11 +93,10 @@ def build_report(
     return replace(report, worse=worse(report, last))
 
 
-def _drift_start(reader: Reader, period_from: datetime, last: LastReport | None) -> datetime:
-    """In a young lake every edge is new, which is no drift."""
-    ((settled,),) = _rows(reader, "settled")
-    start: datetime = max(period_from, settled or period_from)
-    return min(start, last.period_to) if last else start
+def _drift_starts(reader: Reader, period_from: datetime, last: LastReport | None) -> dict[str, datetime]:
+    """By system. In a young one every edge is new, which is no drift."""
+    latest = last.period_to if last else END
+    return {system: min(max(period_from, settled), latest) for system, settled in _rows(reader, "settled")}
 
 
 def _not_listed(reader: Reader, listed: Sequence[Remedy | OtherGap]) -> int:
@@ -104,9 +104,10 @@ def _not_listed(reader: Reader, listed: Sequence[Remedy | OtherGap]) -> int:
     return sum(count for *key, count in _rows(reader, "gap_counts") if tuple(key) not in known)
 
 
-def drift(reader: Reader, since: datetime) -> tuple[list[Drift], int]:
+def drift(reader: Reader, starts: dict[str, datetime], period_from: datetime) -> tuple[list[Drift], int]:
     """Changed logic first, then the newest. Also gives the number of tables that are left out."""
-    diff = diff_times(reader, since, most_tables=_MOST_TABLES)
+    since = min(starts.values(), default=period_from)
+    diff = diff_times(reader, since, most_tables=_MOST_TABLES, systems_since=starts)
     by_target: dict[Place, _Edges] = defaultdict(lambda: defaultdict(list))
     for kind, edges in zip(_KINDS, (diff.added, diff.removed, diff.changed), strict=True):
         for edge in edges:
@@ -134,6 +135,7 @@ def drift(reader: Reader, since: datetime) -> tuple[list[Drift], int]:
         )
         for c in diff.routines
     ]
+    found = told_apart(reader, found, lambda line: (line.system, line.table_name))
     found.sort(key=lambda line: line.at or BEGINNING, reverse=True)
     return sorted(found, key=lambda line: _ORDER.index(line.change)), diff.tables_left_out
 

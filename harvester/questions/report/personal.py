@@ -7,8 +7,8 @@ from harvester.lake.reader import Reader
 from harvester.questions.audit import FORMS, audit
 from harvester.questions.gaps import Gap
 from harvester.questions.names import known_columns, tagged_places
-from harvester.questions.places import is_personal
-from harvester.questions.records import Place, query_rows
+from harvester.questions.places import has_tags, is_personal
+from harvester.questions.records import Place
 from harvester.questions.report.answer import UntaggedCopy
 
 
@@ -19,8 +19,7 @@ class PersonalData(NamedTuple):
 
 
 def personal_data(reader: Reader) -> PersonalData:
-    ((any_tag,),) = query_rows(__file__, "report.sql", reader, "any_tag")
-    found = tagged_places(reader, known_columns(reader)) if any_tag else {}
+    found = tagged_places(reader, known_columns(reader)) if has_tags(reader) else {}
     tags = {place: own for place, names in found.items() if (own := sorted(filter(is_personal, names)))}
     if not tags:
         return PersonalData()

@@ -2,24 +2,20 @@
 SELECT system, coalesce(dialect, '') FROM store.systems;
 
 -- name: settled
--- When the lineage stopped being discovered: after its first day, or just before a table's edges first changed.
+-- When each system's lineage stopped being discovered: after its first day, or just before a table's edges first changed.
 WITH lifetimes AS (
-    SELECT valid_from, valid_to, min(valid_from) OVER (PARTITION BY target_system, target_table) AS first_built
+    SELECT system, valid_from, valid_to, min(valid_from) OVER (PARTITION BY target_system, target_table) AS first_built
     FROM store.edges
     WHERE kind IN ('direct', 'indirect')
 )
-SELECT least(
+SELECT system, least(
     min(valid_from) + INTERVAL 23 HOURS,
     least(min(valid_to), min(valid_from) FILTER (valid_from > first_built + INTERVAL 1 HOUR)) - INTERVAL 1 MICROSECOND
 )
-FROM lifetimes;
+FROM lifetimes GROUP BY system;
 
 -- name: any_edge
 SELECT 1 FROM column_edges LIMIT 1;
-
--- name: any_tag
-SELECT EXISTS (FROM store.labels WHERE kind = 'tag') OR EXISTS (FROM internal.field_tags)
-    OR EXISTS (FROM internal.listed_columns WHERE len(tags) > 0);
 
 -- name: gap_counts
 SELECT system, table_name, reason, count(*) FROM gaps GROUP BY ALL;
