@@ -13,6 +13,7 @@ def store_fills(txn: Transaction, system: str, since: datetime | None) -> None:
     sql, eve = load_queries(__file__, "fills.sql"), since and since - timedelta(days=1)
     names = {name: txn.scan(name, system, eve) for name in ("runs", "outcomes", "read_spans")}
     names |= {name: txn.scan(name) for name in ("shapes", "readings")} | {"since": literal(since)}
+    names |= {"stored": txn.scan("fills", system, since), "expiries": txn.scan("expiries", system)}
     [(count,)] = txn.db.execute(sql["loads"].format(**names)).fetchall()
     if count or txn.has_rows("fills"):
         txn.replace("fills", sql["fills"].format(**names), system, since)

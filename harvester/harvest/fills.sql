@@ -58,11 +58,18 @@ WITH logged AS (
         WHERE outcome = 'lineage' AND len(targets) > 0
     ) AS later ON later.session_id = before.session_id AND later.effective_at >= ended_at
     WHERE table_name IS NOT NULL OR later.effective_at::DATE = ended_at::DATE
+), found AS (
+    SELECT ended_at AS effective_at, query_id, user_name, target AS table_name,
+        list(DISTINCT source ORDER BY source) AS sources
+    FROM placed JOIN taken USING (reading_id)
+    -- A dbt package such as Elementary keeps its own books, in a schema of its own.
+    WHERE source <> target AND NOT (by_dbt AND regexp_replace(source, '[^.]*$', '') = regexp_replace(target, '[^.]*$', ''))
+    GROUP BY ended_at, query_id, user_name, target, is_bulk
+    -- Single rows with reads among them are an application's work.
+    HAVING is_bulk OR bool_and(placed.effective_at <= started_at)
 )
-SELECT ended_at AS effective_at, query_id, user_name, target AS table_name, list(DISTINCT source ORDER BY source) AS sources
-FROM placed JOIN taken USING (reading_id)
--- A dbt package such as Elementary keeps its own books, in a schema of its own.
-WHERE source <> target AND NOT (by_dbt AND regexp_replace(source, '[^.]*$', '') = regexp_replace(target, '[^.]*$', ''))
-GROUP BY ended_at, query_id, user_name, target, is_bulk
--- Single rows with reads among them are an application's work.
-HAVING is_bulk OR bool_and(placed.effective_at <= started_at);
+FROM found
+UNION ALL BY NAME
+-- Retention has removed the reads that showed these.
+SELECT * EXCLUDE (system) FROM {stored} ANTI JOIN found USING (query_id)
+WHERE effective_at < (SELECT max(reads_before) FROM {expiries});

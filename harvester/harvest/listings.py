@@ -87,8 +87,9 @@ def take_catalogs(
         intake.add(definitions, system, "catalog")
     first_listed = [name for (name,) in db.execute(sql["first_listed"].format(listings=listings)).fetchall()]
     missed = load_sql(__file__, "missed.sql").format(listings=txn.scan("listings", system.name))
-    first_missed = last and db.execute(sql["first_missed"].format(missed=missed), {"at": at}).fetchall()[0][0]
-    return Listed(tables, first_missed or at, first_listed, notices, at + given.lag)
+    reaches_back = sql["reaches_back"].format(missed=missed, tallies=txn.scan("tallies", system.name))
+    earlier = last and db.execute(reaches_back, {"at": at}).fetchall()[0][0]
+    return Listed(tables, min(earlier or at, at), first_listed, notices, at + given.lag)
 
 
 def _find_unlisted(txn: Transaction, given: Catalog, system: System) -> list[Notice]:

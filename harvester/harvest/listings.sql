@@ -171,5 +171,11 @@ QUALIFY row_number() OVER (PARTITION BY table_name ORDER BY observed_at DESC) = 
 SELECT table_name FROM relisted ANTI JOIN (FROM {listings} WHERE len(columns) > 0) USING (table_name)
 WHERE len(columns) > 0;
 
--- name: first_missed
-SELECT min(observed_at) FROM ({missed}) WHERE listed_again_at = $at;
+-- name: reaches_back
+-- To a listing that missed a column, or to the tallies of a table whose kind decides whether they count.
+SELECT least(
+    (SELECT min(observed_at) FROM ({missed}) WHERE listed_again_at = $at),
+    (SELECT min(ended_at) FROM {tallies} WHERE kind = 'changed' AND lower(table_name) IN (
+        SELECT lower(table_name) FROM relisted AS new JOIN last_listed AS old USING (table_name) WHERE new.kind <> old.kind
+    ))
+);

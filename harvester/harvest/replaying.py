@@ -7,6 +7,7 @@ from typing import NamedTuple
 from harvester.dialects import rules
 from harvester.harvest import checkpoints
 from harvester.harvest.analysing import Prefetch, guarded
+from harvester.harvest.engine_key import engine_key
 from harvester.harvest.facts import ALWAYS, NEVER, Facts, as_time, in_order, microseconds
 from harvester.harvest.fills import store_fills
 from harvester.harvest.request import Progress
@@ -50,7 +51,7 @@ def replay_system(
     def attempt() -> tuple[Replay, Results, list[Checkpoint]]:
         replay = Replay(rules(system.dialect), facts.first_catalog(), analyses, system.shards, start)
         shapes = facts.route(since, replay, analyses)
-        if (called_at := checkpoints.first_missed(start, replay.binder.routines.foreseen)) < since:
+        if (called_at := checkpoints.first_missed(start, replay.binder.routines.newly_foreseen)) < since:
             raise Revised(called_at)
         results, due = Results(txn, system.name, since), checkpoints.due(log.end, max(since, log.start))
         at_end = ((shape, CatalogAt(replay.binder, NEVER)) for shape in shapes.values())
@@ -116,5 +117,5 @@ def _store_period(txn: Transaction, system: System, changed_at: int) -> _Period:
     }
     [(first, *ends)] = txn.db.execute(query.format(**scans), {"changed_at": changed_at}).fetchall()
     row = f"{literal(system.dialect)} AS dialect, {literal(first)} AS log_from, {literal(ends[1])} AS log_to"
-    txn.replace("systems", f"SELECT {row}", system.name)
+    txn.replace("systems", f"SELECT {row}, {literal(engine_key())} AS engine", system.name)
     return _Period(*(microseconds(at) if at else ALWAYS for at in (first, *ends)))

@@ -171,7 +171,8 @@ CREATE TABLE forgotten (
 
 -- Lineage: the result of the replay.
 
-CREATE TABLE systems (system VARCHAR, dialect VARCHAR, log_from TIMESTAMPTZ, log_to TIMESTAMPTZ);
+-- `engine` is the code that last replayed it: see harvest/engine_key.py.
+CREATE TABLE systems (system VARCHAR, dialect VARCHAR, log_from TIMESTAMPTZ, log_to TIMESTAMPTZ, engine VARCHAR);
 
 -- Lifetimes, sorted by target_table. `system` is the replay that made the row: the target's system, or
 -- '(declared)'. Kinds `constant` and `input` have no source and serve completeness alone.

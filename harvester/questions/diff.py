@@ -69,7 +69,9 @@ def diff_snapshots(older: Reader, newer: Reader, most_tables: int | None = None)
     """Each reader's own `as_of` applies."""
     reach = dict(_rows(older, "reach"))
     before = _Side(older, older.as_of or END)
-    if older.manifest.engine_version != newer.manifest.engine_version:
+    # After an upgrade, a system is first replayed when it next has news.
+    is_replayed_anew = not set(_rows(older, "engines")) <= set(_rows(newer, "engines"))
+    if is_replayed_anew or older.manifest.engine_version != newer.manifest.engine_version:
         # What a newer engine reads better is no change, so it speaks for both sides.
         before = _Side(newer, BEGINNING, reach)
     since = min(reach.values(), default=BEGINNING)

@@ -27,5 +27,8 @@ FROM (
 WHERE moment IS NOT NULL
 GROUP BY system;
 
+-- name: engines
+SELECT system, engine FROM store.systems;
+
 -- name: users
 SELECT query_id, user_name FROM store.runs WHERE query_id IN $ids;

@@ -146,6 +146,7 @@ def signatures(routines: Iterable[Routine]) -> TableSchema | None:
 class RoutinesState(Struct):
     by_name: dict[str, list[Routine]] = field(default_factory=dict)  # by `routines_named`
     ever: set[str] = field(default_factory=set)  # in lower case: the names that were defined or dropped
+    foreseen: set[str] = field(default_factory=set)  # the same, for those that a catalog or a file defines
 
 
 class Routines:
@@ -157,6 +158,7 @@ class Routines:
         self._missed = missed
         # A catalog's or a file's first definition stands for all earlier time, where the log gives none.
         self._foreseen: dict[str, list[Routine]] = {}
+        self.newly_foreseen: set[str] = set()  # by `routines_named`: the checkpoint was made without them
         self._earlier = Earlier[list[Routine]]()
         self._schemas: dict[str, TableSchema | None] = {}
         self.triggers: dict[str, list[Routine]] = {}  # by table, in lower case
@@ -173,6 +175,9 @@ class Routines:
     def foresee(self, routine: Routine) -> bool:
         """Whether it is the first of its name. A trigger is left out: nothing shows that it fired."""
         known = self._foreseen.setdefault(routines_named(routine.name), [])
+        if not routine.table and routine.name.lower() not in self.state.foreseen:
+            self.state.foreseen.add(routine.name.lower())
+            self.newly_foreseen.add(routines_named(routine.name))
         if routine.table or routine.name.lower() in self.state.ever:
             return False
         if any(
@@ -183,10 +188,6 @@ class Routines:
         known.append(routine)
         self._schemas.clear()
         return True
-
-    @property
-    def foreseen(self) -> set[str]:
-        return {name for name, routines in self._foreseen.items() if routines}
 
     def names(self) -> set[str]:
         return {name for found in (self.state.by_name, self._foreseen) for name in found if self.named(name)}

@@ -2,6 +2,8 @@ from datetime import timedelta
 
 import pytest
 
+from harvester.lake.compaction import compact
+from harvester.lake.store import open_store
 from tests.support.lakes import Warehouse
 
 READ = "select id, email from people"
@@ -57,3 +59,13 @@ def test_a_loader_is_exempt(warehouse):
     config.write_text("loaders: [PANDAS, s*]\n")
     left = [table for table, _ in warehouse.sql(GAPS, "--config", config)]
     assert left == ["db.public.by_user", "db.public.many"]
+
+
+def test_it_outlasts_the_read_that_showed_it(tmp_path):
+    w = Warehouse(tmp_path, "postgres")
+    w.run(READ, "copy scores from stdin", user="pandas", session_id="p")
+    w.harvest()
+    assert compact(open_store(w.lake), reads_days=1, now=w.now + timedelta(days=2)).reads_removed == 1
+    w.run("truncate other", at="2026-03-01")  # so all is replayed
+    w.harvest()
+    assert [table for table, _ in w.sql(GAPS)] == ["db.public.scores"]

@@ -48,6 +48,13 @@ def test_only_a_change_that_nothing_explains_is_a_gap():
     assert holes() == ["FAILED", "NO_WRITER", "ROLLED_BACK", "SILENT"]
 
 
+def test_a_table_that_turns_out_to_refresh_itself_never_had_a_hole():
+    pull(catalog({"T": {}}, at(0)), made("other"), tally("T", 1, 1), log(5, 1, "SELECT 1"))
+    assert holes() == ["T"]
+    pull(catalog({"T": {"kind": "dynamic_table"}}, at(6)))
+    assert holes() == []
+
+
 def test_a_change_may_be_listed_under_the_name_that_a_swap_gave_its_table():
     tables = ("LIVE", "OLD_HOLE", "IDLE")
     pull(

@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from harvester.lake.store import open_store
+from harvester.lake.transaction import Transaction
 from tests.support.answers import ask, short
 from tests.support.lakes import Warehouse
 from tests.support.stored import commit_rows
@@ -82,6 +84,13 @@ def test_what_a_newer_engine_reads_better_is_no_change(warehouse):
     manifest.unlink()
     manifest.write_text(json.dumps(older))
     assert {edge["target_column"] for edge in ask(warehouse, "diff", 1, 2)["added"]} == {"new"}
+
+    # The same release may have committed before, and only now have replayed this system.
+    with Transaction(open_store(warehouse.lake)) as txn:
+        txn.replace("systems", f"SELECT * REPLACE ('newer' AS engine) FROM {txn.scan('systems')}")
+        txn.commit({}, {})
+    commit_rows(warehouse.lake, edges=[edge("again", "2026-03-01")])
+    assert ask(warehouse, "diff", 2, 4)["added"] == []
 
 
 def test_a_write_that_was_not_understood_is_named(warehouse):

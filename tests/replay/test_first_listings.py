@@ -1,4 +1,4 @@
-"""A table's first listing stands for earlier time, so a replay must know each statement that it would change."""
+"""A table's first listing stands for earlier time, so a replay must know what it would change."""
 
 import pytest
 

@@ -86,6 +86,16 @@ def test_a_file_that_comes_later_explains_the_calls_before_it_until_it_drops_the
     assert written(pg) == called
 
 
+def test_a_file_explains_an_earlier_call_though_the_log_has_defined_it_since(pg):
+    load = procedure("insert into totals (id) select id from sales")
+    pg.run("call load()", load)
+    pg.run("select 1", after=timedelta(days=5))
+    pg.harvest()
+    (pg.folder / "load.sql").write_text(load)
+    pg.harvest(pg.folder / "load.sql")
+    assert gaps(pg) == []
+
+
 def test_a_dump_given_as_the_catalog_brings_its_triggers(tmp_path):
     pg, dump = Warehouse(tmp_path, "postgres"), tmp_path / "schema.sql"
     dump.write_text("""
