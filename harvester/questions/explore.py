@@ -242,7 +242,10 @@ def _last_runs(reader: Reader) -> Iterator[tuple[Place, TableRun]]:
     yield from failed
     for failure in (job.failure for job in jobs.failed if job.failure.kind == "write"):
         for table in (failure.table_name, *failure.also_stopped):
-            yield Place(failure.system, table), TableRun("failed", failure.last_failed, error=failure.error)
+            error = (
+                failure.error if table == failure.table_name else f"its job stopped at {failure.table_name}"
+            )
+            yield Place(failure.system, table), TableRun("failed", failure.last_failed, error=error)
 
 
 def _routines(reader: Reader) -> list[RoutineNode]:

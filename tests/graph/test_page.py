@@ -93,6 +93,7 @@ def odd(browser, tmp_path_factory):
     house.harvest("--system", "ended", "--database", "app")
     house.tables = TABLES
     house.run("create table ancient as select amount from raw", "select * from forgotten join fetched")
+    house.run("create table ancient_copy as select amount from ancient")
     house.wait(days=30)
     for _ in range(10):
         house.run("insert into seeded values ('a')", after=timedelta(days=1))
@@ -122,6 +123,7 @@ def odd(browser, tmp_path_factory):
     )
     house.run("alter table raw drop column old", after=timedelta(days=3))
     house.run(f"create or replace table {LONG}A as select n * 100 as n from counted", user="ada")
+    house.run("drop table ancient_copy")
     house.run("insert into passed select box from packed", status="failed")
     config = house.folder / "harvester.yaml"
     config.write_text("tags: {pii: [raw.email, raw.doc.user.phone]}\nowners: {orders: finance}")
@@ -367,7 +369,8 @@ def test_a_period_shows_before_and_after_as_diff_does(demo):
     assert names(page, ".row:has(.changed)") == {"SHOP.CORE.FCT_ORDERS.NET_AMOUNT"}
 
 
-def test_last_runs_are_fine_late_or_failed(odd):
+def test_last_runs_are_fine_late_or_failed(demo, odd):
+    assert "job stopped at SHOP.CORE.FCT_SESSIONS" in visit(demo, "campaign_results").inner_text("#panel dl")
     for name, state in {"orders": "fine", "seeded": "late", "passed": "failed", "ancient": "quiet"}.items():
         assert visit(odd, name).inner_text("#panel dd .pill") == state
     visit(odd).click('#lists :text("Late or failed")')
@@ -379,6 +382,7 @@ def test_an_origin_an_unwritten_and_a_dropped_column_differ(odd):
     for name, text in said.items():
         assert text in visit(odd, name).text_content('[data-section="Comes from"]')
     assert names(odd.page, ".row.dropped") == {"RAW.OLD"}
+    assert visit(odd, "ancient_copy").inner_text("#status").startswith("0 of ")
 
 
 def test_a_table_that_only_filters_is_not_called_unused_when_filters_are_hidden(odd):

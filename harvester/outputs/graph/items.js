@@ -29,7 +29,7 @@ function section(heading, things, itemOf, ifEmpty, first = FIRST_LISTED) {
 }
 
 const markPills = marks => [marks & INDIRECT && pill("indirect", "", "No value flows: a filter, a join or a condition lies on the way"),
-  marks & POSSIBLY && pill("possibly", "possibly", "The path passes where columns are not known")];
+  marks & POSSIBLY && pill("possibly linked", "possibly", "The path passes where columns are not known")];
 const personalAt = place => (personalIn.get(place.table) ?? []).filter(other => holds(place, other) || (other.column && holds(other, place)));
 const personalPill = places =>
   places.length && (places.every(place => place.about.personal.possibly) ? pill("possibly personal", "personal") : pill("personal", "personal"));

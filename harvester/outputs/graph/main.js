@@ -1,6 +1,6 @@
 // From the address to the view. A large graph shows one neighbourhood at a time.
 const SHOWN_WHOLE = 50, NEIGHBOURHOOD = 32, MOST_DRAWN = 40, REVEALED_AT_ONCE = 20;
-const present = tables.filter(table => !isDropped(table.whole) || table.up.length || table.down.length);
+const isPresent = table => !isDropped(table.whole) || table.up.length || table.down.length, present = tables.filter(isPresent);
 const view = { opened: new Map() };
 let browsed = null, boxes = [];
 const boxOf = table => boxes.find(box => box.table === table);
@@ -89,8 +89,8 @@ function notice() {
 }
 
 function redraw() {
-  const total = counted(present.length, "table"), text = notice();
-  byId("status").textContent = view.level === "systems" || view.shown.size === present.length ? total : `${view.shown.size} of ${total}`;
+  const total = counted(present.length, "table"), drawn = [...view.shown].filter(isPresent).length, text = notice();
+  byId("status").textContent = view.level === "systems" || drawn === present.length ? total : `${drawn} of ${total}`;
   [byId("notice").textContent, byId("notice").hidden] = [text, !text];
   stage.classList.toggle("tracing", Boolean(view.place));
   stage.classList.toggle("empty", !tables.length);
