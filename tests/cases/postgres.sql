@@ -308,3 +308,9 @@ INSERT INTO dst (a,b,id) SELECT a,$1,$2 FROM src RETURNING WITH (OLD AS o, NEW A
 -- table: dst id a b
 -- expect: z.a <- src.a
 CREATE TABLE z AS SELECT a FROM src DISTRIBUTED BY (a);
+
+-- case: a built-in function that runs the query in a string is a gap
+-- table: src id a b
+-- expect: z.a <- src.a
+-- gap: z.x dynamic_sql
+CREATE TABLE z AS SELECT a, query_to_xml('select b from other', true, true, '') AS x FROM src;

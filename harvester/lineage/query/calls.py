@@ -26,6 +26,12 @@ _SUPPLIED = re.compile(
         | get(?:string|clob|number)val | getancestor | getlevel | isdescendantof | tostring )""",
     re.IGNORECASE | re.VERBOSE,
 )
+# Built-in functions that run the SQL, or read the tables, that a string names.
+_READS_BY_STRING = re.compile(
+    r"""(?:pg_catalog\.|sys\.)?(?:(?:query|table|cursor|schema|database)_to_xml(?:_and_xmlschema)?
+        | dbms_xmlgen\.getxml(?:type)? )""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 class Argument(NamedTuple):
@@ -108,6 +114,8 @@ def function_value(name: Name, text: str, nodes: Sequence[exp.Expr], scope: Scop
 
 def unknown_function(name: str, scope: Scope) -> Sources:
     """The gap of a call that no definition fits. Only its schema tells a user's function from a built-in."""
+    if _READS_BY_STRING.fullmatch(name):
+        return only_gap("dynamic_sql", f"the function {name.lower()}", ())
     is_users = "." in name and scope.resolution.rules.functions_run_sql and not _SUPPLIED.fullmatch(name)
     return only_gap("procedure_call", scope.resolution.rules.fold(name), ()) if is_users else NO_SOURCES
 
