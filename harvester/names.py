@@ -113,6 +113,11 @@ def routines_named(name: str) -> str:
     return last_part(name).lower() + "()"
 
 
+def other_routine_named(name: str) -> str:
+    """What to look up, in vain, where none of those is the one meant. A replay notes it as missed."""
+    return "?" + routines_named(name)
+
+
 def result_table(function: str, number: int) -> str:
     """The variable that holds what a statement's nth call returned."""
     return variable_table(f"{function}({number})")

@@ -16,6 +16,7 @@ from harvester.names import (
     ends_alike,
     join,
     last_part,
+    other_routine_named,
     routines_named,
     split,
     starred_location,
@@ -178,6 +179,7 @@ class Names:
             fits = [s for s in fits if len(split(s.name)) == longest]
             if len({signature.name for signature in fits}) == 1:
                 return fits
+        self.find(other_routine_named(join([name[-1][0]])))
         return []
 
     def routine(self, name: Name) -> str:

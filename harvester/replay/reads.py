@@ -8,7 +8,6 @@ from harvester.names import routines_named
 from harvester.replay.acting import without_results
 from harvester.replay.analyses import Analyses, Task, digest
 from harvester.replay.binding import Binder
-from harvester.replay.earlier import Earlier
 from harvester.replay.events import Shape
 from harvester.replay.evidence import View, recorded_effects
 from harvester.replay.fold import Reading
@@ -55,13 +54,12 @@ class CatalogAt:
 
 class _ViewsAt(Mapping[str, View]):
     def __init__(self, then: CatalogAt) -> None:
-        self._then = then
-        self._now: Mapping[str, View] = then.binder.views
-        self._earlier: Earlier[View | None] = then.binder.earlier_views
+        self._then, self._now, self._earlier = then, then.binder.views, then.binder.earlier_views
 
     def __getitem__(self, name: str) -> View:
-        found = self._earlier.then(name, self._then.at) or (self._now.get(name), None)
-        if view := self._then.noted(*found):
+        earlier = self._earlier.then(name, self._then.at)
+        view: View | None = self._then.noted(*earlier) if earlier else self._now.get(name)
+        if view:
             return view
         raise KeyError(name)
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from harvester.dialects import rules
 from harvester.lineage.model import AlterRoutine, Context, Define, Read, Signature, TableSchema
 from harvester.lineage.wording import shorten
-from harvester.names import routines_named, split, split_typed
+from harvester.names import other_routine_named, routines_named, split, split_typed
 from harvester.replay.actions import BoundRedefined
 from harvester.replay.analyses import digest
 from harvester.replay.earlier import Earlier
@@ -158,7 +158,7 @@ class Routines:
         self._missed = missed
         # A catalog's or a file's first definition stands for all earlier time, where the log gives none.
         self._foreseen: dict[str, list[Routine]] = {}
-        self.newly_foreseen: set[str] = set()  # by `routines_named`: the checkpoint was made without them
+        self.newly_foreseen: set[str] = set()  # as they are looked up: the checkpoint was made without them
         self._earlier = Earlier[list[Routine]]()
         self._schemas: dict[str, TableSchema | None] = {}
         self.triggers: dict[str, list[Routine]] = {}  # by table, in lower case
@@ -177,7 +177,7 @@ class Routines:
         known = self._foreseen.setdefault(routines_named(routine.name), [])
         if not routine.table and routine.name.lower() not in self.state.foreseen:
             self.state.foreseen.add(routine.name.lower())
-            self.newly_foreseen.add(routines_named(routine.name))
+            self.newly_foreseen |= {routines_named(routine.name), other_routine_named(routine.name)}
         if routine.table or routine.name.lower() in self.state.ever:
             return False
         if any(

@@ -86,9 +86,10 @@ def test_a_file_that_comes_later_explains_the_calls_before_it_until_it_drops_the
     assert written(pg) == called
 
 
-def test_a_file_explains_an_earlier_call_though_the_log_has_defined_it_since(pg):
+@pytest.mark.parametrize("is_namesake", [False, True])
+def test_a_file_explains_an_earlier_call_though_the_log_defines_its_name(pg, is_namesake):
     load = procedure("insert into totals (id) select id from sales")
-    pg.run("call load()", load)
+    pg.run(*([procedure("null", "dev.load"), "call load()"] if is_namesake else ["call load()", load]))
     pg.run("select 1", after=timedelta(days=5))
     pg.harvest()
     (pg.folder / "load.sql").write_text(load)
