@@ -48,14 +48,14 @@ class PersonalMark(Record, frozen=True, omit_defaults=True):
     source: str | None = None
 
 
-class Usage(Record, frozen=True, array_like=True):
+class RecentUsage(Record, frozen=True, array_like=True):
     """As in `table_usage` and `column_usage`."""
 
     reads: int
     readers: int
 
 
-class TableUsage(Usage, frozen=True):
+class TableUsage(RecentUsage, frozen=True):
     writes: int
     cost: float | None
     credits: float | None
@@ -75,7 +75,7 @@ class About(msgspec.Struct, omit_defaults=True):
     state: str | None = None  # as an origin of `upstream`, unless that is unknown
     personal: PersonalMark | None = None
     run: TableRun | None = None
-    usage: Usage | None = None
+    usage: RecentUsage | None = None
 
 
 class PlacedGap(Record, frozen=True):
@@ -217,7 +217,7 @@ def _describe(reader: Reader, places: dict[Place, About]) -> None:
                 node.owner, node.url = owner, url
     for system, table, column, *usage in (*_rows(reader, "table_usage"), *_rows(reader, "column_usage")):
         if (used := places.get(Place(system, table, column))) is not None:
-            used.usage = TableUsage(*usage) if column is None else Usage(*usage)
+            used.usage = TableUsage(*usage) if column is None else RecentUsage(*usage)
 
 
 def _last_runs(reader: Reader) -> Iterator[tuple[Place, TableRun]]:
