@@ -215,3 +215,16 @@ def test_a_large_walk_is_summed_up_by_table_and_names_stay_text(warehouse):
     warehouse.harvest()
     text = warehouse.cli("impact", "a.x").stdout
     assert "and 46 more" in text and "\x1b" not in text and len(text.splitlines()) < 12
+
+
+def test_where_paths_meet_a_column_is_unfolded_once(warehouse):
+    warehouse.run(
+        "create table met as select amount from orders",
+        "create table one as select amount from met",
+        "create table two as select amount from met",
+        "create table both_ as select one.amount + two.amount as amount from one, two",
+    )
+    warehouse.harvest()
+    lines = cli("upstream", "both_.amount", "--lake", warehouse.lake).stdout.lower().splitlines()
+    assert ["elsewhere" in line for line in lines if "met.amount" in line] == [False, True]
+    assert sum("elsewhere" in line for line in lines) == 1

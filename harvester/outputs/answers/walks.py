@@ -278,11 +278,16 @@ def _grow_columns(
         attach(root if hop.via is None else nodes[hops[hop.via].place], node, edges[hop.edge])
     # Where paths meet, a column is named again but not unfolded again.
     drawn = {(start if hop.via is None else hops[hop.via].place, hop.place) for hop in hops}
+    repeats = []
     for near, edge, far in steps_among(nodes, edges, downstream=not upward):
         is_exact = near.column == (edge.target if upward else edge.source).column
         if edge.kind == "direct" and is_exact and far in nodes and (near, far) not in drawn:
             drawn.add((near, far))
-            attach(nodes[near], _Node([_label(far, prefixed), ("  (again)", "dim")], []), edge)
+            repeats.append((nodes[far], _Node([_label(far, prefixed)], [])))
+            attach(nodes[near], repeats[-1][1], edge)
+    for unfolded, repeat in repeats:
+        if unfolded.children:
+            repeat.label.append(("  (continued elsewhere)", "dim"))
 
 
 def _grow_tables(root: _Node, hops: Sequence[Hop], edges: Sequence[Edge], prefixed: set[str]) -> int:
