@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ import psutil
 
 HARVESTER = Path(sys.executable).with_name("harvester")
 _SAMPLE_SECONDS = 0.05
+_SAMPLES_OF_A_LIST = 10  # listing its children takes time from the process that is measured
 
 
 class Cost(NamedTuple):
@@ -24,12 +26,15 @@ class Cost(NamedTuple):
 def measure(*command: str | Path) -> Cost:
     started, peak = time.monotonic(), 0
     process = psutil.Popen([*map(str, command)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    while True:
+    family: list[psutil.Process] = []
+    for sample in count():
         ended, status, usage = os.wait4(process.pid, os.WNOHANG)
         if ended:
             break
         with suppress(psutil.Error):
-            peak = max(peak, sum(p.memory_info().rss for p in (process, *process.children(recursive=True))))
+            if sample % _SAMPLES_OF_A_LIST == 0:
+                family = [process, *process.children(recursive=True)]
+            peak = max(peak, sum(member.memory_info().rss for member in family))
         time.sleep(_SAMPLE_SECONDS)
     if status:
         raise SystemExit(f"This failed: {' '.join(map(str, command))}")

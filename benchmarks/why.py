@@ -26,7 +26,7 @@ from harvester.harvest.run import HarvestRequest, harvest
 FAULTS = ("expression", "filter", "join", "source", "schema", "rows", "failed", "missed", "late", "writer")
 END = datetime(2026, 11, 20, tzinfo=UTC)
 COLUMNS = "id, day, amount, fee, note"
-HOUR, MINUTE, DAY = timedelta(hours=1), timedelta(minutes=1), timedelta(days=1)
+HOUR, DAY = timedelta(hours=1), timedelta(days=1)
 
 
 @dataclass
