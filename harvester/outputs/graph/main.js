@@ -29,6 +29,7 @@ function show() {
   });
   view.list = listFor(asked);
   view.opened.clear();
+  panel.scrollTop = 0;
   const { routine, list } = view;
   const listed = routine ? placesAt([...routine.writes, ...routine.reads]) : list?.things.map(list.placeOf).filter(Boolean);
   view.listed = grouped(listed ?? [], place => place.table);
@@ -45,11 +46,12 @@ function show() {
   if (byId("cards").contains(document.activeElement)) document.activeElement.removeAttribute("data-key");
   keepingFocus(() => {
     for (const [button, isOn] of listButtons) button.setAttribute("aria-pressed", isOn());
-    describe();
+    panel.hidden = !(place || routine || list);
     redraw();
-    panel.scrollTop = 0;
     const anchor = boxOf(place?.table ?? view.wanted?.[0] ?? last) ?? (view.shown.size && boxOf(busiest([...view.shown])));
     frame((routine ? boxes.at(-1) : anchor) || boxes[0]);
+    // Last, or measuring the cards would lay it out too.
+    if (!panel.hidden) describe();
   }, () => (panel.hidden ? boxOf(last)?.card.querySelector("button") ?? stage : panel));
 }
 

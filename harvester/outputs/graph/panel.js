@@ -3,8 +3,6 @@ const panel = byId("panel");
 
 function describe() {
   const { place, routine, list } = view;
-  panel.hidden = !(place || routine || list);
-  if (panel.hidden) return;
   const name = place ? (place.column ? ownName(place) : place.table.short) : (routine ?? list).name;
   panel.replaceChildren(element(
     "div", {},
