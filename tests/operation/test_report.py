@@ -350,6 +350,8 @@ def test_an_edit_past_the_stored_part_of_an_expression_shows_and_a_new_system_is
     edit, redefined = warehouse.report()["drift"]
     assert redefined["change"] == "view_redefined"
     assert ("149 + tax" in edit["before"], "149 - tax" in edit["after"]) == (True, True)
+    first = warehouse.run("why", "v.total", "--format", "json").json["suspects"][0]
+    assert (first["before"], first["after"]) == (edit["before"], edit["after"])
     assert (
         json.dumps(edit["after"], ensure_ascii=False)
         in (warehouse.folder / "report/lineage.html").read_text()

@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from harvester.lake.reader import Reader
 from harvester.questions.dashboards import bi_systems, last_edit
 from harvester.questions.gaps import Gap, gaps_in_logs, gaps_upstream
+from harvester.questions.long_edits import told_apart
 from harvester.questions.places import log_end
 from harvester.questions.records import BEGINNING, END, Place, Record, TableKey
 from harvester.questions.walk import ANY_COLUMN
@@ -92,9 +93,8 @@ def why(reader: Reader, place: Place, at: datetime | None = None) -> Why:
             absences,
         ):
             candidates.extend(find(histories[table], reaching))
-    suspects = tuple(
-        _suspect(candidate) for candidate in rank(candidates, paths, histories[place.table])[:_MOST]
-    )
+    best = [_suspect(candidate) for candidate in rank(candidates, paths, histories[place.table])[:_MOST]]
+    suspects = tuple(told_apart(reader, best, lambda suspect: (suspect.system, suspect.table_name)))
     places = [path.place for reaching in paths.values() for path in reaching]
     gaps = (*gaps_upstream(reader, places, at), *gaps_in_logs(reader, places, at))
     if place.system in (tools := bi_systems(reader)):  # a project's gaps were there before it was harvested
