@@ -33,7 +33,7 @@ spec:
             seccompProfile: {type: RuntimeDefault}
           containers:
             - name: harvester
-              image: lineage-harvester:0.1.0
+              image: lineage-harvester:0.2.0
               # The report is written also when a source fails, and the job then fails with the harvest's status.
               command: [sh, -c, "harvester harvest; status=$?; harvester report --out report && exit $status"]
               envFrom:

@@ -1,3 +1,3 @@
 """The release. Asking the installed metadata for it would cost each command 40 ms."""
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
