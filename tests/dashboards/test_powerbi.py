@@ -141,7 +141,7 @@ def test_a_query_is_followed_to_its_columns(query, expected):
             "too_complex",
         ),
     ],
-    ids=lambda value: str(value)[:30],
+    ids=lambda value: value[:30] if isinstance(value, str) else None,
 )
 def test_a_query_that_is_not_followed_keeps_its_tables_and_costs_only_itself(query, tables, reason):
     rows = lineage(table("T", query, "x"), table("U", USERS, "id"))
