@@ -38,7 +38,6 @@ def s3_server(folder):
             "-ip.bind=127.0.0.1",
         ),
         *("-master.telemetry=false", "-s3.port.iceberg=0", "-master.volumeSizeLimitMB=64", "-volume.max=50"),
-        "-master.electionTimeout=1s",  # or the first volume takes 15 s to come
         *(f"-{name}={port}" for name, port in ports.items()),
     ]
     endpoint = f"http://127.0.0.1:{ports['s3.port']}"
@@ -69,6 +68,6 @@ def _wait_for(server, endpoint, log):
     deadline = time.monotonic() + 120
     while server.poll() is None and time.monotonic() < deadline:
         with suppress(BaseError, FileNotFoundError):
-            return store.put("ready", bytes(10_000))
+            return store.put("ready", bytes(10_000))  # the first volume takes some 15 s to come
         time.sleep(0.3)
     raise RuntimeError(f"SeaweedFS did not start:\n{log.read_text()[-2000:]}")
