@@ -39,6 +39,8 @@ class Engine:
         self.db.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
         # DuckDB underestimates the sides of an ASOF join, and would then run it as a nested loop.
         self.db.execute("SET GLOBAL asof_loop_join_threshold = 0")
+        # A checkpoint compresses the working tables, which is worth its time only when they are large.
+        self.db.execute("SET checkpoint_threshold = '200MB'")
         # Each thread needs room of its own, so on a large machine all of them would not fit in the limit.
         self._most_threads = max(_bytes(memory_limit) // _THREAD_BYTES, 1)
         self._rows = 0
