@@ -107,7 +107,7 @@ class Bench:
         turns = [
             (
                 other and harvest(folder, command=other),
-                harvest(folder, options=("--workers", "1")),
+                harvest(folder, one_core=True),
                 harvest(folder),
             )
             for _ in range(self.options.turns)
@@ -121,7 +121,7 @@ class Bench:
                 f"{median(c.cpu / a.cpu for a, _, c in turns):.2f} times its CPU",
             )
         yield (
-            "The same, against one worker",
+            "The same, against one core",
             f"{median(c.wall / b.wall for _, b, c in turns):.2f} times the wait",
         )
         tenth = harvest(logs.generated(self.work, size // 10, 2_000))

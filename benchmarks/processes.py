@@ -46,12 +46,12 @@ def harvest(
     dialect: str = "snowflake",
     repeats: int = 1,
     command: Path = HARVESTER,
-    options: tuple[str, ...] = (),
+    one_core: bool = False,
 ) -> Cost:
     """The cheapest of some harvests of a folder in make_log.py's layout, each into a new `lake` in it."""
-    costs = []
+    costs, pinned = [], ("taskset", "--cpu-list", "0") if one_core else ()
     for _ in range(repeats):
         shutil.rmtree(folder / "lake", ignore_errors=True)
         inputs = (folder / "log.jsonl", "--catalog", folder / "catalog.csv", "--dialect", dialect)
-        costs.append(measure(command, "harvest", *inputs, *options, "--lake", folder / "lake"))
+        costs.append(measure(*pinned, command, "harvest", *inputs, "--lake", folder / "lake"))
     return min(costs)
