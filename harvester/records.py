@@ -441,19 +441,8 @@ class Notice:
     failed: bool = False  # a part of the source failed: exit status 3
 
 
-Batch = (
-    Statements
-    | Scripts
-    | Catalog
-    | Declarations
-    | Projects
-    | Tallies
-    | Costs
-    | Locations
-    | TestResults
-    | Cursor
-    | Notice
-)
+BesideLog = Scripts | Catalog | Declarations | Projects | Tallies | Costs | Locations | TestResults
+Batch = Statements | BesideLog | Cursor | Notice
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,6 +22,7 @@ from harvester.harvest.systems import System, Systems
 from harvester.harvest.tallies import take_counts, take_tallies
 from harvester.lake.transaction import Transaction
 from harvester.records import (
+    BesideLog,
     Catalog,
     Connection,
     Costs,
@@ -59,25 +60,11 @@ class Intake:
         self.catalog_file_gaps: dict[str, list[Notice]] = {}
         self.live_catalogs: list[tuple[System, Catalog]] = []
         # These wait for the end of their source: a file that shows no dialect goes where the others went.
-        self._waiting: list[
-            Scripts | Catalog | Declarations | Projects | Tallies | Costs | Locations | TestResults
-        ] = []
+        self._waiting: list[BesideLog] = []
         self._kept_up_to = self.statements.next_position
         self.last_system: System | None = None
 
-    def add(
-        self,
-        batch: Statements
-        | Scripts
-        | Catalog
-        | Declarations
-        | Projects
-        | Tallies
-        | Costs
-        | Locations
-        | TestResults,
-        source: Source,
-    ) -> None:
+    def add(self, batch: Statements | BesideLog, source: Source) -> None:
         batch = batch if isinstance(batch, Catalog | Projects) else self.forgotten.unmasked(batch)
         if not isinstance(batch, Statements):
             self._waiting.append(batch)
