@@ -32,7 +32,7 @@ def measure(*command: str | Path) -> Cost:
         if ended:
             break
         with suppress(psutil.Error):
-            if sample % _SAMPLES_OF_A_LIST == 0:
+            if sample % _SAMPLES_OF_A_LIST == 0 or not all(member.is_running() for member in family):
                 family = [process, *process.children(recursive=True)]
             peak = max(peak, sum(member.memory_info().rss for member in family))
         time.sleep(_SAMPLE_SECONDS)
